@@ -1,0 +1,29 @@
+package provider_test
+
+import (
+	"net/http"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/openai"
+)
+
+type endpoint struct {
+	url    string
+	client *http.Client
+	stall  time.Duration
+}
+
+// An api is a provider's client together with the tests' own knowledge of its wire.
+type api struct {
+	name string
+	open func(e endpoint, model string) chat.Model
+	read func(events []tree) transcript
+}
+
+var apis = []api{{
+	name: "openai-chat", read: readChat,
+	open: func(e endpoint, model string) chat.Model {
+		return openai.Config{BaseURL: e.url, APIKey: "key", HTTPClient: e.client, StallTimeout: e.stall}.Chat(model)
+	},
+}}

@@ -1,0 +1,104 @@
+// Package fallback provides a model that turns to the next of several when one is unavailable.
+package fallback
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// New returns a model that asks each of models in turn until one replies.
+//
+// It moves on after an outage, a rate limit, exhausted quota or a context overflow. A setup
+// mistake or a bad request is returned at once, since hiding it would leave it unmended.
+// If all fail, the error is the first that is worth another try, or else the first.
+//
+// Two models' text is never joined. When one fails after streaming some, the request fails
+// as transient, and the conversation's next request starts with the model after it.
+func New(models ...chat.Model) chat.Model { return &chain{slices.Clone(models)} }
+
+type chain struct{ models []chat.Model }
+
+// A conversation is what a chain keeps in a [chat.Memo].
+type conversation struct {
+	memos []chat.Memo // one for each model
+	first int
+}
+
+func (c *chain) String() string {
+	names := make([]string, len(c.models))
+	for i, m := range c.models {
+		names[i] = "unnamed"
+		if s, ok := m.(fmt.Stringer); ok {
+			names[i] = s.String()
+		}
+	}
+	return "fallback:" + strings.Join(names, ",")
+}
+
+func (c *chain) Check() error {
+	if len(c.models) == 0 || slices.Contains(c.models, nil) {
+		return &chat.Error{Kind: chat.Setup, Message: "a fallback needs at least one model, and none may be nil"}
+	}
+	var errs []error
+	for _, m := range c.models {
+		if checker, ok := m.(chat.Checker); ok {
+			errs = append(errs, checker.Check())
+		}
+	}
+	return errors.Join(errs...)
+}
+
+func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+	if err := c.Check(); err != nil {
+		return nil, err
+	}
+	conv, ok := req.Memo.Take(c).(*conversation)
+	if !ok {
+		conv = &conversation{memos: make([]chat.Memo, len(c.models))}
+	}
+	defer req.Memo.Keep(c, conv)
+	first := conv.first
+	conv.first = 0
+
+	inner, streamed := *req, false
+	if req.OnDelta != nil {
+		inner.OnDelta = func(d chat.Delta) { streamed = true; req.OnDelta(d) }
+	}
+	var spent chat.Usage
+	var chosen chat.Error
+	for n := range c.models {
+		i := (first + n) % len(c.models)
+		inner.Memo = &conv.memos[i]
+		reply, err := c.models[i].Reply(ctx, &inner)
+		if err == nil {
+			if reply != nil && spent != (chat.Usage{}) {
+				reply = new(*reply)
+				reply.Usage.Add(spent)
+			}
+			return reply, nil
+		}
+		e, ok := errors.AsType[*chat.Error](err)
+		if !ok || ctx.Err() != nil {
+			return nil, err
+		}
+		spent.Add(e.Usage)
+		mistake := e.Kind == chat.Setup || e.Kind == chat.Invalid
+		if n == 0 || mistake || e.Temporary() && !chosen.Temporary() {
+			chosen = *e
+		}
+		if streamed && !mistake && i+1 < len(c.models) {
+			conv.first = i + 1
+			chosen = chat.Error{Kind: chat.Transient, Status: e.Status, Message: e.Message, Err: e.Err}
+		}
+		if streamed || mistake {
+			break
+		}
+	}
+	chosen.Usage = spent
+	return nil, &chosen
+}

@@ -1,0 +1,131 @@
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// transport is shared by the models that were given no client. The standard one keeps
+// two idle connections a host, which would make a fan-out dial for every request.
+var transport = sync.OnceValue(func() http.RoundTripper {
+	t, ok := http.DefaultTransport.(*http.Transport)
+	if !ok {
+		return http.DefaultTransport
+	}
+	t = t.Clone()
+	t.MaxIdleConns, t.MaxIdleConnsPerHost = 1024, 256
+	t.WriteBufferSize, t.ReadBufferSize = wholeBody, 8<<10
+	return t
+})
+
+// An Exchange is one request and its response. To an SDK it is the HTTP client.
+type Exchange struct {
+	Body     Body
+	Streamed bool
+
+	client  *http.Client
+	res     *http.Response
+	refusal *Failure // set if the status is not one of success
+	read    int
+
+	stall   time.Duration
+	timer   *time.Timer
+	cancel  context.CancelFunc
+	stalled atomic.Bool
+}
+
+// watch returns a context that ends when the server has been silent for too long.
+func (x *Exchange) watch(ctx context.Context) context.Context {
+	ctx, x.cancel = context.WithCancel(ctx)
+	x.timer = time.AfterFunc(x.stall, func() {
+		x.stalled.Store(true)
+		x.cancel()
+	})
+	return ctx
+}
+
+// Do sends req with the exchange's body. A request that has a body already is the SDK's
+// own, for a token, and goes as it is.
+func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
+	if req.Body != nil && req.Body != http.NoBody {
+		return x.client.Do(req)
+	}
+	req = req.WithContext(req.Context()) // a copy, since an SDK may send its request again
+	req.Header.Set("Content-Type", "application/json")
+	req.ContentLength = int64(x.Body.size)
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }
+	req.Body, _ = req.GetBody()
+	res, err := x.client.Do(req)
+	if err != nil {
+		return nil, err
+	}
+	x.res, x.refusal = res, nil
+	if res.StatusCode >= http.StatusMultipleChoices {
+		data, _ := io.ReadAll(io.LimitReader(x, 1<<20)) // the status says enough if the body breaks
+		res.Body.Close()
+		res.Body = io.NopCloser(bytes.NewReader(data))
+		x.refusal = ParseFailure(data)
+		x.refusal.status, x.refusal.header = res.StatusCode, res.Header
+	}
+	return res, nil
+}
+
+// Read reads the response. Only time spent waiting for the server counts towards a stall.
+func (x *Exchange) Read(p []byte) (int, error) {
+	if x.read > maxReply {
+		return 0, &chat.Error{Kind: chat.Invalid, Message: fmt.Sprintf("the reply is over %d MiB", maxReply>>20)}
+	}
+	x.timer.Reset(x.stall)
+	n, err := x.res.Body.Read(p)
+	x.timer.Stop()
+	x.read += n
+	return n, err
+}
+
+// drain reads what follows a finished stream, so that the connection can be used again.
+func (x *Exchange) drain(r *bufio.Reader) {
+	x.timer.Reset(drainStall)
+	r.Reset(x.res.Body)
+	_, _ = r.Discard(64 << 10)
+}
+
+func (x *Exchange) close() {
+	x.timer.Stop()
+	if x.res != nil {
+		x.res.Body.Close()
+	}
+	x.cancel()
+}
+
+// explain turns whatever ended the exchange into a model's error.
+func (x *Exchange) explain(err error) *chat.Error {
+	if e, ok := errors.AsType[*chat.Error](err); ok {
+		return e
+	}
+	if x.stalled.Load() {
+		return &chat.Error{Kind: chat.Transient, Err: stallError(x.stall)}
+	}
+	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return &chat.Error{Kind: chat.Setup, Err: err}
+	}
+	return &chat.Error{Kind: chat.Transient, Err: err}
+}
+
+type stallError time.Duration
+
+func (e stallError) Error() string {
+	return fmt.Sprintf("the server sent nothing for %v", time.Duration(e))
+}
+
+func (stallError) Timeout() bool { return true }

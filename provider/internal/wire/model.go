@@ -1,0 +1,234 @@
+// Package wire holds what the provider adapters share: one attempt at a request with its
+// gate and stall watchdog, the reuse of encoded messages, stream framing, the sorting of
+// errors and the rewriting of schemas. An adapter supplies an [API].
+package wire
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"os"
+	"strings"
+	"sync"
+	"time"
+	"unicode"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// An API is one provider's dialect.
+type API interface {
+	// Head encodes all of a request but its messages, and ends inside their open array.
+	Head(req *chat.Request) ([]byte, error)
+	// Turns appends the encoding of m. Tools says whether the request declares any.
+	Turns(dst []Turn, m chat.Message, tools bool) ([]Turn, error)
+	// History writes the elements of the array that Head left open.
+	History(b *Body, req *chat.Request, turns []Turn)
+	// Send addresses and authenticates a request with no body, and passes it to x.Do.
+	Send(ctx context.Context, x *Exchange) error
+	// Decode reads a plain reply. It must not keep data.
+	Decode(data []byte) (*chat.Reply, error)
+	// Stream reads a streamed reply. With an error it may return what it has read, for its usage.
+	Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error)
+}
+
+// Options are the settings that every provider has.
+type Options struct {
+	Provider, Model string
+	BaseURL         string
+	APIKey          string
+	HTTPClient      *http.Client
+	StallTimeout    time.Duration
+	// Check, if set, finds the provider's own setup mistakes.
+	Check func() error
+}
+
+// A Model is a [chat.Model] that speaks an [API].
+type Model struct {
+	api    API
+	name   string
+	client http.Client
+	stall  time.Duration // zero means the default
+	setup  error
+	check  func() error
+	gate   gate
+	heads  heads
+}
+
+const (
+	streamStall = 5 * time.Minute
+	plainStall  = 15 * time.Minute // a plain reply is silent until it is whole
+	// drainStall is how long the end of a finished stream is awaited, to keep its connection.
+	drainStall = 100 * time.Millisecond
+	maxReply   = 256 << 20
+)
+
+// New returns a model. Mistakes in o are reported by Check and Reply.
+func New(api API, o Options) *Model {
+	m := &Model{api: api, name: o.Provider + ":" + o.Model, stall: o.StallTimeout, check: o.Check}
+	if o.HTTPClient != nil {
+		m.client = *o.HTTPClient
+	} else {
+		m.client.Transport = transport()
+	}
+	// A redirect could carry the key and the conversation to another host.
+	m.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+
+	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
+		if m.stall, _ = time.ParseDuration(s); m.stall <= 0 {
+			m.setup = fmt.Errorf("ERRAND_STALL_TIMEOUT is %q: want a duration such as 90s", s)
+		}
+	}
+	switch u, err := url.Parse(o.BaseURL); {
+	case o.Model == "":
+		m.setup = errors.New("no model is named")
+	case err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https":
+		m.setup = errors.New("the base URL must be of the form http[s]://host[:port][/path]")
+	case strings.ContainsFunc(o.APIKey, unicode.IsControl):
+		m.setup = errors.New("the API key holds a control character")
+	case m.stall < 0:
+		m.setup = errors.New("the stall timeout is negative")
+	}
+	return m
+}
+
+// Env returns the first of the named variables that is not blank.
+func Env(names ...string) string {
+	for _, name := range names {
+		if v := strings.TrimSpace(os.Getenv(name)); v != "" {
+			return v
+		}
+	}
+	return ""
+}
+
+// Host returns the host name in a URL, or "".
+func Host(rawURL string) string {
+	u, err := url.Parse(rawURL)
+	if err != nil {
+		return ""
+	}
+	return strings.ToLower(u.Hostname())
+}
+
+// String returns "provider:model".
+func (m *Model) String() string { return m.name }
+
+// Check reports a mistake in the model's setup, as a [*chat.Error].
+func (m *Model) Check() error {
+	err := m.setup
+	if err == nil && m.check != nil {
+		err = m.check()
+	}
+	if err != nil {
+		return &chat.Error{Kind: chat.Setup, Message: m.name, Err: err}
+	}
+	return nil
+}
+
+// Reply makes one attempt at req.
+func (m *Model) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+	if err := m.Check(); err != nil {
+		return nil, err
+	}
+	x := &Exchange{Streamed: req.OnDelta != nil, client: &m.client, stall: cmp.Or(m.stall, plainStall)}
+	if x.Streamed {
+		x.stall = cmp.Or(m.stall, streamStall)
+	}
+	if err := m.encode(&x.Body, req); err != nil {
+		return nil, &chat.Error{Kind: chat.Invalid, Err: err}
+	}
+	ticket, err := m.gate.enter(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var failure *chat.Error
+	var reply *chat.Reply
+	defer func() { m.gate.leave(ticket, reply != nil, failure) }() // OnDelta may panic
+
+	got, err := m.attempt(ctx, x, req.OnDelta)
+	if f, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
+		got, err = f.sort(got)
+	}
+	switch {
+	case err == nil:
+		reply = got
+		return reply, nil
+	case ctx.Err() != nil:
+		return nil, ctx.Err()
+	}
+	failure = x.explain(err)
+	if got != nil {
+		failure.Usage = got.Usage
+	}
+	return nil, failure
+}
+
+var (
+	readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
+	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+)
+
+func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta)) (*chat.Reply, error) {
+	defer x.close()
+	err := m.api.Send(x.watch(ctx), x)
+	switch {
+	case x.refusal != nil:
+		return nil, x.refusal
+	case err != nil:
+		return nil, err
+	}
+	r := readers.Get().(*bufio.Reader)
+	r.Reset(x)
+	defer func() { r.Reset(nil); readers.Put(r) }()
+
+	// Servers mislabel their replies, and some ignore the wish for a stream or for none.
+	first, err := r.Peek(1)
+	if err != nil {
+		return nil, Broken(err)
+	}
+	if strings.IndexByte(streamStarts, first[0]) < 0 && !strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
+		return m.plain(r, emit)
+	}
+	if emit == nil {
+		emit = func(chat.Delta) {}
+	}
+	reply, err := m.api.Stream(r, emit)
+	if err == nil {
+		x.drain(r)
+	}
+	return reply, err
+}
+
+// streamStarts holds the first bytes of "data:", "event:", a comment and a binary frame.
+const streamStarts = "de:\x00"
+
+func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
+	buf := buffers.Get().(*bytes.Buffer)
+	defer func() { buf.Reset(); buffers.Put(buf) }()
+	if _, err := buf.ReadFrom(r); err != nil {
+		return nil, err
+	}
+	reply, err := m.api.Decode(buf.Bytes())
+	if _, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
+		return reply, err
+	}
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF):
+		return nil, err
+	case err != nil:
+		return nil, &chat.Error{Kind: chat.Invalid, Message: excerpt(buf.String()), Err: err}
+	}
+	for _, p := range reply.Parts {
+		if emit != nil && p.Text != "" {
+			emit(chat.Delta{Kind: p.Kind, Text: p.Text})
+		}
+	}
+	return reply, nil
+}

@@ -1,0 +1,340 @@
+package openai
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/internal/wire"
+)
+
+// A chunk is a whole completion or one event of a stream.
+type chunk struct {
+	Model   string `json:"model"`
+	Choices []struct {
+		Index        int            `json:"index"`
+		Delta        delta          `json:"delta"`
+		Message      *delta         `json:"message"`
+		FinishReason string         `json:"finish_reason"`
+		Error        jsontext.Value `json:"error"`
+	} `json:"choices"`
+	Usage *chatUsage `json:"usage"`
+	Groq  struct {
+		Usage *chatUsage `json:"usage"`
+	} `json:"x_groq"`
+	Object      string         `json:"object"`
+	Error       jsontext.Value `json:"error"`
+	Obfuscation wire.Span      `json:"obfuscation"`
+}
+
+type delta struct {
+	Content          wire.Span      `json:"content"`
+	ReasoningContent wire.Span      `json:"reasoning_content"`
+	Reasoning        wire.Span      `json:"reasoning"`
+	Details          []wire.Object  `json:"reasoning_details"`
+	Refusal          string         `json:"refusal"`
+	ToolCalls        []callDelta    `json:"tool_calls"`
+	FunctionCall     functionDelta  `json:"function_call"`
+	Extra            jsontext.Value `json:"extra_content"`
+}
+
+type callDelta struct {
+	Index    *int           `json:"index"`
+	ID       string         `json:"id"`
+	Function functionDelta  `json:"function"`
+	Extra    jsontext.Value `json:"extra_content"`
+}
+
+type functionDelta struct {
+	Name      string         `json:"name"`
+	Arguments jsontext.Value `json:"arguments"` // a string, though some servers send the object
+}
+
+// A completion gathers chunks into a reply.
+type completion struct {
+	identity string
+	emit     func(chat.Delta) // nil for a plain reply
+	reply    chat.Reply
+
+	text, reasoning, refusal strings.Builder
+	native                   chatNative
+	details                  []detail
+	calls                    []partialCall
+	finish                   string
+	answered                 bool // a choice has come
+
+	template wire.Template
+	repeated chat.Kind // of the text in the template
+}
+
+type partialCall struct {
+	callDelta
+	args []byte
+}
+
+// A detail is an entry of reasoning_details, whose text may come in pieces.
+type detail struct {
+	wire.Object
+	text []byte
+}
+
+func (a *chatAPI) Decode(data []byte) (*chat.Reply, error) {
+	c := completion{identity: a.identity}
+	if err := c.add(data); err != nil {
+		return &c.reply, err
+	}
+	if !c.answered {
+		return nil, wire.ErrNoReply
+	}
+	return c.result()
+}
+
+func (a *chatAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
+	c := completion{identity: a.identity, emit: emit}
+	events := wire.Events{R: r}
+	for {
+		data, err := events.Next()
+		if err == nil && string(data) == "[DONE]" {
+			return c.result()
+		}
+		if text, ok := c.template.Match(data); ok {
+			c.write(c.repeated, text)
+			continue
+		}
+		if err == nil {
+			err = c.add(data)
+		}
+		if _, reported := errors.AsType[*wire.Failure](err); reported {
+			return &c.reply, err
+		}
+		if err != nil && c.finish != "" { // only the usage can be missing
+			return c.result()
+		}
+		if err != nil {
+			return &c.reply, wire.Broken(err)
+		}
+	}
+}
+
+func (c *completion) write(kind chat.Kind, text string) {
+	if text == "" {
+		return
+	}
+	if kind == chat.KindText {
+		c.text.WriteString(text)
+	} else {
+		c.reasoning.WriteString(text)
+	}
+	if c.emit != nil {
+		c.emit(chat.Delta{Kind: kind, Text: text})
+	}
+}
+
+func (c *completion) add(data []byte) error {
+	var ch chunk
+	if err := wire.Unmarshal(data, &ch); err != nil {
+		return err
+	}
+	c.template.Forget()
+	c.reply.Model = cmp.Or(ch.Model, c.reply.Model)
+	if u := cmp.Or(ch.Usage, ch.Groq.Usage); u != nil && *u != (chatUsage{}) {
+		c.reply.Usage = u.usage()
+	}
+	if wire.Present(ch.Error) || ch.Object == "error" {
+		return wire.ParseFailure(data)
+	}
+	for i := range ch.Choices {
+		choice := &ch.Choices[i]
+		if choice.Index != 0 && len(ch.Choices) > 1 {
+			continue
+		}
+		if wire.Present(choice.Error) {
+			return wire.ParseFailure(choice.Error)
+		}
+		d := &choice.Delta
+		if choice.Message != nil && (c.emit == nil || !c.answered && d.Content.Value == nil) {
+			d = choice.Message
+			for j := range d.ToolCalls { // each is whole, whatever its index says
+				d.ToolCalls[j].Index = &j
+			}
+		}
+		c.answered, c.finish = true, cmp.Or(choice.FinishReason, c.finish)
+		only, err := c.addDelta(d)
+		if err != nil {
+			return err
+		}
+		if c.emit != nil && len(ch.Choices) == 1 && choice.Message == nil {
+			c.template.Learn(data, only, ch.Obfuscation)
+		}
+	}
+	return nil
+}
+
+// addDelta adds d. If all that d held was one piece of text, it returns that.
+func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
+	pieces := 0
+	thought, field := d.ReasoningContent, "reasoning_content"
+	if len(thought.Value) <= len(`""`) || thought.Value.Kind() != '"' {
+		thought, field = d.Reasoning, "reasoning"
+	} else if wire.Text(d.Reasoning.Value) != "" {
+		pieces++ // the same text twice
+	}
+	if text := wire.Text(thought.Value); text != "" && thought.Value.Kind() == '"' {
+		c.write(chat.KindReasoning, text)
+		c.native.Field, c.repeated, only = field, chat.KindReasoning, thought
+		pieces++
+	}
+	for _, o := range d.Details {
+		if text := c.addDetail(o); c.native.Field == "" {
+			c.write(chat.KindReasoning, text)
+		}
+	}
+	if d.Content.Value.Kind() == '[' {
+		err = c.addBlocks(chat.KindText, d.Content.Value)
+		pieces += 2
+	} else if text := wire.Text(d.Content.Value); text != "" {
+		c.write(chat.KindText, text)
+		c.repeated, only = chat.KindText, d.Content
+		pieces++
+	}
+	c.refusal.WriteString(d.Refusal)
+	if wire.Present(d.Extra) {
+		c.native.Extra = d.Extra
+	}
+	if len(d.ToolCalls) == 0 && d.FunctionCall.Name+wire.Text(d.FunctionCall.Arguments) != "" {
+		d.ToolCalls = []callDelta{{Function: d.FunctionCall}}
+	}
+	for _, call := range d.ToolCalls {
+		c.addCall(call)
+	}
+	if pieces != 1 || len(d.Details)+len(d.Refusal)+len(d.ToolCalls) > 0 {
+		only = wire.Span{}
+	}
+	return only, err
+}
+
+// addBlocks adds content that is a list, in which Mistral nests its reasoning.
+func (c *completion) addBlocks(kind chat.Kind, list jsontext.Value) error {
+	var blocks []struct {
+		Text     string         `json:"text"`
+		Thinking jsontext.Value `json:"thinking"`
+	}
+	if err := wire.Unmarshal(list, &blocks); err != nil {
+		return err
+	}
+	for _, b := range blocks {
+		c.write(kind, b.Text)
+		if b.Thinking.Kind() != '[' || kind != chat.KindText {
+			c.write(chat.KindReasoning, wire.Text(b.Thinking))
+		} else if err := c.addBlocks(chat.KindReasoning, b.Thinking); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// textMember names the member of a detail that holds readable text, if it has one.
+func textMember(o wire.Object) string {
+	switch wire.Text(o.Get("type")) {
+	case "reasoning.text":
+		return "text"
+	case "reasoning.summary":
+		return "summary"
+	}
+	return ""
+}
+
+// addDetail adds an entry, or a streamed piece of the last one, and returns its text.
+func (c *completion) addDetail(o wire.Object) string {
+	member := textMember(o)
+	text := wire.Text(o.Get(member))
+	if n := len(c.details); c.emit != nil && n > 0 && member != "" {
+		last := &c.details[n-1]
+		if textMember(last.Object) == member && wire.Text(last.Get("index")) == wire.Text(o.Get("index")) {
+			last.text = append(last.text, text...)
+			for _, m := range o {
+				if wire.Text(m.Value) != "" {
+					last.Set(m.Name, m.Value)
+				}
+			}
+			return text
+		}
+	}
+	c.details = append(c.details, detail{o, []byte(text)})
+	return text
+}
+
+func (c *completion) addCall(d callDelta) {
+	i := len(c.calls) - 1
+	for d.Index != nil && i >= 0 && (c.calls[i].Index == nil || *c.calls[i].Index != *d.Index) {
+		i--
+	}
+	// Some servers give no index, or the same to every call. There a new id starts a new
+	// call, and so does a name once the arguments are whole.
+	args := wire.Text(d.Function.Arguments)
+	if i < 0 || d.Function.Name != "" && c.calls[i].Function.Name != "" &&
+		(d.ID != "" && d.ID != c.calls[i].ID || strings.HasPrefix(args, "{") && jsontext.Value(c.calls[i].args).IsValid()) {
+		c.calls = append(c.calls, partialCall{callDelta: d})
+		i = len(c.calls) - 1
+	}
+	call := &c.calls[i]
+	call.ID, call.Function.Name = cmp.Or(call.ID, d.ID), cmp.Or(call.Function.Name, d.Function.Name)
+	call.args = append(call.args, args...)
+	if wire.Present(d.Extra) {
+		call.Extra = d.Extra
+	}
+}
+
+func (c *completion) keep(n chatNative) *chat.Native {
+	if n.Field == "" && !wire.Present(n.Details) && !wire.Present(n.Extra) {
+		return nil
+	}
+	data, _ := wire.Marshal(n) // its values were decoded, so they encode
+	return &chat.Native{Provider: c.identity, Data: data}
+}
+
+func (c *completion) result() (*chat.Reply, error) {
+	r := new(c.reply)
+	switch finish := strings.ToLower(c.finish); {
+	case slices.Contains([]string{"error", "abort", "network_error", "insufficient_system_resource"}, finish):
+		return r, &chat.Error{Kind: chat.Transient, Message: "the server gave up on the reply: " + c.finish}
+	case c.refusal.Len() > 0:
+		r.Stop = chat.Refused
+	case wire.ContainsAny(finish, "malformed"):
+		r.Stop = chat.Malformed
+	case wire.ContainsAny(finish, "length", "max_tokens", "context_window"):
+		r.Stop = chat.CutOff
+	case wire.ContainsAny(finish, "content_filter", "sensitive", "safety", "refusal"):
+		r.Stop = chat.Refused
+	}
+	r.Detail = cmp.Or(c.refusal.String(), c.finish)
+
+	if len(c.details) > 0 {
+		list := make([]jsontext.Value, len(c.details))
+		for i, d := range c.details {
+			if len(d.text) > 0 {
+				d.Set(textMember(d.Object), wire.Quote(string(d.text)))
+			}
+			list[i] = d.JSON()
+		}
+		c.native.Details, _ = wire.Marshal(list)
+	}
+	if native := c.keep(c.native); native != nil || c.reasoning.Len() > 0 {
+		r.Parts = append(r.Parts, chat.Part{Kind: chat.KindReasoning, Text: c.reasoning.String(), Native: native})
+	}
+	if c.text.Len() > 0 {
+		r.Parts = append(r.Parts, chat.TextPart(c.text.String()))
+	}
+	r.Parts = slices.Grow(r.Parts, len(c.calls))
+	for _, call := range c.calls {
+		p := wire.CallPart(call.ID, call.Function.Name, call.args)
+		p.Native = c.keep(chatNative{Extra: call.Extra})
+		r.Parts = append(r.Parts, p)
+	}
+	return r, nil
+}

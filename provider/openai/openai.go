@@ -1,0 +1,102 @@
+// Package openai provides models that speak OpenAI's Responses and Chat Completions APIs,
+// at OpenAI or at any compatible server.
+package openai
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"net/http"
+	"strings"
+	"time"
+
+	sdk "github.com/openai/openai-go/v3"
+	"github.com/openai/openai-go/v3/option"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/internal/wire"
+)
+
+// Chat returns a Chat Completions model that is configured by the environment.
+func Chat(model string) chat.Model { return Config{}.Chat(model) }
+
+// A Config says where a model is served. The zero value reads the environment.
+type Config struct {
+	// BaseURL defaults to $OPENAI_BASE_URL, then to OpenAI's. If it names another host,
+	// none of OpenAI's variables is read, so that its key cannot go there.
+	BaseURL string
+	// APIKey defaults to $OPENAI_API_KEY. Only OpenAI's own host must have one.
+	APIKey string
+	// Header is added to every request.
+	Header http.Header
+	// HTTPClient defaults to a shared client that keeps enough connections for a fan-out.
+	HTTPClient *http.Client
+	// StallTimeout is how long the server may stay silent. It defaults to $ERRAND_STALL_TIMEOUT,
+	// then to 5 minutes for a streamed reply and 15 for a plain one.
+	StallTimeout time.Duration
+	// Provider names the server in errors and events, as in "groq:llama-3.3-70b".
+	Provider string
+}
+
+// Chat returns a model that speaks Chat Completions.
+func (c Config) Chat(model string) chat.Model {
+	s, o := c.server("openai-chat", "chat/completions", model)
+	return wire.New(newChatAPI(s), o)
+}
+
+// A server is an endpoint of either API.
+type server struct {
+	client   *sdk.Client
+	path     string
+	model    string
+	official bool   // it is OpenAI's own, or Azure's
+	identity string // marks reasoning, which only the server that made it can read
+}
+
+func isOpenAI(host string) bool { return strings.HasSuffix("."+host, ".api.openai.com") }
+
+func (c Config) server(provider, path, model string) (server, wire.Options) {
+	opts := []option.RequestOption{option.WithMaxRetries(0)}
+	if c.BaseURL == "" || isOpenAI(wire.Host(c.BaseURL)) {
+		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("OPENAI_BASE_URL"), "https://api.openai.com/v1")
+		c.APIKey = cmp.Or(c.APIKey, wire.Env("OPENAI_API_KEY"))
+		if org := wire.Env("OPENAI_ORG_ID"); org != "" {
+			opts = append(opts, option.WithOrganization(org))
+		}
+		if project := wire.Env("OPENAI_PROJECT_ID"); project != "" {
+			opts = append(opts, option.WithProject(project))
+		}
+	}
+	opts = append(opts, option.WithBaseURL(c.BaseURL), option.WithAPIKey(c.APIKey))
+	for name, values := range c.Header {
+		opts = append(opts, option.WithHeader(name, strings.Join(values, ", ")))
+	}
+
+	host := wire.Host(c.BaseURL)
+	o := wire.Options{
+		Provider: cmp.Or(c.Provider, provider), Model: model,
+		BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout,
+	}
+	if c.APIKey == "" && isOpenAI(host) {
+		o.Check = func() error { return errors.New("no API key: set OPENAI_API_KEY") }
+	}
+	return server{
+		client:   &sdk.Client{Options: opts}, // NewClient would read the environment
+		path:     path,
+		model:    model,
+		official: isOpenAI(host) || strings.HasSuffix(host, ".openai.azure.com"),
+		identity: o.Provider + "@" + host + "/" + path,
+	}, o
+}
+
+func (s *server) Send(ctx context.Context, x *wire.Exchange) error {
+	var res *http.Response
+	return s.client.Post(ctx, s.path, nil, &res, option.WithHTTPClient(x))
+}
+
+// isReasoner reports whether the model is one of OpenAI's that reason.
+func (s *server) isReasoner() bool {
+	m := s.model
+	return len(m) > 1 && m[0] == 'o' && '1' <= m[1] && m[1] <= '9' ||
+		len(m) > 4 && strings.HasPrefix(m, "gpt-") && '5' <= m[4] && m[4] <= '9' && !strings.Contains(m, "-chat")
+}

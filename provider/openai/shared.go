@@ -1,0 +1,73 @@
+package openai
+
+import (
+	"cmp"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/internal/wire"
+)
+
+// This file holds the shapes that the two APIs have in common.
+
+type function struct {
+	Type        string         `json:"type,omitempty"`
+	Name        string         `json:"name"`
+	Description string         `json:"description,omitempty"`
+	Parameters  jsontext.Value `json:"parameters"`
+	Strict      *bool          `json:"strict,omitzero"`
+}
+
+type outputFormat struct {
+	Type   string         `json:"type,omitempty"`
+	Name   string         `json:"name"`
+	Schema jsontext.Value `json:"schema"`
+	Strict bool           `json:"strict"`
+}
+
+// output returns the instructions and native format, if any, that ask for req.Output.
+// Compatible servers constrain all output to a format, which would rule out calls, and
+// many do not show the schema to the model.
+func (s *server) output(req *chat.Request) (instructions string, format *outputFormat) {
+	if len(req.Output) == 0 || !wire.IsObjectSchema(req.Output) || !s.official && len(req.Tools) > 0 {
+		return wire.Prompted(req), nil
+	}
+	format = &outputFormat{Name: "output"}
+	if format.Schema, format.Strict = wire.Strict(req.Output, true); !format.Strict {
+		format.Schema = jsontext.Value(req.Output)
+	}
+	if s.official {
+		return req.Instructions, format
+	}
+	return wire.Prompted(req), format
+}
+
+type tokenDetails struct {
+	Cached     int `json:"cached_tokens"`
+	CacheWrite int `json:"cache_write_tokens"`
+	Reasoning  int `json:"reasoning_tokens"`
+}
+
+type chatUsage struct {
+	Prompt            int          `json:"prompt_tokens"`
+	Completion        int          `json:"completion_tokens"`
+	Total             int          `json:"total_tokens"`
+	PromptDetails     tokenDetails `json:"prompt_tokens_details"`
+	CompletionDetails tokenDetails `json:"completion_tokens_details"`
+	DeepSeekCached    int          `json:"prompt_cache_hit_tokens"`
+	MistralCached     int          `json:"num_cached_tokens"`
+	Cached            int          `json:"cached_tokens"`
+}
+
+func (u *chatUsage) usage() chat.Usage {
+	// Some servers count reasoning in the total alone.
+	hidden := max(0, u.Total-u.Prompt-u.Completion)
+	return chat.Usage{
+		InputTokens:      u.Prompt,
+		OutputTokens:     u.Completion + hidden,
+		CacheReadTokens:  cmp.Or(u.PromptDetails.Cached, u.DeepSeekCached, u.MistralCached, u.Cached),
+		CacheWriteTokens: u.PromptDetails.CacheWrite,
+		ReasoningTokens:  cmp.Or(u.CompletionDetails.Reasoning, hidden),
+	}
+}
