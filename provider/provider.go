@@ -13,12 +13,19 @@ import (
 	"strings"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/anthropic"
+	"github.com/errand-go/errand/provider/bedrock"
 	"github.com/errand-go/errand/provider/fallback"
+	"github.com/errand-go/errand/provider/google"
 	"github.com/errand-go/errand/provider/internal/wire"
 	"github.com/errand-go/errand/provider/openai"
 )
 
 var providers = map[string]func(model string) chat.Model{
+	"anthropic":   anthropic.Model,
+	"bedrock":     bedrock.Model,
+	"google":      google.Model,
+	"openai":      openai.Responses,
 	"openai-chat": openai.Chat,
 	"ollama":      preset{"ollama", "http://localhost:11434/v1", false}.open,
 	"openrouter":  preset{"openrouter", "https://openrouter.ai/api/v1", true}.open,

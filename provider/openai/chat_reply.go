@@ -55,6 +55,29 @@ type functionDelta struct {
 	Arguments jsontext.Value `json:"arguments"` // a string, though some servers send the object
 }
 
+type chatUsage struct {
+	Prompt            int          `json:"prompt_tokens"`
+	Completion        int          `json:"completion_tokens"`
+	Total             int          `json:"total_tokens"`
+	PromptDetails     tokenDetails `json:"prompt_tokens_details"`
+	CompletionDetails tokenDetails `json:"completion_tokens_details"`
+	DeepSeekCached    int          `json:"prompt_cache_hit_tokens"`
+	MistralCached     int          `json:"num_cached_tokens"`
+	Cached            int          `json:"cached_tokens"`
+}
+
+func (u *chatUsage) usage() chat.Usage {
+	// Some servers count reasoning in the total alone.
+	hidden := max(0, u.Total-u.Prompt-u.Completion)
+	return chat.Usage{
+		InputTokens:      u.Prompt,
+		OutputTokens:     u.Completion + hidden,
+		CacheReadTokens:  cmp.Or(u.PromptDetails.Cached, u.DeepSeekCached, u.MistralCached, u.Cached),
+		CacheWriteTokens: u.PromptDetails.CacheWrite,
+		ReasoningTokens:  cmp.Or(u.CompletionDetails.Reasoning, hidden),
+	}
+}
+
 // A completion gathers chunks into a reply.
 type completion struct {
 	identity string

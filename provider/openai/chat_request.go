@@ -178,15 +178,8 @@ func (a *chatAPI) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 			turns, _ = wire.AppendTurn(turns[:len(turns)-1:len(turns)-1], chat.User, last)
 		}
 	}
-	for _, t := range turns {
-		b.Element(t.JSON)
-	}
-	if len(turns) == 0 {
-		b.Element(emptyPrompt)
-	}
+	list(b, turns)
 }
-
-var emptyPrompt = []byte(`{"role":"user","content":""}`)
 
 func (m *chatMessage) markCache() {
 	blocks, _ := m.Content.([]chatBlock)

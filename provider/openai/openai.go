@@ -17,6 +17,10 @@ import (
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
+// Responses returns a model of the Responses API, which suits OpenAI's own models best.
+// It is configured by the environment.
+func Responses(model string) chat.Model { return Config{}.Responses(model) }
+
 // Chat returns a Chat Completions model that is configured by the environment.
 func Chat(model string) chat.Model { return Config{}.Chat(model) }
 
@@ -38,6 +42,12 @@ type Config struct {
 	Provider string
 }
 
+// Responses returns a model that speaks the Responses API.
+func (c Config) Responses(model string) chat.Model {
+	s, o := c.server("openai", "responses", model)
+	return wire.New(&responsesAPI{s}, o)
+}
+
 // Chat returns a model that speaks Chat Completions.
 func (c Config) Chat(model string) chat.Model {
 	s, o := c.server("openai-chat", "chat/completions", model)
@@ -53,11 +63,11 @@ type server struct {
 	identity string // marks reasoning, which only the server that made it can read
 }
 
-func isOpenAI(host string) bool { return strings.HasSuffix("."+host, ".api.openai.com") }
+const ownHost = "api.openai.com"
 
 func (c Config) server(provider, path, model string) (server, wire.Options) {
 	opts := []option.RequestOption{option.WithMaxRetries(0)}
-	if c.BaseURL == "" || isOpenAI(wire.Host(c.BaseURL)) {
+	if c.BaseURL == "" || wire.Within(c.BaseURL, ownHost) {
 		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("OPENAI_BASE_URL"), "https://api.openai.com/v1")
 		c.APIKey = cmp.Or(c.APIKey, wire.Env("OPENAI_API_KEY"))
 		if org := wire.Env("OPENAI_ORG_ID"); org != "" {
@@ -72,20 +82,19 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 		opts = append(opts, option.WithHeader(name, strings.Join(values, ", ")))
 	}
 
-	host := wire.Host(c.BaseURL)
 	o := wire.Options{
 		Provider: cmp.Or(c.Provider, provider), Model: model,
 		BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout,
 	}
-	if c.APIKey == "" && isOpenAI(host) {
+	if c.APIKey == "" && wire.Within(c.BaseURL, ownHost) {
 		o.Check = func() error { return errors.New("no API key: set OPENAI_API_KEY") }
 	}
 	return server{
 		client:   &sdk.Client{Options: opts}, // NewClient would read the environment
 		path:     path,
 		model:    model,
-		official: isOpenAI(host) || strings.HasSuffix(host, ".openai.azure.com"),
-		identity: o.Provider + "@" + host + "/" + path,
+		official: wire.Within(c.BaseURL, ownHost) || wire.Within(c.BaseURL, "openai.azure.com"),
+		identity: o.Provider + "@" + wire.Host(c.BaseURL) + "/" + path,
 	}, o
 }
 

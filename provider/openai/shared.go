@@ -1,8 +1,6 @@
 package openai
 
 import (
-	"cmp"
-
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
@@ -49,25 +47,14 @@ type tokenDetails struct {
 	Reasoning  int `json:"reasoning_tokens"`
 }
 
-type chatUsage struct {
-	Prompt            int          `json:"prompt_tokens"`
-	Completion        int          `json:"completion_tokens"`
-	Total             int          `json:"total_tokens"`
-	PromptDetails     tokenDetails `json:"prompt_tokens_details"`
-	CompletionDetails tokenDetails `json:"completion_tokens_details"`
-	DeepSeekCached    int          `json:"prompt_cache_hit_tokens"`
-	MistralCached     int          `json:"num_cached_tokens"`
-	Cached            int          `json:"cached_tokens"`
-}
-
-func (u *chatUsage) usage() chat.Usage {
-	// Some servers count reasoning in the total alone.
-	hidden := max(0, u.Total-u.Prompt-u.Completion)
-	return chat.Usage{
-		InputTokens:      u.Prompt,
-		OutputTokens:     u.Completion + hidden,
-		CacheReadTokens:  cmp.Or(u.PromptDetails.Cached, u.DeepSeekCached, u.MistralCached, u.Cached),
-		CacheWriteTokens: u.PromptDetails.CacheWrite,
-		ReasoningTokens:  cmp.Or(u.CompletionDetails.Reasoning, hidden),
+// list writes turns one after another. Neither API takes an empty list.
+func list(b *wire.Body, turns []wire.Turn) {
+	for _, t := range turns {
+		b.Element(t.JSON)
+	}
+	if len(turns) == 0 {
+		b.Element(emptyPrompt)
 	}
 }
+
+var emptyPrompt = []byte(`{"role":"user","content":""}`)

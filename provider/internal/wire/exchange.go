@@ -29,6 +29,17 @@ var transport = sync.OnceValue(func() http.RoundTripper {
 	return t
 })
 
+// Client returns a copy of c, or of the shared client if c is nil, that follows no redirect:
+// one could carry the key and the conversation to another host.
+func Client(c *http.Client) *http.Client {
+	if c == nil {
+		c = &http.Client{Transport: transport()}
+	}
+	c = new(*c)
+	c.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return c
+}
+
 // An Exchange is one request and its response. To an SDK it is the HTTP client.
 type Exchange struct {
 	Body     Body
@@ -55,12 +66,8 @@ func (x *Exchange) watch(ctx context.Context) context.Context {
 	return ctx
 }
 
-// Do sends req with the exchange's body. A request that has a body already is the SDK's
-// own, for a token, and goes as it is.
+// Do sends req with the exchange's body.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	if req.Body != nil && req.Body != http.NoBody {
-		return x.client.Do(req)
-	}
 	req = req.WithContext(req.Context()) // a copy, since an SDK may send its request again
 	req.Header.Set("Content-Type", "application/json")
 	req.ContentLength = int64(x.Body.size)

@@ -53,7 +53,7 @@ type Options struct {
 type Model struct {
 	api    API
 	name   string
-	client http.Client
+	client *http.Client
 	stall  time.Duration // zero means the default
 	setup  error
 	check  func() error
@@ -71,15 +71,7 @@ const (
 
 // New returns a model. Mistakes in o are reported by Check and Reply.
 func New(api API, o Options) *Model {
-	m := &Model{api: api, name: o.Provider + ":" + o.Model, stall: o.StallTimeout, check: o.Check}
-	if o.HTTPClient != nil {
-		m.client = *o.HTTPClient
-	} else {
-		m.client.Transport = transport()
-	}
-	// A redirect could carry the key and the conversation to another host.
-	m.client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
-
+	m := &Model{api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check}
 	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
 		if m.stall, _ = time.ParseDuration(s); m.stall <= 0 {
 			m.setup = fmt.Errorf("ERRAND_STALL_TIMEOUT is %q: want a duration such as 90s", s)
@@ -117,6 +109,9 @@ func Host(rawURL string) string {
 	return strings.ToLower(u.Hostname())
 }
 
+// Within reports whether a URL's host is domain or lies under it.
+func Within(rawURL, domain string) bool { return strings.HasSuffix("."+Host(rawURL), "."+domain) }
+
 // String returns "provider:model".
 func (m *Model) String() string { return m.name }
 
@@ -137,7 +132,7 @@ func (m *Model) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 	if err := m.Check(); err != nil {
 		return nil, err
 	}
-	x := &Exchange{Streamed: req.OnDelta != nil, client: &m.client, stall: cmp.Or(m.stall, plainStall)}
+	x := &Exchange{Streamed: req.OnDelta != nil, client: m.client, stall: cmp.Or(m.stall, plainStall)}
 	if x.Streamed {
 		x.stall = cmp.Or(m.stall, streamStall)
 	}
@@ -196,10 +191,11 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	if strings.IndexByte(streamStarts, first[0]) < 0 && !strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
 		return m.plain(r, emit)
 	}
-	if emit == nil {
-		emit = func(chat.Delta) {}
-	}
-	reply, err := m.api.Stream(r, emit)
+	reply, err := m.api.Stream(r, func(d chat.Delta) {
+		if emit != nil && d.Text != "" {
+			emit(d)
+		}
+	})
 	if err == nil {
 		x.drain(r)
 	}

@@ -32,7 +32,9 @@ func ToolSchema(t chat.ToolSpec) (jsontext.Value, error) {
 	if o.Get("properties") == nil {
 		o.Set("properties", jsontext.Value("{}"))
 	}
-	o.Describe(func(m Member) bool { return slices.Contains([]string{"oneOf", "anyOf", "allOf", "not", "enum"}, m.Name) })
+	o.Describe(func(m Member) bool {
+		return slices.Contains([]string{"oneOf", "anyOf", "allOf", "not", "enum"}, m.Name)
+	})
 	return o.JSON(), nil
 }
 
