@@ -61,6 +61,7 @@ func (s *transcript) chatMessage(m tree) {
 	s.reasoning += thought
 	s.sign(m.str("extra_content.google.thought_signature"))
 	for _, c := range m.list("tool_calls") {
+		s.sign(c.str("extra_content.google.thought_signature"))
 		if c.str("function.name") != "" {
 			s.calls = append(s.calls, wireCall{id: c.str("id"), name: c.str("function.name")})
 		}

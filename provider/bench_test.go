@@ -1,0 +1,67 @@
+package provider_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/errand-go/errand/chat"
+)
+
+func benchmark(b *testing.B, reply func(api) []byte, run func(chat.Model) error) {
+	for _, a := range apis {
+		b.Run(a.name, func(b *testing.B) {
+			model := a.respondWith(reply(a))
+			b.ReportAllocs()
+			for b.Loop() {
+				if err := run(model); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
+}
+
+func plainCalls(a api) []byte { return []byte(a.calling.with(a.name, a.stops[chat.Done]).plain) }
+
+func BenchmarkRequest(b *testing.B) {
+	req := request(prompt)
+	benchmark(b, plainCalls, func(m chat.Model) error {
+		_, err := m.Reply(b.Context(), req)
+		return err
+	})
+}
+
+func BenchmarkHundredTurns(b *testing.B) {
+	result := chat.Result{Outcome: chat.Success, Text: strings.Repeat("some words\n", 372)}
+	benchmark(b, plainCalls, func(m chat.Model) error {
+		req := request(prompt)
+		req.Memo = new(chat.Memo)
+		for i := range 100 {
+			if _, err := m.Reply(b.Context(), req); err != nil {
+				return err
+			}
+			calls := assistant(call(fmt.Sprint("call_", i), "clock"))
+			req.Messages = append(req.Messages, calls, answer(calls, result))
+		}
+		return nil
+	})
+}
+
+func BenchmarkTenThousandDeltas(b *testing.B) {
+	req := request(prompt)
+	req.OnDelta = func(chat.Delta) {}
+	benchmark(b, func(a api) []byte {
+		var events []string
+		for event := range strings.SplitSeq(a.calling.with(a.name, a.stops[chat.Done]).events, "\n") {
+			for i := 0; i < 10_000 && strings.Contains(event, `"Check"`); i++ {
+				events = append(events, strings.Replace(event, "Check", fmt.Sprint(" word", i), 1))
+			}
+			events = append(events, event)
+		}
+		return a.frame(strings.Join(events, "\n"))
+	}, func(m chat.Model) error {
+		_, err := m.Reply(b.Context(), req)
+		return err
+	})
+}
