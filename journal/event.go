@@ -1,0 +1,229 @@
+// Package journal is the record of a run: its events, the orders that reach it from
+// outside, and the [Store] that keeps both.
+//
+// The same events are what a store keeps, what callers iterate, and what every view
+// of a run is built from. They hold real errors and whole results, so they are for
+// the program and its operator, not for its end users.
+package journal
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// Version is the format of the events that this package writes, and the newest it reads.
+const Version = 1
+
+// Root is the id of the task that the root agent runs.
+const Root = "root"
+
+// A Kind says what an [Event] reports, and so which of its fields are set.
+type Kind string
+
+// The kinds of event, each with the fields that it sets.
+const (
+	RunStarted  Kind = "run_started"  // Run, Trace
+	RunResumed  Kind = "run_resumed"  // Trace
+	RunStopping Kind = "run_stopping" // Failure, and the Task that met it, if one did
+	RunEnded    Kind = "run_ended"    // Status; Failure unless it completed or is suspended
+	LetterRead  Kind = "letter_read"  // Letter; Text says why, if its orders were refused
+
+	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
+	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
+	TaskChanged  Kind = "task_changed"  // Task, Status
+	TaskTold     Kind = "task_told"     // Task, Text for its next request, Reported
+	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure; Text is a supplied answer
+	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
+
+	Requested     Kind = "requested"      // Task; once for each attempt
+	RequestFailed Kind = "request_failed" // Task, Failure, Retry, Reply (usage alone); drop any text streamed for it
+	Replied       Kind = "replied"        // Task, Reply; Failure if it is no usable answer
+	Streamed      Kind = "streamed"       // Task, Delta; never stored
+
+	CallNested   Kind = "call_nested"   // Task, Call, Nested
+	CallStarted  Kind = "call_started"  // Task, Call; once for each attempt
+	CallRetrying Kind = "call_retrying" // Task, Call, Failure, Retry
+	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait
+	CallParked   Kind = "call_parked"   // Task, Call, Pending
+	CallDecided  Kind = "call_decided"  // Task, Call, Decision
+	CallSettled  Kind = "call_settled"  // Task, Call, Result, Effect, Reported; Failure is the real cause
+)
+
+// An Event is one thing that became true in a run. It must not be changed.
+type Event struct {
+	// Seq is the event's position in its run, from 1. A Streamed event has that of the event before it.
+	Seq  int       `json:"seq"`
+	Time time.Time `json:"time"`
+	Kind Kind      `json:"kind"`
+	Task string    `json:"task,omitempty"`
+	// Call is the id of a call in the task's history, or of a call nested in one.
+	Call   string `json:"call,omitempty"`
+	Status Status `json:"status,omitempty"`
+	Text   string `json:"text,omitempty"`
+	Trace  string `json:"trace,omitempty"` // see [Trace.Link]
+	Letter string `json:"letter,omitempty"`
+	Force  Force  `json:"force,omitzero"`
+	// Reported lists the tasks whose end or question the model is now being told.
+	Reported []string `json:"reported,omitempty"`
+
+	Run      *RunStart    `json:"run,omitempty"`
+	Start    *TaskStart   `json:"start,omitempty"`
+	Limits   *Limits      `json:"limits,omitempty"`
+	Reply    *chat.Reply  `json:"reply,omitempty"`
+	Delta    *chat.Delta  `json:"-"`
+	Retry    *Retry       `json:"retry,omitempty"`
+	Nested   *Nested      `json:"nested,omitempty"`
+	Wait     *Wait        `json:"wait,omitempty"`
+	Pending  *Pending     `json:"pending,omitempty"`
+	Decision *Decision    `json:"decision,omitempty"`
+	Result   *chat.Result `json:"result,omitempty"`
+	Effect   *Effect      `json:"effect,omitempty"`
+	Failure  *Failure     `json:"failure,omitempty"`
+}
+
+// A Status is the state of a run or of a task.
+type Status string
+
+// A run is Running, Suspended, Completed, Failed or Cancelled. A task is anything but Suspended.
+const (
+	Queued    Status = "pending" // waiting for its turn to work
+	Running   Status = "running"
+	Retrying  Status = "retrying"           // waiting to send a failed request again
+	Asking    Status = "waiting_for_answer" // from its parent
+	Deferred  Status = "deferred"           // held up by parked calls, its own or below it
+	Suspended Status = "suspended"
+	Completed Status = "completed"
+	Failed    Status = "failed"
+	Cancelled Status = "cancelled"
+)
+
+// Force is how much of its work in flight an ending task gives up.
+type Force int
+
+// The degrees of force.
+const (
+	Soft Force = iota + 1 // none
+	Firm                  // its model request and its idempotent calls
+	Hard                  // all
+)
+
+// RunStart opens a journal.
+type RunStart struct {
+	Version int               `json:"version"`
+	ID      string            `json:"id"`
+	Agent   string            `json:"agent"`
+	Prompt  string            `json:"prompt,omitempty"` // its beginning, for lists
+	Labels  map[string]string `json:"labels,omitempty"`
+	Seed    uint64            `json:"seed,string"` // of ids and jitter
+	Earlier *Earlier          `json:"earlier,omitempty"`
+}
+
+// Earlier is what a run takes over, besides the history, from the run that it continues.
+type Earlier struct {
+	Run    string   `json:"run"`
+	Tasks  []Task   `json:"tasks,omitempty"` // the root's, so that they can be continued
+	Doubts []string `json:"doubts,omitempty"`
+}
+
+// TaskStart begins or continues a task.
+type TaskStart struct {
+	Agent  string `json:"agent"`
+	Parent string `json:"parent,omitempty"`
+	// Call is the parent's call that started the task.
+	Call       string `json:"call,omitempty"`
+	Background bool   `json:"background,omitzero"`
+	// Key is set for an agent that the tool of Call ran by hand. It identifies its input.
+	Key  string `json:"key,omitempty"`
+	Made *Made  `json:"made,omitempty"`
+	// Messages are added to the task's history. For a subagent, this is its description.
+	Messages []chat.Message `json:"messages"`
+}
+
+// Made defines a subagent that a model made on the spot.
+type Made struct {
+	Instructions string   `json:"instructions"`
+	Tools        []string `json:"tools,omitempty"`
+	Model        string   `json:"model,omitempty"`
+}
+
+// Limits bound what may be spent. A negative field sets no bound. Zero means the default:
+// for Requests 50 a task and 1,000 a tree, and for the rest no bound.
+type Limits struct {
+	Requests     int     `json:"requests,omitzero"`
+	ToolCalls    int     `json:"tool_calls,omitzero"`
+	InputTokens  int     `json:"input_tokens,omitzero"`
+	OutputTokens int     `json:"output_tokens,omitzero"`
+	TotalTokens  int     `json:"total_tokens,omitzero"`
+	Cost         float64 `json:"cost,omitzero"` // needs prices
+}
+
+// Retry says when a failed step is tried again.
+type Retry struct {
+	At   time.Time `json:"at"`
+	Free bool      `json:"free,omitzero"` // the failure cost no attempt
+}
+
+// Nested is a raw call that a tool made.
+type Nested struct {
+	In   string          `json:"in"` // the call whose tool made it
+	Key  string          `json:"key"`
+	Tool string          `json:"tool"`
+	Args json.RawMessage `json:"args"`
+}
+
+// Wait says what a call is waiting for. It has one of Task, Question, Tasks and Nested.
+type Wait struct {
+	Task     string     `json:"task,omitempty"`     // the end of this task, or its question
+	Question string     `json:"question,omitempty"` // the parent's answer
+	Tasks    *TasksWait `json:"tasks,omitempty"`
+	Nested   bool       `json:"nested,omitzero"` // decisions on calls nested in it
+}
+
+// TasksWait is a wait for background tasks.
+type TasksWait struct {
+	IDs     []string `json:"ids,omitempty"` // none means all
+	Any     bool     `json:"any,omitzero"`
+	Seconds float64  `json:"seconds,omitzero"`
+}
+
+// Effect is what a settled call changes besides the history.
+type Effect struct {
+	// Retry marks a request to correct the call.
+	Retry bool `json:"retry,omitzero"`
+	// Budget names the retry budget that the call spends or resets, if not its tool's.
+	Budget string `json:"budget,omitempty"`
+	// Disable turns the tool off for the rest of the task.
+	Disable bool `json:"disable,omitzero"`
+	// Repeat identifies a failure together with its call.
+	Repeat string `json:"repeat,omitempty"`
+	// Doubt identifies a call whose effect is unknown, which needs approval to be made again.
+	Doubt string `json:"doubt,omitempty"`
+	// Resolves names a Doubt that the call has put to rest.
+	Resolves string `json:"resolves,omitempty"`
+}
+
+// A Task describes the work of one agent in a run, as the events so far leave it.
+type Task struct {
+	ID          string     `json:"id"`
+	Agent       string     `json:"agent"`
+	Path        string     `json:"path"`             // the agents from the root down, as "lead/payer"
+	Parent      string     `json:"parent,omitempty"` // a task's id, or [Root]
+	Description string     `json:"description,omitempty"`
+	Background  bool       `json:"background,omitzero"`
+	Status      Status     `json:"status"`
+	Output      string     `json:"output,omitempty"`
+	Partial     bool       `json:"partial,omitzero"` // Output was given when told to wrap up
+	Failure     *Failure   `json:"failure,omitempty"`
+	Question    string     `json:"question,omitempty"` // to its parent, unanswered
+	Pending     []Pending  `json:"pending,omitempty"`  // its own parked calls
+	Usage       chat.Usage `json:"usage,omitzero"`     // its own, without its subagents'
+	Attempts    int        `json:"attempts,omitzero"`  // model requests sent, retries included
+	Created     time.Time  `json:"created"`
+	Started     time.Time  `json:"started,omitzero"`
+	Ended       time.Time  `json:"ended,omitzero"`
+
+	Made     *Made          `json:"made,omitempty"`
+	Messages []chat.Message `json:"messages,omitempty"`
+}

@@ -1,0 +1,216 @@
+package journal
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+	"sync"
+)
+
+// Memory is a [Store] that lasts as long as its process. The zero value is ready to use.
+type Memory struct {
+	mu      sync.Mutex
+	runs    map[string]*memoryRun
+	created int
+}
+
+type memoryRun struct {
+	order   int
+	appends [][]Event
+	summary Summary
+	inbox   []Letter
+	owner   *memoryLease
+	changed chan struct{} // made by a waiter, closed by the next append or release
+}
+
+type memoryLease struct {
+	store  *Memory
+	run    *memoryRun
+	notify func()
+}
+
+// with calls f on a run, holding the lock.
+func (m *Memory) with(run string, f func(*memoryRun) error) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	r := m.runs[run]
+	if r == nil {
+		return fmt.Errorf("%w: %q", ErrNotFound, run)
+	}
+	return f(r)
+}
+
+// Create implements [Store].
+func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.runs[run] != nil {
+		return nil, fmt.Errorf("%w: %q", ErrExists, run)
+	}
+	if m.runs == nil {
+		m.runs = map[string]*memoryRun{}
+	}
+	m.created++
+	r := &memoryRun{order: m.created}
+	r.owner = &memoryLease{store: m, run: r}
+	r.append(events)
+	m.runs[run] = r
+	return r.owner, nil
+}
+
+// Claim implements [Store].
+func (m *Memory) Claim(_ context.Context, run string) (lease Lease, err error) {
+	err = m.with(run, func(r *memoryRun) error {
+		if r.owner != nil {
+			return fmt.Errorf("%w: %q", ErrOwned, run)
+		}
+		r.owner = &memoryLease{store: m, run: r}
+		lease = r.owner
+		return nil
+	})
+	return lease, err
+}
+
+// Events implements [Store].
+func (m *Memory) Events(_ context.Context, run string, after int) (events []Event, err error) {
+	err = m.with(run, func(r *memoryRun) error {
+		first := sort.Search(len(r.appends), func(i int) bool { return r.appends[i][len(r.appends[i])-1].Seq > after })
+		if events = slices.Concat(r.appends[first:]...); len(events) > 0 {
+			events = events[max(0, after+1-events[0].Seq):]
+		}
+		return nil
+	})
+	return events, err
+}
+
+// Wait implements [Store].
+func (m *Memory) Wait(ctx context.Context, run string, after int) error {
+	for {
+		var changed chan struct{}
+		err := m.with(run, func(r *memoryRun) error {
+			if r.owner != nil && r.summary.Seq <= after {
+				if r.changed == nil {
+					r.changed = make(chan struct{})
+				}
+				changed = r.changed
+			}
+			return nil
+		})
+		if changed == nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// Post implements [Store].
+func (m *Memory) Post(_ context.Context, run string, letter Letter) error {
+	var notify func()
+	err := m.with(run, func(r *memoryRun) error {
+		r.inbox = append(r.inbox, letter)
+		if r.owner != nil {
+			notify = r.owner.notify
+		}
+		return nil
+	})
+	if notify != nil {
+		notify()
+	}
+	return err
+}
+
+// List implements [Store].
+func (m *Memory) List(_ context.Context, filter Filter) ([]Summary, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var runs []*memoryRun
+	for _, r := range m.runs {
+		if filter.Match(&r.summary) {
+			runs = append(runs, r)
+		}
+	}
+	slices.SortFunc(runs, func(a, b *memoryRun) int { return cmp.Compare(b.order, a.order) })
+	if filter.Limit > 0 {
+		runs = runs[:min(len(runs), filter.Limit)]
+	}
+	list := make([]Summary, len(runs))
+	for i, r := range runs {
+		list[i] = r.summary
+		list[i].Live, list[i].Pending = r.owner != nil, slices.Clone(r.summary.Pending)
+	}
+	return list, nil
+}
+
+// Delete implements [Store].
+func (m *Memory) Delete(_ context.Context, run string) error {
+	return m.with(run, func(r *memoryRun) error {
+		if r.owner != nil {
+			return fmt.Errorf("%w: %q", ErrOwned, run)
+		}
+		delete(m.runs, run)
+		return nil
+	})
+}
+
+func (r *memoryRun) append(events []Event) {
+	if len(events) == 0 {
+		return
+	}
+	r.appends = append(r.appends, events)
+	for i := range events {
+		e := &events[i]
+		r.summary.Apply(e)
+		if e.Kind == LetterRead {
+			r.inbox = slices.DeleteFunc(r.inbox, func(l Letter) bool { return l.ID == e.Letter })
+		}
+	}
+	r.wake()
+}
+
+func (r *memoryRun) wake() {
+	if r.changed != nil {
+		close(r.changed)
+		r.changed = nil
+	}
+}
+
+// held calls f if the lease still owns its run, holding the lock.
+func (l *memoryLease) held(f func()) error {
+	l.store.mu.Lock()
+	defer l.store.mu.Unlock()
+	if l.run.owner != l {
+		return ErrLost
+	}
+	f()
+	return nil
+}
+
+func (l *memoryLease) Append(_ context.Context, events []Event) error {
+	return l.held(func() { l.run.append(events) })
+}
+
+func (l *memoryLease) Watch(notify func()) {
+	unread := false
+	if err := l.held(func() { l.notify, unread = notify, len(l.run.inbox) > 0 }); err != nil || unread {
+		notify()
+	}
+}
+
+func (l *memoryLease) Letters(context.Context) (letters []Letter, err error) {
+	err = l.held(func() { letters = slices.Clone(l.run.inbox) })
+	return letters, err
+}
+
+func (l *memoryLease) Release() error {
+	_ = l.held(func() { // a lease that is gone has nothing to release
+		l.run.owner = nil
+		l.run.wake()
+	})
+	return nil
+}

@@ -1,0 +1,73 @@
+package journal
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// A PendingKind says what a parked call waits for.
+type PendingKind string
+
+// The kinds of parked call.
+const (
+	NeedsApproval PendingKind = "approval" // decided with Approve or Deny
+	NeedsResult   PendingKind = "deferred" // decided with Supply, Fail or Correct
+)
+
+// Pending is a parked call.
+type Pending struct {
+	// ID names it in a [Decision]. A call that parks again gets a new one.
+	ID       string          `json:"id"`
+	Kind     PendingKind     `json:"kind"`
+	Agent    string          `json:"agent"` // a path, as "lead/payer"
+	Task     string          `json:"task"`
+	Call     string          `json:"call"`
+	Tool     string          `json:"tool"`
+	Args     json.RawMessage `json:"args"` // exactly what the tool will get
+	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Note says why the question is asked again, if it is.
+	Note    string    `json:"note,omitempty"`
+	Expires time.Time `json:"expires,omitzero"`
+}
+
+// A Verdict is what was decided about a parked call.
+type Verdict string
+
+// The verdicts.
+const (
+	Approve  Verdict = "approve"  // run it, with Args if they are set
+	Deny     Verdict = "deny"     // do not run it; Text is the reason
+	Supply   Verdict = "supply"   // Text is its result
+	Fail     Verdict = "fail"     // it failed; Text is the message
+	Correct  Verdict = "correct"  // the model should correct the call; Text is the message
+	Withdraw Verdict = "withdraw" // its task ended first; only the run itself decides this
+)
+
+// A Decision settles one [Pending] call, once.
+type Decision struct {
+	ID      string          `json:"id"`
+	Verdict Verdict         `json:"verdict"`
+	Text    string          `json:"text,omitempty"`
+	Args    json.RawMessage `json:"args,omitempty"`    // edited arguments, validated again
+	Details json.RawMessage `json:"details,omitempty"` // of a failure
+	By      string          `json:"by,omitempty"`      // who decided, for the journal
+}
+
+// An Order reaches a run from outside. It has one of Decisions, Message, Cancel and Supersede.
+type Order struct {
+	// Decisions apply all together or not at all.
+	Decisions []Decision `json:"decisions,omitempty"`
+	// Task is what Message or Cancel is for.
+	Task    string `json:"task,omitempty"`
+	Message string `json:"message,omitempty"`
+	Cancel  Force  `json:"cancel,omitzero"`
+	// Supersede ends a run that another is about to continue: its parked calls are denied.
+	Supersede bool `json:"supersede,omitzero"`
+}
+
+// A Letter carries an order to the process that owns a run. The owner answers with a
+// [LetterRead] event, in the same append as the order's effects.
+type Letter struct {
+	ID    string `json:"id"`
+	Order Order  `json:"order"`
+}
