@@ -42,6 +42,7 @@ func TestRequestsSuitTheirModel(t *testing.T) {
 		want  paths
 	}{
 		{chatAPI, "llama", paths{"max_tokens": "9000", "reasoning_effort": `"medium"`, "temperature": "0", "response_format": "null", "messages.2.reasoning_content": "null"}},
+		{chatAPI, "mistral-large", paths{"messages.4": `{"content":".","role":"assistant"}`, "messages.5.role": `"user"`}},
 		{chatAPI, "deepseek-reasoner", paths{"messages.2.reasoning_content": `""`}},
 		{chatAPI, "gemini-3-pro", paths{"messages.2.tool_calls.0.extra_content.google.thought_signature": `"skip_thought_signature_validator"`}},
 		{openRouter, "anthropic/claude-opus-5", paths{"messages.0.content.0.cache_control": mark, "messages.4.content.0.cache_control": mark, "messages.5": "null"}},
@@ -152,5 +153,33 @@ func TestGeminiContinuationsAreJoined(t *testing.T) {
 	}
 	if r := s.ask(t, request(prompt), false); r.Message().Text() != "Very wet." || r.Stop != chat.Done || r.Usage.InputTokens != 10 {
 		t.Errorf("got %+v", r)
+	}
+}
+
+func TestNewGPTModelsGetToolsWithoutReasoningOnChat(t *testing.T) {
+	for model, want := range map[string]string{"gpt-5.5": "none", "gpt-5": ""} {
+		if got := sentBy(t, chatAPI, model, request(prompt)).str("reasoning_effort"); got != want {
+			t.Errorf("%s got the effort %q, want %q", model, got, want)
+		}
+	}
+}
+
+func TestLeadingThinkTagsAreReasoning(t *testing.T) {
+	for content, want := range map[string][2]string{
+		"\n<think>a < b</think>\n\nYes <think>": {"a < b", "Yes <think>"},
+		"<think>cut off</thi":                   {"cut off</thi", ""},
+		" <thinker>Yes":                         {"", " <thinker>Yes"},
+		"<thi":                                  {"", "<thi"},
+	} {
+		for size := 1; size <= len(content); size++ {
+			var events string
+			for piece := range slices.Chunk([]byte(content), size) {
+				events += `{"error":{},"choices":[{"delta":{"content":` + tree{string(piece)}.String() + "}}]}\n"
+			}
+			r, err := chatAPI.respondWith(chatAPI.frame(events+"[DONE]")).Reply(t.Context(), request(prompt))
+			if err != nil || [2]string{reasoningOf(r), r.Message().Text()} != want {
+				t.Fatalf("%q in pieces of %d gave %+v, %v", content, size, r, err)
+			}
+		}
 	}
 }

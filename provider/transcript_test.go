@@ -88,6 +88,10 @@ func readChat(events []tree) (s transcript) {
 			}
 		}
 	}
+	if rest, ok := strings.CutPrefix(strings.TrimLeft(s.text, " \n"), "<think>"); ok {
+		s.reasoning, rest, _ = strings.Cut(rest, "</think>")
+		s.text = strings.TrimLeft(rest, " \n")
+	}
 	return s
 }
 

@@ -108,7 +108,7 @@ func (*api) Decode(data []byte) (*chat.Reply, error) {
 	switch err := wire.Unmarshal(data, &m); {
 	case err != nil:
 		return nil, err
-	case wire.Present(m.Error):
+	case wire.IsError(m.Error):
 		return nil, wire.ParseFailure(data)
 	case m.Content == nil && m.Ending.Reason == "":
 		return nil, wire.ErrNoReply
@@ -194,7 +194,7 @@ func (*api) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) 
 		switch {
 		case err != nil:
 			return s.reply(), wire.Broken(err)
-		case e.Type == "error" || wire.Present(e.Error):
+		case e.Type == "error" || wire.IsError(e.Error):
 			return s.reply(), wire.ParseFailure(data)
 		case e.Type == "message_stop":
 			for _, b := range s.blocks {

@@ -98,7 +98,7 @@ func (g *gatherer) addObject(data []byte) error {
 	if err := wire.Unmarshal(data, &res); err != nil {
 		return err
 	}
-	if wire.Present(res.Error) {
+	if wire.IsError(res.Error) {
 		return wire.ParseFailure(data)
 	}
 	u := res.Usage

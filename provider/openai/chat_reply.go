@@ -51,8 +51,8 @@ type callDelta struct {
 }
 
 type functionDelta struct {
-	Name      string         `json:"name"`
-	Arguments jsontext.Value `json:"arguments"` // a string, though some servers send the object
+	Name      string    `json:"name"`
+	Arguments wire.Span `json:"arguments"` // a string, though some servers send the object
 }
 
 type chatUsage struct {
@@ -85,6 +85,7 @@ type completion struct {
 	reply    chat.Reply
 
 	text, reasoning, refusal strings.Builder
+	tags                     thinkSplitter
 	native                   chatNative
 	details                  []detail
 	calls                    []partialCall
@@ -93,6 +94,7 @@ type completion struct {
 
 	template wire.Template
 	repeated chat.Kind // of the text in the template
+	current  int       // the call that the last arguments went to
 }
 
 type partialCall struct {
@@ -145,12 +147,25 @@ func (a *chatAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, e
 }
 
 func (c *completion) write(kind chat.Kind, text string) {
+	if kind == chat.KindText && c.tags.state != inAnswer {
+		var reasoning string
+		reasoning, text = c.tags.split(text)
+		c.put(chat.KindReasoning, reasoning)
+	}
+	c.put(kind, text)
+}
+
+func (c *completion) put(kind chat.Kind, text string) {
 	if text == "" {
 		return
 	}
-	if kind == chat.KindText {
+	switch kind {
+	case chat.KindCall:
+		c.calls[c.current].args = append(c.calls[c.current].args, text...)
+		return
+	case chat.KindText:
 		c.text.WriteString(text)
-	} else {
+	default:
 		c.reasoning.WriteString(text)
 	}
 	if c.emit != nil {
@@ -168,7 +183,7 @@ func (c *completion) add(data []byte) error {
 	if u := cmp.Or(ch.Usage, ch.Groq.Usage); u != nil && *u != (chatUsage{}) {
 		c.reply.Usage = u.usage()
 	}
-	if wire.Present(ch.Error) || ch.Object == "error" {
+	if wire.IsError(ch.Error) || ch.Object == "error" {
 		return wire.ParseFailure(data)
 	}
 	for i := range ch.Choices {
@@ -176,7 +191,7 @@ func (c *completion) add(data []byte) error {
 		if choice.Index != 0 && len(ch.Choices) > 1 {
 			continue
 		}
-		if wire.Present(choice.Error) {
+		if wire.IsError(choice.Error) {
 			return wire.ParseFailure(choice.Error)
 		}
 		d := &choice.Delta
@@ -198,7 +213,7 @@ func (c *completion) add(data []byte) error {
 	return nil
 }
 
-// addDelta adds d. If all that d held was one piece of text, it returns that.
+// addDelta adds d. If all that d held was one piece of text or arguments, it returns that.
 func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
 	pieces := 0
 	thought, field := d.ReasoningContent, "reasoning_content"
@@ -229,13 +244,16 @@ func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
 	if wire.Present(d.Extra) {
 		c.native.Extra = d.Extra
 	}
-	if len(d.ToolCalls) == 0 && d.FunctionCall.Name+wire.Text(d.FunctionCall.Arguments) != "" {
+	if len(d.ToolCalls) == 0 && d.FunctionCall.Name+wire.Text(d.FunctionCall.Arguments.Value) != "" {
 		d.ToolCalls = []callDelta{{Function: d.FunctionCall}}
 	}
 	for _, call := range d.ToolCalls {
 		c.addCall(call)
+		if pieces++; call.Function.Name == "" {
+			c.repeated, only = chat.KindCall, call.Function.Arguments
+		}
 	}
-	if pieces != 1 || len(d.Details)+len(d.Refusal)+len(d.ToolCalls) > 0 {
+	if pieces != 1 || len(d.Details)+len(d.Refusal) > 0 {
 		only = wire.Span{}
 	}
 	return only, err
@@ -299,7 +317,7 @@ func (c *completion) addCall(d callDelta) {
 	}
 	// Some servers give no index, or the same to every call. There a new id starts a new
 	// call, and so does a name once the arguments are whole.
-	args := wire.Text(d.Function.Arguments)
+	args := wire.Text(d.Function.Arguments.Value)
 	if i < 0 || d.Function.Name != "" && c.calls[i].Function.Name != "" &&
 		(d.ID != "" && d.ID != c.calls[i].ID || strings.HasPrefix(args, "{") && jsontext.Value(c.calls[i].args).IsValid()) {
 		c.calls = append(c.calls, partialCall{callDelta: d})
@@ -307,7 +325,8 @@ func (c *completion) addCall(d callDelta) {
 	}
 	call := &c.calls[i]
 	call.ID, call.Function.Name = cmp.Or(call.ID, d.ID), cmp.Or(call.Function.Name, d.Function.Name)
-	call.args = append(call.args, args...)
+	c.current = i
+	c.write(chat.KindCall, args)
 	if wire.Present(d.Extra) {
 		call.Extra = d.Extra
 	}
@@ -322,6 +341,7 @@ func (c *completion) keep(n chatNative) *chat.Native {
 }
 
 func (c *completion) result() (*chat.Reply, error) {
+	c.put(c.tags.rest())
 	r := new(c.reply)
 	switch finish := strings.ToLower(c.finish); {
 	case slices.Contains([]string{"error", "abort", "network_error", "insufficient_system_resource"}, finish):

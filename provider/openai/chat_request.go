@@ -2,6 +2,8 @@ package openai
 
 import (
 	"cmp"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,7 +15,7 @@ import (
 // chatAPI is Chat Completions, with the habits of the servers that imitate it.
 type chatAPI struct {
 	server
-	shortIDs      bool // Mistral takes only ids of nine letters or digits
+	mistral       bool // it takes only ids of nine letters or digits, and no user straight after results
 	needsThoughts bool // DeepSeek refuses a turn of calls without reasoning_content
 	noThoughts    bool // Groq does not take reasoning back
 	noFormat      bool // json_schema is refused, at least for some models
@@ -27,7 +29,7 @@ func newChatAPI(s server) *chatAPI {
 	deepSeek := strings.Contains(s.identity, "deepseek") || !groq && strings.HasPrefix(model, "deepseek-")
 	return &chatAPI{
 		server:        s,
-		shortIDs:      wire.ContainsAny(s.identity+model, "mistral", "mixtral", "magistral", "ministral", "codestral", "devstral", "pixtral"),
+		mistral:       wire.ContainsAny(s.identity+model, "mistral", "mixtral", "magistral", "ministral", "codestral", "devstral", "pixtral"),
 		needsThoughts: deepSeek,
 		noThoughts:    groq,
 		noFormat:      groq || deepSeek,
@@ -127,6 +129,9 @@ var chatBlocks = wire.Blocks[chatBlock]{
 	},
 }
 
+// toolsOrReasoning matches the models that, on this API, refuse tools while they reason.
+var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.[5-9]|[6-9])`)
+
 func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 	s := req.Settings
 	p := chatParams{Model: a.model, Temperature: s.Temperature, TopP: s.TopP, Stop: s.Stop, ReasoningEffort: s.Reasoning}
@@ -134,6 +139,9 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 		p.MaxCompletionTokens = s.MaxTokens
 	} else {
 		p.MaxTokens = s.MaxTokens
+	}
+	if s.Reasoning == "" && len(req.Tools) > 0 && toolsOrReasoning.MatchString(a.model) {
+		p.ReasoningEffort = "none"
 	}
 	if req.OnDelta != nil {
 		p.Stream, p.StreamOptions = true, jsontext.Value(`{"include_usage":true}`)
@@ -178,6 +186,11 @@ func (a *chatAPI) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 			turns, _ = wire.AppendTurn(turns[:len(turns)-1:len(turns)-1], chat.User, last)
 		}
 	}
+	for i := len(turns) - 1; a.mistral && i > 0; i-- {
+		if turns[i-1].Role == chat.Tool && turns[i].Role == chat.User {
+			turns = slices.Insert(slices.Clip(turns), i, wire.Turn{JSON: []byte(`{"role":"assistant","content":"."}`)})
+		}
+	}
 	list(b, turns)
 }
 
@@ -204,6 +217,9 @@ func (a *chatAPI) messages(m chat.Message) ([]chatMessage, error) {
 				messages = append(messages, chatMessage{Role: "tool", ToolCallID: a.callID(r.CallID), Content: wire.Framed(r)})
 				files = chatBlocks.FilesAfter(files, r)
 			}
+		}
+		if len(files) > 0 && a.mistral {
+			messages = append(messages, chatMessage{Role: "assistant", Content: "."})
 		}
 		if len(files) > 0 {
 			messages = append(messages, chatMessage{Role: "user", Content: files})
@@ -260,7 +276,7 @@ func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 }
 
 func (a *chatAPI) callID(id string) string {
-	if a.shortIDs && (len(id) != 9 || wire.CallID(id, 9, "") != id || strings.ContainsAny(id, "_-")) {
+	if a.mistral && (len(id) != 9 || wire.CallID(id, 9, "") != id || strings.ContainsAny(id, "_-")) {
 		return wire.Digest(id)[:9]
 	}
 	return wire.CallID(id, 40, ".:")

@@ -6,8 +6,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"net/http"
 	"strings"
+	"sync"
 	"time"
 
 	sdk "github.com/openai/openai-go/v3"
@@ -56,8 +58,7 @@ func (c Config) Chat(model string) chat.Model {
 
 // A server is an endpoint of either API.
 type server struct {
-	client   *sdk.Client
-	path     string
+	request  func() (*http.Request, error) // addressed and authenticated, with no body
 	model    string
 	official bool   // it is OpenAI's own, or Azure's
 	identity string // marks reasoning, which only the server that made it can read
@@ -90,8 +91,7 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 		o.Check = func() error { return errors.New("no API key: set OPENAI_API_KEY") }
 	}
 	return server{
-		client:   &sdk.Client{Options: opts}, // NewClient would read the environment
-		path:     path,
+		request:  sync.OnceValues(func() (*http.Request, error) { return prepare(path, opts) }),
 		model:    model,
 		official: wire.Within(c.BaseURL, ownHost) || wire.Within(c.BaseURL, "openai.azure.com"),
 		identity: o.Provider + "@" + wire.Host(c.BaseURL) + "/" + path,
@@ -99,8 +99,27 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 }
 
 func (s *server) Send(ctx context.Context, x *wire.Exchange) error {
-	var res *http.Response
-	return s.client.Post(ctx, s.path, nil, &res, option.WithHTTPClient(x))
+	req, err := s.request()
+	if err != nil {
+		return &chat.Error{Kind: chat.Setup, Err: err}
+	}
+	req = req.WithContext(ctx)
+	req.Header = maps.Clone(req.Header)
+	_, err = x.Do(req)
+	return err
+}
+
+// prepare has the SDK build a request, and keeps it instead of sending it. With a fixed key
+// it is the same each time, and building it again would cost more than the adapter's own work.
+func prepare(path string, opts []option.RequestOption) (prepared *http.Request, err error) {
+	keep := option.WithMiddleware(func(req *http.Request, _ option.MiddlewareNext) (*http.Response, error) {
+		prepared = req
+		maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") }) // telemetry
+		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
+	})
+	client := sdk.Client{Options: opts} // NewClient would read the environment
+	err = client.Post(context.Background(), path, nil, nil, keep)
+	return prepared, err
 }
 
 // isReasoner reports whether the model is one of OpenAI's that reason.

@@ -59,7 +59,7 @@ func (a *responsesAPI) Decode(data []byte) (*chat.Reply, error) {
 	if err := wire.Unmarshal(data, &res); err != nil {
 		return nil, err
 	}
-	if res.Output == nil && res.Status != "failed" && res.Status != "incomplete" && !wire.Present(res.Error) {
+	if res.Output == nil && res.Status != "failed" && res.Status != "incomplete" && !wire.IsError(res.Error) {
 		return nil, wire.ErrNoReply
 	}
 	return a.reply(&res)
@@ -93,7 +93,7 @@ func (a *responsesAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Rep
 		if err != nil {
 			return nil, wire.Broken(err)
 		}
-		if e.Type == "error" || wire.Present(e.Error) {
+		if e.Type == "error" || wire.IsError(e.Error) {
 			return nil, wire.ParseFailure(data)
 		}
 		switch name := strings.TrimPrefix(e.Type, "response."); name {
@@ -137,7 +137,7 @@ func (a *responsesAPI) reply(res *response) (*chat.Reply, error) {
 		CacheReadTokens: u.InputDetails.Cached, CacheWriteTokens: u.InputDetails.CacheWrite,
 	}}
 	switch {
-	case wire.Present(res.Error):
+	case wire.IsError(res.Error):
 		return r, wire.ParseFailure(res.Error)
 	case res.Incomplete.Reason == "content_filter":
 		r.Stop = chat.Refused

@@ -40,7 +40,7 @@ func Client(c *http.Client) *http.Client {
 	return c
 }
 
-// An Exchange is one request and its response. To an SDK it is the HTTP client.
+// An Exchange is one request and its response.
 type Exchange struct {
 	Body     Body
 	Streamed bool
@@ -66,9 +66,8 @@ func (x *Exchange) watch(ctx context.Context) context.Context {
 	return ctx
 }
 
-// Do sends req with the exchange's body.
+// Do gives req the exchange's body and sends it.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	req = req.WithContext(req.Context()) // a copy, since an SDK may send its request again
 	req.Header.Set("Content-Type", "application/json")
 	req.ContentLength = int64(x.Body.size)
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }

@@ -32,6 +32,9 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.message }
 
+// IsError reports whether an error member says anything. Some servers always send one, empty.
+func IsError(v jsontext.Value) bool { return Present(v) && v.Kind() != 'f' && len(v) > len("{}") }
+
 // ParseFailure reads any provider's error body, or the error member of one.
 func ParseFailure(data []byte) *Failure {
 	f := new(Failure)
