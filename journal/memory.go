@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"sync"
@@ -19,7 +20,8 @@ type Memory struct {
 type memoryRun struct {
 	order   int
 	appends [][]Event
-	summary Summary
+	summary Summary           // without its Pending
+	parked  map[string]*Event // by Pending.ID
 	inbox   []Letter
 	owner   *memoryLease
 	changed chan struct{} // made by a waiter, closed by the next append or release
@@ -44,6 +46,9 @@ func (m *Memory) with(run string, f func(*memoryRun) error) error {
 
 // Create implements [Store].
 func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, error) {
+	if err := CheckAppend(run, 0, events); err != nil {
+		return nil, err
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.runs[run] != nil {
@@ -53,7 +58,7 @@ func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, e
 		m.runs = map[string]*memoryRun{}
 	}
 	m.created++
-	r := &memoryRun{order: m.created}
+	r := &memoryRun{order: m.created, parked: map[string]*Event{}}
 	r.owner = &memoryLease{store: m, run: r}
 	r.append(events)
 	m.runs[run] = r
@@ -130,19 +135,20 @@ func (m *Memory) List(_ context.Context, filter Filter) ([]Summary, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	var runs []*memoryRun
-	for _, r := range m.runs {
-		if filter.Match(&r.summary) {
-			runs = append(runs, r)
+	if filter.ID == "" {
+		runs = slices.SortedFunc(maps.Values(m.runs), func(a, b *memoryRun) int { return cmp.Compare(b.order, a.order) })
+	} else if r := m.runs[filter.ID]; r != nil {
+		runs = append(runs, r)
+	}
+	var list []Summary
+	for _, r := range runs {
+		if filter.Limit > 0 && len(list) == filter.Limit {
+			break
 		}
-	}
-	slices.SortFunc(runs, func(a, b *memoryRun) int { return cmp.Compare(b.order, a.order) })
-	if filter.Limit > 0 {
-		runs = runs[:min(len(runs), filter.Limit)]
-	}
-	list := make([]Summary, len(runs))
-	for i, r := range runs {
-		list[i] = r.summary
-		list[i].Live, list[i].Pending = r.owner != nil, slices.Clone(r.summary.Pending)
+		if s := r.summarize(); filter.Match(&s) {
+			s.Labels = maps.Clone(s.Labels)
+			list = append(list, s)
+		}
 	}
 	return list, nil
 }
@@ -166,11 +172,28 @@ func (r *memoryRun) append(events []Event) {
 	for i := range events {
 		e := &events[i]
 		r.summary.Apply(e)
-		if e.Kind == LetterRead {
+		r.summary.Pending = nil
+		switch e.Kind {
+		case CallParked:
+			r.parked[e.Pending.ID] = e
+		case CallDecided:
+			delete(r.parked, e.Decision.ID)
+		case LetterRead:
 			r.inbox = slices.DeleteFunc(r.inbox, func(l Letter) bool { return l.ID == e.Letter })
 		}
 	}
 	r.wake()
+}
+
+func (r *memoryRun) summarize() Summary {
+	s := r.summary
+	s.Live = r.owner != nil
+	if len(r.parked) > 0 {
+		for _, e := range slices.SortedFunc(maps.Values(r.parked), func(a, b *Event) int { return cmp.Compare(a.Seq, b.Seq) }) {
+			s.Pending = append(s.Pending, *e.Pending)
+		}
+	}
+	return s
 }
 
 func (r *memoryRun) wake() {
@@ -192,7 +215,13 @@ func (l *memoryLease) held(f func()) error {
 }
 
 func (l *memoryLease) Append(_ context.Context, events []Event) error {
-	return l.held(func() { l.run.append(events) })
+	var refused error
+	lost := l.held(func() {
+		if refused = CheckAppend(l.run.summary.Run, l.run.summary.Seq, events); refused == nil {
+			l.run.append(events)
+		}
+	})
+	return cmp.Or(lost, refused)
 }
 
 func (l *memoryLease) Watch(notify func()) {

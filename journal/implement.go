@@ -1,0 +1,28 @@
+package journal
+
+import (
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+)
+
+// CheckAppend returns an error unless events can follow position after in the journal of
+// run. A [Store] calls it before it writes, with 0 for a new run.
+func CheckAppend(run string, after int, events []Event) error {
+	if after == 0 && (len(events) == 0 || events[0].Run == nil || events[0].Kind != RunStarted || events[0].Run.ID != run) {
+		return fmt.Errorf("run %q must begin with its own %s event", run, RunStarted)
+	}
+	for i := range events {
+		switch e := &events[i]; {
+		case e.Seq != after+1+i:
+			return fmt.Errorf("run %q: event %d cannot follow event %d", run, e.Seq, after+i)
+		case e.Kind == RunStarted && e.Seq != 1, e.Kind == Streamed,
+			e.Kind == CallParked && e.Pending == nil, e.Kind == CallDecided && e.Decision == nil:
+			return fmt.Errorf("run %q: event %d (%s) is incomplete or out of place", run, e.Seq, e.Kind)
+		}
+	}
+	return nil
+}
+
+// Format returns the options with which [Encode] writes JSON, for a [Store] to keep letters and summaries alike.
+func Format() json.Options { return format }

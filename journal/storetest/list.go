@@ -1,0 +1,98 @@
+package storetest
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+var ended = []journal.Event{
+	{Kind: journal.TaskEnded, Task: journal.Root, Status: journal.Completed},
+	{Kind: journal.RunEnded, Status: journal.Completed},
+}
+
+var listTests = []test{
+	{"SummaryFollowsTheJournal", func(s *suite) {
+		w := Start(s.T, s.Store, "r", map[string]string{"user": "u1"}, Parked("z"))
+		replied := journal.Event{Kind: journal.Replied, Reply: &chat.Reply{Usage: chat.Usage{InputTokens: 7, OutputTokens: 3, Cost: 0.1}}}
+		for i, events := range [][]journal.Event{
+			{replied},
+			{Parked("b"), Parked("a"), Parked("brief"), Decided("brief")},
+			{Decided("b"), {Kind: journal.RunEnded, Status: journal.Suspended}},
+			{{Kind: journal.RunResumed}, replied, Decided("unknown")},
+			{Decided("a"), Decided("z")},
+			ended,
+		} {
+			w.Append(events...)
+			same(s, fmt.Sprint("list after append ", i), s.list(journal.Filter{}), []journal.Summary{summarize(w, true)})
+			w.Release()
+			same(s, fmt.Sprint("list after release ", i), s.list(journal.Filter{}), []journal.Summary{summarize(w, false)})
+			w = w.Claim(s.Store)
+		}
+	}},
+	{"FiltersSelectNewestFirst", func(s *suite) {
+		type labels = map[string]string
+		long := strings.Repeat("long", 2000)
+		Start(s.T, s.Store, "c", labels{"user": "1", "team": "x"}, Parked("p"), Parked("q"))
+		Start(s.T, s.Store, "a", labels{"user": "1", "empty": ""}).Append(ended...)
+		Start(s.T, s.Store, "e", labels{"user": "2", "team": "x"}, Parked("p")).Append(Decided("p"))
+		Start(s.T, s.Store, "b", labels{"use": "r1", long: long}, Parked("p"), Parked("q"))
+		s.start("d", ended...)
+		for _, c := range []struct {
+			filter journal.Filter
+			want   string
+		}{
+			{journal.Filter{}, "dbeac"},
+			{journal.Filter{Limit: 3}, "dbe"},
+			{journal.Filter{ID: "a"}, "a"},
+			{journal.Filter{ID: "z"}, ""},
+			{journal.Filter{ID: "a", Resumable: true}, ""},
+			{journal.Filter{Resumable: true}, "bec"},
+			{journal.Filter{Pending: true}, "bc"},
+			{journal.Filter{Pending: true, Limit: 1}, "b"},
+			{journal.Filter{Labels: labels{"user": "1"}}, "ac"},
+			{journal.Filter{Labels: labels{"user": "1", "team": "x"}}, "c"},
+			{journal.Filter{Labels: labels{"empty": ""}}, "a"},
+			{journal.Filter{Labels: labels{long: long}}, "b"},
+			{journal.Filter{Labels: labels{"team": "x"}, Pending: true, Resumable: true, Limit: 1}, "c"},
+		} {
+			got := ""
+			for _, summary := range s.list(c.filter) {
+				got += summary.Run
+			}
+			if got != c.want {
+				s.Errorf("List(%+.20v) = %q, want %q", c.filter, got, c.want)
+			}
+		}
+	}},
+	{"DeleteLeavesNothing", func(s *suite) {
+		labels := map[string]string{"user": "1"}
+		kept := Start(s.T, s.Store, "kept", labels, Parked("p"))
+		w := Start(s.T, s.Store, "r", labels, Parked("p"))
+		s.is("Post", s.Store.Post(s.Context(), "r", letter("l")), nil)
+		w.Release()
+		s.is("Delete", s.Peer.Delete(s.Context(), "r"), nil)
+		_, err := s.Store.Events(s.Context(), "r", 0)
+		s.is("Events", err, journal.ErrNotFound)
+
+		w = s.start("r")
+		s.holds(w)
+		s.holds(kept)
+		s.inbox(w)
+		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(w, true), summarize(kept, true)})
+		same(s, "list by label", s.list(journal.Filter{Labels: labels}), []journal.Summary{summarize(kept, true)})
+	}},
+}
+
+func summarize(w *Writer, live bool) journal.Summary {
+	summary := journal.Summary{Live: live}
+	for i := range w.Events {
+		summary.Apply(&w.Events[i])
+	}
+	if len(summary.Pending) == 0 {
+		summary.Pending = nil
+	}
+	return summary
+}

@@ -1,0 +1,186 @@
+package sqlstore
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// ErrClosed is the error of a store that is used after Close.
+var ErrClosed = errors.New("the store is closed")
+
+// runOf is the number of the run whose id is $1.
+const runOf = `(SELECT run FROM errand_runs WHERE id = $1)`
+
+// A Store keeps runs in a [Database]. It is one owner, with one heartbeat for all its leases.
+type Store struct {
+	db       Database
+	owner    string
+	lastBeat atomic.Int64 // Unix nanoseconds, which go on while the machine sleeps
+
+	open          context.Context // ends at Close
+	stop          context.CancelFunc
+	heart, poller chan struct{} // rouse the background goroutines
+	background    sync.WaitGroup
+	closing       sync.Once
+
+	mu        sync.Mutex
+	watchers  map[string][]*watcher // by run
+	leases    int
+	abandoned []*lease // given up, though the database may still name them
+}
+
+// New returns a store on db, which it closes in the end.
+func New(db Database) *Store {
+	s := &Store{db: db, owner: rand.Text(), watchers: map[string][]*watcher{},
+		heart: make(chan struct{}, 1), poller: make(chan struct{}, 1)}
+	s.open, s.stop = context.WithCancel(context.Background())
+	s.background.Go(func() { s.repeat(s.heart, beatEvery, s.keepAlive) })
+	s.background.Go(func() { s.repeat(s.poller, pollEvery, s.poll) })
+	return s
+}
+
+// Close closes the store. Runs that it still owns can be claimed at once.
+func (s *Store) Close() (err error) {
+	s.closing.Do(func() {
+		s.stop()
+		s.background.Wait()
+		if s.lastBeat.Load() != 0 {
+			ctx, cancel := context.WithTimeout(context.Background(), Lifetime)
+			defer cancel()
+			_ = s.db.Retire(ctx, s.owner) // failing that, the owner lapses
+		}
+		err = s.db.Close()
+		for _, watchers := range s.watched() {
+			for _, w := range watchers {
+				w.wake()
+			}
+		}
+	})
+	return err
+}
+
+func (s *Store) query(ctx context.Context, query Statement, row func(Row) error) error {
+	if s.open.Err() != nil {
+		return ErrClosed
+	}
+	return s.db.Query(ctx, query, row)
+}
+
+func (s *Store) write(ctx context.Context, statements ...Statement) (bool, error) {
+	if s.open.Err() != nil {
+		return false, ErrClosed
+	}
+	return s.db.Write(ctx, statements)
+}
+
+// Create implements [journal.Store].
+func (s *Store) Create(ctx context.Context, run string, events []journal.Event) (journal.Lease, error) {
+	if run == "" || len(run) > maxRunID {
+		return nil, fmt.Errorf("a run's id must have 1 to %d bytes, not %d", maxRunID, len(run))
+	}
+	l := s.newLease(run, journal.Summary{})
+	c, err := l.prepare(events)
+	if err != nil {
+		return nil, err
+	}
+	c.statements[0] = statement(`INSERT INTO errand_runs (id, version, owner, lease, seq, posted, resumable, checksum, data)
+		VALUES ($1, $2, $3, $4, $5, 0, $6, $7, $8) ON CONFLICT (id) DO NOTHING`,
+		l.id, events[0].Run.Version, s.owner, l.token, c.summary.Seq, c.summary.Resumable, c.sealed.checksum, c.sealed.data)
+	for key, value := range c.summary.Labels {
+		c.add(`INSERT INTO errand_labels (run, digest) VALUES (`+runOf+`, $2)`, l.id, labelDigest(key, value))
+	}
+	l.summary = c.summary
+	switch ok, err := l.acquire(ctx, c.statements...); {
+	case err != nil:
+		return nil, err
+	case !ok:
+		return nil, refusal(journal.ErrExists, run)
+	}
+	return l, nil
+}
+
+// Claim implements [journal.Store]. It does not touch a run whose journal is damaged.
+func (s *Store) Claim(ctx context.Context, run string) (journal.Lease, error) {
+	for {
+		h, err := s.unowned(ctx, run)
+		if err != nil {
+			return nil, err
+		}
+		summary, err := h.summary()
+		if err != nil {
+			return nil, err
+		}
+		if err := s.appends(ctx, h, 0, func(r record, _, _ int) error { return r.verify() }); err != nil {
+			return nil, err
+		}
+		l := s.newLease(run, summary)
+		l.due = h.posted > 0
+		ok, err := l.acquire(ctx, statement(`UPDATE errand_runs SET owner = $1, lease = $2 WHERE run = $3 AND lease = $4 AND seq = $5`,
+			s.owner, l.token, h.number, h.lease, h.seq))
+		if err != nil {
+			return nil, err
+		}
+		if ok {
+			return l, nil
+		}
+	}
+}
+
+// Post implements [journal.Store].
+func (s *Store) Post(ctx context.Context, run string, letter journal.Letter) error {
+	r, err := seal(&letter)
+	if err != nil {
+		return err
+	}
+	for ok := false; !ok; {
+		h, err := s.head(ctx, run)
+		if err != nil {
+			return err
+		}
+		ok, err = s.write(ctx,
+			statement(`UPDATE errand_runs SET posted = posted + 1 WHERE run = $1`, h.number),
+			statement(`INSERT INTO errand_letters (run, digest, checksum, data) VALUES ($1, $2, $3, $4)`,
+				h.number, digest(letter.ID), r.checksum, r.data))
+		if err != nil {
+			return err
+		}
+	}
+	s.wake(run, true)
+	return nil
+}
+
+// Delete implements [journal.Store]. It also removes a run whose journal is damaged.
+func (s *Store) Delete(ctx context.Context, run string) error {
+	for {
+		h, err := s.unowned(ctx, run)
+		if err != nil {
+			return err
+		}
+		statements := []Statement{statement(`DELETE FROM errand_runs WHERE run = $1 AND lease = $2`, h.number, h.lease)}
+		for _, table := range Tables[1:] {
+			statements = append(statements, statement(`DELETE FROM `+table+` WHERE run = $1`, h.number))
+		}
+		if ok, err := s.write(ctx, statements...); ok || err != nil {
+			return err
+		}
+	}
+}
+
+// unowned returns the head of a run that has no live owner.
+func (s *Store) unowned(ctx context.Context, run string) (*head, error) {
+	h, err := s.head(ctx, run)
+	if err != nil {
+		return nil, err
+	}
+	live, err := s.census(ctx)(h.owner)
+	if live {
+		return nil, refusal(journal.ErrOwned, run)
+	}
+	return h, err
+}
