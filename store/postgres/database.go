@@ -1,0 +1,122 @@
+package postgres
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/internal/sqlstore"
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
+	"github.com/jackc/pgx/v5/pgxpool"
+)
+
+var dialect = sqlstore.Dialect{
+	Serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY",
+	Bytes:  "BYTEA",
+	Unhex:  "SELECT decode(value, 'hex') FROM json_array_elements_text($1::text::json)",
+}
+
+// SQLSTATE codes.
+const (
+	divisionByZero  = "22012"
+	undefinedColumn = "42703"
+	undefinedTable  = "42P01"
+	dataCorrupted   = "XX001"
+	indexCorrupted  = "XX002"
+)
+
+// database implements [sqlstore.Database].
+type database struct {
+	pool  *pgxpool.Pool
+	heart *pgxpool.Pool // one connection, so that a heartbeat never waits behind appends
+}
+
+func (*database) Dialect() sqlstore.Dialect { return dialect }
+
+func (d *database) Query(ctx context.Context, query sqlstore.Statement, row func(sqlstore.Row) error) error {
+	rows, err := d.pool.Query(ctx, query.SQL, query.Args...)
+	if err != nil {
+		return explain(err)
+	}
+	defer rows.Close()
+	for rows.Next() {
+		if err := row(rows); err != nil {
+			return err
+		}
+	}
+	return explain(rows.Err())
+}
+
+// Write sends the whole transaction at once, so that no lock is held while the server waits for this
+// process to act on an answer. A guard that changes no row aborts the rest by dividing by zero.
+func (d *database) Write(ctx context.Context, statements []sqlstore.Statement) (bool, error) {
+	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), sqlstore.Patience)
+	defer cancel()
+	conn, err := d.pool.Acquire(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Release()
+	// Once it is sent, only the answer tells whether it was committed: wait for that a little beyond ctx.
+	defer context.AfterFunc(ctx, func() { time.AfterFunc(sqlstore.Lifetime, cancel) })()
+	var batch pgx.Batch
+	batch.Queue(`WITH guard AS (`+statements[0].SQL+` RETURNING 1) SELECT 1 / count(*) FROM guard`, statements[0].Args...)
+	for _, s := range statements[1:] {
+		batch.Queue(s.SQL, s.Args...)
+	}
+	err = conn.SendBatch(sending, &batch).Close()
+	if code(err) == divisionByZero {
+		return false, nil
+	}
+	return err == nil, explain(err)
+}
+
+// Beat goes by the server's clock, and does not wait for its disk.
+func (d *database) Beat(ctx context.Context, owner string) error {
+	_, err := d.heart.Exec(ctx, `INSERT INTO errand_owners SELECT $1, clock_timestamp() FROM set_config('synchronous_commit', 'off', true)
+		ON CONFLICT (owner) DO UPDATE SET beat = excluded.beat`, owner)
+	return explain(err)
+}
+
+// Living gives owners a lifetime from a restart of the server, during which they could not beat.
+func (d *database) Living(ctx context.Context) (map[string]bool, error) {
+	living := map[string]bool{}
+	query := sqlstore.Statement{Args: []any{sqlstore.Lifetime},
+		SQL: `SELECT owner FROM errand_owners WHERE greatest(beat, pg_postmaster_start_time()) > now() - $1::interval`}
+	return living, d.Query(ctx, query, func(row sqlstore.Row) error {
+		var owner string
+		err := row.Scan(&owner)
+		living[owner] = true
+		return err
+	})
+}
+
+func (d *database) Retire(ctx context.Context, owner string) error {
+	_, err := d.heart.Exec(ctx, `DELETE FROM errand_owners WHERE owner = $1 OR greatest(beat, pg_postmaster_start_time()) < now() - $2::interval`,
+		owner, sqlstore.Patience)
+	return explain(err)
+}
+
+func (d *database) Close() error {
+	d.heart.Close()
+	d.pool.Close()
+	return nil
+}
+
+func code(err error) string {
+	if e, ok := errors.AsType[*pgconn.PgError](err); ok {
+		return e.Code
+	}
+	return ""
+}
+
+func explain(err error) error {
+	switch code(err) {
+	case undefinedColumn, undefinedTable, dataCorrupted, indexCorrupted:
+		return fmt.Errorf("%w: %w", journal.ErrDamaged, err)
+	}
+	return err
+}
