@@ -2,13 +2,19 @@ package journal
 
 import (
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json"
 )
 
+const maxRunID = 1024 // so that any database can index it
+
 // CheckAppend returns an error unless events can follow position after in the journal of
 // run. A [Store] calls it before it writes, with 0 for a new run.
 func CheckAppend(run string, after int, events []Event) error {
+	if after == 0 && (run == "" || len(run) > maxRunID || !utf8.ValidString(run)) {
+		return fmt.Errorf("the run id %.40q must be 1 to %d bytes of UTF-8", run, maxRunID)
+	}
 	if after == 0 && (len(events) == 0 || events[0].Run == nil || events[0].Kind != RunStarted || events[0].Run.ID != run) {
 		return fmt.Errorf("run %q must begin with its own %s event", run, RunStarted)
 	}

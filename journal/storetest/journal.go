@@ -65,6 +65,16 @@ var journalTests = []test{
 		}
 		same(s, "list", s.list(journal.Filter{}), nil)
 	}},
+	{"UnusableIDIsRefused", func(s *suite) {
+		longest := strings.Repeat("x", 1024)
+		for _, run := range []string{"", "\xff", longest + "x"} {
+			if _, err := s.Store.Create(s.Context(), run, []journal.Event{opening(run, nil)}); err == nil {
+				s.Fatalf("Create took the id %.20q", run)
+			}
+		}
+		w := s.start(longest)
+		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(w, true)})
+	}},
 	{"UnknownRunIsNotFound", func(s *suite) {
 		s.start("R")
 		for _, run := range []string{"r", "", "R "} {

@@ -48,7 +48,7 @@ func open(ctx context.Context, path string) (*database, error) {
 	db := &database{owners: owners(path + "-owners"), reading: reading, writer: newWriter(writing)}
 	empty, err := inspect(ctx, reading)
 	if empty {
-		err = db.writer.setUp(ctx)
+		err = db.setUp(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(explain(err), db.Close())

@@ -122,7 +122,7 @@ func TestBadFilesAreRefusedAndLeftAlone(t *testing.T) {
 		"NoTable":   {altered("DROP TABLE errand_letters"), journal.ErrDamaged, "a table is missing"},
 		"WrongType": {altered("UPDATE errand_runs SET seq = 'two'"), journal.ErrDamaged, "seq"},
 		"Halved":    {edited(func(b []byte) []byte { return b[:len(b)/2] }), journal.ErrDamaged, "malformed"},
-		"ChangedLetter": {edited(func(b []byte) []byte { return bytes.Replace(b, []byte("secret"), []byte("secreT"), 1) }),
+		"ChangedByte": {edited(func(b []byte) []byte { return bytes.Replace(b, []byte("secret"), []byte("secreT"), 1) }),
 			journal.ErrDamaged, "wrong checksum"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -141,6 +141,23 @@ func TestBadFilesAreRefusedAndLeftAlone(t *testing.T) {
 				t.Error("the files were changed")
 			}
 		})
+	}
+}
+
+func TestLogOfACrashIsReadAndThenFolded(t *testing.T) {
+	path := engine.Place(t)
+	crashed(t, path, filled, `UPDATE errand_runs SET owner = 'gone', lease = 7, resumable = FALSE`)
+	store := opened(t, path)
+	if list := must(store.List(t.Context(), journal.Filter{Resumable: true})); len(list) != 0 {
+		t.Errorf("the log was not read: %+v", list)
+	}
+	check(must(store.Claim(t.Context(), "r")).Append(t.Context(), []journal.Event{{Seq: 3, Kind: journal.RunResumed}}))
+	if events := must(store.Events(t.Context(), "r", 0)); len(events) != 3 {
+		t.Errorf("%d events, want 3", len(events))
+	}
+	check(store.Close())
+	if left := must(os.ReadDir(filepath.Dir(path))); len(left) != 1 {
+		t.Errorf("after Close there are %v", left)
 	}
 }
 

@@ -22,7 +22,6 @@ const (
 	beatEvery = time.Second
 	pollEvery = 100 * time.Millisecond
 
-	maxRunID  = 1024 // PostgreSQL indexes no more than about 2,700 bytes
 	maxRecord = 512 << 20
 )
 

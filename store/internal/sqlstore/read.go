@@ -116,10 +116,10 @@ func (s *Store) appends(ctx context.Context, h *head, after int, read func(r rec
 
 // List implements [journal.Store].
 func (s *Store) List(ctx context.Context, filter journal.Filter) ([]journal.Summary, error) {
-	// Owners are looked up before and after, so that one who comes or goes meanwhile does not seem to have crashed.
 	if s.open.Err() != nil {
 		return nil, ErrClosed
 	}
+	// Owners are looked up before and after, so that one who comes or goes meanwhile does not seem to have crashed.
 	living, err := s.db.Living(ctx)
 	if err != nil {
 		return nil, err

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
-	"fmt"
 	"sync"
 	"sync/atomic"
 
@@ -81,9 +80,6 @@ func (s *Store) write(ctx context.Context, statements ...Statement) (bool, error
 
 // Create implements [journal.Store].
 func (s *Store) Create(ctx context.Context, run string, events []journal.Event) (journal.Lease, error) {
-	if run == "" || len(run) > maxRunID {
-		return nil, fmt.Errorf("a run's id must have 1 to %d bytes, not %d", maxRunID, len(run))
-	}
 	l := s.newLease(run, journal.Summary{})
 	c, err := l.prepare(events)
 	if err != nil {

@@ -46,6 +46,31 @@ func (e Engine) Benchmark(b *testing.B) {
 		store, _ := e.open(b, e.Place(b))
 		return store
 	})
+	b.Run("LetterToOwnStore", func(b *testing.B) { e.benchmarkLetters(b, false) })
+	b.Run("LetterToOtherStore", func(b *testing.B) { e.benchmarkLetters(b, true) })
+}
+
+// benchmarkLetters posts each letter just after the last was noticed, which for a poll is the worst time.
+func (e Engine) benchmarkLetters(b *testing.B, apart bool) {
+	place := e.Place(b)
+	sender, _ := e.open(b, place)
+	w := storetest.Start(b, sender, "r", nil)
+	if apart {
+		w.Release()
+		owner, _ := e.open(b, place)
+		w = w.Claim(owner)
+	}
+	notified := make(chan struct{}, 1)
+	w.Lease.Watch(func() {
+		select {
+		case notified <- struct{}{}:
+		default:
+		}
+	})
+	for b.Loop() {
+		is(b, "Post", sender.Post(b.Context(), "r", journal.Letter{ID: "l"}), nil)
+		<-notified
+	}
 }
 
 // faulty is a database that can be made to misbehave.
