@@ -15,7 +15,7 @@ var (
 	ErrNewer   = errors.New("the journal was written by a newer version of errand")
 )
 
-// Raw JSON, such as arguments and signatures, must come back byte for byte, and {} must not be left out.
+// Strings in raw JSON, such as arguments and signatures, keep their spelling, and {} is not left out.
 var format = json.JoinOptions(jsontext.PreserveRawStrings(true), jsontext.AllowInvalidUTF8(true),
 	jsontext.AllowDuplicateNames(true), jsonv1.OmitEmptyWithLegacySemantics(true))
 

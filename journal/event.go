@@ -34,12 +34,12 @@ const (
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
 	TaskChanged  Kind = "task_changed"  // Task, Status
 	TaskTold     Kind = "task_told"     // Task, Text for its next request, Reported
-	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure; Text is a supplied answer
+	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure
 	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
 
-	Requested     Kind = "requested"      // Task; once for each attempt
+	Requested     Kind = "requested"      // Task, Last; once for each attempt
 	RequestFailed Kind = "request_failed" // Task, Failure, Retry, Reply (usage alone); drop any text streamed for it
-	Replied       Kind = "replied"        // Task, Reply; Failure if it is no usable answer
+	Replied       Kind = "replied"        // Task, Reply; Failure if it is no usable answer; Text if the answer is part of its text
 	Streamed      Kind = "streamed"       // Task, Delta; never stored
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
@@ -65,6 +65,8 @@ type Event struct {
 	Trace  string `json:"trace,omitempty"` // see [Trace.Link]
 	Letter string `json:"letter,omitempty"`
 	Force  Force  `json:"force,omitzero"`
+	// Last marks a request that tells the agent to wrap up.
+	Last bool `json:"last,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
 

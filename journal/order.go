@@ -3,6 +3,8 @@ package journal
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/errand-go/errand/chat"
 )
 
 // A PendingKind says what a parked call waits for.
@@ -50,6 +52,7 @@ type Decision struct {
 	Text    string          `json:"text,omitempty"`
 	Args    json.RawMessage `json:"args,omitempty"`    // edited arguments, validated again
 	Details json.RawMessage `json:"details,omitempty"` // of a failure
+	Files   []chat.File     `json:"files,omitempty"`   // of a result
 	By      string          `json:"by,omitempty"`      // who decided, for the journal
 }
 

@@ -1,0 +1,172 @@
+package errand
+
+import (
+	"context"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// An Agent is a model with instructions, tools and subagents. Only the root needs a Model.
+// It is safe for concurrent runs, and must not be changed while any is under way.
+type Agent struct {
+	// Name has up to 64 ASCII letters, digits, '_' and '-'. The root's default is "agent".
+	Name string
+	// Description tells a parent when to delegate to this agent.
+	Description  string
+	Instructions string
+	// MoreInstructions is called once for each run or task, and its text follows Instructions.
+	MoreInstructions func(ctx context.Context) (string, error)
+
+	// Model defaults to the parent's.
+	Model    chat.Model
+	Settings chat.Settings
+	// Prices are those of Model, and are inherited with it. Without them, cost is not counted.
+	Prices *Prices
+	// Output is the type of the answer. The default is text.
+	Output Output
+
+	Tools     []Tool
+	Toolsets  []Toolset
+	Subagents []Subagent
+	// Improvise, if set, lets the model make subagents on the spot.
+	Improvise *Improvise
+	// Hooks run for this agent and for every agent below it.
+	Hooks Hooks
+
+	// Limits cover each run or task of this agent, without its subagents.
+	Limits Limits
+	// Budget covers the whole tree when this agent is its root.
+	Budget Budget
+	// Timeout ends a run or task. Time spent queued or suspended does not count.
+	Timeout time.Duration
+	// Backoff is the policy for transient failures. What is unset is the parent's.
+	Backoff Backoff
+	// MaxResultBytes is how much of one result the model sees, 100,000 by default, and
+	// MaxTurnBytes how much of a turn's results together, 400,000. The history keeps them whole.
+	MaxResultBytes, MaxTurnBytes int
+
+	// Crashes is the default for all the subagents below this agent.
+	Crashes Crashes
+	// WrapUp tells the model, on the last request that Limits allow, to give a partial answer.
+	WrapUp bool
+	// CancelTasks cancels background tasks when the agent answers. By default it is given
+	// their results and another turn.
+	CancelTasks bool
+	// RevealErrors shows the real text of errors to this agent's model and to those below it.
+	RevealErrors bool
+	// ToolDescriptions replaces those of the built-in tools, such as "task", by name.
+	ToolDescriptions map[string]string
+}
+
+// Run runs the agent until it answers, fails or suspends. The result is never nil.
+// Inside a tool, with the tool's context, the agent joins that tool's run.
+func (a *Agent) Run(ctx context.Context, prompt string) (*Result, error) {
+	return (&Runner{Agent: a}).Run(ctx, Input{Prompt: prompt})
+}
+
+// Start is like [Agent.Run], but returns a handle at once.
+func (a *Agent) Start(ctx context.Context, prompt string) (*Run, error) {
+	return (&Runner{Agent: a}).Start(ctx, Input{Prompt: prompt})
+}
+
+// Check reports, as one [*ConfigError], every setup mistake in the tree that can be found
+// without asking a model. Each run does the same before it starts.
+func (a *Agent) Check(ctx context.Context) error {
+	_, release, err := compile(ctx, a, false)
+	release()
+	return err
+}
+
+// A Subagent is an agent, and the terms on which another delegates to it.
+type Subagent struct {
+	Agent *Agent
+	// OnFailure is what the parent is told, as a failed result, if the subagent crashes.
+	// By default it is told the kind of cause, and may try again.
+	OnFailure string
+	// Retries is on how many turns in a row it may crash without ending its parent: 2, or [None].
+	Retries int
+	// Crashes overrides the parent's setting.
+	Crashes Crashes
+	// Mode defaults to the choice of the parent's model.
+	Mode Mode
+	// MaxQuestions is how often each task may ask its parent. The default is never.
+	MaxQuestions int
+	// Limits computes the limits of one delegation, in place of the agent's own.
+	Limits func(ctx context.Context, description string) (Limits, error)
+}
+
+// Improvise says what subagents that a model makes on the spot may have.
+type Improvise struct {
+	Tools []Tool
+	// Models can be chosen by name. The default is the parent's model.
+	Models map[string]chat.Model
+	// Max is how many subagents a task may make: 10, or [None] for none.
+	Max int
+	// GeneralPurpose adds a ready subagent, "general-purpose", that has all of Tools.
+	GeneralPurpose bool
+	Limits         Limits
+	MaxQuestions   int
+}
+
+// A Mode says whether a parent waits for a subagent.
+type Mode string
+
+// The modes.
+const (
+	Sync  Mode = "sync"  // the parent waits for the answer
+	Async Mode = "async" // the subagent works in the background
+)
+
+// Crashes says what the crash of a sync subagent without OnFailure does to its parent.
+type Crashes int
+
+// The zero value inherits, and at the root is Contain.
+const (
+	Contain   Crashes = iota + 1 // the parent is told, and goes on
+	Propagate                    // the parent ends with the same error
+)
+
+// A Budget bounds a whole run. Zero means the default, and [None] no bound.
+type Budget struct {
+	Limits
+	// Depth is how many levels of subagents there may be: 5.
+	Depth int
+	// Concurrency is how many tasks may be at work at once: 64. The rest queue.
+	Concurrency int
+}
+
+// Backoff says how transient failures of models and tools are retried.
+type Backoff struct {
+	// Retries is how many: 5, or [None].
+	Retries int
+	// Delay, 1 s, doubles up to MaxDelay, 30 s. Each wait is between half and all of it,
+	// or as long as the server asks.
+	Delay, MaxDelay time.Duration
+	// Transient replaces the test for which of a model's errors are retried.
+	Transient func(error) bool
+}
+
+// Prices are per million tokens, in any currency. Those of the cache default to Input.
+type Prices struct{ Input, Output, CacheRead, CacheWrite float64 }
+
+// Hooks come before and after steps. An agent's run after its parent's on the way in, and
+// before them on the way out. Each may return a signal, which means what it does from a tool.
+//
+// Tool hooks also run around a delegation, as a call of "task". To wrap a model, wrap the Model.
+type Hooks struct {
+	// BeforeModel may change the request, replacing messages rather than editing them, or
+	// return a reply that stands in for the model's. [Skip] gives the agent's answer.
+	BeforeModel func(ctx context.Context, req *chat.Request) (*chat.Reply, error)
+	// AfterModel may change the reply. [Retry] sends it back, and [Skip] gives the answer.
+	AfterModel func(ctx context.Context, reply *chat.Reply) error
+	// BeforeValidate sees the arguments as the model wrote them, and may replace call.Args.
+	BeforeValidate func(ctx context.Context, call *Call) error
+	// BeforeTool sees valid arguments, and may replace call.Args.
+	BeforeTool func(ctx context.Context, call *Call) error
+	// AfterTool may change the result of a body that succeeded.
+	AfterTool func(ctx context.Context, call *Call, result *Content) error
+	// OnToolError is given an error or panic of the body that would end the agent, other than
+	// a setup or limit error. It returns a signal, or an error; nil leaves err as it is.
+	OnToolError func(ctx context.Context, call *Call, err error) error
+}

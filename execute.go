@@ -1,0 +1,165 @@
+package errand
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
+)
+
+// An execution is one step's user code at work. It is also that code's context.
+type execution struct {
+	context.Context
+	job   *driver.Job
+	call  Call
+	hooks []*Hooks // outermost first
+}
+
+type executionKey struct{}
+
+func (x *execution) Value(key any) any {
+	if key == (executionKey{}) {
+		return x
+	}
+	return x.Context.Value(key)
+}
+
+func executionFrom(ctx context.Context) *execution {
+	x, _ := ctx.Value(executionKey{}).(*execution)
+	return x
+}
+
+// execute runs the user code of one step of a run.
+func (r *Runner) execute(ctx context.Context, run string, job *driver.Job) (o machine.Outcome) {
+	x := &execution{Context: ctx, job: job, call: Call{Run: run, Task: job.Task, Agent: job.Path, Attempt: job.Attempt}}
+	for s := job.Scope; s != nil; s = s.Parent {
+		if h := &agentOf(s).Hooks; h.any() && !slices.Contains(x.hooks, h) {
+			x.hooks = slices.Insert(x.hooks, 0, h)
+		}
+	}
+	// Even an error's own methods are user code, and may panic.
+	if err := protect(func() error { o = r.dispatch(x); return nil }); err != nil {
+		o = errorOutcome(err, "the agent's code")
+	}
+	return o
+}
+
+func (r *Runner) dispatch(x *execution) machine.Outcome {
+	switch x.job.Op {
+	case machine.Prepare:
+		return x.prepare()
+	case machine.Request:
+		return x.request()
+	case machine.AskApprover:
+		var d Decision
+		if err := protect(func() error { d = r.Approver(x, *x.job.Pending); return nil }); err != nil {
+			r.logger().ErrorContext(x, "the approver panicked; the call stays parked", "error", err)
+		}
+		return machine.Outcome{Decision: &d}
+	}
+	return x.tool()
+}
+
+func agentOf(s *machine.Scope) *Agent { return s.Code.(*Agent) }
+
+func (h *Hooks) any() bool {
+	return h.BeforeModel != nil || h.AfterModel != nil || h.BeforeValidate != nil || h.BeforeTool != nil || h.AfterTool != nil || h.OnToolError != nil
+}
+
+func (x *execution) prepare() (o machine.Outcome) {
+	s := x.job.Scope
+	err := protect(func() (err error) {
+		if more := agentOf(s).MoreInstructions; more != nil {
+			o.Text, err = more(x)
+		}
+		if err == nil && s.Terms != nil && s.Terms.Prepared {
+			o.Limits = new(Limits)
+			*o.Limits, err = s.Terms.Code.(*Subagent).Limits(x, x.job.Text)
+		}
+		return err
+	})
+	if err != nil {
+		return errorOutcome(err, "the function that computes its instructions or limits")
+	}
+	return o
+}
+
+// model returns the model of a scope and the test for its transient errors, both of which are inherited.
+func model(s *machine.Scope) (model chat.Model, transient func(error) bool) {
+	for ; s != nil; s = s.Parent {
+		a := agentOf(s)
+		if model == nil && s.Made != nil && s.Made.Model != "" {
+			model = agentOf(s.Parent).Improvise.Models[s.Made.Model]
+		}
+		if model == nil {
+			model = a.Model
+		}
+		if transient == nil {
+			transient = a.Backoff.Transient
+		}
+	}
+	return model, transient
+}
+
+func (x *execution) newRequest() *chat.Request {
+	job, a := x.job, agentOf(x.job.Scope)
+	req := &chat.Request{Instructions: a.Instructions, Messages: job.Messages, Tools: job.Tools, Settings: a.Settings, OnDelta: job.OnDelta, Memo: job.Memo}
+	if job.Scope.Made != nil {
+		req.Instructions = job.Scope.Made.Instructions
+	}
+	if job.Text != "" {
+		req.Instructions = strings.TrimLeft(req.Instructions+"\n\n"+job.Text, "\n")
+	}
+	if a.Output.schema != nil {
+		req.Output = a.Output.schema.text
+	}
+	return req
+}
+
+// request asks the model, between its hooks, and checks an answer against the agent's output type.
+func (x *execution) request() (o machine.Outcome) {
+	req := x.newRequest()
+	var reply *chat.Reply
+	for _, h := range x.hooks {
+		if h.BeforeModel != nil && reply == nil {
+			req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
+			if err := protect(func() (err error) { reply, err = h.BeforeModel(x, req); return err }); err != nil {
+				return errorOutcome(err, "the BeforeModel hook", machine.Skip, machine.Transient)
+			}
+		}
+	}
+	if reply == nil {
+		model, transient := model(x.job.Scope)
+		err := protect(func() (err error) { reply, err = model.Reply(x, req); return err })
+		if err == nil && reply == nil {
+			err = errors.New("it returned neither a reply nor an error")
+		}
+		if err != nil {
+			return modelOutcome(err, transient)
+		}
+	}
+	who := "the AfterModel hook"
+	err := protect(func() (err error) {
+		for _, h := range slices.Backward(x.hooks) {
+			if h.AfterModel != nil && err == nil {
+				reply = new(*reply)
+				reply.Parts = slices.Clone(reply.Parts)
+				err = h.AfterModel(x, reply)
+			}
+		}
+		if err == nil && machine.IsAnswer(reply) {
+			who = "the output validator"
+			o.Text, err = agentOf(x.job.Scope).Output.check(x, reply.Message().Text())
+		}
+		return err
+	})
+	if err != nil {
+		o = errorOutcome(err, who, machine.Skip, machine.Correct)
+	}
+	o.Reply = reply
+	return o
+}

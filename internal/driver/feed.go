@@ -1,0 +1,131 @@
+package driver
+
+import (
+	"context"
+	"iter"
+	"math"
+	"slices"
+	"sync"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// keptDeltas is how many deltas a consumer can fall behind before it misses some.
+const keptDeltas = 1 << 14
+
+// A Feed passes a session's events and deltas to any number of consumers. A consumer is
+// only a position in it, so a slow one holds nobody up and costs no memory.
+type Feed struct {
+	mu      sync.Mutex
+	batches [][]journal.Event
+	seq     int
+	deltas  []delta // only appended to or replaced, so consumers read it without the lock
+	dropped int     // deltas before those
+	closed  bool
+	err     error
+	changed chan struct{} // made by a waiting consumer
+}
+
+type delta struct {
+	chat.Delta
+	task    string
+	request int // the Seq at which its request began
+	after   int // the Seq of the event before it
+}
+
+func (f *Feed) add(events []journal.Event) {
+	if len(events) > 0 {
+		f.mu.Lock()
+		f.batches, f.seq = append(f.batches, events), events[len(events)-1].Seq
+		f.unlockAndWake()
+	}
+}
+
+func (f *Feed) stream(task string, request int, d chat.Delta) {
+	f.mu.Lock()
+	if len(f.deltas) == 2*keptDeltas {
+		f.deltas, f.dropped = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...), f.dropped+keptDeltas
+	}
+	f.deltas = append(f.deltas, delta{d, task, request, f.seq})
+	f.unlockAndWake()
+}
+
+func (f *Feed) close(err error) {
+	f.mu.Lock()
+	f.closed, f.err = true, err
+	f.unlockAndWake()
+}
+
+func (f *Feed) unlockAndWake() {
+	changed := f.changed
+	f.changed = nil
+	if f.mu.Unlock(); changed != nil {
+		close(changed)
+	}
+}
+
+func (f *Feed) all() []journal.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Concat(f.batches...)
+}
+
+// Events yields the events past after, with deltas in their places, until the session is over.
+// The deltas that a consumer gets of a reply are always its beginning: once it has missed one,
+// it gets no more of that reply.
+func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, error] {
+	return func(yield func(journal.Event, error) bool) {
+		nextBatch, nextDelta, missed := 0, 0, after-1 // requests begun by the Seq in missed have gaps
+		for {
+			f.mu.Lock()
+			if nextDelta < f.dropped {
+				nextDelta, missed = f.dropped, max(missed, f.deltas[0].after)
+			}
+			batches, deltas, closed := f.batches[nextBatch:], f.deltas[nextDelta-f.dropped:], f.closed
+			nextBatch, nextDelta = nextBatch+len(batches), nextDelta+len(deltas)
+			idle := len(batches)+len(deltas) == 0
+			if idle && !closed && f.changed == nil {
+				f.changed = make(chan struct{})
+			}
+			changed := f.changed
+			f.mu.Unlock()
+
+			streamUpTo := func(seq int) bool {
+				for ; len(deltas) > 0 && deltas[0].after < seq; deltas = deltas[1:] {
+					d := &deltas[0]
+					if d.request > missed && !yield(journal.Event{Seq: d.after, Kind: journal.Streamed, Task: d.task, Delta: &d.Delta}, nil) {
+						return false
+					}
+				}
+				return true
+			}
+			for _, batch := range batches {
+				if !streamUpTo(batch[0].Seq) {
+					return
+				}
+				for i := range batch {
+					if batch[i].Seq > after && !yield(batch[i], nil) {
+						return
+					}
+				}
+			}
+			switch {
+			case !streamUpTo(math.MaxInt):
+				return
+			case closed:
+				if f.err != nil {
+					yield(journal.Event{}, StoreFailure(f.err))
+				}
+				return
+			case idle:
+				select {
+				case <-changed:
+				case <-ctx.Done():
+					yield(journal.Event{}, ctx.Err())
+					return
+				}
+			}
+		}
+	}
+}

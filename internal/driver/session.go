@@ -1,0 +1,395 @@
+// Package driver runs a machine on goroutines, and keeps its events in a store. It holds no rule.
+package driver
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A Job is a step as the code that executes it sees it.
+type Job struct {
+	*machine.Step
+	Session *Session
+	// OnDelta is set for a model request that should be streamed.
+	OnDelta func(chat.Delta)
+
+	ctx    context.Context
+	cancel context.CancelFunc
+}
+
+// Config is what a [Session] needs besides its machine.
+type Config struct {
+	// Execute runs a step. It recovers from panics in user code.
+	Execute func(ctx context.Context, job *Job) machine.Outcome
+	Stream  bool
+	Logger  *slog.Logger
+	Trace   journal.Trace
+	// OnOver is called once the session is over, before Done is closed.
+	OnOver func()
+}
+
+// A Session is one process's part in a run, from its start or resumption until it ends,
+// suspends or stops.
+//
+// It has no goroutine of its own. Whoever brings an input while nobody else is at the machine
+// takes it through the machine and the store, along with all that arrive meanwhile. So inputs
+// that come together share a commit, and a lone agent goes from step to step on one goroutine.
+type Session struct {
+	Feed Feed
+
+	ctx    context.Context // has the caller's values, and never ends
+	config Config
+	done   chan struct{}
+
+	mu      sync.Mutex
+	queue   []input
+	busy    bool // somebody is at the machine, and owns the fields below
+	over    bool
+	hasMail bool
+
+	machine  *machine.Machine
+	lease    journal.Lease
+	spare    []input
+	jobs     map[*machine.Step]*Job
+	entries  map[*machine.Entry]chan<- machine.Return
+	timer    *time.Timer
+	broken   error // from the store; nothing is recorded or started after it
+	unlisten func() bool
+}
+
+// An input is the end of a step, or anything else to do at the machine. With neither it only flushes.
+type input struct {
+	job     *Job
+	outcome *machine.Outcome
+	apply   func(now time.Time)
+	// committed is called once what apply did is durable, or never will be.
+	committed func()
+}
+
+// Create begins a session on a run that m has just started. Cancelling ctx cancels the run.
+func Create(ctx context.Context, store journal.Store, m *machine.Machine, config Config) (*Session, error) {
+	out := m.Flush(Now())
+	lease, err := store.Create(context.WithoutCancel(ctx), m.Run.ID, out.Events)
+	if err != nil {
+		return nil, err
+	}
+	s := newSession(ctx, lease, m, config)
+	s.publish(out.Events)
+	s.begin(ctx, &out)
+	return s, nil
+}
+
+// Resume begins a session on a run that m has just resumed, after its past events.
+func Resume(ctx context.Context, lease journal.Lease, past []journal.Event, m *machine.Machine, config Config) *Session {
+	s := newSession(ctx, lease, m, config)
+	s.Feed.add(past)
+	out := s.flush(Now(), true)
+	s.begin(ctx, &out)
+	return s
+}
+
+// Now returns the time as a journal keeps it.
+func Now() time.Time { return time.Now().UTC() }
+
+func newSession(ctx context.Context, lease journal.Lease, m *machine.Machine, config Config) *Session {
+	return &Session{
+		ctx: context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
+		machine: m, lease: lease, jobs: map[*machine.Step]*Job{},
+	}
+}
+
+func (s *Session) begin(ctx context.Context, first *machine.Output) {
+	if ctx.Done() != nil {
+		s.unlisten = context.AfterFunc(ctx, func() {
+			_ = s.Order(journal.Order{Task: journal.Root, Cancel: journal.Hard}) // the run may have ended
+		})
+	}
+	s.lease.Watch(s.notify)
+	s.drain(s.act(first, nil), false)
+}
+
+// Done is closed when the session is over.
+func (s *Session) Done() <-chan struct{} { return s.done }
+
+// ErrOver is returned for an order that came too late for the session.
+var ErrOver = errors.New("the session is over")
+
+// Order gives the machine an order, and returns once its effects are durable.
+func (s *Session) Order(o journal.Order) (err error) {
+	done := make(chan struct{})
+	apply := func(now time.Time) {
+		if err = s.machine.Order(now, o); err != nil {
+			err = Refused(err)
+		}
+	}
+	err = ErrOver
+	s.submit(input{apply: apply, committed: func() {
+		if err == nil {
+			err = s.broken
+		}
+		close(done)
+	}}, false)
+	<-done
+	return err
+}
+
+// Leave stops the run, to be resumed later. It does not wait.
+func (s *Session) Leave() { s.submit(input{apply: s.machine.Leave}, false) }
+
+// Read calls f with the run's recorded state, and with the store's error if it has failed.
+func (s *Session) Read(f func(*machine.State, error)) {
+	done := make(chan struct{})
+	s.submit(input{committed: func() {
+		defer close(done)
+		state := s.machine.State
+		if s.broken != nil { // the machine is ahead of the journal
+			state, _ = machine.Fold(s.Feed.all())
+		}
+		f(state, s.broken)
+	}}, false)
+	<-done
+}
+
+// Enter makes a nested call or run, and waits for it. If ctx ends, it is cancelled.
+func (s *Session) Enter(ctx context.Context, e *machine.Entry) machine.Return {
+	answer := make(chan machine.Return, 1)
+	s.submit(input{apply: func(now time.Time) {
+		if s.entries == nil {
+			s.entries = map[*machine.Entry]chan<- machine.Return{}
+		}
+		s.entries[e] = answer
+		s.machine.Enter(now, e)
+	}}, false)
+	defer context.AfterFunc(ctx, func() {
+		s.submit(input{apply: func(now time.Time) { s.machine.Withdraw(now, e) }}, false)
+	})()
+	select {
+	case r := <-answer:
+		return r
+	case <-s.done:
+		return machine.Return{Failure: &journal.Failure{Kind: journal.Cancellation, Message: "the run is over", Public: "the run is over"}}
+	}
+}
+
+func (s *Session) notify() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.hasMail && !s.over {
+		s.hasMail = true
+		go s.submit(input{}, false)
+	}
+}
+
+// submit brings an input to the machine. If keep is set, it may return a job for the caller to do.
+func (s *Session) submit(in input, keep bool) *Job {
+	s.mu.Lock()
+	if s.over {
+		if s.mu.Unlock(); in.committed != nil {
+			in.committed()
+		}
+		return nil
+	}
+	s.queue = append(s.queue, in)
+	busy := s.busy
+	s.busy = true
+	if s.mu.Unlock(); busy {
+		return nil
+	}
+	return s.drain(nil, keep)
+}
+
+// drain works at the machine until no input is left. next is a job that has yet to be given a goroutine.
+func (s *Session) drain(next *Job, keep bool) *Job {
+	for {
+		s.mu.Lock()
+		batch, mail := s.queue, s.hasMail
+		if len(batch) == 0 {
+			s.busy = false
+			if s.mu.Unlock(); next != nil && !keep {
+				go s.work(next)
+				return nil
+			}
+			return next
+		}
+		s.queue, s.hasMail = s.spare, false
+		if s.mu.Unlock(); next != nil {
+			go s.work(next)
+		}
+		now := Now()
+		for _, in := range batch {
+			if in.job != nil {
+				delete(s.jobs, in.job.Step)
+				s.machine.Done(now, in.job.Step, in.outcome)
+			} else if in.apply != nil {
+				in.apply(now)
+			}
+		}
+		out := s.flush(now, mail)
+		next = s.act(&out, batch)
+		clear(batch)
+		s.spare = batch[:0]
+	}
+}
+
+// flush reads any letters, and makes what the machine has decided durable.
+func (s *Session) flush(now time.Time, mail bool) machine.Output {
+	var err error
+	if mail && s.broken == nil {
+		err = readLetters(s.ctx, s.lease, s.machine, now)
+	}
+	out := s.machine.Flush(now)
+	if s.broken != nil {
+		return out
+	}
+	if err == nil && len(out.Events) > 0 {
+		err = s.lease.Append(s.ctx, out.Events)
+	}
+	if s.broken = err; err == nil {
+		s.publish(out.Events)
+	} else {
+		s.Leave()
+	}
+	return out
+}
+
+func (s *Session) publish(events []journal.Event) {
+	s.Feed.add(events)
+	for i := 0; i < len(events) && s.config.Trace != nil; i++ {
+		s.config.Trace.Event(&events[i])
+	}
+}
+
+// act does what the machine asked for, and returns one of the new jobs for the caller to run.
+func (s *Session) act(out *machine.Output, batch []input) (last *Job) {
+	for _, step := range out.Start {
+		if last != nil {
+			go s.work(last)
+		}
+		last = s.newJob(step)
+	}
+	for _, step := range out.Stop {
+		if job := s.jobs[step]; job != nil {
+			job.cancel()
+		}
+	}
+	for _, step := range out.Abandon {
+		delete(s.jobs, step)
+	}
+	for _, r := range out.Returns {
+		s.entries[r.Entry] <- r
+		delete(s.entries, r.Entry)
+	}
+	for i := range out.Warn {
+		s.warn(&out.Warn[i])
+	}
+	s.setTimer(out.Wake)
+	if out.Over {
+		_ = s.lease.Release() // at worst the lease runs out
+	}
+	for _, in := range batch {
+		if in.committed != nil {
+			in.committed()
+		}
+	}
+	if out.Over {
+		s.end()
+	}
+	return last
+}
+
+func (s *Session) newJob(step *machine.Step) *Job {
+	if s.broken != nil { // its start is not on record
+		s.submit(input{job: &Job{Step: step}, outcome: &machine.Outcome{Signal: machine.Lost}}, false)
+		return nil
+	}
+	job, ctx := &Job{Step: step, Session: s}, s.ctx
+	if step.Entry != nil && step.Entry.Context != nil {
+		ctx = context.WithoutCancel(step.Entry.Context)
+	}
+	if s.config.Trace != nil && step.Op != machine.AskApprover {
+		ctx = s.config.Trace.Context(ctx, step.Task, step.Call)
+	}
+	job.ctx, job.cancel = context.WithCancel(ctx)
+	if s.config.Stream && step.Op == machine.Request {
+		request := s.machine.Seq
+		job.OnDelta = func(d chat.Delta) {
+			if job.ctx.Err() == nil {
+				s.Feed.stream(step.Task, request, d)
+			}
+		}
+	}
+	s.jobs[step] = job
+	return job
+}
+
+// work does a job, and then any that follows from it.
+func (s *Session) work(job *Job) {
+	defer func() {
+		if job != nil { // user code called runtime.Goexit
+			const text = "a tool or hook ended its goroutine"
+			job.cancel()
+			s.submit(input{job: job, outcome: &machine.Outcome{
+				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
+			}}, false)
+		}
+	}()
+	for job != nil {
+		outcome := s.config.Execute(job.ctx, job)
+		done := input{job: job, outcome: &outcome}
+		job.cancel()
+		job = nil
+		job = s.submit(done, true)
+	}
+}
+
+func (s *Session) setTimer(wake time.Time) {
+	switch {
+	case wake.IsZero():
+		if s.timer != nil {
+			s.timer.Stop()
+		}
+	case s.timer == nil:
+		s.timer = time.AfterFunc(time.Until(wake), func() { s.submit(input{}, false) })
+	default:
+		s.timer.Reset(time.Until(wake))
+	}
+}
+
+func (s *Session) warn(t *journal.Task) {
+	attrs := []any{"run", s.machine.Run.ID, "task", t.ID, "agent", t.Path, "error", t.Failure.Message}
+	if t.Failure.Stack != "" {
+		attrs = append(attrs, "stack", t.Failure.Stack)
+	}
+	s.config.Logger.WarnContext(s.ctx, "subagent failed", attrs...)
+}
+
+func (s *Session) end() {
+	if s.unlisten != nil {
+		s.unlisten()
+	}
+	if s.broken != nil && s.config.Trace != nil {
+		s.config.Trace.Event(&journal.Event{Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.broken)})
+	}
+	s.config.OnOver()
+	s.mu.Lock()
+	late := s.queue
+	s.over, s.queue = true, nil
+	s.mu.Unlock()
+	for _, in := range late {
+		if in.committed != nil {
+			in.committed()
+		}
+	}
+	s.Feed.close(s.broken)
+	close(s.done)
+}
+
+// RunID returns the id of the session's run.
+func (s *Session) RunID() string { return s.machine.Run.ID }

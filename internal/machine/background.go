@@ -1,0 +1,211 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// ownTask returns a task that c's agent started. For any other id it fails c and returns nil.
+func (m *Machine) ownTask(c *call, id string) *Task {
+	if t := m.tasks[id]; t != nil && t.parent == c.task && t.host == nil {
+		return t
+	}
+	var ids []string
+	for _, t := range c.task.tasks() {
+		ids = append(ids, t.ID)
+	}
+	m.refuse(c, fmt.Sprintf(textNoTask, id, list(ids[max(0, len(ids)-20):])))
+	return nil
+}
+
+// tasks returns the tasks that t has delegated, but for those that a call is still waiting for.
+func (t *Task) tasks() []*Task {
+	return slices.DeleteFunc(slices.Clone(t.children), func(t *Task) bool { return t.host != nil || t.awaiter != nil })
+}
+
+func (t *Task) collected() bool { return t.phase == ended && t.told }
+
+func (t *Task) uncollected() []*Task { return slices.DeleteFunc(t.tasks(), (*Task).collected) }
+
+// newQuestion reports whether one of t's tasks has a question that t has not been shown.
+func (t *Task) newQuestion() bool {
+	return slices.ContainsFunc(t.asking, func(t *Task) bool { return !t.told && t.awaiter == nil })
+}
+
+type checkArgs struct {
+	ID     string `json:"task_id"`
+	Offset int    `json:"offset"`
+}
+
+func (m *Machine) checkTask(c *call, args checkArgs) (mistake string) {
+	if args.ID == "" {
+		m.settleReports(c, c.task.tasks(), "")
+	} else if t := m.ownTask(c, args.ID); t != nil {
+		if args.Offset < 0 || args.Offset > len(t.answer()) {
+			return fmt.Sprintf("offset must be between 0 and %d.", len(t.answer()))
+		}
+		m.settleReport(c, t, args.Offset)
+	}
+	return ""
+}
+
+type waitArgs struct {
+	IDs     []string `json:"task_ids"`
+	Mode    string   `json:"mode"`
+	Seconds *float64 `json:"timeout_seconds"`
+}
+
+// maxWait keeps a timeout within what a time.Duration holds.
+const maxWait = 1e9
+
+func (m *Machine) waitTasks(c *call, args waitArgs) (mistake string) {
+	if args.Mode != "" && args.Mode != "all" && args.Mode != "any" {
+		return `mode must be "all" or "any".`
+	}
+	w := &journal.TasksWait{Any: args.Mode == "any"}
+	if args.Seconds != nil {
+		if *args.Seconds < 0 {
+			return "timeout_seconds cannot be negative."
+		}
+		w.Seconds = min(*args.Seconds, maxWait)
+	}
+	for _, id := range args.IDs {
+		if m.ownTask(c, id) == nil {
+			return ""
+		}
+		if !slices.Contains(w.IDs, id) {
+			w.IDs = append(w.IDs, id)
+		}
+	}
+	m.wait(c, &journal.Wait{Tasks: w})
+	return ""
+}
+
+// advanceTasksWait ends a wait when its tasks have, when a task has a question, or when its time is up.
+func (m *Machine) advanceTasksWait(c *call) {
+	t, w := c.task, c.wait.Tasks
+	live, unread, asked := t.loose, t.unread, len(t.asking)
+	var tasks []*Task
+	if len(w.IDs) > 0 {
+		live, unread, asked = 0, 0, 0
+		for _, id := range w.IDs {
+			if task := m.tasks[id]; task != nil {
+				tasks = append(tasks, task)
+				live += count(task.phase != ended)
+				unread += count(task.phase == ended && !task.told)
+				asked += count(task.question != nil && task.ending == nil)
+			}
+		}
+	}
+	note := ""
+	switch {
+	case live == 0 || w.Any && unread > 0 || asked > 0 || t.newQuestion():
+	case w.Seconds > 0 && m.due(timer{at: c.waitEnd.Add(m.paused), call: c}, &c.now.timer):
+		note = textWaitTimedOut
+	default:
+		if !slices.Contains(t.now.waiters, c) {
+			t.now.waiters = append(t.now.waiters, c)
+		}
+		return
+	}
+	t.now.waiters = slices.DeleteFunc(t.now.waiters, func(other *call) bool { return other == c })
+	if len(w.IDs) == 0 {
+		tasks = t.uncollected()
+	}
+	for _, asker := range t.asking {
+		if !asker.told && asker.awaiter == nil && !slices.Contains(tasks, asker) {
+			tasks = append(tasks, asker)
+		}
+	}
+	m.settleReports(c, tasks, note)
+}
+
+type messageArgs struct {
+	ID      string `json:"task_id"`
+	Message string `json:"message"`
+}
+
+func (m *Machine) messageTask(c *call, args messageArgs) (mistake string) {
+	if strings.TrimSpace(args.Message) == "" {
+		return "message is empty."
+	}
+	switch t := m.ownTask(c, args.ID); {
+	case t == nil:
+	case t.phase == ended:
+		m.refuse(c, fmt.Sprintf(textTaskEnded, t.ID, t.Status))
+	case t.ending != nil:
+		m.refuse(c, fmt.Sprintf(textTaskEnded, t.ID, t.ending.Status))
+	case t.question == nil:
+		m.message(t, args.Message)
+		m.succeed(c, fmt.Sprintf(textSteered, t.ID), nil)
+	case t.Background || t.awaiter != nil:
+		m.message(t, args.Message)
+		m.succeed(c, fmt.Sprintf(textAnswered, t.ID), nil)
+	default: // this call stands in for the one that started the task
+		m.message(t, args.Message)
+		m.wait(c, &journal.Wait{Task: t.ID})
+	}
+	return ""
+}
+
+type cancelArgs struct {
+	ID    string `json:"task_id"`
+	Force bool   `json:"force"`
+}
+
+func (m *Machine) cancelTask(c *call, args cancelArgs) (mistake string) {
+	switch t := m.ownTask(c, args.ID); {
+	case t == nil:
+	case args.Force:
+		m.cancel(t, journal.Hard)
+		m.wait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
+	case t.tree.work == 0: // it will end at once
+		m.cancel(t, journal.Soft)
+		m.wait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
+	default:
+		m.cancel(t, journal.Soft)
+		m.succeed(c, fmt.Sprintf(textCancelling, t.ID), nil)
+	}
+	return ""
+}
+
+type askArgs struct {
+	Question string `json:"question"`
+}
+
+func (m *Machine) askParent(c *call, args askArgs) (mistake string) {
+	switch t := c.task; {
+	case strings.TrimSpace(args.Question) == "":
+		return "question is empty."
+	case t.question != nil:
+		m.refuse(c, textOneQuestion)
+	case t.questions >= m.scope(t).Terms.MaxQuestions:
+		m.refuse(c, fmt.Sprintf(textNoMoreQuestions, t.questions))
+	default:
+		m.wait(c, &journal.Wait{Question: args.Question})
+		m.tellParent(t)
+	}
+	return ""
+}
+
+// settleReport answers c with a report of one task, giving its result even if it was given before.
+func (m *Machine) settleReport(c *call, t *Task, offset int) {
+	r := chat.Result{Outcome: chat.Success, Text: m.report(t, offset, m.room(c.task))}
+	if t.Status == journal.Failed {
+		r.Outcome = chat.Failed
+	}
+	m.settle(c, r, journal.Effect{}, t.Failure, t.ID)
+}
+
+func (m *Machine) settleReports(c *call, tasks []*Task, note string) {
+	text, reported, failure := m.reports(c.task, tasks)
+	r := chat.Result{Outcome: chat.Success, Text: note + text}
+	if failure != nil {
+		r.Outcome = chat.Failed
+	}
+	m.settle(c, r, journal.Effect{}, failure, reported...)
+}

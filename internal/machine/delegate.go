@@ -1,0 +1,235 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// delegation is how the task tool looks to hooks.
+var delegation = Tool{ToolSpec: chat.ToolSpec{Name: toolTask}, Idempotent: true}
+
+// ValidName reports whether a tool or subagent has a name that every provider accepts.
+func ValidName(name string) bool {
+	return name != "" && len(name) <= 64 && name[0] > '9' && !strings.ContainsFunc(name, func(r rune) bool {
+		return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && r != '_' && r != '-'
+	})
+}
+
+type taskArgs struct {
+	Subagent     string   `json:"subagent_type"`
+	Description  string   `json:"description"`
+	Mode         Mode     `json:"mode"`
+	Continue     string   `json:"continue_task"`
+	Instructions string   `json:"instructions"`
+	Tools        []string `json:"tools"`
+	Model        string   `json:"model"`
+}
+
+// builtin carries out a call of one of the machine's own tools.
+func (m *Machine) builtin(c *call, args json.RawMessage) {
+	if c.task.ending != nil {
+		m.interrupt(c, textNotRun)
+		return
+	}
+	switch c.Name {
+	case toolTask:
+		withArgs(m, c, args, m.delegate)
+	case toolCheck:
+		withArgs(m, c, args, m.checkTask)
+	case toolWait:
+		withArgs(m, c, args, m.waitTasks)
+	case toolMessage:
+		withArgs(m, c, args, m.messageTask)
+	case toolCancel:
+		withArgs(m, c, args, m.cancelTask)
+	case toolAsk:
+		withArgs(m, c, args, m.askParent)
+	default:
+		m.correct(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
+	}
+}
+
+// withArgs decodes a call's arguments for do, which returns what is wrong with them, if anything.
+func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A) (mistake string)) {
+	var args A
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.DisallowUnknownFields()
+	if c.Malformed != "" && string(data) == c.Malformed {
+		m.correct(c, TextNotObject, "", nil)
+	} else if err := dec.Decode(&args); err != nil {
+		m.correct(c, TextInvalid+strings.TrimPrefix(err.Error(), "json: "), "", nil)
+	} else if mistake := do(c, args); mistake != "" {
+		m.correct(c, TextInvalid+mistake, "", nil)
+	}
+}
+
+func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
+	t := c.task
+	if strings.TrimSpace(args.Description) == "" {
+		return "description must say what the subagent is to do."
+	}
+	if args.Mode != "" && args.Mode != Sync && args.Mode != Async {
+		return `mode must be "sync" or "async".`
+	}
+	id, made := args.Continue, t.madeAgent(args.Subagent)
+	if id != "" {
+		earlier := m.ownTask(c, id)
+		switch {
+		case earlier == nil:
+			return ""
+		case earlier.phase != ended || earlier.awaiter != nil:
+			m.refuse(c, fmt.Sprintf(textNotEnded, id, earlier.Status))
+			return ""
+		case args.Subagent != "" && args.Subagent != earlier.Agent:
+			return fmt.Sprintf("task %s belongs to subagent '%s'.", id, earlier.Agent)
+		}
+		args.Subagent, made = earlier.Agent, earlier.Made
+	} else if args.Instructions != "" || len(args.Tools) > 0 || args.Model != "" {
+		if made, mistake = m.improvise(t, args); mistake != "" {
+			return mistake
+		}
+	}
+	sub := m.scope(t).sub(args.Subagent, made)
+	if sub == nil {
+		return fmt.Sprintf("there is no subagent '%s'. Available: %s.", args.Subagent, list(m.subagentNames(t)))
+	}
+	if text, deep := m.tooDeep(t); deep {
+		m.refuse(c, text)
+		return ""
+	}
+	if id == "" {
+		id = m.newID()
+	}
+	child := m.startTask(id, &journal.TaskStart{
+		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made,
+		Background: cmp.Or(sub.Terms.Mode, args.Mode) == Async, Messages: []chat.Message{chat.UserMessage(args.Description)},
+	})
+	if child.Background {
+		m.succeed(c, m.report(child, 0, 0), nil)
+	} else {
+		m.wait(c, &journal.Wait{Task: child.ID})
+	}
+	return ""
+}
+
+func (m *Machine) subagentNames(t *Task) (names []string) {
+	for _, sub := range m.scope(t).Subagents {
+		names = append(names, sub.Agent.Name)
+	}
+	for _, first := range t.made {
+		names = append(names, first.Agent)
+	}
+	return names
+}
+
+// improvise defines a subagent from what the author allows.
+func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake string) {
+	s, name := m.scope(t), args.Subagent
+	made = &journal.Made{Instructions: args.Instructions, Model: args.Model}
+	made.Tools = append(made.Tools, args.Tools...)
+	earlier := t.madeAgent(name)
+	switch {
+	case s.Improvise == nil:
+		return nil, "instructions, tools and model cannot be given here."
+	case earlier != nil && earlier.Instructions == made.Instructions && earlier.Model == made.Model && slices.Equal(earlier.Tools, made.Tools):
+		return earlier, ""
+	case earlier != nil || s.subagent(name) != nil:
+		return nil, fmt.Sprintf("subagent '%s' already exists. Use it without instructions, tools and model, or choose another name.", name)
+	case !ValidName(name):
+		return nil, "subagent_type must be a short name of ASCII letters, digits, '-' and '_'."
+	case strings.TrimSpace(made.Instructions) == "":
+		return nil, "a new subagent needs instructions."
+	case made.Model != "" && !slices.Contains(s.Improvise.Models, made.Model):
+		return nil, fmt.Sprintf("model '%s' is not allowed. Allowed: %s.", made.Model, list(s.Improvise.Models))
+	case len(t.made) >= times(s.Improvise.Max, defaultMade):
+		return nil, fmt.Sprintf("no more subagents can be made. Available: %s.", list(m.subagentNames(t)))
+	}
+	for _, tool := range made.Tools {
+		if s.Improvise.Template.Agent.tool(tool) == nil {
+			return nil, fmt.Sprintf("tool '%s' is not allowed. Allowed: %s.", tool, list(s.Improvise.toolNames()))
+		}
+	}
+	return made, ""
+}
+
+func (m *Machine) wait(c *call, w *journal.Wait) {
+	m.emit(c.task, c, journal.Event{Kind: journal.CallWaiting, Wait: w})
+	m.touchCall(c)
+}
+
+func (m *Machine) advanceWait(c *call) {
+	switch child := c.child; {
+	case c.wait.Tasks != nil:
+		m.advanceTasksWait(c)
+	case child == nil: // a question, which its answer settles
+	case child.phase == ended:
+		m.delegated(c, child)
+	case child.question != nil && child.ending == nil:
+		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0)}, journal.Effect{}, nil)
+	}
+}
+
+// delegated hands the end of a sync task to the call that waits for it.
+func (m *Machine) delegated(c *call, child *Task) {
+	t, f := c.task, child.Failure
+	s, sub := m.scope(t), m.scope(child)
+	switch {
+	case child.Status == journal.Cancelled:
+		m.interrupt(c, fmt.Sprintf(textTaskCancelled, child.Agent)+child.progress())
+	case child.Status == journal.Completed && s != nil && !s.hooked:
+		m.succeed(c, child.answer(), nil)
+	case child.Status == journal.Completed && (!m.attached(t) || t.force == journal.Hard):
+		m.interrupt(c, fmt.Sprintf(textTaskUnseen, child.Agent)+child.progress()) // its hooks cannot run
+	case child.Status == journal.Completed:
+		if m.Stop == nil || t.ending != nil {
+			m.launch(t, c, &Step{Op: AfterTask, Tool: &delegation, Args: c.Args, Text: child.answer(), Attempt: 1})
+		}
+	case !IsCrash(f) || sub == nil || sub.Terms.OnFailure == "" && cmp.Or(sub.Terms.Crashes, s.crashes) == Propagate:
+		m.crash(c, f)
+	case sub.Terms.OnFailure != "":
+		m.out.Warn = append(m.out.Warn, child.Task)
+		m.failCall(c, chat.Result{Text: sub.Terms.OnFailure}, journal.Effect{}, f)
+	default:
+		m.out.Warn = append(m.out.Warn, child.Task)
+		m.correct(c, fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(m.shown(child, f), "."))+child.progress(), m.budgetOf(c), f)
+	}
+}
+
+// IsCrash reports whether a failure is one that a parent can work round.
+func IsCrash(f *journal.Failure) bool {
+	return f.Kind != journal.ConfigFailure && f.Kind != journal.LimitFailure
+}
+
+func (t *Task) answer() string {
+	if t.Partial {
+		return textPartial + t.Output
+	}
+	return t.Output
+}
+
+// progress tells a parent what a task that did not finish had done, and how to go on from there.
+func (t *Task) progress() string {
+	done := map[string]int{}
+	for _, m := range t.Messages {
+		for _, r := range m.Results() {
+			if r.Outcome == chat.Success {
+				done[r.Name]++
+			}
+		}
+	}
+	tools := slices.Sorted(maps.Keys(done))
+	for i, name := range tools {
+		if done[name] > 1 {
+			tools[i] = fmt.Sprintf("%s (%d times)", name, done[name])
+		}
+	}
+	return fmt.Sprintf(textProgress, list(tools), t.ID)
+}

@@ -1,0 +1,481 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// Fold returns the state that a whole journal leaves.
+func Fold(events []journal.Event) (*State, error) {
+	s := new(State)
+	for i := range events {
+		if err := s.Apply(&events[i]); err != nil {
+			return nil, err
+		}
+	}
+	if s.Root == nil {
+		return nil, fmt.Errorf("%w: it has no root task", journal.ErrDamaged)
+	}
+	return s, nil
+}
+
+// Apply folds the next event into the state. It reads no settings and decides nothing,
+// so a journal reads the same after the rules change.
+func (s *State) Apply(e *journal.Event) error {
+	if e.Run != nil && e.Run.Version > journal.Version {
+		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", journal.ErrNewer, e.Run.Version, journal.Version)
+	}
+	t := s.tasks[e.Task]
+	c := s.calls[callKey{t, e.Call}]
+	if err := s.check(e, t, c); err != nil {
+		return fmt.Errorf("%w: event %d (%s) %w", journal.ErrDamaged, s.Seq+1, e.Kind, err)
+	}
+	s.apply(e, t, c)
+	return nil
+}
+
+// check reports an event that cannot follow those before it.
+func (s *State) check(e *journal.Event, t *Task, c *call) error {
+	alive := t != nil && t.phase != ended
+	open := alive && c != nil && c.state != settled
+	var ok bool
+	switch e.Kind {
+	case journal.RunStarted:
+		ok = e.Run != nil
+	case journal.RunResumed, journal.RunEnded, journal.LetterRead:
+		ok = s.Root != nil
+	case journal.RunStopping:
+		ok = e.Failure != nil
+	case journal.TaskStarted:
+		ok = e.Start != nil && !alive && s.canStart(e, t)
+	case journal.TaskPrepared, journal.TaskChanged, journal.TaskTold, journal.TaskEnding:
+		ok = alive
+	case journal.TaskEnded, journal.Requested, journal.RequestFailed:
+		ok = alive && t.open == 0 && (e.Status != journal.Failed || e.Failure != nil)
+	case journal.Replied:
+		ok = alive && t.open == 0 && e.Reply != nil
+	case journal.CallNested:
+		ok = alive && c == nil && e.Nested != nil && s.calls[callKey{t, e.Nested.In}] != nil
+	case journal.CallStarted:
+		ok = open
+	case journal.CallRetrying:
+		ok = open && e.Retry != nil
+	case journal.CallWaiting:
+		ok = open && e.Wait != nil && (e.Wait.Task == "" || s.tasks[e.Wait.Task] != nil && s.tasks[e.Wait.Task].parent == t) &&
+			(e.Wait.Question == "" || t.parent != nil)
+	case journal.CallParked:
+		ok = open && e.Pending != nil
+	case journal.CallDecided:
+		ok = open && e.Decision != nil && s.tickets[e.Decision.ID] == c
+	case journal.CallSettled:
+		ok = open && e.Result != nil
+	default:
+		return errors.New("is of no known kind")
+	}
+	switch {
+	case e.Seq != s.Seq+1:
+		return fmt.Errorf("is numbered %d", e.Seq)
+	case !ok, (s.Run == nil) != (e.Kind == journal.RunStarted),
+		slices.ContainsFunc(e.Reported, func(id string) bool { return t == nil || s.tasks[id] == nil || s.tasks[id].parent != t }):
+		return errors.New("does not fit the events before it")
+	}
+	return nil
+}
+
+func (s *State) canStart(e *journal.Event, t *Task) bool {
+	if e.Task == journal.Root {
+		return t == nil && e.Start.Parent == "" && e.Start.Key == ""
+	}
+	parent := s.tasks[e.Start.Parent]
+	return parent != nil && s.calls[callKey{parent, e.Start.Call}] != nil && (t == nil || t.parent == parent)
+}
+
+func (s *State) apply(e *journal.Event, t *Task, c *call) {
+	switch e.Kind {
+	case journal.RunStarted:
+		s.Run, s.Status = e.Run, journal.Running
+		s.tasks, s.calls = map[string]*Task{}, map[callKey]*call{}
+	case journal.RunResumed:
+		s.resumed(e.Time.Sub(s.last))
+	case journal.RunStopping:
+		s.Stop, s.stopper = e.Failure, t
+	case journal.RunEnded:
+		s.Status = e.Status
+	case journal.TaskStarted:
+		s.taskStarted(e, t)
+	case journal.TaskPrepared:
+		t.prepared, t.instructions, t.limits = true, e.Text, e.Limits
+	case journal.TaskChanged:
+		t.setStatus(e.Status, e.Time)
+	case journal.TaskTold:
+		if t.inbox = append(t.inbox, e.Text); t.phase == answered {
+			s.setPhase(t, ready)
+		}
+	case journal.TaskEnding:
+		t.ending, t.force = cmp.Or(t.ending, clone(e)), max(t.force, e.Force)
+	case journal.TaskEnded:
+		s.taskEnded(e, t)
+	case journal.Requested:
+		s.requested(e, t)
+	case journal.RequestFailed:
+		s.requestFailed(e, t)
+	case journal.Replied:
+		s.replied(e, t)
+	case journal.CallNested:
+		outer := s.calls[callKey{t, e.Nested.In}]
+		c = &call{Call: &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}, task: t, outer: outer, key: e.Nested.Key}
+		s.calls[callKey{t, c.ID}], outer.inner = c, append(outer.inner, c)
+	case journal.CallStarted:
+		if c.attempt++; c.attempt == 1 {
+			s.spend(t, chat.Usage{ToolCalls: 1})
+		}
+		c.decision, c.wait = nil, nil
+		s.setState(c, running)
+	case journal.CallRetrying:
+		c.retries, c.retryAt = c.retries+1, e.Retry.At
+		c.forgetFailures()
+		s.setState(c, retrying)
+	case journal.CallWaiting:
+		s.callWaiting(e, c)
+	case journal.CallParked:
+		c.pending, c.approved = e.Pending, false
+		s.parks = append(s.parks, e.Pending)
+		put(&s.tickets, e.Pending.ID, c)
+		s.setState(c, parked)
+	case journal.CallDecided:
+		d := e.Decision
+		s.tickets[d.ID], c.decision = nil, d
+		if c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args; !c.edited {
+			c.agreed = c.pending.Args
+		}
+		s.setState(c, fresh)
+	case journal.CallSettled:
+		s.callSettled(e, c)
+	}
+	for _, id := range e.Reported {
+		s.tasks[id].setTold(true)
+	}
+	// What happens to a run that no process is working on does not start its clock.
+	if s.Seq = e.Seq; s.Status == journal.Running || e.Kind == journal.RunEnded {
+		s.last = e.Time
+	}
+}
+
+func clone[T any](p *T) *T { return new(*p) }
+
+func put[K comparable, V any](m *map[K]V, k K, v V) {
+	if *m == nil {
+		*m = map[K]V{}
+	}
+	(*m)[k] = v
+}
+
+// resumed takes the time for which the run stood still off every clock.
+func (s *State) resumed(gap time.Duration) {
+	s.Status, s.Stop, s.stopper = journal.Running, nil, nil
+	s.paused += gap
+	for _, t := range s.tasks {
+		if !t.since.IsZero() {
+			t.since = t.since.Add(gap)
+		}
+	}
+}
+
+func (t *Task) setStatus(status journal.Status, now time.Time) {
+	if !t.since.IsZero() {
+		t.elapsed += now.Sub(t.since)
+	}
+	t.Status, t.since = status, time.Time{}
+	if status == journal.Running || status == journal.Retrying {
+		t.since = now
+		if t.Started.IsZero() {
+			t.Started = now
+		}
+	}
+}
+
+func (t *Task) setTold(told bool) {
+	if t.phase == ended && t.host == nil && t.parent != nil {
+		t.parent.unread += count(t.told) - count(told)
+	}
+	t.told = told
+}
+
+func (s *State) spend(t *Task, u chat.Usage) {
+	s.Usage.Add(u)
+	t.Usage.Add(u)
+	t.spent.Add(u)
+}
+
+func (s *State) taskStarted(e *journal.Event, t *Task) {
+	start := e.Start
+	parent := s.tasks[start.Parent]
+	if t == nil {
+		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made, Created: e.Time}, parent)
+	} else {
+		t.setTold(true)
+	}
+	t.stint = stint{}
+	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
+	t.Messages = append(slices.Clip(t.Messages), start.Messages...)
+	if n := len(start.Messages); n > 0 {
+		t.Description = start.Messages[n-1].Text()
+	}
+	s.reserveIDs(t, start.Messages)
+	t.setStatus(journal.Queued, e.Time)
+	s.setPhase(t, ready)
+	if parent == nil {
+		s.Root = t
+		s.takeOver(s.Run.Earlier)
+		return
+	}
+	if !t.listed {
+		t.listed, s.listing = true, append(s.listing, t)
+	}
+	parent.live++
+	if start.Key == "" {
+		parent.loose++
+		return
+	}
+	t.key, t.host = start.Key, s.calls[callKey{parent, start.Call}]
+	t.host.runs = append(t.host.runs, t)
+	s.reload(t.host)
+}
+
+func (s *State) addTask(d journal.Task, parent *Task) *Task {
+	t := &Task{Task: d, parent: parent}
+	t.Path = t.Agent
+	if parent != nil {
+		t.Path, t.Parent, t.depth = parent.Path+"/"+t.Agent, parent.ID, parent.depth+1
+		parent.children = append(parent.children, t)
+		if t.Made != nil && parent.madeAgent(t.Agent) == nil {
+			parent.made = append(parent.made, t)
+		}
+	}
+	s.tasks[t.ID] = t
+	return t
+}
+
+// madeAgent returns the definition of a subagent that t made, or nil.
+func (t *Task) madeAgent(name string) *journal.Made {
+	for _, first := range t.made {
+		if first.Agent == name {
+			return first.Made
+		}
+	}
+	return nil
+}
+
+// takeOver adopts the tasks and doubts of an earlier run.
+func (s *State) takeOver(earlier *journal.Earlier) {
+	if earlier == nil {
+		return
+	}
+	for _, d := range earlier.Tasks {
+		d.Usage, d.Attempts = chat.Usage{}, 0
+		t := s.addTask(d, s.Root)
+		t.phase, t.told = ended, true
+		s.reserveIDs(t, t.Messages)
+	}
+	for _, doubt := range earlier.Doubts {
+		put(&s.doubts, doubt, true)
+	}
+}
+
+// spentID stands for a call that has its result, and keeps its id from being used again.
+var spentID = &call{state: settled}
+
+func (s *State) reserveIDs(t *Task, history []chat.Message) {
+	for _, m := range history {
+		for _, c := range m.Calls() {
+			s.calls[callKey{t, c.ID}] = spentID
+		}
+	}
+}
+
+func (s *State) taskEnded(e *journal.Event, t *Task) {
+	t.deliver()
+	t.Failure, t.Ended = e.Failure, e.Time
+	if e.Status != journal.Completed {
+		t.Output, t.Partial = "", false
+	}
+	t.setStatus(e.Status, e.Time)
+	s.setPhase(t, ended)
+	if t.parent == nil {
+		s.Stop, s.stopper = nil, nil
+		return
+	}
+	t.parent.live--
+	if t.told = false; t.host != nil {
+		s.reload(t.host)
+		return
+	}
+	t.parent.unread++
+	t.parent.loose -= count(t.awaiter == nil)
+}
+
+// deliver moves what the task was told into its history.
+func (t *Task) deliver() {
+	if len(t.inbox) > 0 {
+		t.Messages, t.inbox = append(t.Messages, chat.UserMessage(strings.Join(t.inbox, "\n\n"))), nil
+	}
+}
+
+func (s *State) requested(e *journal.Event, t *Task) {
+	if !t.reserved {
+		t.deliver()
+		s.spend(t, chat.Usage{Requests: 1})
+	}
+	t.reserved, t.charged, t.Output, t.Partial = true, nil, "", e.Last
+	t.Attempts++
+	t.setStatus(journal.Running, e.Time)
+	s.setPhase(t, requesting)
+}
+
+func (s *State) requestFailed(e *journal.Event, t *Task) {
+	if e.Reply != nil {
+		s.spend(t, e.Reply.Usage)
+	}
+	if e.Retry == nil {
+		t.attempt = 0
+		s.setPhase(t, ready)
+		return
+	}
+	t.attempt, t.retryAt = t.attempt+count(!e.Retry.Free), e.Retry.At
+	t.setStatus(journal.Retrying, e.Time)
+	s.setPhase(t, backingOff)
+}
+
+func (s *State) replied(e *journal.Event, t *Task) {
+	s.spend(t, e.Reply.Usage)
+	t.reserved, t.attempt = false, 0
+	m := e.Reply.Message()
+	if len(m.Parts) > 0 {
+		t.Messages = append(t.Messages, m)
+	}
+	for _, p := range m.Parts {
+		if p.Call != nil {
+			c := &call{Call: p.Call, task: t}
+			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
+			s.reload(c)
+		}
+	}
+	switch t.open = len(t.turn); {
+	case t.open > 0:
+		s.setPhase(t, calling)
+	case e.Failure != nil:
+		t.corrections++
+		s.setPhase(t, ready)
+	case e.Reply.Stop == chat.Paused, len(t.inbox) > 0:
+		s.setPhase(t, ready)
+	default:
+		t.Output, t.corrections = cmp.Or(e.Text, m.Text()), 0
+		s.setPhase(t, answered)
+	}
+}
+
+func (s *State) callWaiting(e *journal.Event, c *call) {
+	t := c.task
+	switch c.wait = e.Wait; {
+	case c.wait.Task != "":
+		c.child = s.tasks[c.wait.Task]
+		c.child.awaiter = c
+		t.loose -= count(c.child.phase != ended)
+	case c.wait.Question != "":
+		t.questions++
+		t.question, t.told = c, false
+		t.parent.asking = append(t.parent.asking, t)
+	case c.wait.Tasks != nil && c.wait.Tasks.Seconds > 0:
+		c.waitEnd = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.paused)
+	}
+	s.setState(c, waiting)
+}
+
+// forgetFailures keeps what failed inside a call from being replayed to its next attempt.
+func (c *call) forgetFailures() {
+	for _, in := range c.inner {
+		if in.state == settled && in.result.Outcome == chat.Failed {
+			in.key = ""
+		}
+	}
+	for _, t := range c.runs {
+		if t.Status == journal.Failed {
+			t.key = ""
+		}
+	}
+}
+
+func (s *State) callSettled(e *journal.Event, c *call) {
+	t := c.task
+	c.result, c.effect, c.failure = e.Result, cmp.Or(e.Effect, &noEffect), e.Failure
+	s.setState(c, settled)
+	if c.child != nil && c.child.awaiter == c {
+		c.child.awaiter = nil
+		t.loose += count(c.child.phase != ended)
+	}
+	if t.question == c {
+		t.question = nil
+		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
+	}
+	if c.effect.Doubt != "" {
+		put(&s.doubts, c.effect.Doubt, true)
+	}
+	delete(s.doubts, c.effect.Resolves)
+	if c.outer != nil {
+		return
+	}
+	t.tally(c)
+	if t.open--; t.open == 0 {
+		s.closeTurn(t)
+	}
+}
+
+var noEffect journal.Effect
+
+// tally counts a call's success or failure against its tool.
+func (t *Task) tally(c *call) {
+	switch c.result.Outcome {
+	case chat.Success:
+		delete(t.streaks, c.Name)
+	case chat.Failed:
+		put(&t.streaks, c.Name, t.streaks[c.Name]+1)
+	}
+	if c.effect.Disable {
+		put(&t.off, c.Name, true)
+	}
+	if key := c.effect.Repeat; key != "" {
+		if put(&t.repeats, key, t.repeats[key]+1); t.repeats[key] > 1 {
+			t.looping = c.Name
+		}
+	}
+}
+
+func (c *call) budget() string { return cmp.Or(c.effect.Budget, c.Name) }
+
+// closeTurn puts a turn's results into the history, and settles each retry budget once.
+func (s *State) closeTurn(t *Task) {
+	t.Messages = append(t.Messages, t.results())
+	var charged map[string]bool
+	for _, c := range t.turn {
+		if key := c.budget(); c.effect.Retry && !charged[key] {
+			put(&charged, key, true)
+			put(&t.retries, key, t.retries[key]+1)
+			t.charged = append(t.charged, c)
+		}
+	}
+	for _, c := range t.turn {
+		if c.result.Outcome == chat.Success {
+			delete(t.retries, c.budget())
+		}
+		s.calls[callKey{t, c.ID}] = spentID
+	}
+	t.turn = nil
+	s.setPhase(t, ready)
+}

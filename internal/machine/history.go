@@ -1,0 +1,130 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// opening returns the messages with which a run begins: a valid history that does not end with the model.
+func opening(history []chat.Message, prompt chat.Message) []chat.Message {
+	messages := Repair(history)
+	if len(prompt.Parts) == 0 && (len(messages) == 0 || messages[len(messages)-1].Role == chat.Assistant) {
+		prompt = chat.UserMessage(textContinue)
+	}
+	if len(prompt.Parts) > 0 {
+		messages = append(messages, chat.Message{Role: chat.User, Parts: validText(prompt.Parts)})
+	}
+	return messages
+}
+
+// Repair returns a history that every provider accepts: each call has a unique id, an object
+// for its arguments, and one result in the next message. Results without a call are dropped.
+func Repair(history []chat.Message) []chat.Message {
+	var (
+		repaired []chat.Message
+		used     map[string]bool
+		open     map[string][]*chat.Result // the results that are still stand-ins, by the id that was given
+	)
+	for _, m := range history {
+		var parts []chat.Part
+		for _, p := range m.Parts {
+			if p.Result == nil && (p.Call == nil || m.Role == chat.Assistant) {
+				parts = append(parts, p)
+			} else if p.Result != nil && len(open[p.Result.CallID]) > 0 {
+				id := p.Result.CallID
+				r := open[id][0]
+				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), p.Result.Text, p.Result.Details, p.Result.Files
+				open[id] = open[id][1:]
+			}
+		}
+		if len(parts) == 0 {
+			continue
+		}
+		if m.Role != chat.Assistant {
+			repaired = append(repaired, chat.Message{Role: chat.User, Parts: validText(parts)})
+			continue
+		}
+		given := m.Calls()
+		m = tidy(&chat.Reply{Parts: parts}, func(id string) bool { return used[id] }).Message()
+		results := chat.Message{Role: chat.Tool}
+		for _, c := range given {
+			delete(open, c.ID) // an id that is used again no longer names the earlier call
+		}
+		for i, c := range m.Calls() {
+			r := &chat.Result{CallID: c.ID, Name: c.Name, Outcome: chat.Interrupted, Text: textNoResult}
+			put(&used, c.ID, true)
+			put(&open, given[i].ID, append(open[given[i].ID], r))
+			results.Parts = append(results.Parts, chat.Part{Kind: chat.KindResult, Result: r})
+		}
+		if repaired = append(repaired, m); len(results.Parts) > 0 {
+			repaired = append(repaired, results)
+		}
+	}
+	return repaired
+}
+
+// tidy returns a copy of a reply that is fit for a history. used says which call ids are taken.
+func tidy(reply *chat.Reply, used func(id string) bool) *chat.Reply {
+	r := *reply
+	r.Parts = validText(r.Parts)
+	var ids map[string]bool
+	for i, p := range r.Parts {
+		if p.Call == nil {
+			continue
+		}
+		c := &chat.Call{ID: p.Call.ID, Name: p.Call.Name, Malformed: p.Call.Malformed}
+		for n := i + 1; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
+			c.ID = fmt.Sprintf("%s_%d", cmp.Or(p.Call.ID, "call"), n)
+		}
+		if i < len(r.Parts)-1 {
+			put(&ids, c.ID, true)
+		}
+		var ok bool
+		if c.Args, ok = object(p.Call.Args); !ok {
+			c.Malformed = strings.ToValidUTF8(string(p.Call.Args), "\uFFFD")
+		}
+		r.Parts[i].Kind, r.Parts[i].Call = chat.KindCall, c
+	}
+	return &r
+}
+
+// object returns arguments as a compact JSON object, or {} and false if they are not one.
+// Nothing at all, and null, are the empty object.
+func object(args json.RawMessage) (json.RawMessage, bool) {
+	args = bytes.TrimSpace(args)
+	if len(args) == 0 || string(args) == "null" {
+		return json.RawMessage("{}"), true
+	}
+	compact := bytes.NewBuffer(make([]byte, 0, len(args)))
+	if args[0] != '{' || !utf8.Valid(args) || json.Compact(compact, args) != nil {
+		return json.RawMessage("{}"), false
+	}
+	return compact.Bytes(), true
+}
+
+// validText copies parts, making their text UTF-8 so that it reads the same from the journal.
+func validText(parts []chat.Part) []chat.Part {
+	parts = slices.Clone(parts)
+	for i := range parts {
+		parts[i].Text = valid(parts[i].Text)
+	}
+	return parts
+}
+
+func valid(text string) string {
+	if utf8.ValidString(text) { // much quicker than the repair's own scan
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+func hasCalls(m chat.Message) bool {
+	return slices.ContainsFunc(m.Parts, func(p chat.Part) bool { return p.Call != nil })
+}

@@ -1,0 +1,92 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// LimitPrefix begins the message of every limit failure.
+const LimitPrefix = "usage limit exceeded: "
+
+// limitsOf returns the limits of t's current stint.
+func (m *Machine) limitsOf(t *Task) journal.Limits {
+	l := *cmp.Or(t.limits, &m.scope(t).Limits)
+	l.Requests = cmp.Or(l.Requests, defaultRequests)
+	return l
+}
+
+// overLimit returns the failure that keeps t from its next request, or from its next tool
+// call, and whether it is the tree's budget that is spent.
+func (m *Machine) overLimit(t *Task, toolCall bool) (f *journal.Failure, tree bool) {
+	whose := "its limit"
+	name, bound := spentLimit(m.limitsOf(t), t.spent, toolCall)
+	if tree = name == ""; tree {
+		budget := m.config.Agent.Budget.Limits
+		budget.Requests = cmp.Or(budget.Requests, defaultTreeRequests)
+		if name, bound = spentLimit(budget, m.Usage, toolCall); name == "" {
+			return nil, false
+		}
+		whose = "the run's budget"
+	}
+	amount := fmt.Sprintf("%.0f %s", bound, strings.ReplaceAll(name, "_", " "))
+	if name == "cost" {
+		amount = fmt.Sprintf("%g in cost", bound)
+	}
+	if t.looping != "" && name == "requests" {
+		amount += fmt.Sprintf(" while repeating a failing call to '%s'", t.looping)
+	}
+	f = newFailure(t, journal.LimitFailure, fmt.Errorf("%sagent '%s' reached %s of %s", LimitPrefix, t.Agent, whose, amount))
+	f.Limit = name
+	return f, tree
+}
+
+func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bound float64) {
+	switch {
+	case toolCall && reached(u.ToolCalls, l.ToolCalls):
+		return "tool_calls", float64(l.ToolCalls)
+	case toolCall:
+	case reached(u.Requests, l.Requests):
+		return "requests", float64(l.Requests)
+	case reached(u.InputTokens, l.InputTokens):
+		return "input_tokens", float64(l.InputTokens)
+	case reached(u.OutputTokens, l.OutputTokens):
+		return "output_tokens", float64(l.OutputTokens)
+	case reached(u.InputTokens+u.OutputTokens, l.TotalTokens):
+		return "total_tokens", float64(l.TotalTokens)
+	case reached(u.Cost, l.Cost):
+		return "cost", l.Cost
+	}
+	return "", 0
+}
+
+// exceed ends t for a limit of its own, and stops the run for the tree's.
+func (m *Machine) exceed(t *Task, f *journal.Failure, tree bool) {
+	if tree {
+		m.meet(t, f, true)
+	} else {
+		m.fail(t, f)
+	}
+}
+
+func (m *Machine) tooDeep(t *Task) (text string, deep bool) {
+	limit := cmp.Or(m.config.Agent.Budget.Depth, defaultDepth)
+	if !reached(t.depth, limit) {
+		return "", false
+	}
+	return fmt.Sprintf(textTooDeep, limit), true
+}
+
+// priced returns the tokens of u, with their cost. Requests and calls are counted by the machine alone.
+func (p *Prices) priced(u chat.Usage) chat.Usage {
+	u.Requests, u.ToolCalls = 0, 0
+	if p != nil {
+		plain := max(0, u.InputTokens-u.CacheReadTokens-u.CacheWriteTokens)
+		u.Cost = (float64(plain)*p.Input + float64(u.OutputTokens)*p.Output +
+			float64(u.CacheReadTokens)*cmp.Or(p.CacheRead, p.Input) + float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite, p.Input)) / 1e6
+	}
+	return u
+}

@@ -1,0 +1,312 @@
+// Package machine holds every rule of a run: what a failure means and who is told, limits,
+// retries, suspension and recovery. It has no I/O, clock, goroutine or randomness.
+//
+// A driver gives the [Machine] inputs, each with the time, and then calls [Machine.Flush].
+// It must make the events of that [Output] durable, all together, before it acts on the rest.
+//
+// Inputs are turned into events, and [State.Apply] folds events into state. What to do next
+// is read from the state alone, so recovery is no special path: a step that the state shows
+// as started but that is not in flight was lost, whether to a crash or to a stop.
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// Config is how a run is being driven.
+type Config struct {
+	// Agent is the root. Without one the machine takes orders but starts nothing.
+	Agent *Agent
+	// Durable says that the run can be resumed later. If not, what would stop it ends it.
+	Durable bool
+	// Approver says that the driver can be asked for approvals.
+	Approver bool
+	// Trace is kept in the event that starts or resumes the run.
+	Trace string
+}
+
+// A Machine decides what happens in one run. It is not safe for concurrent use.
+type Machine struct {
+	*State
+	config Config
+	now    time.Time
+	out    Output
+	over   bool
+
+	steps    map[*Step]bool // in flight
+	lastStep int
+	timers   timers
+	queue    []*Task // waiting for a slot
+	// What an input has touched, to be advanced, and then to have its status brought up to date.
+	dirtyCalls []*call
+	dirtyTasks []*Task
+	changed    []*Task
+}
+
+// taskNow is what the machine knows of a task beyond its events. A restart loses it.
+type taskNow struct {
+	scope                  *Scope
+	step                   *Step
+	entry                  *Entry // the tool waiting for it, if it is run by hand
+	dirty, changed, queued bool
+	ready                  []*call // to be started, in order
+	alone                  *call
+	waiters                []*call
+	retryTimer, deadline   time.Time
+	view                   view
+	memo                   *chat.Memo
+}
+
+// callNow is the same for a call.
+type callNow struct {
+	step         *Step
+	tool         *Tool
+	entry        *Entry // the tool waiting for it, if it is nested
+	err          error  // what its tool returned, if it is nested
+	dirty, ready bool
+	asked        string // the pending id that the approver was asked about
+	timer        time.Time
+}
+
+// Output is what the driver has to do, in the order of the fields.
+type Output struct {
+	Events  []journal.Event
+	Start   []*Step // report each with [Machine.Done]
+	Stop    []*Step // cancel their contexts
+	Abandon []*Step // stop waiting for them
+	Returns []Return
+	Warn    []journal.Task // failures that the caller will not otherwise hear of
+	// Wake is when to call Flush again at the latest, or zero.
+	Wake time.Time
+	// Over says that nothing is in flight, and that this machine has no more to do.
+	Over bool
+}
+
+// New returns a machine for a run in the given state, which is nil for a new run.
+func New(state *State, config Config) *Machine {
+	return &Machine{State: cmp.Or(state, new(State)), config: config, steps: map[*Step]bool{}}
+}
+
+// Start begins a run from a history and a prompt, either of which may be empty.
+func (m *Machine) Start(now time.Time, run journal.RunStart, history []chat.Message, prompt chat.Message) {
+	m.now = now
+	run.Version, run.Agent, run.Prompt = journal.Version, m.config.Agent.Name, brief(prompt.Text())
+	m.emit(nil, nil, journal.Event{Kind: journal.RunStarted, Run: &run, Trace: m.config.Trace})
+	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: opening(history, prompt)})
+}
+
+// Resume goes on with a run that is suspended, stopped or crashed. If it fails, with a
+// [*journal.Failure] for an agent that no longer fits the run or else because a decision
+// is refused, nothing has changed.
+func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
+	m.now = now
+	if err := m.checkDecisions(decisions); err != nil {
+		return err
+	}
+	if !m.Resumable() {
+		return m.errEnded()
+	}
+	if f := m.missing(); f != nil {
+		return f
+	}
+	m.emit(nil, nil, journal.Event{Kind: journal.RunResumed, Trace: m.config.Trace})
+	m.decide(decisions)
+	m.touchTree(m.Root)
+	return nil
+}
+
+// missing reports the first agent or tool that unfinished work needs and the settings lack.
+func (m *Machine) missing() (f *journal.Failure) {
+	lacks := func(t *Task, what, name string) {
+		f = cmp.Or(f, configFailure(t, "the run cannot be resumed without its %s %q", what, name))
+	}
+	if m.config.Agent.Name != m.Root.Agent {
+		lacks(m.Root, "agent", m.Root.Agent)
+	}
+	m.Root.walk(func(t *Task) {
+		if t.ending != nil || !m.attached(t) {
+			return
+		}
+		if m.scope(t) == nil {
+			lacks(t, "subagent", t.Agent)
+			return
+		}
+		for _, c := range t.turn {
+			if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
+				lacks(t, "tool", c.Name)
+			}
+		}
+	})
+	return f
+}
+
+func (m *Machine) errEnded() error {
+	return fmt.Errorf("run %s has already ended (%s)", m.Run.ID, m.Root.Status)
+}
+
+// Flush works out all that follows from the inputs so far and the time, and returns it.
+func (m *Machine) Flush(now time.Time) Output {
+	if m.now = now; m.over {
+		return Output{Over: true}
+	}
+	m.fireTimers()
+	m.advance()
+	if m.config.Agent != nil && m.idle() && m.Resumable() && m.Stop == nil && m.Root.tree.parked == 0 {
+		m.end(m.Root, journal.Failed, journal.Hard, newFailure(m.Root, journal.ToolFailure, errors.New("internal error: the run can neither go on nor suspend")))
+		m.advance()
+	}
+	for _, t := range m.changed {
+		t.now.changed = false
+		m.restate(t)
+	}
+	m.changed = m.changed[:0]
+	if m.idle() {
+		m.finish()
+	}
+	out := m.out
+	m.out = Output{}
+	if out.Over = m.over; !m.over && len(m.timers) > 0 {
+		out.Wake = m.timers[0].at
+	}
+	return out
+}
+
+// advance moves everything that was touched as far as it can go without the driver.
+func (m *Machine) advance() {
+	for calls, tasks := 0, 0; ; {
+		switch {
+		case calls < len(m.dirtyCalls):
+			c := m.dirtyCalls[calls]
+			calls, c.now.dirty = calls+1, false
+			m.advanceCall(c)
+		case tasks < len(m.dirtyTasks):
+			t := m.dirtyTasks[tasks]
+			tasks, t.now.dirty = tasks+1, false
+			m.advanceTask(t)
+		case !m.admit():
+			m.dirtyCalls, m.dirtyTasks = m.dirtyCalls[:0], m.dirtyTasks[:0]
+			return
+		}
+	}
+}
+
+// idle reports whether nothing will happen without an order. Timeouts do not count: they
+// wait for the run to be resumed.
+func (m *Machine) idle() bool {
+	return len(m.steps) == 0 && (m.Stop != nil || !slices.ContainsFunc(m.timers, timer.isRetry))
+}
+
+// finish ends this process's part in the run.
+func (m *Machine) finish() {
+	m.over = true
+	e := journal.Event{Kind: journal.RunEnded, Status: journal.Suspended, Failure: m.Failure()}
+	switch {
+	case !m.Resumable():
+		if e.Status = m.Root.Status; m.Status == e.Status && !slices.ContainsFunc(m.out.Events, endsRoot) {
+			return
+		}
+	case m.config.Agent == nil:
+		return
+	case m.Stop != nil && m.Stop.Kind != journal.Departure:
+		e.Status = journal.Failed
+	}
+	m.emit(nil, nil, e)
+}
+
+func endsRoot(e journal.Event) bool { return e.Kind == journal.TaskEnded && e.Task == journal.Root }
+
+// emit records an event about t and c, either of which may be nil, and folds it.
+func (m *Machine) emit(t *Task, c *call, e journal.Event) {
+	e.Seq, e.Time = m.Seq+1, m.now
+	if t != nil {
+		e.Task = t.ID
+	}
+	if c != nil {
+		e.Call = c.ID
+	}
+	m.out.Events = append(m.out.Events, e)
+	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
+}
+
+func (m *Machine) touch(t *Task) {
+	if !t.now.dirty {
+		t.now.dirty, m.dirtyTasks = true, append(m.dirtyTasks, t)
+	}
+	for ; t != nil && !t.now.changed; t = t.parent {
+		t.now.changed, m.changed = true, append(m.changed, t)
+	}
+}
+
+func (m *Machine) touchCall(c *call) {
+	if !c.now.dirty {
+		c.now.dirty, m.dirtyCalls = true, append(m.dirtyCalls, c)
+	}
+	m.touch(c.task)
+}
+
+func (m *Machine) touchTree(top *Task) {
+	top.walk(func(t *Task) {
+		t.eachOpen(m.touchCall)
+		m.touch(t)
+	})
+}
+
+// walk visits t and the tasks below it, if they have not ended.
+func (t *Task) walk(visit func(*Task)) {
+	if t.phase != ended {
+		visit(t)
+		for _, child := range t.children {
+			child.walk(visit)
+		}
+	}
+}
+
+// scope returns t's settings, or nil if the machine does not have them.
+func (m *Machine) scope(t *Task) *Scope {
+	if t.now.scope == nil && t.host == nil && m.config.Agent != nil {
+		if t.parent == nil {
+			t.now.scope = newScope(m.config.Agent, nil, nil)
+		} else if up := m.scope(t.parent); up != nil {
+			t.now.scope = up.sub(t.Agent, t.Made)
+		}
+	}
+	return t.now.scope
+}
+
+// attached reports whether t can work: every agent above it that is run by hand has its tool waiting.
+func (m *Machine) attached(t *Task) bool {
+	for ; t != nil; t = t.parent {
+		if t.host != nil && t.now.entry == nil {
+			return false
+		}
+	}
+	return m.config.Agent != nil
+}
+
+// mayStart reports whether t may begin new work.
+func (m *Machine) mayStart(t *Task) bool { return m.Stop == nil && t.ending == nil && m.attached(t) }
+
+// random returns a number that depends only on the run's seed and its position.
+func (m *Machine) random(salt int) uint64 {
+	x := m.Run.Seed + (uint64(m.Seq)+uint64(salt)<<40)*0x9e3779b97f4a7c15 // SplitMix64
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// newID returns an id that no task or parked call of the run has.
+func (m *Machine) newID() string {
+	for salt := 0; ; salt++ {
+		id := fmt.Sprintf("%08x", uint32(m.random(salt)))
+		if _, used := m.tickets[id]; !used && m.tasks[id] == nil {
+			return id
+		}
+	}
+}

@@ -1,0 +1,83 @@
+package machine
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// Order applies an order from outside the run. If it returns an error, nothing has changed.
+func (m *Machine) Order(now time.Time, o journal.Order) error {
+	m.now = now
+	return m.order(o)
+}
+
+// Read applies the order in a letter, and records what became of it.
+func (m *Machine) Read(now time.Time, letter journal.Letter) {
+	e := journal.Event{Kind: journal.LetterRead, Letter: letter.ID}
+	if err := m.Order(now, letter.Order); err != nil {
+		e.Text = err.Error()
+	}
+	m.emit(nil, nil, e)
+}
+
+// Refusal returns why [Machine.Order] would refuse an order, or nil.
+func (m *Machine) Refusal(now time.Time, o journal.Order) error {
+	m.now = now
+	if err := m.checkDecisions(o.Decisions); err != nil || len(o.Decisions) > 0 {
+		return err
+	}
+	t := m.tasks[o.Task]
+	switch {
+	case o.Supersede && m.config.Agent != nil:
+		return fmt.Errorf("run %s is still at work", m.Run.ID)
+	case o.Supersede:
+		return nil
+	case !m.Resumable():
+		return m.errEnded()
+	case t == nil:
+		return fmt.Errorf("run %s has no task %q", m.Run.ID, o.Task)
+	case t.phase == ended:
+		return fmt.Errorf("task %s has already ended (%s)", t.ID, t.Status)
+	case o.Cancel != 0:
+		return nil
+	case t.ending != nil:
+		return fmt.Errorf("task %s is ending", t.ID)
+	case strings.TrimSpace(o.Message) == "":
+		return errors.New("the message is empty")
+	}
+	return nil
+}
+
+func (m *Machine) order(o journal.Order) error {
+	if err := m.Refusal(m.now, o); err != nil {
+		return err
+	}
+	switch t := m.tasks[o.Task]; {
+	case len(o.Decisions) > 0:
+		m.decide(o.Decisions)
+	case o.Supersede:
+		for _, p := range m.Pending() {
+			m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textSuperseded}})
+		}
+		m.cancel(m.Root, journal.Hard)
+	case o.Cancel != 0:
+		m.cancel(t, min(max(o.Cancel, journal.Soft), journal.Hard))
+	default:
+		m.message(t, valid(o.Message))
+	}
+	return nil
+}
+
+// message answers a task's question, or else steers it before its next request.
+func (m *Machine) message(t *Task, text string) {
+	if t.question != nil {
+		m.succeed(t.question, text, nil)
+		return
+	}
+	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: text})
+	m.touch(t)
+}

@@ -1,0 +1,145 @@
+package machine
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"fmt"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// mustAsk reports whether a call has to be approved before its body may run.
+func (m *Machine) mustAsk(c *call, tool *Tool) bool {
+	return !c.approved && (tool.Approval || len(m.doubts) > 0 && m.doubts[c.identity()])
+}
+
+// canonical returns JSON with its members sorted and its spelling made uniform.
+func canonical(data json.RawMessage) string {
+	var v any
+	if json.Unmarshal(data, &v) != nil {
+		return ""
+	}
+	data, _ = json.Marshal(v) // what was just decoded can be encoded
+	return string(data)
+}
+
+func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
+	t := c.task
+	for host := c.host(); host != nil; host = host.host() {
+		if tool := host.now.tool; tool != nil && !tool.Idempotent {
+			c.now.err = nil
+			m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
+			return
+		}
+	}
+	p := &journal.Pending{
+		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
+		Tool: c.Name, Metadata: o.Details, Note: note,
+	}
+	p.Args, _ = object(o.Args)
+	if o.Signal == NeedApproval {
+		p.Kind = journal.NeedsApproval
+		if tool.Expiry > 0 {
+			p.Expires = m.now.Add(tool.Expiry)
+		}
+		if len(m.doubts) > 0 && m.doubts[c.identity()] {
+			p.Note = cmp.Or(p.Note, textDoubted)
+		}
+	}
+	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p})
+	m.touchHosts(c)
+}
+
+func (m *Machine) advanceParked(c *call) {
+	p := c.pending
+	if !p.Expires.IsZero() && m.due(timer{at: p.Expires, call: c}, &c.now.timer) {
+		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textExpired}})
+		return
+	}
+	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p.ID && m.Stop == nil {
+		c.now.asked = p.ID
+		m.launch(c.task, c, &Step{Op: AskApprover, Pending: p, Attempt: 1})
+	}
+	m.returnCall(c)
+}
+
+// checkDecisions reports why decisions cannot all be applied.
+func (m *Machine) checkDecisions(decisions []journal.Decision) error {
+	var seen map[string]bool
+	for _, d := range decisions {
+		c, known := m.tickets[d.ID]
+		switch {
+		case !known:
+			return fmt.Errorf("run %s has no pending call %q", m.Run.ID, d.ID)
+		case c == nil:
+			return fmt.Errorf("call %s has already been decided or closed", d.ID)
+		case seen[d.ID]:
+			return fmt.Errorf("call %s is decided twice", d.ID)
+		}
+		put(&seen, d.ID, true)
+		if err := m.checkDecision(d, c.pending); err != nil {
+			return fmt.Errorf("call %s to '%s' %w", d.ID, c.Name, err)
+		}
+	}
+	return nil
+}
+
+func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
+	approval := d.Verdict == journal.Approve || d.Verdict == journal.Deny
+	result := d.Verdict == journal.Supply || d.Verdict == journal.Fail || d.Verdict == journal.Correct
+	_, isObject := object(d.Args)
+	switch {
+	case p.Kind == journal.NeedsApproval && !approval:
+		return fmt.Errorf("waits for approval, so it must be approved or denied, not given %q", d.Verdict)
+	case p.Kind == journal.NeedsResult && !result:
+		return fmt.Errorf("is deferred, so it needs a result or a failure, not %q", d.Verdict)
+	case !p.Expires.IsZero() && !m.now.Before(p.Expires):
+		return fmt.Errorf("expired at %s", p.Expires.UTC().Format("2006-01-02 15:04:05 MST"))
+	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
+		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict, brief(string(d.Args)))
+	case d.Details != nil && !json.Valid(d.Details):
+		return fmt.Errorf("was given details that are not JSON: %s", brief(string(d.Details)))
+	case len(d.Text)+len(d.Args)+len(d.Details) > MaxResult:
+		return fmt.Errorf("was given more than the limit of %d bytes", MaxResult)
+	}
+	return nil
+}
+
+func (m *Machine) decide(decisions []journal.Decision) {
+	for _, d := range decisions {
+		c := m.tickets[d.ID]
+		if d.Args != nil {
+			d.Args, _ = object(d.Args)
+		}
+		m.drop(c.now.step)
+		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &d})
+		m.touchHosts(c)
+	}
+}
+
+// obey settles a call by a decision that leaves nothing to run, and reports whether it had one.
+func (m *Machine) obey(c *call) bool {
+	if c.decision == nil {
+		return false
+	}
+	c.now.err = nil
+	switch d := c.decision; d.Verdict {
+	case journal.Deny:
+		text := textDenied
+		if d.Text != "" {
+			text += " Reason: " + d.Text
+		}
+		m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
+	case journal.Supply:
+		m.succeed(c, d.Text, d.Files)
+	case journal.Fail:
+		m.failCall(c, chat.Result{Text: d.Text, Details: d.Details}, journal.Effect{}, nil)
+	case journal.Correct:
+		m.correct(c, d.Text, "", nil)
+	default:
+		return false
+	}
+	return true
+}

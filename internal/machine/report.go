@@ -1,0 +1,93 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// minPage is the least of a task's result that a report shows.
+const minPage = 2000
+
+// room returns how much can be told to t's model in one result without being cut.
+func (m *Machine) room(t *Task) int {
+	limit := m.scope(t).resultBytes()
+	if limit < 0 {
+		return math.MaxInt
+	}
+	return max(limit-1000, limit/2)
+}
+
+// reports describes as many of parent's tasks as fit in one result, news first. The rest stay
+// uncollected. failure is set if the text is of one task, which failed.
+func (m *Machine) reports(parent *Task, tasks []*Task) (text string, reported []string, failure *journal.Failure) {
+	if len(tasks) == 0 {
+		return textNoTasks, nil, nil
+	}
+	isNews := func(t *Task) bool { return t.question != nil || t.phase == ended && !t.told }
+	slices.SortStableFunc(tasks, func(a, b *Task) int { return count(isNews(b)) - count(isNews(a)) })
+	room := m.room(parent)
+	page := min(room, max(room/len(tasks)-400, minPage))
+	var b strings.Builder
+	for i, t := range tasks {
+		report := m.report(t, 0, page*count(!t.collected()))
+		if i > 0 && b.Len()+len(report) > room {
+			fmt.Fprintf(&b, textMoreTasks, len(tasks)-i)
+			break
+		}
+		if i > 0 {
+			b.WriteString("\n\n")
+		}
+		if b.WriteString(report); isNews(t) {
+			reported = append(reported, t.ID)
+		}
+	}
+	if len(tasks) == 1 && tasks[0].Status == journal.Failed {
+		failure = tasks[0].Failure
+	}
+	return b.String(), reported, failure
+}
+
+// report describes a task to its parent's model, with at most page bytes of its result, from offset on.
+func (m *Machine) report(t *Task, offset, page int) string {
+	status, last := m.status(t), ""
+	switch status {
+	case journal.Completed:
+		last = "Result: " + excerpt(t, offset, page)
+	case journal.Failed:
+		last = "Error: " + m.shown(t, t.Failure)
+		if s := m.scope(t); s != nil && s.Terms.OnFailure != "" && IsCrash(t.Failure) {
+			last += ". " + s.Terms.OnFailure
+		}
+	case journal.Cancelled:
+		last = "Error: the task was cancelled." + t.progress()
+	case journal.Asking:
+		last = "Question: " + t.question.wait.Question
+	case journal.Deferred:
+		var calls []string
+		for _, p := range m.pendingIn(func(c *call) bool { return c.task.under(t) }) {
+			calls = append(calls, map[journal.PendingKind]string{journal.NeedsApproval: "approval of ", journal.NeedsResult: "a result for "}[p.Kind]+p.Tool)
+		}
+		last = "Waiting on: " + list(slices.Compact(calls))
+	default:
+		last = "Waiting on: " + cmp.Or(map[journal.Status]string{journal.Queued: "its turn to start", journal.Retrying: "another try at a failed request"}[status], "its own work")
+	}
+	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, status, brief(t.Description), last)
+}
+
+func excerpt(t *Task, offset, page int) string {
+	if page == 0 {
+		return textGivenEarlier
+	}
+	text := t.answer()
+	from := boundary(text, offset)
+	to := boundary(text, from+min(max(page, 4), len(text)))
+	if to == len(text) {
+		return text[from:]
+	}
+	return text[from:to] + fmt.Sprintf(textMoreResult, from, to, len(text), t.ID, to)
+}

@@ -1,0 +1,165 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// request sends t's next model request, or its last one again.
+func (m *Machine) request(t *Task) {
+	s := m.scope(t)
+	if !t.reserved {
+		if f := m.spentRetries(t); f != nil {
+			m.fail(t, f)
+			return
+		}
+		if !t.prepared && (s.Prepared || s.Terms != nil && s.Terms.Prepared) {
+			m.launch(t, nil, &Step{Op: Prepare, Text: t.Description, Attempt: 1})
+			return
+		}
+		if f, tree := m.overLimit(t, false); f != nil {
+			m.exceed(t, f, tree)
+			return
+		}
+	}
+	if !m.slot(t) {
+		return
+	}
+	last := t.reserved && t.Partial
+	if !t.reserved && s.WrapUp && t.spent.Requests+1 == m.limitsOf(t).Requests {
+		last = true
+		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
+	}
+	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last})
+	if t.now.memo == nil {
+		t.now.memo = new(chat.Memo)
+	}
+	m.launch(t, nil, &Step{
+		Op: Request, Attempt: t.attempt + 1, Text: t.instructions,
+		Messages: t.now.view.of(t.Messages, s.Agent), Tools: s.offer(), Memo: t.now.memo,
+	})
+}
+
+func (m *Machine) prepared(s *Step, o *Outcome) {
+	switch t := s.task; {
+	case o.Signal == OK:
+		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: o.Text, Limits: o.Limits})
+	case s.stopped == 0 && o.Signal != Lost:
+		m.fail(t, at(t, o.Failure))
+	}
+}
+
+func (m *Machine) requestDone(s *Step, o *Outcome) {
+	switch t := s.task; {
+	case o.Signal == Skip:
+		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(o.Text)}}
+		if o.Reply != nil {
+			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
+		}
+		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
+	case o.Reply != nil && !o.FromModel:
+		m.replyArrived(t, s, o)
+	case s.stopped != 0 || o.Signal == Lost:
+		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: newFailure(t, journal.Cancellation, errors.New("the request was given up"))})
+	default:
+		m.requestErred(t, s.Scope, o)
+	}
+}
+
+// requestErred retries a failed request, or lets the failure take its course.
+func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
+	f := at(t, o.Failure)
+	e := journal.Event{Kind: journal.RequestFailed, Failure: f}
+	if o.Reply != nil {
+		e.Reply = &chat.Reply{Usage: s.prices.priced(o.Reply.Usage)}
+	}
+	if retries := max(0, s.retry.Retries); o.Signal == Transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
+		e.Retry = m.backoff(s.retry, t.attempt, o)
+	}
+	m.emit(t, nil, e)
+	switch {
+	case e.Retry != nil || t.ending != nil:
+	case o.FromModel && (f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || o.Signal == Transient && t.parent == nil):
+		m.meet(t, f, false)
+	default:
+		m.fail(t, f)
+	}
+}
+
+// replyArrived records a reply, and sends it back if it cannot be used.
+func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
+	reply := tidy(o.Reply, func(id string) bool { return m.calls[callKey{t, id}] != nil })
+	reply.Usage = s.Scope.prices.priced(reply.Usage)
+	e := journal.Event{Kind: journal.Replied, Reply: reply}
+	fault, advice := judge(t, reply, o)
+	if e.Failure = fault; fault == nil {
+		e.Text = o.Text
+	}
+	m.emit(t, nil, e)
+	turn := t.turn
+	switch {
+	case fault == nil:
+		for _, c := range turn {
+			m.touchCall(c)
+		}
+	case s.stopped != 0:
+		t.eachOpen(m.touchCall)
+		for _, c := range turn {
+			m.interrupt(c, textNotRun)
+		}
+	case advice == "":
+		m.fail(t, fault)
+		t.eachOpen(m.touchCall)
+	case len(turn) > 0:
+		for _, c := range turn {
+			m.correct(c, advice, m.budgetOf(c), nil)
+		}
+	case t.corrections > times(s.Scope.OutputRetries, defaultCorrections):
+		m.fail(t, fault)
+	default:
+		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: advice})
+	}
+}
+
+// judge returns what is wrong with a reply, if anything, and what to tell the model so that
+// it can do better. With no advice the fault ends the task.
+func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advice string) {
+	unusable := func(public, private string) *journal.Failure {
+		f := newFailure(t, journal.ModelFailure, errors.New(public))
+		if f.Err = o.Err; private != "" {
+			f.Message += ": " + private
+		}
+		return f
+	}
+	m := reply.Message()
+	calls := hasCalls(m)
+	switch {
+	case o.Signal != OK && o.Signal != Correct:
+		return at(t, o.Failure), ""
+	case reply.Stop == chat.Refused:
+		return unusable("the model refused to answer", cmp.Or(reply.Detail, brief(m.Text()))), ""
+	case reply.Stop == chat.CutOff && calls:
+		return unusable("the model's reply was cut off by the token limit", ""), textCutOffCall
+	case reply.Stop == chat.CutOff:
+		return unusable("the model's reply was cut off by the token limit", ""), textCutOff
+	case reply.Stop == chat.Malformed:
+		return unusable("the model's reply was malformed", reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
+	case o.Signal == Correct && calls:
+		return unusable("the model's reply was not accepted", o.Text), o.Text
+	case reply.Stop == chat.Paused || calls:
+		return nil, ""
+	case strings.TrimSpace(m.Text()) == "":
+		return unusable("the model's reply was empty", ""), textEmpty
+	case o.Signal == Correct:
+		return unusable("the model's answer was not valid", o.Text), fmt.Sprintf(textBadAnswer, o.Text)
+	}
+	return nil, ""
+}
+
+// IsAnswer reports whether a reply is a whole answer, which an output type must then check.
+func IsAnswer(reply *chat.Reply) bool { return reply.Stop == chat.Done && !hasCalls(reply.Message()) }

@@ -1,0 +1,203 @@
+package machine
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// callDone turns what a tool or its hooks returned into what the model sees and the agent does.
+func (m *Machine) callDone(s *Step, o *Outcome) {
+	c, t := s.call, s.task
+	c.now.err = o.Err
+	parks := o.Signal == NeedApproval || o.Signal == Defer
+	switch {
+	case o.Signal == OK && s.Op == BeforeTask:
+		m.builtin(c, o.Args)
+	case o.Signal == OK || o.Signal == Skip:
+		m.succeed(c, o.Text, o.Files)
+	case (s.stopped != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
+		m.stopped(s)
+	case o.Stage == Validating && parks:
+		m.crash(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
+	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
+		m.crash(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded", c.Name))
+	case parks:
+		m.park(c, s.Tool, o, "")
+	case o.Signal == Blocked && s.blocked:
+		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
+	case o.Signal == Correct && c.approved && c.edited && o.Stage < InBody:
+		// The mistake is the person's, not the model's.
+		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata}, fmt.Sprintf(textBadEdit, o.Text))
+	case o.Signal == Correct:
+		m.correct(c, o.Text, m.budgetOf(c), nil)
+	case o.Signal == Fail:
+		m.failCall(c, chat.Result{Text: o.Text, Details: o.Details}, journal.Effect{Disable: o.Disable}, nil)
+	case o.Signal == Denied:
+		m.settle(c, chat.Result{Outcome: chat.Denied, Text: o.Text}, journal.Effect{}, nil)
+	case o.Signal == Interrupted:
+		m.interrupt(c, o.Text)
+	case o.Signal == Transient && !s.Last && c.outer == nil && t.ending == nil:
+		m.emit(t, c, journal.Event{Kind: journal.CallRetrying, Failure: at(t, o.Failure), Retry: m.backoff(s.Scope.retry, c.retries, o)})
+	default:
+		m.crash(c, at(t, o.Failure))
+	}
+}
+
+// stopped deals with a call that was stopped or lost, and has no result to show.
+func (m *Machine) stopped(s *Step) {
+	switch c := s.call; {
+	case s.stopped == timedOut && s.Repeatable():
+		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout), "", nil)
+	case s.stopped == timedOut:
+		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun)
+	case s.stopped == cancelled:
+		m.interrupt(c, textCancelled)
+	}
+	// Otherwise it stays as it is, and is recovered like a call lost in a crash.
+}
+
+func (m *Machine) succeed(c *call, text string, files []chat.File) {
+	size := len(text)
+	for _, f := range files {
+		size += len(f.Data)
+	}
+	if size > MaxResult {
+		m.refuse(c, fmt.Sprintf(textTooLarge, size, MaxResult))
+		return
+	}
+	effect := journal.Effect{Budget: m.budgetOf(c)}
+	if c.approved && len(m.doubts) > 0 {
+		effect.Resolves = c.identity()
+	}
+	m.settle(c, chat.Result{Outcome: chat.Success, Text: text, Files: files}, effect, nil)
+}
+
+// crash fails a call with an error that ends its agent. The caller of a raw call decides that itself.
+func (m *Machine) crash(c *call, f *journal.Failure) {
+	text := m.shown(c.task, f)
+	if c.child != nil && c.child.Failure == f {
+		text = fmt.Sprintf(textTaskFailed, c.child.Agent, text)
+	}
+	m.settle(c, chat.Result{Outcome: chat.Failed, Text: text}, journal.Effect{}, f)
+	if c.outer == nil && c.task.ending == nil {
+		m.fail(c.task, f)
+	}
+}
+
+// refuse fails a call with a message for the model.
+func (m *Machine) refuse(c *call, text string) {
+	m.failCall(c, chat.Result{Text: text}, journal.Effect{}, nil)
+}
+
+// correct fails a call, asks the model to correct it, and spends a retry of the named budget
+// (of its tool's, if none is named).
+func (m *Machine) correct(c *call, text, budget string, cause *journal.Failure) {
+	tool := m.tool(c)
+	retry := c.outer != nil || tool == nil || !tool.FailWhenSpent || c.task.retries[c.Name] < times(tool.Retries, defaultCorrections)
+	if retry && c.outer == nil && cause == nil {
+		text += textCorrect
+	}
+	m.failCall(c, chat.Result{Text: text}, journal.Effect{Retry: retry, Budget: budget}, cause)
+}
+
+// failCall fails a call without ending its agent, and tells the model if it is going in circles.
+func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure) {
+	t, tool := c.task, m.tool(c)
+	if r.Outcome = chat.Failed; len(r.Text)+len(r.Details) > MaxResult {
+		r.Text, r.Details = headAndTail(r.Text, defaultResultBytes), nil
+	}
+	switch {
+	case c.outer != nil:
+		effect.Disable = false
+	case !t.off[c.Name] && (effect.Disable || tool != nil && reached(t.streaks[c.Name]+1, tool.DisableAfter)):
+		effect.Disable, effect.Retry = true, false
+		r.Text = strings.TrimSuffix(r.Text, textCorrect) + fmt.Sprintf(textNowDisabled, c.Name)
+	default:
+		if effect.Repeat = digest(c.Name, string(c.given()), r.Text); t.repeats[effect.Repeat] >= 2 {
+			r.Text += textRepeated
+		}
+	}
+	m.settle(c, r, effect, cause)
+}
+
+func (m *Machine) interrupt(c *call, text string) {
+	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, journal.Effect{}, nil)
+}
+
+// doubt interrupts a call that may have taken effect, so that making it again needs approval.
+func (m *Machine) doubt(c *call) {
+	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: textLost}, journal.Effect{Doubt: c.identity()}, nil)
+}
+
+// settle gives a call its one result. reported lists the tasks that the result tells of.
+func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure, reported ...string) {
+	m.closeNested(c)
+	r.CallID, r.Name, r.Text = c.ID, c.Name, valid(r.Text)
+	if c.child != nil {
+		reported = []string{c.child.ID}
+	}
+	e := journal.Event{Kind: journal.CallSettled, Result: &r, Failure: cause, Reported: reported}
+	if effect != (journal.Effect{}) {
+		e.Effect = new(effect)
+	}
+	m.emit(c.task, c, e)
+	m.touchCall(c)
+}
+
+const subagentBudget = "task:"
+
+// budgetOf names the retry budget of a call that does not use its tool's.
+func (m *Machine) budgetOf(c *call) string {
+	if c.child != nil {
+		return subagentBudget + c.child.Agent
+	}
+	if s := m.scope(c.task); c.outer == nil && s != nil && m.tool(c) == nil && !s.offered(c.Name) {
+		return unknownBudget
+	}
+	return ""
+}
+
+// spentRetries returns the failure of a retry budget that t's last turn overdrew, or nil.
+func (m *Machine) spentRetries(t *Task) *journal.Failure {
+	for _, c := range t.charged {
+		setting, what := 0, fmt.Sprintf("tool '%s'", c.Name)
+		if tool := m.tool(c); tool != nil {
+			setting = tool.Retries
+		} else if c.budget() == unknownBudget {
+			what = "unknown " + what
+		} else if c.child != nil {
+			if s := m.scope(c.child); s != nil {
+				setting = s.Terms.Retries
+			}
+			what = fmt.Sprintf("subagent '%s'", c.child.Agent)
+		}
+		if tries := t.retries[c.budget()]; tries > times(setting, defaultCorrections) {
+			f := newFailure(t, journal.ToolFailure, fmt.Errorf("%s has no retries left after failing on %d turn(s)", what, tries))
+			last, _, _ := strings.Cut(c.result.Text, textCorrect)
+			if c.failure != nil {
+				last, f.Err, f.Stack = c.failure.Message, c.failure, c.failure.Stack
+			}
+			f.Message += ": " + last
+			return f
+		}
+	}
+	return nil
+}
+
+// digest returns a short name for a list of texts.
+func digest(texts ...string) string {
+	h := sha256.New()
+	for _, text := range texts {
+		fmt.Fprintf(h, "%d:%s", len(text), text)
+	}
+	return hex.EncodeToString(h.Sum(nil)[:12])
+}
+
+// identity names a call by its tool and what its arguments mean, however they are spelt.
+func (c *call) identity() string { return digest(c.Name, cmp.Or(canonical(c.Args), string(c.Args))) }

@@ -1,0 +1,303 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// State is a run as its events leave it. Only [State.Apply] changes it.
+type State struct {
+	Run     *journal.RunStart
+	Seq     int
+	Status  journal.Status
+	Usage   chat.Usage
+	Root    *Task
+	Stop    *journal.Failure // why the run stops, until it is resumed
+	stopper *Task            // the task that met Stop
+	last    time.Time        // of the last event
+	paused  time.Duration    // spent with no process working on the run
+
+	tasks   map[string]*Task
+	listing []*Task // of this run, oldest first, without the root
+	calls   map[callKey]*call
+	tickets map[string]*call // by pending id; nil once decided
+	parks   []*journal.Pending
+	doubts  map[string]bool
+	working int // tasks that hold a slot
+}
+
+type callKey struct {
+	task *Task
+	id   string
+}
+
+// A phase is where a task is in its loop.
+type phase uint8
+
+const (
+	ready      phase = iota // to make a request
+	requesting              // a request is in flight, or was when its process ended
+	backingOff              // until retryAt
+	calling                 // its turn has open calls
+	answered                // it gave an answer, which stands unless there is more to tell it
+	ended
+)
+
+// A Task is the state of one agent's work.
+type Task struct {
+	journal.Task // without Pending and Question, which are derived
+	parent       *Task
+	children     []*Task
+	depth        int
+	awaiter      *call  // the parent's call that its end settles
+	host         *call  // the call whose tool runs it by hand
+	key          string // of its input, if it is run by hand
+	listed       bool   // in State.listing
+
+	stint                  // what starts afresh when the task is continued
+	made   []*Task         // the first task of each subagent that it made
+	off    map[string]bool // disabled tools
+	unread int             // ended children of which it has not been told
+	live   int             // children that have not ended
+	loose  int             // live children that no call waits for
+	asking []*Task         // children with a question
+
+	own, tree load // of the task with its calls; of it and all below it
+	self      load // what its phase adds to own
+
+	now taskNow
+}
+
+// A stint is one run of a task, from its start or continuation to its end.
+type stint struct {
+	phase        phase
+	ending       *journal.Event // TaskEnding
+	force        journal.Force
+	prepared     bool
+	instructions string
+	limits       *journal.Limits
+	spent        chat.Usage
+	reserved     bool // the next attempt is of a request that is already counted
+	attempt      int  // failed attempts at this request
+	retryAt      time.Time
+	inbox        []string
+	turn         []*call
+	open         int // calls of the turn without a result
+	active       int // calls of the turn whose tool is running or about to be retried
+	corrections  int // answers refused in a row
+	retries      map[string]int
+	charged      []*call        // the calls of its last turn that spent a retry
+	streaks      map[string]int // failures in a row, by tool
+	repeats      map[string]int
+	looping      string // a tool that keeps failing in the same way
+	questions    int
+	question     *call
+	told         bool // the parent knows of its end, or of its question
+	elapsed      time.Duration
+	since        time.Time // when its clock last started; zero while it stands still
+}
+
+// A callState is where a call is on its way to a result.
+type callState uint8
+
+const (
+	fresh    callState = iota // to be started, or started again after a decision
+	running                   // or it was when its process ended
+	retrying                  // at retryAt
+	waiting                   // for what wait says
+	parked
+	settled
+)
+
+type call struct {
+	*chat.Call
+	task    *Task
+	state   callState
+	attempt int // starts so far
+	retries int // transient failures so far
+	retryAt time.Time
+	wait    *journal.Wait
+	waitEnd time.Time // of a timed wait, on the clock that State.paused corrects
+	child   *Task     // the task that it waits for
+
+	pending  *journal.Pending  // its last
+	decision *journal.Decision // on pending, until it is acted on
+	approved bool
+	agreed   json.RawMessage // the arguments that were approved
+	edited   bool
+
+	outer *call
+	key   string // of a nested call
+	inner []*call
+	runs  []*Task // run by hand in its tool
+
+	result  *chat.Result
+	effect  *journal.Effect
+	failure *journal.Failure
+
+	load load
+	now  callNow
+}
+
+// A load counts what is going on in a call, a task or a tree.
+type load struct {
+	busy   int // things that can advance by themselves
+	work   int // things that need a slot
+	parked int
+}
+
+func (l *load) add(sign int, d load) {
+	l.busy += sign * d.busy
+	l.work += sign * d.work
+	l.parked += sign * d.parked
+}
+
+// shift replaces a part of t's load, held in *part, with now.
+func (s *State) shift(t *Task, part *load, now load) {
+	d := now
+	d.add(-1, *part)
+	if *part = now; d == (load{}) {
+		return
+	}
+	worked := t.own.work > 0
+	t.own.add(1, d)
+	if works := t.own.work > 0; works != worked && t.parent != nil {
+		s.working += count(works) - count(worked)
+	}
+	for ; t != nil; t = t.parent {
+		t.tree.add(1, d)
+	}
+}
+
+func count(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+func (s *State) setPhase(t *Task, p phase) {
+	t.phase = p
+	works := p == requesting || p == backingOff
+	s.shift(t, &t.self, load{busy: count(works || p == ready), work: count(works)})
+}
+
+func (c *call) isActive() bool { return c.outer == nil && (c.state == running || c.state == retrying) }
+
+func (s *State) setState(c *call, state callState) {
+	c.task.active -= count(c.isActive())
+	c.state = state
+	c.task.active += count(c.isActive())
+	s.reload(c)
+}
+
+// hosting reports whether the call's tool is running an agent by hand. Like any waiting
+// parent, it then holds no slot.
+func (c *call) hosting() bool {
+	return slices.ContainsFunc(c.runs, func(t *Task) bool { return t.phase != ended })
+}
+
+func (s *State) reload(c *call) {
+	s.shift(c.task, &c.load, load{
+		busy:   count(c.state == fresh && c.outer == nil || c.state == running || c.state == retrying),
+		work:   count(c.isActive() && !c.hosting()),
+		parked: count(c.state == parked),
+	})
+}
+
+// Resumable reports whether the run has yet to end for good.
+func (s *State) Resumable() bool { return s.Root != nil && s.Root.phase != ended }
+
+// Pending returns the parked calls, oldest first.
+func (s *State) Pending() []journal.Pending {
+	var pending []journal.Pending
+	for _, p := range s.parks {
+		if s.tickets[p.ID] != nil {
+			pending = append(pending, *p)
+		}
+	}
+	return pending
+}
+
+// Tasks describes the tasks under the root, oldest first.
+func (s *State) Tasks() []journal.Task {
+	failed := map[*Task]bool{}
+	for t := s.stopper; t != nil; t = t.parent {
+		failed[t] = true
+	}
+	tasks := make([]journal.Task, len(s.listing))
+	for i, t := range s.listing {
+		if tasks[i] = t.Describe(); failed[t] {
+			tasks[i].Status, tasks[i].Failure = journal.Failed, s.Stop
+		}
+	}
+	return tasks
+}
+
+// Describe returns the task as it stands. Its history has the results of an open turn so far.
+func (t *Task) Describe() journal.Task {
+	d := t.Task
+	d.Messages = slices.Clip(d.Messages)
+	if m := t.results(); len(m.Parts) > 0 {
+		d.Messages = append(d.Messages, m)
+	}
+	if t.question != nil {
+		d.Question = t.question.wait.Question
+	}
+	if t.own.parked > 0 {
+		t.eachOpen(func(c *call) {
+			if c.state == parked {
+				d.Pending = append(d.Pending, *c.pending)
+			}
+		})
+	}
+	return d
+}
+
+// results returns the results of the open turn so far, in call order.
+func (t *Task) results() chat.Message {
+	m := chat.Message{Role: chat.Tool, Parts: make([]chat.Part, 0, len(t.turn))}
+	for _, c := range t.turn {
+		if c.result != nil {
+			m.Parts = append(m.Parts, chat.Part{Kind: chat.KindResult, Result: c.result})
+		}
+	}
+	return m
+}
+
+// eachOpen visits the calls that have no result, nested ones before the call they are in.
+func (t *Task) eachOpen(visit func(*call)) { eachOpen(t.turn, visit) }
+
+func eachOpen(calls []*call, visit func(*call)) {
+	for _, c := range calls {
+		if c.state != settled {
+			eachOpen(c.inner, visit)
+		}
+		if c.state != settled {
+			visit(c)
+		}
+	}
+}
+
+// Earlier returns what a run that continues this one takes over.
+func (s *State) Earlier() *journal.Earlier {
+	e := &journal.Earlier{Run: s.Run.ID}
+	for _, t := range s.Root.children {
+		if t.host == nil {
+			e.Tasks = append(e.Tasks, t.Describe())
+		}
+	}
+	for doubt := range s.doubts {
+		e.Doubts = append(e.Doubts, doubt)
+	}
+	slices.Sort(e.Doubts)
+	return e
+}
+
+// Failure returns why the run failed, was cancelled or stopped, or nil.
+func (s *State) Failure() *journal.Failure { return cmp.Or(s.Root.Failure, s.Stop) }

@@ -1,0 +1,225 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// An Op is a kind of [Step].
+type Op uint8
+
+// The kinds of step.
+const (
+	Prepare     Op = iota + 1 // compute a task's instructions and limits
+	Request                   // ask the model, with its hooks, and check an answer
+	RunTool                   // take a call through its hooks, checks and body
+	BeforeTask                // take a delegation through the hooks that come before a body
+	AfterTask                 // take its result through those that come after
+	AskApprover               // put a parked call to the approver
+)
+
+// A Step is user code that the driver must run. It carries all that the code needs, and
+// its exported fields do not change, so it can be read on any goroutine.
+type Step struct {
+	ID      int // unique within one machine
+	Op      Op
+	Scope   *Scope
+	Task    string
+	Path    string
+	Attempt int // from 1
+
+	// Text is the task's description for Prepare, its computed instructions for Request,
+	// and the result for AfterTask.
+	Text     string
+	Messages []chat.Message
+	Tools    []chat.ToolSpec
+	Memo     *chat.Memo
+
+	Call     string
+	Tool     *Tool
+	Args     json.RawMessage // possibly malformed
+	Agreed   json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
+	Approved bool
+	MustAsk  bool   // once the arguments are valid, park for approval
+	Last     bool   // Transient will not be retried
+	Entry    *Entry // of a raw call
+	Pending  *journal.Pending
+
+	task     *Task
+	call     *call
+	deadline time.Time  // when it is stopped or, once stopped, abandoned
+	onExpiry stopReason // why it is stopped at its deadline
+	stopped  stopReason
+	entered  map[string]int // how often its tool has made each nested call or run
+	blocked  bool           // one of those has parked
+}
+
+type stopReason uint8
+
+const (
+	timedOut  stopReason = iota + 1
+	cancelled            // its result is no longer wanted
+	halted               // the run is stopping, to be resumed
+)
+
+// A Signal is what user code meant by what it returned.
+type Signal uint8
+
+// The signals.
+const (
+	OK           Signal = iota // Text and Files, or Reply
+	Skip                       // Text and Files
+	Fail                       // Text, Details, Disable
+	Correct                    // Text
+	Transient                  // Failure, RetryAfter, Crowded
+	NeedApproval               // Args, Details
+	Defer                      // Args, Details
+	Blocked                    // a nested call or run has parked; Failure
+	Denied                     // a nested call was; Text
+	Interrupted                // a nested call was; Text
+	Error                      // Failure
+	Lost                       // the step never reported, and may or may not have run
+)
+
+// A Stage is how far a call got.
+type Stage uint8
+
+// The stages.
+const (
+	Validating Stage = iota // its arguments are not known to be valid
+	Checked                 // they match the schema, and its body has not begun
+	InBody
+	AfterBody // its body has succeeded
+)
+
+// An Outcome is how a [Step] ended, as plain data.
+type Outcome struct {
+	Signal  Signal           `json:"signal,omitzero"`
+	Stage   Stage            `json:"stage,omitzero"`
+	Text    string           `json:"text,omitempty"`
+	Files   []chat.File      `json:"files,omitempty"`
+	Details json.RawMessage  `json:"details,omitempty"`
+	Args    json.RawMessage  `json:"args,omitempty"` // as the hooks left them
+	Disable bool             `json:"disable,omitzero"`
+	Failure *journal.Failure `json:"failure,omitempty"`
+
+	// Reply is set whenever the model replied, whatever a hook then said. With a failed
+	// request it can hold the usage.
+	Reply *chat.Reply `json:"reply,omitempty"`
+	// FromModel says that the model itself failed, not a hook.
+	FromModel  bool  `json:"from_model,omitzero"`
+	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
+	Crowded    bool  `json:"crowded,omitzero"`
+
+	Limits   *journal.Limits   `json:"limits,omitempty"`
+	Decision *journal.Decision `json:"decision,omitempty"`
+
+	// Err is the error as it was returned, for the caller of a raw call.
+	Err error `json:"-"`
+}
+
+// Done reports how a step ended. A step that was abandoned is ignored.
+func (m *Machine) Done(now time.Time, s *Step, o *Outcome) {
+	m.now = now
+	m.done(s, o)
+}
+
+func (m *Machine) done(s *Step, o *Outcome) {
+	if !m.steps[s] {
+		return
+	}
+	m.release(s)
+	switch s.Op {
+	case Prepare:
+		m.prepared(s, o)
+	case Request:
+		m.requestDone(s, o)
+	case AskApprover:
+		if o.Decision != nil && s.stopped == 0 {
+			d := *o.Decision
+			d.ID = s.Pending.ID
+			_ = m.order(journal.Order{Decisions: []journal.Decision{d}}) // if it is refused, the call stays parked
+		}
+	default:
+		m.callDone(s, o)
+	}
+}
+
+// launch hands a step to the driver.
+func (m *Machine) launch(t *Task, c *call, s *Step) {
+	m.lastStep++
+	s.ID, s.Scope, s.Task, s.Path, s.task, s.call = m.lastStep, m.scope(t), t.ID, t.Path, t, c
+	if c != nil {
+		s.Call, c.now.step = c.ID, s
+	} else {
+		t.now.step = s
+	}
+	m.steps[s], m.out.Start = true, append(m.out.Start, s)
+}
+
+func (m *Machine) release(s *Step) {
+	delete(m.steps, s)
+	if s.call != nil {
+		s.call.now.step = nil
+		m.touchCall(s.call)
+	} else {
+		s.task.now.step = nil
+		m.touch(s.task)
+	}
+}
+
+// stop cancels a step with all that is nested in it, and gives it Grace to report.
+func (m *Machine) stop(s *Step, why stopReason) {
+	if s == nil || s.stopped != 0 {
+		return
+	}
+	s.stopped, m.out.Stop = why, append(m.out.Stop, s)
+	m.expireAt(s, m.now.Add(Grace), why)
+	if s.call != nil && s.Op == RunTool {
+		m.stopNested(s.call, why)
+	}
+}
+
+// drop cancels a step and forgets it at once.
+func (m *Machine) drop(s *Step) {
+	if s != nil {
+		m.out.Stop, m.out.Abandon = append(m.out.Stop, s), append(m.out.Abandon, s)
+		m.release(s)
+	}
+}
+
+func (m *Machine) expireAt(s *Step, at time.Time, why stopReason) {
+	s.deadline, s.onExpiry = at, why
+	m.timers.add(timer{at: at, step: s})
+}
+
+func (m *Machine) expire(s *Step) {
+	switch {
+	case !m.steps[s] || m.now.Before(s.deadline):
+	case s.stopped == 0:
+		m.stop(s, s.onExpiry)
+	default:
+		m.out.Abandon = append(m.out.Abandon, s)
+		m.done(s, &Outcome{Signal: Lost})
+	}
+}
+
+// inFlight returns the steps in the order in which they were started.
+func (m *Machine) inFlight() []*Step {
+	steps := make([]*Step, 0, len(m.steps))
+	for s := range m.steps {
+		steps = append(steps, s)
+	}
+	slices.SortFunc(steps, func(a, b *Step) int { return cmp.Compare(a.ID, b.ID) })
+	return steps
+}
+
+// Repeatable reports whether the step can be given up and run again without harm.
+func (s *Step) Repeatable() bool {
+	return s.Op != RunTool || s.Tool.Idempotent || s.Tool.Deferred || s.MustAsk
+}

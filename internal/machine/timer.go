@@ -1,0 +1,76 @@
+package machine
+
+import (
+	"container/heap"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// A timer has the machine look at a step, call or task again. One that is out of date does no harm.
+type timer struct {
+	at   time.Time
+	step *Step
+	call *call
+	task *Task
+}
+
+// isRetry reports whether a failed step is waiting for this timer.
+func (t timer) isRetry() bool {
+	return t.call != nil && t.call.state == retrying && t.call.retryAt.Equal(t.at) ||
+		t.task != nil && t.task.phase == backingOff && t.task.retryAt.Equal(t.at)
+}
+
+type timers []timer
+
+func (h timers) Len() int           { return len(h) }
+func (h timers) Less(i, j int) bool { return h[i].at.Before(h[j].at) }
+func (h timers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
+func (h *timers) Push(t any)        { *h = append(*h, t.(timer)) }
+func (h *timers) add(t timer)       { heap.Push(h, t) }
+
+func (h *timers) Pop() any {
+	last := len(*h) - 1
+	t := (*h)[last]
+	(*h)[last], *h = timer{}, (*h)[:last]
+	return t
+}
+
+// due reports whether t's time has come. If not it sets the timer, unless *set shows that it is.
+func (m *Machine) due(t timer, set *time.Time) bool {
+	if !m.now.Before(t.at) {
+		return true
+	}
+	if !set.Equal(t.at) {
+		*set = t.at
+		m.timers.add(t)
+	}
+	return false
+}
+
+func (m *Machine) fireTimers() {
+	for len(m.timers) > 0 && !m.now.Before(m.timers[0].at) {
+		switch t := heap.Pop(&m.timers).(timer); {
+		case t.step != nil:
+			m.expire(t.step)
+		case t.call != nil:
+			m.touchCall(t.call)
+		default:
+			m.touch(t.task)
+		}
+	}
+}
+
+// backoff says when to try again after so many failed attempts: between half and all of a delay
+// that doubles, or when the server asked, if that is later.
+func (m *Machine) backoff(policy Retry, failed int, o *Outcome) *journal.Retry {
+	delay := max(policy.Delay, 0)
+	for ; failed > 0 && !o.Crowded && !reached(delay, policy.MaxDelay) && delay < 24*time.Hour; failed-- {
+		delay *= 2
+	}
+	if reached(delay, policy.MaxDelay) {
+		delay = policy.MaxDelay
+	}
+	delay -= time.Duration(m.random(0) % uint64(delay/2+1))
+	return &journal.Retry{At: m.now.Add(max(delay, time.Duration(o.RetryAfter))), Free: o.Crowded}
+}

@@ -1,0 +1,104 @@
+package machine
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// minShare is the least that a result is cut to, however many share its turn.
+const minShare = 256
+
+// A view is a history as its model sees it, with large results cut. The history keeps them whole.
+type view struct {
+	seen     int
+	messages []chat.Message // nil until something has been cut
+}
+
+// of brings the view up to date with a history that has only grown.
+func (v *view) of(history []chat.Message, a *Agent) []chat.Message {
+	for ; v.seen < len(history); v.seen++ {
+		m, cut := fit(history[v.seen], a.resultBytes(), cmp.Or(a.TurnBytes, defaultTurnBytes))
+		if cut && v.messages == nil {
+			v.messages = append(make([]chat.Message, 0, len(history)), history[:v.seen]...)
+		}
+		if v.messages != nil {
+			v.messages = append(v.messages, m)
+		}
+	}
+	if v.messages != nil {
+		history = v.messages
+	}
+	return slices.Clip(history)
+}
+
+func (a *Agent) resultBytes() int { return cmp.Or(a.ResultBytes, defaultResultBytes) }
+
+// fit cuts the results of one turn to each, and together to all. Small results leave their share to the others.
+func fit(m chat.Message, each, all int) (_ chat.Message, cut bool) {
+	if m.Role != chat.Tool {
+		return m, false
+	}
+	sizes := make([]int, 0, 8)
+	for _, p := range m.Parts {
+		sizes = append(sizes, len(p.Result.Text)+len(p.Result.Details))
+	}
+	slices.Sort(sizes)
+	share := each
+	for i, size := range sizes {
+		if reached(size, each) {
+			size = each
+		}
+		if left := len(sizes) - i; all > 0 && size*left > all {
+			share = all / left
+			if share = max(share, minShare); reached(share, each) {
+				share = each
+			}
+			break
+		}
+		all -= size
+	}
+	if share <= 0 || sizes[len(sizes)-1] <= share {
+		return m, false
+	}
+	m.Parts = slices.Clone(m.Parts)
+	for i, p := range m.Parts {
+		if r := *p.Result; len(r.Text)+len(r.Details) > share {
+			if r.Details != nil {
+				r.Text, r.Details = r.Text+"\n"+string(r.Details), nil
+			}
+			r.Text = headAndTail(r.Text, share)
+			m.Parts[i].Result = &r
+		}
+	}
+	return m, true
+}
+
+func headAndTail(text string, size int) string {
+	keep := max(0, size-len(fmt.Sprintf(textCut, len(text), len(text))))
+	head, tail := text[:boundary(text, keep*2/3)], text[boundary(text, len(text)-keep/3+utf8.UTFMax-1):]
+	return head + fmt.Sprintf(textCut, len(text)-len(head)-len(tail), len(text)) + tail
+}
+
+// boundary returns the start of the character that holds byte i of text, or the end of the text.
+func boundary(text string, i int) int {
+	if i >= len(text) {
+		return len(text)
+	}
+	for i > 0 && !utf8.RuneStart(text[i]) {
+		i--
+	}
+	return i
+}
+
+// brief returns the beginning of a text, on one line.
+func brief(text string) string {
+	if end := boundary(text, 200); end < len(text) {
+		text = text[:end] + "…"
+	}
+	return valid(strings.Join(strings.Fields(text), " "))
+}

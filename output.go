@@ -1,0 +1,82 @@
+package errand
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+)
+
+// Output declares what an agent's answer must be. The zero value takes any text.
+// An answer that does not fit goes back to the model with the reason.
+type Output struct {
+	// Retries is how many unusable answers in a row are sent back: 2, or [None].
+	Retries int
+
+	schema   *schema
+	validate func(ctx context.Context, answer string) error
+}
+
+// OutputOf asks for JSON that fits T, as in [NewTool], or for text if T is string. validate may be
+// nil; it returns [Retry] to refuse an answer. Read the value from the result with [Decode].
+func OutputOf[T any](validate func(context.Context, T) error) Output {
+	o := Output{validate: func(ctx context.Context, answer string) error {
+		value, err := decode[T](answer)
+		if err != nil {
+			return Retry("%v", err)
+		}
+		if validate == nil {
+			return nil
+		}
+		return validate(ctx, value)
+	}}
+	if _, isText := any(new(T)).(*string); !isText {
+		o.schema = schemaFor[T]()
+	}
+	return o
+}
+
+// RawOutput asks for JSON that matches a JSON Schema.
+func RawOutput(schema json.RawMessage) Output { return Output{schema: parseSchema(schema)} }
+
+// Decode returns the answer of a completed run as a T.
+func Decode[T any](res *Result) (T, error) {
+	if res.Output == "" {
+		return *new(T), errors.New("errand: the run has no answer")
+	}
+	return decode[T](res.Output)
+}
+
+func decode[T any](answer string) (value T, err error) {
+	if text, isText := any(&value).(*string); isText {
+		*text = answer
+		return value, nil
+	}
+	err = json.Unmarshal([]byte(answer), &value)
+	return value, err
+}
+
+// check returns the part of an answer that is its value, if that is not the whole.
+func (o *Output) check(ctx context.Context, answer string) (part string, err error) {
+	if o.schema != nil {
+		if inner := unfenced(answer); inner != answer {
+			part, answer = inner, inner
+		}
+		if _, mismatch := o.schema.check([]byte(answer)); mismatch != "" {
+			return "", Retry("it must be JSON that matches the schema: %s", mismatch)
+		}
+	}
+	if o.validate != nil {
+		err = o.validate(ctx, answer)
+	}
+	return part, err
+}
+
+// unfenced takes off the Markdown fence that models put round JSON.
+func unfenced(text string) string {
+	text = strings.TrimSpace(text)
+	if inner, ok := strings.CutPrefix(text, "```"); ok && strings.HasSuffix(inner, "```") {
+		return strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inner, "```"), "json"))
+	}
+	return text
+}

@@ -1,0 +1,156 @@
+package errand
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/errand-go/errand/internal/machine"
+)
+
+// A pipeline takes one call through its hooks, checks and body, noting how far it got.
+type pipeline struct {
+	*execution
+	tool   *Tool // nil for a delegation
+	stage  machine.Stage
+	parks  error // the first request to park, held until the arguments are final
+	result Content
+}
+
+func (x *execution) tool() machine.Outcome {
+	job := x.job
+	x.call.ID, x.call.Tool, x.call.Args, x.call.Approved = job.Call, job.Tool.Name, slices.Clone(job.Args), job.Approved
+	p := pipeline{execution: x}
+	p.tool, _ = job.Tool.Code.(*Tool)
+	o := machine.Outcome{}
+	if err := protect(p.run); err != nil {
+		o = outcomeOf(err, "tool '"+job.Tool.Name+"'")
+	} else {
+		o.Text, o.Files = p.result.Text, p.result.Files
+	}
+	o.Stage, o.Args = p.stage, x.call.Args
+	return o
+}
+
+func (p *pipeline) run() error {
+	if p.job.Op == machine.AfterTask {
+		p.result.Text = p.job.Text
+		return p.after()
+	}
+	body, err := p.before()
+	switch {
+	case err != nil:
+		return err
+	case p.job.MustAsk && (p.parks == nil || !isSignal(p.parks, SignalApproval)):
+		return NeedApproval(nil)
+	case p.parks != nil:
+		return p.parks
+	case p.tool == nil:
+		return nil
+	case body == nil:
+		return Defer(nil)
+	case p.Err() != nil:
+		return p.Err()
+	}
+	p.stage = machine.InBody
+	if err := protect(func() (err error) { p.result, err = body(p.execution); return err }); err != nil {
+		return p.onError(err)
+	}
+	return p.after()
+}
+
+// before runs all that comes before approval, and returns the body bound to the final arguments.
+func (p *pipeline) before() (body body, err error) {
+	for _, h := range p.hooks {
+		if h.BeforeValidate != nil {
+			if err := h.BeforeValidate(p.execution, &p.call); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if body, err = p.bind(); err != nil {
+		return nil, err
+	}
+	p.stage = machine.Checked
+	if p.tool != nil && p.tool.Validate != nil {
+		if err := p.hold(p.tool.Validate(p.execution, p.call.Args)); err != nil {
+			return nil, err
+		}
+	}
+	if len(p.hooks) == 0 && p.job.Agreed == nil {
+		return body, nil
+	}
+	valid := slices.Clone(p.call.Args)
+	for _, h := range p.hooks {
+		if h.BeforeTool != nil {
+			if err := p.hold(h.BeforeTool(p.execution, &p.call)); err != nil {
+				return nil, err
+			}
+		}
+	}
+	if p.job.Agreed != nil {
+		p.call.Args = p.job.Agreed
+	}
+	if !bytes.Equal(valid, p.call.Args) {
+		return p.bind()
+	}
+	return body, nil
+}
+
+// bind checks the arguments against the schema, and decodes them for the body.
+func (p *pipeline) bind() (body, error) {
+	if p.tool == nil {
+		return nil, anyObject.checkArgs(p.call.Args)
+	}
+	if err := p.tool.schema.checkArgs(p.call.Args); err != nil || p.tool.decode == nil {
+		return nil, err
+	}
+	return p.tool.decode(p.call.Args)
+}
+
+var anyObject = parseSchema(json.RawMessage(`{"type":"object"}`))
+
+// hold keeps back a request to park, so that a person is shown the arguments that the body
+// would get. A rule that asks for approval is satisfied by one.
+func (p *pipeline) hold(err error) error {
+	switch approval := isSignal(err, SignalApproval); {
+	case approval && p.job.Approved:
+	case !approval && !isSignal(err, SignalDefer):
+		return err
+	case p.parks == nil || approval && !isSignal(p.parks, SignalApproval):
+		p.parks = err
+	}
+	return nil
+}
+
+func (p *pipeline) after() error {
+	p.stage = machine.AfterBody
+	for _, h := range slices.Backward(p.hooks) {
+		if h.AfterTool != nil {
+			if err := h.AfterTool(p.execution, &p.call, &p.result); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// onError offers the hooks an error that would end the agent.
+func (p *pipeline) onError(err error) error {
+	for _, h := range slices.Backward(p.hooks) {
+		if h.OnToolError == nil || p.Err() != nil {
+			continue
+		}
+		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) || o.Signal == machine.Transient && p.job.Last {
+			if replaced := h.OnToolError(p.execution, &p.call, err); replaced != nil {
+				err = replaced
+			}
+		}
+	}
+	return err
+}
+
+func isSignal(err error, kind SignalKind) bool {
+	s, ok := meaning(err).(*Signal) //nolint:errorlint // already unwrapped
+	return ok && s.Kind == kind
+}

@@ -1,0 +1,108 @@
+package errand
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/errand-go/errand/internal/machine"
+)
+
+// A schema is a JSON Schema that is ready to use, or the reason why it is not.
+type schema struct {
+	text     json.RawMessage // compact
+	resolved *jsonschema.Resolved
+	err      error
+}
+
+func schemaFor[T any]() *schema {
+	s, err := jsonschema.For[T](nil)
+	if err != nil {
+		return &schema{err: err}
+	}
+	if len(s.Types) == 2 && s.Types[1] == "object" { // T is a pointer
+		s.Type, s.Types = "object", nil
+	}
+	text, err := json.Marshal(s)
+	if err != nil {
+		return &schema{err: err}
+	}
+	return resolve(s, text)
+}
+
+func parseSchema(text json.RawMessage) *schema {
+	var s jsonschema.Schema
+	var compact bytes.Buffer
+	if err := errors.Join(json.Unmarshal(text, &s), json.Compact(&compact, text)); err != nil {
+		return &schema{err: err}
+	}
+	return resolve(&s, compact.Bytes())
+}
+
+func resolve(s *jsonschema.Schema, text json.RawMessage) *schema {
+	resolved, err := s.Resolve(nil)
+	if err == nil {
+		err = checkTypes(s)
+	}
+	return &schema{text, resolved, err}
+}
+
+// checkTypes finds a misspelt type, which would otherwise refuse every value.
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	switch s.Type {
+	case "", "object", "array", "string", "number", "integer", "boolean", "null":
+	default:
+		return errors.New("unknown type " + s.Type)
+	}
+	err := checkTypes(s.Items)
+	for _, property := range s.Properties {
+		err = errors.Join(err, checkTypes(property))
+	}
+	return err
+}
+
+// check returns why a JSON text does not match, in words for the model that wrote it.
+func (s *schema) check(text []byte) (value any, mismatch string) {
+	if err := jsonv2.Unmarshal(text, &value); err != nil { // unlike v1 it refuses a name given twice
+		return nil, "not valid JSON: " + strings.TrimPrefix(err.Error(), "jsontext: ")
+	}
+	if err := s.resolved.Validate(value); err != nil {
+		return nil, strings.NewReplacer("validating root: ", "", "validating /properties/", "", "/properties/", ".").Replace(err.Error())
+	}
+	return value, ""
+}
+
+// checkArgs returns a [Retry] unless args are an object that matches.
+func (s *schema) checkArgs(args json.RawMessage) error {
+	value, mismatch := s.check(args)
+	if mismatch != "" {
+		return Retry("%s%s", machine.TextInvalid, mismatch)
+	}
+	if _, ok := value.(map[string]any); !ok {
+		return Retry("%s", machine.TextNotObject)
+	}
+	return nil
+}
+
+func decodeArgs[In any](args json.RawMessage) (in In, err error) {
+	if err := json.Unmarshal(args, &in); err != nil {
+		return in, Retry("%s%s", machine.TextInvalid, strings.TrimPrefix(err.Error(), "json: "))
+	}
+	return in, nil
+}
+
+// marshal encodes a user's value for a model, which has no use for HTML escapes.
+func marshal(value any) (json.RawMessage, error) {
+	var b bytes.Buffer
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	err := enc.Encode(value)
+	return bytes.TrimSuffix(b.Bytes(), []byte("\n")), err
+}

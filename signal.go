@@ -1,0 +1,117 @@
+package errand
+
+import (
+	"cmp"
+	"fmt"
+
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A Signal is an error by which a tool, validator or hook says what should happen.
+// It is found through any wrapping, and the outermost one counts.
+type Signal struct {
+	Kind SignalKind
+	// Message is for the model.
+	Message string
+	// Value is the details of a failure, the metadata of a parked call, or the result of a skip.
+	Value any
+	// Disable, with a failure, turns the tool off for the rest of the agent's run.
+	Disable bool
+	Err     error // the cause, if any
+}
+
+// A SignalKind says what a [Signal] asks for.
+type SignalKind string
+
+// The kinds of signal. The last two are how a raw call reports those outcomes.
+const (
+	SignalFail        SignalKind = "fail"
+	SignalRetry       SignalKind = "retry"
+	SignalTransient   SignalKind = "transient"
+	SignalApproval    SignalKind = "approval"
+	SignalDefer       SignalKind = "defer"
+	SignalSkip        SignalKind = "skip"
+	SignalDenied      SignalKind = "denied"
+	SignalInterrupted SignalKind = "interrupted"
+)
+
+var signals = map[SignalKind]machine.Signal{
+	SignalFail: machine.Fail, SignalRetry: machine.Correct, SignalTransient: machine.Transient,
+	SignalApproval: machine.NeedApproval, SignalDefer: machine.Defer, SignalSkip: machine.Skip,
+	SignalDenied: machine.Denied, SignalInterrupted: machine.Interrupted,
+}
+
+func (s *Signal) Error() string {
+	if s.Message == "" && s.Err != nil {
+		return s.Err.Error()
+	}
+	return cmp.Or(s.Message, "signal: "+string(s.Kind))
+}
+
+func (s *Signal) Unwrap() error { return s.Err }
+
+// With returns a copy of a failure that has structured details, which the model sees as JSON.
+func (s *Signal) With(details any) *Signal {
+	c := *s
+	c.Value = details
+	return &c
+}
+
+// AndDisable returns a copy of a failure that also turns its tool off.
+func (s *Signal) AndDisable() *Signal {
+	c := *s
+	c.Disable = true
+	return &c
+}
+
+// Fail says that the call is over and did not work. The model sees the whole message, and goes on.
+func Fail(format string, args ...any) *Signal {
+	err := fmt.Errorf(format, args...)
+	return &Signal{Kind: SignalFail, Message: err.Error(), Err: err}
+}
+
+// Retry asks the model to correct the call. It sees the whole message, and one of the tool's retries is spent.
+func Retry(format string, args ...any) *Signal {
+	err := fmt.Errorf(format, args...)
+	return &Signal{Kind: SignalRetry, Message: err.Error(), Err: err}
+}
+
+// Transient has the call run again after a delay, unseen by the model. Once the agent's
+// [Backoff] is spent, err counts as any other error.
+func Transient(err error) *Signal { return &Signal{Kind: SignalTransient, Err: err} }
+
+// NeedApproval parks the call until a person decides; metadata, which may be nil, is shown to them.
+// Once approved the call starts again, with [Call.Approved] set.
+func NeedApproval(metadata any) *Signal { return &Signal{Kind: SignalApproval, Value: metadata} }
+
+// Defer parks the call until its result is supplied from outside. metadata may be nil.
+func Defer(metadata any) *Signal { return &Signal{Kind: SignalDefer, Value: metadata} }
+
+// Skip ends the call with value as its result, without running the steps that are left.
+func Skip(value any) *Signal { return &Signal{Kind: SignalSkip, Value: value} }
+
+// Approve lets a parked call run. Set the decision's Args to edit the call, and By to say who decided.
+func Approve(id string) Decision { return Decision{ID: id, Verdict: journal.Approve} }
+
+// Deny refuses a parked call. The model is told the reason, which may be empty.
+func Deny(id, reason string) Decision { return Decision{ID: id, Verdict: journal.Deny, Text: reason} }
+
+// Supply gives a deferred call what its body would have returned: a value, or else [Fail] or
+// [Retry]. Any other error is a failure whose text is kept from the model.
+func Supply(id string, value any, err error) Decision {
+	if err == nil {
+		err = Skip(value)
+	}
+	switch o := outcomeOf(err, "the deferred tool"); {
+	case o.Signal == machine.Correct:
+		return Decision{ID: id, Verdict: journal.Correct, Text: o.Text}
+	case o.Signal == machine.Fail:
+		return Decision{ID: id, Verdict: journal.Fail, Text: o.Text, Details: o.Details}
+	case o.Failure != nil:
+		return Decision{ID: id, Verdict: journal.Fail, Text: o.Failure.Public}
+	case o.Signal == machine.Skip:
+		return Decision{ID: id, Verdict: journal.Supply, Text: o.Text, Files: o.Files}
+	}
+	return Decision{ID: id} // which the run refuses
+}

@@ -1,0 +1,144 @@
+package errand
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// A Tool is a function that a model can call. Make one with [NewTool] or [RawTool],
+// and then set what fields it needs.
+type Tool struct {
+	Name        string
+	Description string
+
+	// Validate checks arguments that match the schema, before anyone is asked to approve them.
+	// It can return any signal: [NeedApproval] makes it an approval rule. See [Validator].
+	Validate func(ctx context.Context, args json.RawMessage) error
+	// Approval makes every call wait for a person.
+	Approval bool
+	// Expiry, if set, is how long a call waits for approval before it is denied.
+	Expiry time.Duration
+	// Idempotent says that a call can be run again without harm, as after a timeout or a crash.
+	Idempotent bool
+	// Alone keeps the agent's other tools from running at the same time.
+	Alone bool
+	// Timeout, if set, bounds each attempt.
+	Timeout time.Duration
+	// Retries is on how many turns in a row the model may be asked to correct a call: 2, or [None].
+	Retries int
+	// FailWhenSpent reports the call as failed when Retries are spent. By default the agent ends.
+	FailWhenSpent bool
+	// DisableAfter, if set, disables the tool after so many failures in a row.
+	DisableAfter int
+
+	schema *schema
+	// decode returns the body, bound to its arguments. It is nil for a deferred tool.
+	decode func(args json.RawMessage) (body, error)
+}
+
+type body func(context.Context) (Content, error)
+
+// NewTool makes a tool from a function. In is a struct, from which the schema is made: a field
+// is required unless its json tag has omitempty or omitzero, and its jsonschema tag describes it.
+//
+// A result that is a string, a [chat.File] or a [Content] reaches the model as it is, and any
+// other as JSON. If run is nil, the tool is deferred: its result comes from outside the run.
+func NewTool[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Tool {
+	return newTool(name, description, schemaFor[In](), run)
+}
+
+// RawTool is like [NewTool], for a tool whose arguments have the given JSON Schema.
+// An empty schema takes any object.
+func RawTool(name, description string, schema json.RawMessage, run func(context.Context, json.RawMessage) (Content, error)) Tool {
+	if len(schema) == 0 {
+		schema = json.RawMessage(`{"type":"object","properties":{}}`)
+	}
+	return newTool(name, description, parseSchema(schema), run)
+}
+
+func newTool[In, Out any](name, description string, s *schema, run func(context.Context, In) (Out, error)) Tool {
+	t := Tool{Name: name, Description: description, schema: s}
+	if run != nil {
+		t.decode = func(args json.RawMessage) (body, error) {
+			in, err := decodeArgs[In](args)
+			return func(ctx context.Context) (Content, error) {
+				out, err := run(ctx, in)
+				if err != nil {
+					return Content{}, err
+				}
+				return contentOf(out)
+			}, err
+		}
+	}
+	return t
+}
+
+// Validator adapts a function of typed arguments for [Tool.Validate].
+func Validator[In any](check func(context.Context, In) error) func(context.Context, json.RawMessage) error {
+	return func(ctx context.Context, args json.RawMessage) error {
+		in, err := decodeArgs[In](args)
+		if err != nil {
+			return err
+		}
+		return check(ctx, in)
+	}
+}
+
+// A Toolset supplies tools that are only known at run time, such as an MCP server's.
+type Toolset interface {
+	// Open is called before a run starts or resumes, and release when that process is done with
+	// it. An error is reported as a setup mistake. ctx lasts only as long as the call.
+	Open(ctx context.Context) (tools []Tool, release func(), err error)
+}
+
+// Content is the result of a tool: text, and any images and documents.
+type Content struct {
+	Text  string
+	Files []chat.File
+}
+
+func contentOf(value any) (Content, error) {
+	switch v := value.(type) {
+	case nil:
+		return Content{}, nil
+	case string:
+		return Content{Text: v}, nil
+	case Content:
+		return v, nil
+	case chat.File:
+		return Content{Files: []chat.File{v}}, nil
+	}
+	data, err := marshal(value)
+	if err != nil {
+		return Content{}, fmt.Errorf("encoding its result: %w", err)
+	}
+	return Content{Text: string(data)}, nil
+}
+
+// A Call is a tool call in progress, as hooks and [CallFrom] show it.
+type Call struct {
+	ID   string
+	Tool string
+	Args json.RawMessage
+	// Run and Task are ids, and Agent is a path such as "lead/payer".
+	Run, Task, Agent string
+	// Attempt counts from 1. It rises after a transient failure, a decision or a crash.
+	Attempt  int
+	Approved bool
+}
+
+// IdempotencyKey is the same for every attempt at the call, in any process, and for no other call.
+func (c Call) IdempotencyKey() string { return c.Run + ":" + c.Task + ":" + c.ID }
+
+// CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
+// a function that computes settings, only Run, Task, Agent and Attempt are set.
+func CallFrom(ctx context.Context) Call {
+	if x := executionFrom(ctx); x != nil {
+		return x.call
+	}
+	return Call{}
+}
