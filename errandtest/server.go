@@ -320,7 +320,7 @@ func (o *completionWriter) finish(r *chat.Reply, withUsage bool) {
 	if withUsage {
 		o.event(completionBody{"chat.completion.chunk", o.model, []completionChoice{}, usage})
 	}
-	io.WriteString(o.w, "data: [DONE]\n\n")
+	_, _ = io.WriteString(o.w, "data: [DONE]\n\n")
 }
 
 var completionErrors = map[chat.ErrorKind]struct {
@@ -370,6 +370,6 @@ func (o *completionWriter) breakOff(cleanly bool) {
 		o.chunk(completionMessage{}, "")
 	default:
 		o.w.Header().Set("Content-Type", "application/json")
-		io.WriteString(o.w, `{"choices":[`)
+		_, _ = io.WriteString(o.w, `{"choices":[`)
 	}
 }

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/aws/protocol/eventstream"
+	"github.com/aws/smithy-go/eventstream"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/anthropic"
@@ -138,9 +138,9 @@ func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case f.instead != nil:
 		f.instead(w, r)
 	case body.has("stream") || strings.Contains(r.URL.Path, "stream"):
-		w.Write(f.frame(reply.events))
+		_, _ = w.Write(f.frame(reply.events))
 	default:
-		io.WriteString(w, reply.plain)
+		_, _ = io.WriteString(w, reply.plain)
 	}
 }
 

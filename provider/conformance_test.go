@@ -215,13 +215,13 @@ func TestMemoNeverChangesARequest(t *testing.T) {
 	})
 }
 
-func wantKind(t *testing.T, err error, kind chat.ErrorKind, words string) *chat.Error {
+func wantKind(t *testing.T, err error, kind chat.ErrorKind, words string) chat.Error {
 	t.Helper()
 	e, ok := errors.AsType[*chat.Error](err)
 	if !ok || e.Kind != kind || !strings.Contains(e.Error(), words) {
 		t.Fatalf("got %#v (%[1]v), want an error of kind %s that says %q", err, kind, words)
 	}
-	return e
+	return *e
 }
 
 func TestRefusalsAreSorted(t *testing.T) {
@@ -238,7 +238,7 @@ func TestRefusalsAreSorted(t *testing.T) {
 					w.Header().Set(name, value)
 				}
 				w.WriteHeader(r.status)
-				io.WriteString(w, r.body)
+				_, _ = io.WriteString(w, r.body)
 			}
 			_, err := s.try(t, request(prompt), streamed)
 			e := wantKind(t, err, r.kind, fmt.Sprint("HTTP ", r.status))
@@ -247,7 +247,7 @@ func TestRefusalsAreSorted(t *testing.T) {
 				wait = 7 * time.Second
 			}
 			if e.RetryAfter != wait || e.Crowded || len(e.Message) > 2100 || len(s.requests) != 1 || !strings.Contains(r.body, strings.TrimSuffix(e.Message, "…")) {
-				t.Errorf("%.200s: got %+.200v after %d requests", r.body, *e, len(s.requests))
+				t.Errorf("%.200s: got %+.200v after %d requests", r.body, e, len(s.requests))
 			}
 		}
 	})
@@ -264,7 +264,7 @@ func TestErrorsInsideAStreamAreSorted(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		for kind, event := range a.streamErrors {
 			s := serve(t, a)
-			s.instead = func(w http.ResponseWriter, _ *http.Request) { w.Write(a.frame(a.opening() + "\n" + event)) }
+			s.instead = func(w http.ResponseWriter, _ *http.Request) { _, _ = w.Write(a.frame(a.opening() + "\n" + event)) }
 			_, err := s.try(t, request(prompt), true)
 			wantKind(t, err, kind, "Sorry")
 		}
@@ -303,7 +303,7 @@ func TestSilenceAndCancellationEndARequest(t *testing.T) {
 		s := serve(t, a)
 		s.instead = func(w http.ResponseWriter, r *http.Request) {
 			if streamed {
-				w.Write(a.frame(a.opening()))
+				_, _ = w.Write(a.frame(a.opening()))
 				w.(http.Flusher).Flush()
 			}
 			<-r.Context().Done()
@@ -315,7 +315,7 @@ func TestSilenceAndCancellationEndARequest(t *testing.T) {
 		}
 		s.client = a.open(endpoint{url: s.url, stall: 20 * time.Millisecond}, a.model)
 		_, err := s.try(t, request(prompt), streamed)
-		if e := wantKind(t, err, chat.Transient, "sent nothing for 20ms"); errors.Is(e, context.Canceled) {
+		if e := wantKind(t, err, chat.Transient, "sent nothing for 20ms"); errors.Is(e.Err, context.Canceled) {
 			t.Error("a stall looks like a cancellation")
 		}
 	})

@@ -149,7 +149,7 @@ func TestGeminiContinuationsAreJoined(t *testing.T) {
 		if body := s.last(); body.str("continuationToken") == "dG9rZW4=" && len(body.list("contents")) == 1 {
 			end = `"wet."}]},"finishReason":"STOP"`
 		}
-		io.WriteString(w, `{"candidates":[{"content":{"parts":[{"text":`+end+`}],"usageMetadata":{"promptTokenCount":5}}`)
+		_, _ = io.WriteString(w, `{"candidates":[{"content":{"parts":[{"text":`+end+`}],"usageMetadata":{"promptTokenCount":5}}`)
 	}
 	if r := s.ask(t, request(prompt), false); r.Message().Text() != "Very wet." || r.Stop != chat.Done || r.Usage.InputTokens != 10 {
 		t.Errorf("got %+v", r)

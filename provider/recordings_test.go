@@ -82,9 +82,10 @@ func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { retur
 // replay answers req with the recorded response, and also returns the body that was sent.
 func (e exchange) replay(t *testing.T, a api, req *chat.Request) (reply *chat.Reply, sent tree, err error) {
 	model := parse(string(e.Request.Body)).str("model")
-	if a.name == "bedrock" {
+	switch a.name {
+	case "bedrock":
 		model, _ = url.PathUnescape(strings.Split(e.Request.Path, "/")[2])
-	} else if a.name == "google" {
+	case "google":
 		model, _, _ = strings.Cut(filepath.Base(e.Request.Path), ":")
 	}
 	client := &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {

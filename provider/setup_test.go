@@ -184,7 +184,7 @@ func withTokens(t *testing.T, s *fake) (url string, issued *atomic.Int32) {
 		}
 		issued.Add(1)
 		w.Header().Set("Content-Type", "application/json")
-		io.WriteString(w, `{"access_token":"issued","token_type":"Bearer","expires_in":3600}`)
+		_, _ = io.WriteString(w, `{"access_token":"issued","token_type":"Bearer","expires_in":3600}`)
 	}))
 	t.Cleanup(front.Close)
 	return front.URL, issued

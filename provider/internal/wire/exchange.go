@@ -72,11 +72,12 @@ func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
 	req.ContentLength = int64(x.Body.size)
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }
 	req.Body, _ = req.GetBody()
+	x.refusal = nil // an SDK may try again with a fresh token
 	res, err := x.client.Do(req)
 	if err != nil {
 		return nil, err
 	}
-	x.res, x.refusal = res, nil
+	x.res = res
 	if res.StatusCode >= http.StatusMultipleChoices {
 		data, _ := io.ReadAll(io.LimitReader(x, 1<<20)) // the status says enough if the body breaks
 		res.Body.Close()
