@@ -93,7 +93,7 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err := in.check(); err != nil {
 		return nil, &ConfigError{err}
 	}
-	agent, release, err := compile(ctx, r.Agent, false)
+	agent, release, err := r.compileFor(ctx, r.Store)
 	if err != nil {
 		return nil, err
 	}
@@ -122,6 +122,9 @@ func (r *Runner) start(ctx context.Context, agent *machine.Agent, release func()
 		if history, start.Earlier, err = in.Continue.supersede(ctx); err != nil {
 			return nil, err
 		}
+	}
+	if queued, ok := run.store.(*driver.Queued); ok {
+		return handedOver(run, queued.Start(ctx, agent, start, history, in.message()))
 	}
 	rules, config := r.configure(ctx, run.ID, nil, agent, release)
 	m := machine.New(nil, rules)
@@ -189,7 +192,7 @@ func (r *Runner) Reopen(ctx context.Context, id string, decisions ...Decision) (
 var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
 
 func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, decisions []Decision) (*Run, error) {
-	agent, release, err := compile(ctx, r.Agent, false)
+	agent, release, err := r.compileFor(ctx, store)
 	if err != nil {
 		return nil, err
 	}
@@ -212,6 +215,9 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	}
 	if err != nil {
 		return nil, storeError(err)
+	}
+	if queued, ok := store.(*driver.Queued); ok {
+		return handedOver(run, queued.Resume(ctx, lease, state, decisions))
 	}
 	rules, config := r.configure(ctx, id, past, agent, release)
 	m := machine.New(state, rules)

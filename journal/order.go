@@ -73,4 +73,7 @@ type Order struct {
 type Letter struct {
 	ID    string `json:"id"`
 	Order Order  `json:"order"`
+	// Report, in place of an order, is how a step ended that an engine ran away from the owner.
+	// Only that engine reads it.
+	Report []byte `json:"report,omitempty"`
 }

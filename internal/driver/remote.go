@@ -83,6 +83,7 @@ func Follow(ctx context.Context, store journal.Store, run string, after int) ite
 // Send gives an order to a run wherever it is, and returns once its effects are durable. If the
 // run has an owner, the order goes through its inbox. If not, it is recorded, but starts nothing.
 func Send(ctx context.Context, store journal.Store, run string, o journal.Order) error {
+	store = Plain(store) // an order does not wait for a worker
 	state, _, err := Load(ctx, store, run)
 	if err != nil {
 		return err
@@ -129,7 +130,9 @@ func readInbox(ctx context.Context, store journal.Store, run string) error {
 func readLetters(ctx context.Context, lease journal.Lease, m *machine.Machine, now time.Time) error {
 	letters, err := lease.Letters(ctx)
 	for _, letter := range letters {
-		m.Read(now, letter)
+		if letter.Report == nil {
+			m.Read(now, letter)
+		}
 	}
 	return err
 }

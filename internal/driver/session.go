@@ -47,6 +47,7 @@ type Session struct {
 	ctx    context.Context // has the caller's values, and never ends
 	config Config
 	done   chan struct{}
+	away   *journal.Failure // see [AwayJob]
 
 	mu      sync.Mutex
 	queue   []input
@@ -159,6 +160,9 @@ func (s *Session) Read(f func(*machine.State, error)) {
 
 // Enter makes a nested call or run, and waits for it. If ctx ends, it is cancelled.
 func (s *Session) Enter(ctx context.Context, e *machine.Entry) machine.Return {
+	if s.away != nil {
+		return machine.Return{Failure: s.away}
+	}
 	answer := make(chan machine.Return, 1)
 	s.submit(input{apply: func(now time.Time) {
 		if s.entries == nil {

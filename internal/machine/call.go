@@ -110,6 +110,11 @@ func (m *Machine) run(c *call) {
 		m.builtin(c, c.given())
 		return
 	}
+	m.launchCall(t, c, tool)
+}
+
+// launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
+func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
 		Op: RunTool, Tool: tool, Args: c.given(), Attempt: c.attempt, Approved: c.approved, Entry: c.now.entry,
 		Last: c.outer == nil && c.retries >= m.scope(t).retry.Retries,

@@ -36,11 +36,16 @@ func (m *Machine) request(t *Task) {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
 	}
 	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last})
+	m.launchRequest(t, s)
+}
+
+// launchRequest hands the driver the request that has been recorded.
+func (m *Machine) launchRequest(t *Task, s *Scope) {
 	if t.now.memo == nil {
 		t.now.memo = new(chat.Memo)
 	}
 	m.launch(t, nil, &Step{
-		Op: Request, Attempt: t.attempt + 1, Text: t.instructions,
+		Op: Request, Attempt: t.attempt + 1, sent: t.Attempts, Text: t.instructions,
 		Messages: t.now.view.of(t.Messages, s.Agent), Tools: s.offer(), Memo: t.now.memo,
 	})
 }

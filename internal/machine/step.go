@@ -52,6 +52,7 @@ type Step struct {
 
 	task     *Task
 	call     *call
+	sent     int        // which of all its task's requests it is
 	deadline time.Time  // when it is stopped or, once stopped, abandoned
 	onExpiry stopReason // why it is stopped at its deadline
 	stopped  stopReason
