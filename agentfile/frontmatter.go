@@ -1,0 +1,136 @@
+package agentfile
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Front matter is often not valid YAML, or is valid and means something else: " #" in a
+// description begins a comment. So it is cut into entries by its lines, and each is parsed alone.
+
+// An entry is a key of the front matter, with all that follows it up to the next.
+type entry struct {
+	key   string
+	line  int
+	lines []string // the first is what follows the colon
+}
+
+var (
+	errNoFrontMatter = errors.New("it has no front matter: its first line must be ---")
+	errUnclosed      = errors.New("its front matter has no closing ---")
+
+	keyLine    = regexp.MustCompile(`^["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)$`)
+	exampleTag = regexp.MustCompile(`</?example>`)
+	// dialogue is what begins a line of the examples in a description.
+	dialogue = []string{"user", "assistant", "commentary", "example", "examples", "note", "http", "https"}
+)
+
+// splitFrontMatter returns the lines between the fences, the number of the first of them, and the body.
+func splitFrontMatter(text string) (front []string, first int, body string, err error) {
+	lines := strings.Split(text, "\n")
+	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
+	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
+	if open < 0 || strings.TrimSpace(lines[open]) != "---" {
+		return nil, 0, "", errNoFrontMatter
+	}
+	lines = lines[open+1:]
+	end := slices.IndexFunc(lines, isFence)
+	if end < 0 {
+		return nil, 0, "", errUnclosed
+	}
+	return lines[:end], open + 2, strings.TrimSpace(strings.Join(lines[end+1:], "\n")), nil
+}
+
+// describesAgent reports whether a README has the front matter of an agent, not that of a web page.
+func describesAgent(text string) bool {
+	front, _, _, _ := splitFrontMatter(text)
+	return slices.ContainsFunc(front, func(line string) bool { return strings.HasPrefix(line, "name:") })
+}
+
+// entries cuts front matter into entries. A key for which binding is true always begins one;
+// others can be part of the examples in a description.
+func (d decoder) entries(front []string, first int, binding func(key string) bool) (entries []entry) {
+	indent, inExample := "", false
+	for i, line := range front {
+		if len(entries) == 0 {
+			indent = line[:len(line)-len(strings.TrimLeft(line, " \t"))]
+		}
+		line = strings.TrimPrefix(line, indent)
+		match := keyLine.FindStringSubmatch(line)
+		if match != nil && len(entries) > 0 && entries[len(entries)-1].key == "description" && !binding(match[1]) &&
+			(inExample || match[1] == "Context" || slices.Contains(dialogue, strings.ToLower(match[1]))) {
+			match = nil
+		}
+		switch text := strings.TrimSpace(line); {
+		case match != nil:
+			entries, inExample = append(entries, entry{match[1], first + i, []string{match[2]}}), false
+		case len(entries) > 0:
+			entries[len(entries)-1].lines = append(entries[len(entries)-1].lines, line)
+		case text != "" && text[0] != '#':
+			d.fail(position{d.file, first + i}, "expected a key and a colon, as in name: reviewer")
+		}
+		if tags := exampleTag.FindAllString(line, -1); tags != nil {
+			inExample = tags[len(tags)-1] == "<example>"
+		}
+	}
+	return entries
+}
+
+// parse returns the entry's value as YAML reads it.
+func (e entry) parse() (*yaml.Node, error) {
+	doc, err := parseYAML("key: " + strings.Join(e.lines, "\n") + "\n")
+	if err != nil {
+		return nil, err
+	}
+	if doc == nil || len(doc.Content) != 2 {
+		return nil, errors.New("the lines after " + e.key + " must be indented")
+	}
+	var shift func(n *yaml.Node)
+	shift = func(n *yaml.Node) {
+		n.Line += e.line - 1
+		for _, child := range n.Content {
+			shift(child)
+		}
+	}
+	shift(doc)
+	return doc.Content[1], nil
+}
+
+var (
+	blockHeader = regexp.MustCompile(`^[|>][+-]?$`)
+	escapedEnd  = regexp.MustCompile(`\\n(\\n|<)`)
+)
+
+// prose returns the entry's value as text: YAML's if it is quoted or a block, and else as it is written.
+func (e entry) prose() string {
+	if n, err := e.parse(); err == nil && n.Kind == yaml.ScalarNode && n.Style&^yaml.TaggedStyle != 0 {
+		return strings.TrimSpace(n.Value)
+	}
+	var b strings.Builder
+	last := ""
+	for i, line := range e.lines {
+		text := strings.TrimSpace(line)
+		switch {
+		case i == 0 && blockHeader.MatchString(text), i > 0 && strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "##"):
+			continue
+		case text != "" && last != "" && (line[0] == ' ' || line[0] == '\t'):
+			b.WriteByte(' ') // as YAML folds it
+		default:
+			b.WriteByte('\n')
+		}
+		b.WriteString(text)
+		last = text
+	}
+	text := strings.TrimSpace(b.String())
+	if len(text) > 1 && (text[0] == '"' || text[0] == '\'') && text[len(text)-1] == text[0] {
+		text = text[1 : len(text)-1]
+	}
+	if escapedEnd.MatchString(text) { // a lone \n may be in a path
+		text = strings.ReplaceAll(text, `\n`, "\n")
+	}
+	return text
+}

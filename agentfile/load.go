@@ -1,0 +1,247 @@
+// Package agentfile loads a tree of agents from YAML and Markdown files.
+//
+// An agent file names commands to run, so load only files that you would run as scripts.
+package agentfile
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"maps"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/bmatcuk/doublestar/v4"
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+)
+
+const (
+	maxFileBytes     = 1 << 20
+	maxExpandedBytes = 8 << 20
+	maxNesting       = 100
+	maxAgents        = 2000
+)
+
+// Options tune [Load].
+type Options struct {
+	// Root is the folder of the built-in tools. The default is the current one.
+	Root string
+	// Model replaces the model of the root agent.
+	Model string
+	// OpenModel, such as provider.Open, is called once for each model that is named.
+	OpenModel func(spec string) (chat.Model, error)
+	// Warn is told of what is ignored in a Markdown file and, later, of trouble with an MCP server,
+	// possibly from several goroutines. The default logs to [slog.Default].
+	Warn func(string)
+}
+
+// Load reads an agent and its subagents. A file whose name ends in .md is Markdown, and any other
+// YAML. Load starts no process and asks no model. opts may be nil.
+//
+// Its error is one [*errand.ConfigError] that lists every mistake with its file and line.
+func Load(path string, opts *Options) (*errand.Agent, error) {
+	l := &loader{Options: *cmp.Or(opts, new(Options)), models: map[string]chat.Model{}, parsed: map[string]*agentSpec{}}
+	if l.Warn == nil {
+		l.Warn = func(message string) { slog.Warn(message) }
+	}
+	l.report = report{seen: map[string]bool{}, onWarn: l.Warn}
+	if info, err := os.Stat(cmp.Or(l.Root, ".")); err != nil {
+		l.fail(position{file: l.Root}, "it cannot be the root folder: %w", cause(err))
+	} else if !info.IsDir() {
+		l.fail(position{file: l.Root}, "it cannot be the root folder: it is a file")
+	}
+	var agent *errand.Agent
+	if spec := l.read(source{path: path}); spec != nil {
+		agent = l.root(spec)
+	}
+	if err := l.err(); err != nil {
+		return nil, err
+	}
+	return agent, nil
+}
+
+type loader struct {
+	Options
+	report
+	models map[string]chat.Model
+	parsed map[string]*agentSpec // by path
+	agents int
+}
+
+// A source is a file to read.
+type source struct {
+	path  string
+	from  position // where it was named, unless it is the root
+	found bool     // in a folder or by a glob, so that it may be no agent at all
+}
+
+// read returns the agent in a file, or nil if it has none.
+func (l *loader) read(src source) *agentSpec {
+	if spec := l.parsed[src.path]; spec != nil {
+		return spec
+	}
+	var spec *agentSpec
+	d := decoder{&l.report, src.path}
+	readme := src.found && strings.HasPrefix(strings.ToLower(filepath.Base(src.path)), "readme")
+	text, err := readText(src.path)
+	switch {
+	case err != nil && src.from.file != "":
+		l.fail(src.from, "%s: %w", src.path, cause(err))
+		return nil
+	case err != nil:
+		l.fail(position{file: src.path}, "%w", cause(err))
+		return nil
+	case !isMarkdown(src.path):
+		spec = d.yaml(text)
+	case readme && !describesAgent(text):
+		return nil
+	default:
+		spec = d.markdown(text, src.found)
+	}
+	if spec != nil && spec.has("file") {
+		l.fail(spec.at("file"), "file belongs in an item of subagents")
+	}
+	l.parsed[src.path] = spec
+	return spec
+}
+
+func (d decoder) yaml(text string) *agentSpec {
+	switch n, err := parseYAML(text); {
+	case err != nil:
+		d.syntaxError(err, 0)
+	case n == nil:
+		d.fail(position{file: d.file}, "the file is empty")
+	case d.is(n, yaml.MappingNode, "an agent file", "a mapping with keys such as model and instructions"):
+		spec := new(agentSpec)
+		d.value(n, reflect.ValueOf(spec).Elem(), "")
+		return spec
+	}
+	return nil
+}
+
+func isMarkdown(path string) bool {
+	ext := strings.ToLower(filepath.Ext(path))
+	return ext == ".md" || ext == ".markdown"
+}
+
+var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
+
+// readText returns a file's text with no byte order mark, and "\n" at the ends of its lines.
+func readText(path string) (string, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer f.Close()
+	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		return "", fmt.Errorf("it is larger than %d MiB, the limit for an agent file", maxFileBytes>>20)
+	}
+	if err == nil {
+		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	}
+	if err != nil {
+		return "", err
+	}
+	for i, line := range bytes.Split(data, []byte("\n")) {
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return "", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", i+1)
+		}
+	}
+	return lineEnds.Replace(strings.TrimLeft(string(data), "\uFEFF")), nil
+}
+
+// cause takes the path, which the message has already, off an error.
+func cause(err error) error {
+	if e, ok := errors.AsType[*fs.PathError](err); ok {
+		return e.Err
+	}
+	return err
+}
+
+// expand returns the agents that an item of subagents stands for. above are the files that lead to it.
+func (l *loader) expand(item *agentSpec, above []string) (specs []*agentSpec) {
+	if item.keys == nil { // its mistake has been reported
+		return nil
+	} else if !item.has("file") {
+		return []*agentSpec{item}
+	}
+	at, mistakes := item.at("file"), len(l.mistakes)
+	for _, src := range l.sources(item.File, at) {
+		if slices.ContainsFunc(above, func(path string) bool { return sameFile(path, src.path) }) {
+			if !src.found {
+				l.fail(at, "%s is a subagent of itself", src.path)
+			}
+		} else if spec := l.read(src); spec != nil {
+			specs = append(specs, overlay(spec, item))
+		}
+	}
+	if len(specs) == 0 && len(l.mistakes) == mistakes {
+		l.fail(at, "there is no agent file in %q", item.File)
+	}
+	return specs
+}
+
+// sources returns the files that a path, folder or glob names.
+func (l *loader) sources(name string, at position) (sources []source) {
+	if name == "" {
+		return nil
+	}
+	dir, pattern := filepath.Dir(at.file), filepath.ToSlash(name)
+	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(pattern, "~/") {
+		dir, pattern = home, pattern[2:]
+	} else if filepath.IsAbs(name) {
+		dir = ""
+	}
+	path := filepath.Join(dir, pattern)
+	switch info, err := os.Stat(path); {
+	case err == nil && info.IsDir():
+		dir, pattern = path, "**"
+	case err == nil || !strings.ContainsAny(pattern, "*?[{"):
+		return []source{{path: path, from: at}}
+	default:
+		base, rest := doublestar.SplitPattern(pattern)
+		dir, pattern = filepath.Join(dir, base), rest
+	}
+	names, err := doublestar.Glob(os.DirFS(dir), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
+	if err != nil {
+		l.fail(at, "%s: %w", name, err)
+	}
+	for _, name := range slices.Sorted(slices.Values(names)) {
+		if ext := strings.ToLower(filepath.Ext(name)); isMarkdown(name) || ext == ".yaml" || ext == ".yml" {
+			sources = append(sources, source{filepath.Join(dir, name), at, true})
+		}
+	}
+	return sources
+}
+
+func sameFile(a, b string) bool {
+	infoA, errA := os.Stat(a)
+	infoB, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
+}
+
+// overlay returns the agent of a file with the keys of the item that names it.
+func overlay(file, item *agentSpec) *agentSpec {
+	spec := *file
+	spec.keys = maps.Clone(file.keys)
+	for key, at := range item.keys {
+		spec.keys[key] = at
+		reflect.ValueOf(&spec).Elem().FieldByIndex(agentFields[key]).Set(reflect.ValueOf(item).Elem().FieldByIndex(agentFields[key]))
+	}
+	spec.inherit = spec.inherit && !item.has("tools")
+	return &spec
+}

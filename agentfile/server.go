@@ -1,0 +1,113 @@
+package agentfile
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/mcp"
+)
+
+// A server is one agent's view of an MCP server, whose connection all its views share.
+type server struct {
+	*mcp.Toolset
+	allows func(name string) bool // nil allows all
+}
+
+func (s server) filter(allows func(string) bool) server {
+	return server{s.Toolset, func(name string) bool { return allows(name) && (s.allows == nil || s.allows(name)) }}
+}
+
+func (s server) toolset() errand.Toolset {
+	if s.allows == nil {
+		return s.Toolset
+	}
+	return s
+}
+
+func (s server) Open(ctx context.Context) ([]errand.Tool, func(), error) {
+	tools, release, err := s.Toolset.Open(ctx)
+	return slices.DeleteFunc(tools, func(t errand.Tool) bool { return !s.allows(t.Name) }), release, err
+}
+
+var unsafeInPattern = regexp.MustCompile(`[^A-Za-z0-9_*-]`)
+
+// serverPattern turns mcp__SERVER, mcp__SERVER__TOOL or SERVER__TOOL into a pattern of offered names.
+func serverPattern(name string) string {
+	name, prefixed := strings.CutPrefix(name, "mcp__")
+	if prefixed && !strings.Contains(name, "__") {
+		name += "__*"
+	}
+	return unsafeInPattern.ReplaceAllString(name, "_")
+}
+
+// serverOf returns the server, if any, that an item of tools names, and the pattern of the tools.
+func serverOf(item string, servers []server) (name, pattern string) {
+	pattern = serverPattern(item)
+	for _, s := range servers {
+		if strings.HasPrefix(pattern, s.Name+"__") {
+			return s.Name, pattern
+		}
+	}
+	return "", ""
+}
+
+func (l *loader) servers(specs map[string]serverSpec) (servers []server) {
+	for _, name := range slices.Sorted(maps.Keys(specs)) {
+		if spec := specs[name]; spec.keys != nil { // or its mistake has been reported
+			if s := l.server(name, &spec); s != nil {
+				servers = append(servers, server{Toolset: s})
+			}
+		}
+	}
+	return servers
+}
+
+func (l *loader) server(name string, spec *serverSpec) *mcp.Toolset {
+	complete := true
+	expand := func(text string, at position) string {
+		text, unset := expandEnv(text)
+		for _, variable := range unset {
+			if complete = false; spec.Optional {
+				l.warn(at, "MCP server %q is left out: the environment variable %s is not set", name, variable)
+			} else {
+				l.fail(at, "the environment variable %s is not set", variable)
+			}
+		}
+		return text
+	}
+	s := &mcp.Toolset{
+		Name: name, URL: expand(spec.URL, spec.at("url")), OnError: mcp.OnError(spec.OnError), Optional: spec.Optional,
+		Env: l.env(spec.Env, spec.at("env"), expand), Headers: l.env(spec.Headers, spec.at("headers"), expand),
+		Timeout: time.Duration(spec.Timeout), StartTimeout: time.Duration(cmp.Or(spec.StartTimeout, spec.Timeout)),
+		Only: spec.Tools, Exclude: spec.Exclude, Approval: spec.Approval, Idempotent: spec.Idempotent,
+		Adjust: func(_ string, t *errand.Tool) { spec.apply(t) }, Warn: l.Warn,
+	}
+	s.Dir, _ = filepath.Abs(filepath.Dir(spec.file)) // if it fails, so does the start
+	if len(spec.Command) == 0 {
+		l.reject(&spec.place, "without a command", "args")
+	} else {
+		for _, arg := range spec.Command {
+			s.Command = append(s.Command, expand(arg, spec.at("command")))
+		}
+		for _, arg := range spec.Args {
+			s.Command = append(s.Command, expand(arg, spec.at("args")))
+		}
+	}
+	if len(spec.Approval) == 0 {
+		l.reject(&spec.place, "without approval", "expiry")
+	}
+	if !complete {
+		return nil
+	}
+	if err := s.Check(); err != nil {
+		l.fail(spec.position, "MCP server %.80q: %w", name, err)
+	}
+	return s
+}

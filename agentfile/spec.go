@@ -1,0 +1,169 @@
+package agentfile
+
+import (
+	"encoding/json"
+	"time"
+)
+
+// These types are the format. Their json tags name the keys, for the decoder and for [Schema].
+
+type agentSpec struct {
+	place
+	File         string `json:"file,omitempty" jsonschema:"for a subagent: the file, folder or glob to load it from; other keys here replace the file's"`
+	Name         string `json:"name,omitempty" jsonschema:"up to 64 ASCII letters, digits, _ and -"`
+	Description  string `json:"description,omitempty" jsonschema:"tells a parent when to delegate to this agent"`
+	Instructions string `json:"instructions,omitempty" jsonschema:"the system prompt"`
+
+	Model         string            `json:"model,omitempty" jsonschema:"PROVIDER:MODEL or an alias; a subagent's default is its parent's"`
+	Fallback      list[string]      `json:"fallback,omitempty" jsonschema:"models to turn to when model is unavailable"`
+	Models        map[string]string `json:"models,omitempty" jsonschema:"aliases for models, here and in every agent below"`
+	Settings      settingsSpec      `json:"settings,omitzero"`
+	Prices        pricesSpec        `json:"prices,omitzero" jsonschema:"per million tokens; a cost limit needs them"`
+	Output        object            `json:"output,omitempty" jsonschema:"the JSON Schema of the answer"`
+	OutputRetries count             `json:"output_retries,omitempty" jsonschema:"how many unusable answers in a row are sent back; 2 by default"`
+
+	Tools     []toolSpec            `json:"tools,omitempty"`
+	MCP       map[string]serverSpec `json:"mcp,omitempty" jsonschema:"MCP servers, by name"`
+	Subagents list[agentSpec]       `json:"subagents,omitempty"`
+	Improvise improviseSpec         `json:"improvise,omitzero" jsonschema:"lets the model make subagents on the spot"`
+
+	Limits         limitsSpec `json:"limits,omitzero" jsonschema:"for each run or task of this agent"`
+	Budget         budgetSpec `json:"budget,omitzero" jsonschema:"for the whole tree; only on the root"`
+	Timeout        duration   `json:"timeout,omitempty" jsonschema:"for each run or task of this agent"`
+	Retry          retrySpec  `json:"retry,omitzero" jsonschema:"for transient failures; what is unset is the parent's"`
+	MaxResultBytes bound      `json:"max_result_bytes,omitempty" jsonschema:"how much of one result the model sees; 100000 by default"`
+	MaxTurnBytes   bound      `json:"max_turn_bytes,omitempty" jsonschema:"how much of a turn's results the model sees; 400000 by default"`
+
+	ContainErrors      *bool             `json:"contain_errors,omitempty" jsonschema:"whether a parent outlives this subagent's crash; on the root, the default for every subagent"`
+	ContainErrorsBelow *bool             `json:"contain_errors_below,omitempty" jsonschema:"for a subagent: the default of contain_errors for those below it"`
+	WrapUp             bool              `json:"wrap_up,omitempty" jsonschema:"ask for a partial answer on the last request that limits allow"`
+	CancelTasks        bool              `json:"cancel_tasks,omitempty" jsonschema:"cancel background tasks when the agent answers"`
+	RevealErrors       bool              `json:"reveal_errors,omitempty" jsonschema:"show the real text of errors to this model and those below it"`
+	ToolDescriptions   map[string]string `json:"tool_descriptions,omitempty" jsonschema:"new descriptions for task and the other delegation tools"`
+
+	OnFailure    string `json:"on_failure,omitempty" jsonschema:"what the parent is told if this subagent crashes"`
+	Retries      count  `json:"retries,omitempty" jsonschema:"on how many turns in a row this subagent may crash without ending its parent; 2 by default"`
+	Mode         mode   `json:"mode,omitempty" jsonschema:"whether the parent waits for this subagent; by default its model chooses"`
+	MaxQuestions uint32 `json:"max_questions,omitempty" jsonschema:"how often each task may ask its parent"`
+
+	// These come only from Markdown files.
+	markdown bool
+	inherit  bool     // it has its parent's tools
+	readOnly bool     // it may have only the tools that read files
+	denied   []string // patterns of the tools that it must not have
+}
+
+type settingsSpec struct {
+	place
+	MaxTokens   uint32       `json:"max_tokens,omitempty"`
+	Temperature *float64     `json:"temperature,omitempty"`
+	TopP        *float64     `json:"top_p,omitempty"`
+	Stop        list[string] `json:"stop,omitempty"`
+	Reasoning   effort       `json:"reasoning,omitempty"`
+	Extra       object       `json:"extra,omitempty" jsonschema:"members to add to the provider's request body"`
+}
+
+type pricesSpec struct {
+	place
+	Input      float64 `json:"input"`
+	Output     float64 `json:"output"`
+	CacheRead  float64 `json:"cache_read,omitempty"`
+	CacheWrite float64 `json:"cache_write,omitempty"`
+}
+
+type limitsSpec struct {
+	place
+	Requests     bound    `json:"requests,omitempty"`
+	ToolCalls    bound    `json:"tool_calls,omitempty"`
+	InputTokens  bound    `json:"input_tokens,omitempty"`
+	OutputTokens bound    `json:"output_tokens,omitempty"`
+	TotalTokens  bound    `json:"total_tokens,omitempty"`
+	Cost         positive `json:"cost,omitempty" jsonschema:"in the currency of prices"`
+}
+
+type budgetSpec struct {
+	limitsSpec
+	Depth       bound `json:"depth,omitempty" jsonschema:"levels of subagents; 5 by default"`
+	Concurrency bound `json:"concurrency,omitempty" jsonschema:"tasks at work at once; 64 by default"`
+}
+
+type retrySpec struct {
+	place
+	Retries  count    `json:"retries,omitempty" jsonschema:"5 by default"`
+	Delay    duration `json:"delay,omitempty" jsonschema:"the first delay, which doubles; 1s by default"`
+	MaxDelay duration `json:"max_delay,omitempty" jsonschema:"30s by default"`
+}
+
+type improviseSpec struct {
+	place
+	Tools          []toolSpec   `json:"tools,omitempty" jsonschema:"what a made subagent may be given"`
+	Models         list[string] `json:"models,omitempty" jsonschema:"the models, or aliases, that it may be given"`
+	Max            count        `json:"max,omitempty" jsonschema:"how many a task may make; 10 by default"`
+	GeneralPurpose bool         `json:"general_purpose,omitempty" jsonschema:"add a ready subagent that has all of tools"`
+	Limits         limitsSpec   `json:"limits,omitzero"`
+	MaxQuestions   uint32       `json:"max_questions,omitempty"`
+}
+
+type toolSpec struct {
+	place
+	Name        string            `json:"name" jsonschema:"alone: read, glob, grep, write, edit, shell or a tool of the parent"`
+	Description string            `json:"description,omitempty"`
+	Parameters  object            `json:"parameters,omitempty" jsonschema:"the JSON Schema of the arguments"`
+	Command     []string          `json:"command,omitempty" jsonschema:"the program and its arguments, in which {{name}} stands for a parameter"`
+	Env         map[string]string `json:"env,omitempty" jsonschema:"added to the basic environment of a command or shell"`
+	Deferred    bool              `json:"deferred,omitempty" jsonschema:"the result comes from outside the run"`
+	Approval    *bool             `json:"approval,omitempty" jsonschema:"every call waits for a person"`
+	Idempotent  *bool             `json:"idempotent,omitempty" jsonschema:"a call can be run again without harm"`
+	Timeout     duration          `json:"timeout,omitempty" jsonschema:"for each attempt"`
+	policySpec
+}
+
+// policySpec is what a tool, and all the tools of a server, can have alike.
+type policySpec struct {
+	Expiry       duration  `json:"expiry,omitempty" jsonschema:"how long a call waits for approval before it is denied"`
+	Alone        *bool     `json:"alone,omitempty" jsonschema:"no other tool of the agent runs at the same time"`
+	Retries      count     `json:"retries,omitempty" jsonschema:"on how many turns in a row the model may correct a call; 2 by default"`
+	OnExhausted  exhausted `json:"on_exhausted,omitempty" jsonschema:"when retries are spent, fail reports the call as failed, and error ends the agent"`
+	DisableAfter bound     `json:"disable_after,omitempty" jsonschema:"failures in a row after which the tool is turned off"`
+}
+
+type serverSpec struct {
+	place
+	Command      list[string]      `json:"command,omitempty" jsonschema:"a server to start, over standard input and output"`
+	Args         []string          `json:"args,omitempty"`
+	Env          map[string]string `json:"env,omitempty"`
+	URL          string            `json:"url,omitempty" jsonschema:"a server of streamable HTTP"`
+	Headers      map[string]string `json:"headers,omitempty"`
+	OnError      onError           `json:"on_error,omitempty" jsonschema:"what an error reported by a tool means; retry by default"`
+	Timeout      duration          `json:"timeout,omitempty" jsonschema:"for a call, 5m by default; also for the start, unless start_timeout is set"`
+	StartTimeout duration          `json:"start_timeout,omitempty" jsonschema:"for connecting and listing the tools; 30s by default"`
+	Optional     bool              `json:"optional,omitempty" jsonschema:"go on without the server if it cannot be reached"`
+	Tools        list[string]      `json:"tools,omitempty" jsonschema:"offer only these; * stands for any text"`
+	Exclude      list[string]      `json:"exclude,omitempty" jsonschema:"do not offer these"`
+	Approval     selection         `json:"approval,omitempty" jsonschema:"true, or the tools whose calls wait for a person"`
+	Idempotent   selection         `json:"idempotent,omitempty" jsonschema:"true, or the tools that can be run again without harm"`
+	policySpec
+}
+
+type (
+	list[T any] []T             // of which a single item needs no brackets
+	selection   []string        // true stands for "*"
+	object      json.RawMessage // any mapping, with its keys in order
+	count       int             // 0 is stored as errand.None
+	bound       int             // more than 0, or "none", which is stored as errand.None
+	positive    float64
+	duration    time.Duration // more than 0
+
+	mode      string
+	effort    string
+	exhausted string
+	onError   string
+)
+
+// An enum is a string with a fixed set of values.
+type enum interface{ values() []string }
+
+func (mode) values() []string      { return []string{"sync", "async"} }
+func (effort) values() []string    { return []string{"none", "low", "medium", "high"} }
+func (exhausted) values() []string { return []string{"error", "fail"} }
+func (onError) values() []string   { return []string{"retry", "failed", "error"} }

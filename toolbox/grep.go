@@ -1,0 +1,205 @@
+package toolbox
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"runtime"
+	"strings"
+	"sync"
+
+	"github.com/errand-go/errand"
+)
+
+type grepArgs struct {
+	Pattern    string `json:"pattern" jsonschema:"a regular expression in RE2 syntax, matched against each line"`
+	Path       string `json:"path,omitempty" jsonschema:"the file or folder to search, relative to the root folder"`
+	Glob       string `json:"glob,omitempty" jsonschema:"search only files that match, such as *.go"`
+	IgnoreCase bool   `json:"ignore_case,omitempty"`
+	FilesOnly  bool   `json:"files_only,omitempty" jsonschema:"list the files, not the lines"`
+	paging
+}
+
+// Grep returns the tool "grep", which finds lines by a regular expression. It honours .gitignore.
+func Grep(root string) errand.Tool {
+	t := fileTool(root, "grep", "Finds lines in text files, leaving out those that Git ignores. Each result is path:line:text.", grep)
+	t.Idempotent = true
+	return t
+}
+
+func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, error) {
+	m, err := newMatcher(in.Pattern, in.IgnoreCase)
+	if err != nil {
+		return errand.Content{}, errand.Retry("pattern: %v", err)
+	}
+	name, err := local(root.Name(), in.Path)
+	if err != nil {
+		return errand.Content{}, err
+	}
+	info, err := root.Stat(name)
+	if err != nil {
+		return errand.Content{}, failure(name, err)
+	}
+	s := search{root: root, matcher: m, filesOnly: in.FilesOnly, page: newPage(in.paging)}
+	s.most = s.page.Offset + s.page.Limit + 1
+	if !info.IsDir() {
+		b := new(batch)
+		if err := s.file(ctx, root, name, name, b, new(buffers)); err != nil {
+			return errand.Content{}, failure(name, err)
+		}
+		s.take(b)
+		return s.page.content(noMatches, nil), ctx.Err()
+	}
+	pattern := cmp.Or(in.Glob, "*")
+	if !strings.Contains(pattern, "/") {
+		pattern = "**/" + pattern
+	}
+	w, err := newWalk(root, name, pattern)
+	if err == nil {
+		err = s.tree(ctx, w)
+	}
+	if err != nil {
+		return errand.Content{}, err
+	}
+	return s.page.content(noMatches, append(w.skipped, s.skipped...)), nil
+}
+
+const noMatches = "No lines match."
+
+type search struct {
+	root      *os.Root
+	matcher   *matcher
+	filesOnly bool
+	most      int // results that the page can use
+	page      *page
+	skipped   []string
+}
+
+// A batch is some files of one folder, and what was found in them.
+type batch struct {
+	dir              string
+	files            []string
+	results, skipped []string
+	done             chan struct{}
+}
+
+// buffers are one worker's, for one file after another.
+type buffers struct{ file, folded []byte }
+
+// tree searches on every processor, and fills the page in the order of the walk.
+func (s *search) tree(parent context.Context, w *walk) (err error) {
+	ctx, stop := context.WithCancel(parent)
+	defer stop()
+	workers := min(runtime.GOMAXPROCS(0), 8)
+	work, ordered := make(chan *batch, 4*workers), make(chan *batch, 4*workers)
+	var wg sync.WaitGroup
+	for range workers {
+		wg.Go(func() {
+			var buf buffers
+			for b := range work {
+				s.batch(ctx, b, &buf)
+			}
+		})
+	}
+	wg.Go(func() {
+		defer close(work)
+		defer close(ordered)
+		var b *batch
+		flush := func() {
+			if b != nil {
+				ordered <- b
+				work <- b
+			}
+		}
+		err = w.run(ctx, func(name string) bool {
+			dir, file := path.Split(name)
+			if b == nil || b.dir != dir || len(b.files) == 32 {
+				flush()
+				b = &batch{dir: dir, done: make(chan struct{})}
+			}
+			b.files = append(b.files, file)
+			return ctx.Err() == nil
+		})
+		flush()
+	})
+	for b := range ordered {
+		if <-b.done; ctx.Err() == nil && !s.take(b) {
+			stop()
+		}
+	}
+	if wg.Wait(); s.page.more {
+		return nil
+	}
+	return cmp.Or(err, parent.Err())
+}
+
+func (s *search) take(b *batch) bool {
+	s.skipped = append(s.skipped, b.skipped...)
+	for _, result := range b.results {
+		if !s.page.add(result) {
+			return false
+		}
+	}
+	return true
+}
+
+func (s *search) batch(ctx context.Context, b *batch, buf *buffers) {
+	defer close(b.done)
+	dir, err := s.root.OpenRoot(b.dir + ".")
+	if err != nil {
+		b.skipped = append(b.skipped, failure(b.dir, err).Error())
+		return
+	}
+	defer dir.Close()
+	for _, file := range b.files {
+		if ctx.Err() != nil || len(b.results) >= s.most {
+			return
+		}
+		name := b.dir + file
+		err := s.file(ctx, dir, file, name, b, buf)
+		if err != nil && !errors.Is(err, errBinary) { // it may be a link to another folder
+			err = s.file(ctx, s.root, name, name, b, buf)
+		}
+		if err != nil && !errors.Is(err, errBinary) {
+			b.skipped = append(b.skipped, failure(name, err).Error())
+		}
+	}
+}
+
+// file adds to b what matches in a file of dir, which results call name.
+func (s *search) file(ctx context.Context, dir *os.Root, file, name string, b *batch, buf *buffers) error {
+	data, err := readFile(dir, file, buf.file)
+	if err != nil {
+		return err
+	}
+	buf.file = data
+	if data, err = decodeText(data); err != nil {
+		return err
+	}
+	number, counted := 1, 0
+	for start, line := range s.matcher.lines(ctx, data, &buf.folded) {
+		if s.filesOnly {
+			b.results = append(b.results, name)
+			break
+		}
+		number, counted = number+bytes.Count(data[counted:start], newline), start
+		if b.results = append(b.results, fmt.Sprintf("%s:%d:%s", name, number, s.excerpt(line))); len(b.results) >= s.most {
+			break
+		}
+	}
+	return nil
+}
+
+// excerpt returns a line, or the part of a long one where it matches.
+func (s *search) excerpt(line []byte) []byte {
+	const width = 400
+	if len(line) <= width {
+		return line
+	}
+	from := len(cut(line, max(0, s.matcher.re.FindIndex(line)[0]-width/4)))
+	return fmt.Appendf(nil, "[from byte %d of %d] %s", from, len(line), cut(line[from:], width))
+}

@@ -1,0 +1,8 @@
+package toolbox
+
+import (
+	"io/fs"
+	"os"
+)
+
+func keepOwner(*os.File, fs.FileInfo) {}

@@ -1,0 +1,114 @@
+package toolbox
+
+import (
+	"context"
+	"io/fs"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/errand-go/errand"
+)
+
+// A walk lists the files under a folder that match a pattern and that Git would not ignore.
+// It follows no link to a folder.
+type walk struct {
+	root    *os.Root
+	start   string // the folder: empty, or with a slash at its end
+	pattern string // relative to start
+	skipped []string
+}
+
+// prefix returns what comes before the names in a folder.
+func prefix(dir string) string {
+	if dir == "." {
+		return ""
+	}
+	return dir + "/"
+}
+
+func newWalk(root *os.Root, dir, pattern string) (*walk, error) {
+	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > 8 {
+		return nil, errand.Retry("%q is not a valid glob pattern", pattern)
+	}
+	// What the pattern spells out need not be searched for.
+	base, rest := doublestar.SplitPattern(pattern)
+	if !strings.HasPrefix(base, "/") {
+		base = dir + "/" + base
+	}
+	dir, err := local(root.Name(), base)
+	if err != nil {
+		return nil, errand.Fail("%s is outside the root folder", pattern)
+	}
+	return &walk{root: root, start: prefix(dir), pattern: rest}, nil
+}
+
+// run calls visit with each file, in order of name, until it returns false.
+func (w *walk) run(ctx context.Context, visit func(name string) bool) error {
+	var rules ignoreRules
+	if data, err := readFile(w.root, ".git/info/exclude", nil); err == nil {
+		rules = rules.with("", data)
+	}
+	for i := range len(w.start) {
+		if i == 0 || w.start[i-1] == '/' {
+			if data, err := readFile(w.root, w.start[:i]+".gitignore", nil); err == nil {
+				rules = rules.with(w.start[:i], data)
+			}
+		}
+	}
+	dir, err := w.root.OpenRoot(w.start + ".")
+	if err != nil {
+		return failure(strings.TrimSuffix(w.start, "/"), err)
+	}
+	w.folder(ctx, dir, w.start, rules, visit)
+	return ctx.Err()
+}
+
+// folder walks dir, whose names begin with at, and closes it.
+func (w *walk) folder(ctx context.Context, dir *os.Root, at string, rules ignoreRules, visit func(string) bool) bool {
+	defer dir.Close()
+	entries, err := fs.ReadDir(dir.FS(), ".")
+	if err != nil {
+		w.skip(at, err)
+	}
+	if slices.ContainsFunc(entries, func(e fs.DirEntry) bool { return e.Name() == ".gitignore" }) {
+		if data, err := readFile(dir, ".gitignore", nil); err == nil {
+			rules = rules.with(at, data)
+		}
+	}
+	deeper := strings.Contains(w.pattern, "**") || strings.Count(at[len(w.start):], "/") < strings.Count(w.pattern, "/")
+	for _, e := range entries {
+		name := at + e.Name()
+		switch {
+		case e.Name() == ".git":
+		case e.IsDir():
+			if !deeper || rules.ignore(name, true) {
+				continue
+			}
+			if sub, err := dir.OpenRoot(e.Name()); err != nil {
+				w.skip(name, err)
+			} else if !w.folder(ctx, sub, name+"/", rules, visit) {
+				return false
+			}
+		case doublestar.MatchUnvalidated(w.pattern, name[len(w.start):]) && !rules.ignore(name, false) && w.isFile(e, name):
+			if !visit(name) {
+				return false
+			}
+		}
+	}
+	return ctx.Err() == nil
+}
+
+func (w *walk) isFile(e fs.DirEntry, name string) bool {
+	if e.Type()&fs.ModeSymlink == 0 {
+		return e.Type().IsRegular()
+	}
+	info, err := w.root.Stat(name)
+	return err == nil && info.Mode().IsRegular()
+}
+
+func (w *walk) skip(name string, err error) {
+	w.skipped = append(w.skipped, failure(name, err).Error())
+}
