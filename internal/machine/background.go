@@ -148,6 +148,7 @@ func (m *Machine) messageTask(c *call, args messageArgs) (mistake string) {
 	default: // this call stands in for the one that started the task
 		m.message(t, args.Message)
 		m.wait(c, &journal.Wait{Task: t.ID})
+		m.tellParent(t) // a wait for all tasks no longer covers it
 	}
 	return ""
 }

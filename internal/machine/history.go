@@ -88,7 +88,7 @@ func tidy(reply *chat.Reply, used func(id string) bool) *chat.Reply {
 		}
 		var ok bool
 		if c.Args, ok = object(p.Call.Args); !ok {
-			c.Malformed = strings.ToValidUTF8(string(p.Call.Args), "\uFFFD")
+			c.Malformed = strings.ToValidUTF8(string(p.Call.Args), "\x1a") // a control character, so it stays malformed
 		}
 		r.Parts[i].Kind, r.Parts[i].Call = chat.KindCall, c
 	}

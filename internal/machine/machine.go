@@ -44,6 +44,7 @@ type Machine struct {
 	lastStep int
 	timers   timers
 	queue    []*Task // waiting for a slot
+	admitted *Task   // being given one
 	// What an input has touched, to be advanced, and then to have its status brought up to date.
 	dirtyCalls []*call
 	dirtyTasks []*Task

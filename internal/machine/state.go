@@ -170,7 +170,9 @@ func (s *State) shift(t *Task, part *load, now load) {
 		s.working += count(works) - count(worked)
 	}
 	for ; t != nil; t = t.parent {
-		t.tree.add(1, d)
+		if t.tree.add(1, d); t.host != nil {
+			d.busy = 0 // what is nested advances only while its tool runs, which is counted itself
+		}
 	}
 }
 
@@ -204,7 +206,7 @@ func (c *call) hosting() bool {
 
 func (s *State) reload(c *call) {
 	s.shift(c.task, &c.load, load{
-		busy:   count(c.state == fresh && c.outer == nil || c.state == running || c.state == retrying),
+		busy:   count(c.state == fresh && c.outer == nil || c.isActive()),
 		work:   count(c.isActive() && !c.hosting()),
 		parked: count(c.state == parked),
 	})

@@ -157,17 +157,16 @@ func (m *Machine) ended(t *Task, status journal.Status, f *journal.Failure) {
 func (m *Machine) tellParent(t *Task) {
 	if t.awaiter != nil {
 		m.touchCall(t.awaiter)
-	} else {
-		for _, c := range t.parent.now.waiters {
-			m.touchCall(c)
-		}
+	}
+	for _, c := range t.parent.now.waiters {
+		m.touchCall(c)
 	}
 	m.touch(t.parent)
 }
 
 // slot reports whether t may work now. If not, it is queued.
 func (m *Machine) slot(t *Task) bool {
-	if t.parent == nil || t.own.work > 0 || m.slotFree() {
+	if t.parent == nil || t.own.work > 0 || t == m.admitted || m.slotFree() {
 		return true
 	}
 	if !t.now.queued {
@@ -177,17 +176,19 @@ func (m *Machine) slot(t *Task) bool {
 }
 
 func (m *Machine) slotFree() bool {
-	// When the run is idle, any slots are held by lost work that nothing will pick up.
-	return !reached(m.working, cmp.Or(m.config.Agent.Budget.Concurrency, defaultConcurrency)) || m.idle()
+	return !reached(m.working, cmp.Or(m.config.Agent.Budget.Concurrency, defaultConcurrency))
 }
 
 // admit gives a free slot to the task that has waited longest, and reports whether it did.
 func (m *Machine) admit() bool {
-	if len(m.queue) == 0 || m.Stop != nil || !m.slotFree() {
+	// When the run is idle, any slots are held by lost work that nothing will pick up.
+	if len(m.queue) == 0 || m.Stop != nil || !m.slotFree() && !m.idle() {
 		return false
 	}
 	t := m.queue[0]
-	t.now.queued, m.queue = false, m.queue[1:]
+	t.now.queued, m.queue, m.admitted = false, m.queue[1:], t
+	m.advanceTask(t)
+	m.admitted = nil
 	m.touch(t)
 	return true
 }

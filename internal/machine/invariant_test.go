@@ -1,0 +1,199 @@
+package machine
+
+import (
+	"cmp"
+	"encoding/json"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// secret is the text of every real error in the simulation.
+const secret = "SECRET"
+
+// A book is what the world knows of each call, apart from the machine.
+type book struct {
+	outcomes  map[[2]string]int
+	earned    map[[2]string]bool // its tool or a decision gave it a result
+	ran       map[[2]string]bool // its body may have run, and has not asked to run again
+	approved  map[[2]string]bool
+	decided   map[string]bool
+	requests  int
+	toolCalls map[[2]string]bool
+}
+
+func newBook() *book {
+	return &book{
+		outcomes: map[[2]string]int{}, earned: map[[2]string]bool{}, ran: map[[2]string]bool{},
+		approved: map[[2]string]bool{}, decided: map[string]bool{}, toolCalls: map[[2]string]bool{},
+	}
+}
+
+func (b *book) done(s *Step, o *Outcome) {
+	key := [2]string{s.Task, s.Call}
+	switch {
+	case s.Op != RunTool:
+	case o.Signal == OK || o.Signal == Skip:
+		b.earned[key] = true
+	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Correct && o.Stage < InBody:
+		b.ran[key] = false
+	}
+}
+
+// checkStart checks a step that the machine wants run.
+func (w *world) checkStart(s *Step) {
+	key, b := [2]string{s.Task, s.Call}, w.book
+	switch s.Op {
+	case Request:
+		if err := errandtest.CheckHistory(s.Messages); err != nil {
+			w.fatalf("request of %s: %v", s.Task, err)
+		}
+		if s.Messages[len(s.Messages)-1].Role == chat.Assistant {
+			w.fatalf("request of %s ends with the model's own message", s.Task)
+		}
+	case RunTool:
+		if b.toolCalls[key] = true; s.MustAsk || s.Tool.Deferred {
+			return
+		}
+		if s.Tool.Approval && !b.approved[key] {
+			w.fatalf("%v runs without approval", key)
+		}
+		if b.outcomes[key] > 0 || b.earned[key] || b.ran[key] && !s.Tool.Idempotent {
+			w.fatalf("%v runs twice", key)
+		}
+		b.ran[key] = true
+	}
+}
+
+// checkEvent checks an event before it is folded into the shadow.
+func (w *world) checkEvent(e *journal.Event) {
+	key, b, t := [2]string{e.Task, e.Call}, w.book, w.shadow.tasks[e.Task]
+	if e.Failure != nil && strings.Contains(e.Failure.Message, "internal error") {
+		w.fatalf("deadlock: %s", e.Failure.Message)
+	}
+	switch e.Kind {
+	case journal.CallParked:
+		b.approved[key] = false
+	case journal.CallDecided:
+		if b.decided[e.Decision.ID] {
+			w.fatalf("%s is decided twice", e.Decision.ID)
+		}
+		b.decided[e.Decision.ID], b.approved[key], b.earned[key] = true, e.Decision.Verdict == journal.Approve, e.Decision.Verdict == journal.Supply
+	case journal.Replied:
+		b.requests++
+	case journal.CallSettled:
+		c, success := w.shadow.calls[callKey{t, e.Call}], e.Result.Outcome == chat.Success
+		switch b.outcomes[key]++; {
+		case b.outcomes[key] > 1:
+			w.fatalf("%v has two outcomes", key)
+		case strings.Contains(e.Result.Text, secret):
+			w.fatalf("%v shows the model a real error", key)
+		case c.child != nil && success && c.child.Status != journal.Completed && c.child.question == nil:
+			w.fatalf("%v succeeds though its task is %s", key, c.child.Status)
+		case !IsBuiltin(c.Name) && success != b.earned[key]:
+			w.fatalf("%v is %s, but its tool says otherwise", key, e.Result.Outcome)
+		}
+	case journal.TaskEnded:
+		if t.live > 0 {
+			w.fatalf("%s ends before its tasks", t.ID)
+		}
+		if e.Status == journal.Completed {
+			w.checkAnswer(t)
+		}
+	}
+}
+
+// checkAnswer checks a task that is about to complete.
+func (w *world) checkAnswer(t *Task) {
+	if !strings.HasPrefix(t.Output, "<answer") {
+		w.fatalf("%s completes with %q", t.ID, t.Output)
+	}
+	var heard strings.Builder
+	for _, m := range t.Messages {
+		heard.WriteString(m.Text())
+	}
+	asked := map[string]bool{} // check_task with an id repeats a result on purpose
+	for i, m := range t.Messages {
+		for j, r := range m.Results() {
+			if c := t.Messages[i-1].Calls()[j]; c.Name == toolCheck && len(c.Args) > 2 {
+				asked[r.Text[strings.LastIndex(r.Text, "Result: ")+1:]] = true
+			} else {
+				heard.WriteString(r.Text)
+			}
+		}
+	}
+	s := w.m.scope(w.m.tasks[t.ID])
+	for _, child := range t.children {
+		if child.Status != journal.Completed || child.host != nil {
+			continue
+		}
+		n := strings.Count(heard.String(), child.Output)
+		owed := child.Background && s != nil && !s.CancelTasks && !t.Partial && !asked["esult: "+child.answer()]
+		if n > 1 || n == 0 && owed {
+			w.fatalf("%s heard the result of %s %d times", t.ID, child.ID, n)
+		}
+	}
+}
+
+// checkState checks the machine after a flush.
+func (w *world) checkState() {
+	budget, at := w.config.Agent.Budget, map[string]bool{}
+	for _, k := range w.working {
+		if k.Task != journal.Root && (k.Op == Request || k.Op == RunTool) && !k.stopped {
+			at[k.Task] = true
+		}
+		if k.task.depth > cmp.Or(budget.Depth, defaultDepth) {
+			w.fatalf("%s is too deep", k.Task)
+		}
+	}
+	switch usage := w.shadow.Usage; {
+	case !w.byHand && budget.Concurrency > 0 && len(at) > budget.Concurrency:
+		w.fatalf("%d tasks are at work", len(at))
+	case budget.Requests > 0 && max(usage.Requests, w.book.requests) > budget.Requests:
+		w.fatalf("%d requests overspend the budget", usage.Requests)
+	case budget.ToolCalls > 0 && max(usage.ToolCalls, len(w.book.toolCalls)) > budget.ToolCalls:
+		w.fatalf("%d tool calls overspend the budget", usage.ToolCalls)
+	case usage.InputTokens != 10*w.book.requests:
+		w.fatalf("%d input tokens for %d replies", usage.InputTokens, w.book.requests)
+	case w.over && len(w.working) > 0:
+		w.fatalf("the run is over with steps in flight")
+	case w.over && w.config.Agent == w.m.config.Agent && w.shadow.Resumable() && w.shadow.Stop == nil && len(w.shadow.Pending()) == 0:
+		w.fatalf("the run is suspended on nothing")
+	}
+	if w.over || w.chance(5) {
+		if live, folded := describe(w.m.State), describe(w.shadow); live != folded {
+			w.fatalf("the live state is\n%s\nbut the journal gives\n%s", live, folded)
+		}
+	}
+}
+
+func describe(s *State) string {
+	data, err := json.Marshal([]any{
+		s.Status, s.Usage, s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.working, s.doubts, s.Root.tree.busy, s.Root.tree.parked,
+	})
+	if err != nil {
+		return err.Error()
+	}
+	return string(data)
+}
+
+func (w *world) checkEnd() {
+	s := w.shadow
+	if s.Status != s.Root.Status || s.working != 0 || s.Root.tree != (load{}) || len(s.Pending()) > 0 {
+		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.working, s.Root.tree, len(s.Pending()))
+	}
+	var sum chat.Usage
+	for _, t := range append(s.Tasks(), s.Root.Describe()) {
+		if sum.Add(t.Usage); t.Ended.IsZero() {
+			w.fatalf("%s outlives its run", t.ID)
+		}
+		if err := errandtest.CheckHistory(t.Messages); err != nil {
+			w.fatalf("history of %s: %v", t.ID, err)
+		}
+	}
+	if sum != s.Usage {
+		w.fatalf("the tasks used %+v, and the run %+v", sum, s.Usage)
+	}
+}

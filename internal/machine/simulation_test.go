@@ -1,0 +1,387 @@
+package machine
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+func TestMain(m *testing.M) {
+	// Defaults, which flags on the command line override.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "2000", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			panic(err)
+		}
+	}
+	os.Exit(m.Run())
+}
+
+// TestSimulation drives the machine with random trees, replies, outcomes, faults, orders,
+// restarts and orders of completion, and checks the invariants in invariant_test.go.
+func TestSimulation(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		w := &world{
+			t: t, now: time.Unix(1e9, 0).UTC(), shadow: new(State), book: newBook(),
+			rand:   rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)),
+			byHand: rapid.Bool().Draw(t, "by hand"),
+			chaos:  rapid.IntRange(0, 12).Draw(t, "chaos"),
+		}
+		w.config = Config{Agent: w.tree(), Durable: !w.chance(25), Approver: w.chance(20)}
+		w.run(rapid.IntRange(5, 120).Draw(t, "moves"))
+	})
+}
+
+// A world plays everything outside the machine.
+type world struct {
+	t      *rapid.T
+	rand   *rand.Rand
+	byHand bool // tools make raw calls and run agents
+	chaos  int  // percent of moves that are orders, restarts and leaps of time
+	calm   bool // the run is being brought to its end
+
+	config  Config
+	helper  *Agent
+	m       *Machine
+	now     time.Time
+	wake    time.Time
+	over    bool
+	working []*work
+	events  []journal.Event
+	shadow  *State // folded from the events as a store would return them
+	book    *book
+	answers int
+}
+
+// work is a step in flight.
+type work struct {
+	*Step
+	waiting *Entry
+	blocked bool
+	stopped bool
+}
+
+func (w *world) chance(percent int) bool { return w.rand.IntN(100) < percent }
+
+func pick[T any](w *world, from ...T) T { return from[w.rand.IntN(len(from))] }
+
+var simTools = []Tool{
+	{ToolSpec: chat.ToolSpec{Name: "plain"}},
+	{ToolSpec: chat.ToolSpec{Name: "idem"}, Idempotent: true},
+	{ToolSpec: chat.ToolSpec{Name: "host"}, Idempotent: true},
+	{ToolSpec: chat.ToolSpec{Name: "pay"}, Approval: true},
+	{ToolSpec: chat.ToolSpec{Name: "soon"}, Approval: true, Expiry: time.Minute},
+	{ToolSpec: chat.ToolSpec{Name: "later"}, Deferred: true},
+	{ToolSpec: chat.ToolSpec{Name: "alone"}, Alone: true, DisableAfter: 2},
+	{ToolSpec: chat.ToolSpec{Name: "slow"}, Timeout: 10 * time.Second, FailWhenSpent: true},
+}
+
+func (w *world) tree() *Agent {
+	agent := func(name string) *Agent {
+		return &Agent{
+			Name: name, Tools: simTools, Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
+			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Retry: Retry{Retries: pick(w, 0, 1, -1)},
+			WrapUp: w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
+		}
+	}
+	root, a, b := agent("root"), agent("a"), agent("b")
+	w.helper = agent("helper")
+	for _, parent := range []*Agent{root, a, w.helper} {
+		for _, sub := range []*Agent{a, b} {
+			parent.Subagents = append(parent.Subagents, Subagent{
+				Agent: sub, OnFailure: pick(w, "", "", "do without"), Mode: pick(w, "", "", "", Sync, Async), MaxQuestions: pick(w, 0, 2),
+			})
+		}
+	}
+	root.Improvise = &Improvise{Template: Subagent{Agent: agent("made")}}
+	root.Budget = Budget{
+		Limits: journal.Limits{Requests: pick(w, 0, 0, 12), ToolCalls: pick(w, 0, 0, 0, 10), TotalTokens: pick(w, 0, 0, 0, 150)},
+		Depth:  pick(w, 0, 2, 1), Concurrency: pick(w, 0, 1, 2),
+	}
+	return root
+}
+
+func (w *world) run(moves int) {
+	w.m = New(nil, w.config)
+	w.m.Start(w.now, journal.RunStart{ID: "run", Seed: w.rand.Uint64()}, nil, chat.UserMessage("go"))
+	w.flush()
+	for move := 0; w.shadow.Resumable() || !w.over; move++ {
+		if w.calm = move > moves; move > moves+3000 {
+			w.fatalf("the run does not end")
+		}
+		w.now = w.now.Add(time.Millisecond)
+		switch {
+		case w.over:
+			w.between()
+		case !w.calm && w.chance(w.chaos):
+			w.disturb()
+		default:
+			w.progress()
+		}
+	}
+	w.checkEnd()
+}
+
+// flush does what a driver does after an input.
+func (w *world) flush() {
+	out := w.m.Flush(w.now)
+	data, err := journal.Encode(out.Events)
+	if err != nil {
+		w.fatalf("%v", err)
+	}
+	stored, err := journal.Decode(data)
+	if err != nil {
+		w.fatalf("%v", err)
+	}
+	w.events = append(w.events, stored...)
+	for i := range stored {
+		w.checkEvent(&stored[i])
+		if err := w.shadow.Apply(&stored[i]); err != nil {
+			w.fatalf("%v", err)
+		}
+	}
+	for _, s := range out.Start {
+		w.checkStart(s)
+		w.working = append(w.working, &work{Step: s})
+	}
+	w.working = slices.DeleteFunc(w.working, func(k *work) bool { return slices.Contains(out.Abandon, k.Step) })
+	for _, k := range w.working {
+		k.stopped = k.stopped || slices.Contains(out.Stop, k.Step)
+		for _, r := range out.Returns {
+			if r.Entry == k.waiting {
+				k.waiting, k.blocked = nil, len(r.Parked) > 0
+			}
+		}
+	}
+	w.over, w.wake = out.Over, out.Wake
+	w.checkState()
+}
+
+// progress ends a step, or lets time pass if none can.
+func (w *world) progress() {
+	able := slices.DeleteFunc(slices.Clone(w.working), func(k *work) bool { return k.waiting != nil })
+	if len(able) == 0 {
+		if w.wake.IsZero() {
+			w.fatalf("deadlock: nothing can end, and no timer is set")
+		}
+		w.now = later(w.now, w.wake)
+		w.flush()
+		return
+	}
+	k := pick(w, able...)
+	if w.byHand && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
+		k.waiting = &Entry{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
+		if w.chance(60) {
+			k.waiting = &Entry{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
+		}
+		w.m.Enter(w.now, k.waiting)
+	} else {
+		w.working = slices.DeleteFunc(w.working, func(other *work) bool { return other == k })
+		o := w.outcome(k)
+		w.book.done(k.Step, o)
+		w.m.Done(w.now, k.Step, o)
+	}
+	if w.chance(15) { // inputs sometimes share a commit
+		w.order()
+	}
+	w.flush()
+}
+
+func (w *world) disturb() {
+	switch n := w.rand.IntN(10); {
+	case n < 2 && w.config.Durable: // a crash
+		w.working, w.over = nil, true
+		return
+	case n < 3:
+		w.m.Leave(w.now)
+	case n < 5:
+		w.now = w.now.Add(pick(w, time.Second, 6*time.Second, 2*time.Minute))
+	case n < 6 && len(w.working) > 0:
+		if k := pick(w, w.working...); k.waiting != nil {
+			w.m.Withdraw(w.now, k.waiting)
+		}
+	case n < 8:
+		_ = w.m.Order(w.now, journal.Order{Task: w.anyTask(), Cancel: pick(w, journal.Soft, journal.Hard)}) // it may have ended
+	default:
+		w.order()
+	}
+	w.flush()
+}
+
+func (w *world) anyTask() string {
+	if tasks := w.m.listing; len(tasks) > 0 && w.chance(90) {
+		return pick(w, tasks...).ID
+	}
+	return journal.Root
+}
+
+// order sends a message, or a decision on any call that has ever parked.
+func (w *world) order() {
+	before := w.m.Seq
+	o := journal.Order{Task: w.anyTask(), Message: "mind this"}
+	if parks := w.m.parks; len(parks) > 0 && w.chance(80) {
+		o = journal.Order{Decisions: []journal.Decision{w.decision(*pick(w, parks...))}}
+	} else if w.calm || !w.chance(30) {
+		return
+	}
+	if err := w.m.Order(w.now, o); err != nil && w.m.Seq != before {
+		w.fatalf("a refused order changed the run: %v", err)
+	}
+}
+
+func (w *world) decision(p journal.Pending) journal.Decision {
+	d := journal.Decision{ID: p.ID, Text: "decided", Verdict: pick(w, journal.Approve, journal.Approve, journal.Deny)}
+	if p.Kind == journal.NeedsResult {
+		d.Verdict = pick(w, journal.Supply, journal.Fail, journal.Correct)
+	}
+	if d.Verdict == journal.Approve && w.chance(15) {
+		d.Args = json.RawMessage(`{"edited":true}`)
+	}
+	return d
+}
+
+// between acts on a run that no process is working on.
+func (w *world) between() {
+	state, err := Fold(w.events)
+	if err != nil {
+		w.fatalf("%v", err)
+	}
+	w.now = w.now.Add(pick(w, time.Second, time.Second, time.Hour))
+	if !w.calm && w.chance(25) {
+		w.m = New(state, Config{Durable: true})
+		if w.order(); w.chance(20) {
+			_ = w.m.Order(w.now, pick(w, journal.Order{Supersede: true}, journal.Order{Task: w.anyTask(), Cancel: journal.Soft}))
+		}
+		if w.flush(); !w.over {
+			w.fatalf("a machine without an agent started something")
+		}
+		return
+	}
+	if f := state.Stop; f != nil && f.Kind == journal.LimitFailure {
+		w.config.Agent.Budget.Limits = journal.Limits{Requests: -1}
+	}
+	var decisions []journal.Decision
+	for _, p := range state.Pending() {
+		if (w.calm || w.chance(60)) && (p.Expires.IsZero() || w.now.Before(p.Expires)) {
+			decisions = append(decisions, w.decision(p))
+		}
+	}
+	w.m = New(state, w.config)
+	if err := w.m.Resume(w.now, decisions); err != nil {
+		w.fatalf("resuming: %v", err)
+	}
+	w.flush()
+}
+
+func (w *world) failure(kinds ...journal.FailureKind) *journal.Failure {
+	return &journal.Failure{Kind: pick(w, kinds...), Message: secret, Public: "it went wrong"}
+}
+
+func (w *world) outcome(k *work) *Outcome {
+	switch {
+	case k.stopped && w.chance(70):
+		return &Outcome{Signal: Error, Stage: InBody, Failure: w.failure(journal.ToolFailure), FromModel: k.Op == Request}
+	case !w.calm && w.chance(1):
+		return &Outcome{Signal: Lost}
+	case k.Op == Request:
+		return w.reply(k)
+	case k.Op == AskApprover:
+		return &Outcome{Decision: pick(w, nil, new(w.decision(*k.Pending)))}
+	case k.Op == Prepare:
+		return &Outcome{Text: "computed"}
+	case k.Op == AfterTask:
+		return &Outcome{Text: k.Text}
+	}
+	o := &Outcome{Stage: Checked, Args: k.Args, Text: "tool text"}
+	switch n := w.rand.IntN(100); {
+	case !json.Valid(k.Args):
+		o.Signal, o.Stage = Correct, Validating
+	case k.MustAsk || n < 3 && !k.Approved:
+		o.Signal = NeedApproval
+	case k.Tool.Deferred:
+		o.Signal = Defer
+	case k.blocked && n < 90:
+		o.Signal, o.Failure = Blocked, w.failure(journal.ToolFailure)
+	case n < 75 || w.calm || k.Op == BeforeTask:
+	default:
+		o.Stage = pick(w, Checked, InBody, InBody)
+		o.Signal = pick(w, Fail, Fail, Correct, Correct, Transient, Transient, Skip, Error)
+		o.Failure = w.failure(journal.ToolFailure, journal.ToolFailure, journal.ConfigFailure)
+	}
+	return o
+}
+
+func (w *world) reply(k *work) *Outcome {
+	r := &chat.Reply{Usage: chat.Usage{InputTokens: 10, OutputTokens: 5}}
+	o := &Outcome{Reply: r}
+	switch n := w.rand.IntN(100); {
+	case w.calm || n < 25 && (k.Task != journal.Root || n < 8):
+		w.answers++
+		r.Parts = []chat.Part{chat.TextPart(fmt.Sprintf("<answer %d>", w.answers))}
+	case n < 85:
+		for range pick(w, 1, 1, 2, 3) {
+			r.Parts = append(r.Parts, chat.Part{Kind: chat.KindCall, Call: w.call(k)})
+		}
+		r.Stop = pick(w, append(make([]chat.Stop, 30), chat.CutOff, chat.Refused)...)
+	case n < 88:
+		r.Stop = pick(w, chat.Done, chat.CutOff, chat.Malformed, chat.Paused)
+	case n < 97:
+		return &Outcome{Signal: Transient, FromModel: true, Crowded: w.chance(20), Failure: w.failure(journal.ModelFailure)}
+	default:
+		return &Outcome{Signal: Error, FromModel: true, Failure: w.failure(journal.ModelFailure, journal.ConfigFailure, journal.LimitFailure)}
+	}
+	return o
+}
+
+func (w *world) call(k *work) *chat.Call {
+	name, id := pick(w, k.Tools...).Name, "nobody"
+	if children := k.task.children; len(children) > 0 && w.chance(90) {
+		id = pick(w, children...).ID
+	}
+	if w.chance(25) && k.Scope.offered(toolTask) {
+		name = toolTask
+	} else if w.chance(20) && k.Scope.offered(toolAsk) {
+		name = toolAsk
+	}
+	args := pick(w, `{}`, `{"n": 1}`, ``)
+	switch name {
+	case toolTask:
+		args = fmt.Sprintf(`{"description":"work","mode":%q,%s}`, pick(w, Sync, Async), pick(w,
+			`"subagent_type":"a"`, `"subagent_type":"a"`, `"subagent_type":"b"`, `"subagent_type":"b"`,
+			`"continue_task":"`+id+`"`, `"subagent_type":"new","instructions":"do","tools":["pay","idem"]`))
+	case toolWait:
+		args = pick(w, `{}`, `{"mode":"any"}`, `{"timeout_seconds":3}`, `{"task_ids":["`+id+`"]}`)
+	case toolCheck:
+		args = pick(w, `{}`, `{"task_id":"`+id+`"}`)
+	case toolMessage:
+		args = `{"task_id":"` + id + `","message":"so"}`
+	case toolCancel:
+		args = fmt.Sprintf(`{"task_id":%q,"force":%v}`, id, w.chance(50))
+	case toolAsk:
+		args = `{"question":"which?"}`
+	}
+	if w.chance(2) {
+		name, args = pick(w, name, "nonesuch"), `{"broken`
+	}
+	return &chat.Call{ID: pick(w, "", "same", fmt.Sprint("id", w.rand.Int())), Name: name, Args: json.RawMessage(args)}
+}
+
+func (w *world) fatalf(format string, args ...any) {
+	var b strings.Builder
+	for _, e := range w.events[max(0, len(w.events)-60):] {
+		e.Time = time.Time{}
+		line, _ := json.Marshal(e) // it was decoded from JSON
+		fmt.Fprintf(&b, "%.330s\n", strings.Replace(string(line), `"time":"0001-01-01T00:00:00Z",`, "", 1))
+	}
+	w.t.Fatalf("%s%s", &b, fmt.Sprintf(format, args...))
+}

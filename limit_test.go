@@ -1,0 +1,175 @@
+package errand_test
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+func costing(step chat.Model) chat.Model {
+	return et.Together(step, et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 150, OutputTokens: 50, CacheReadTokens: 100}}))
+}
+
+func fanOut(n int, step chat.Model) chat.Model { return et.Together(slices.Repeat([]chat.Model{step}, n)...) }
+
+func TestEachLimit(t *testing.T) {
+	for name, limits := range map[string]errand.Limits{
+		"requests": {Requests: 3}, "tool_calls": {ToolCalls: 2}, "input_tokens": {InputTokens: 450},
+		"output_tokens": {OutputTokens: 101}, "total_tokens": {TotalTokens: 600}, "cost": {Cost: 600},
+	} {
+		for _, tree := range []bool{false, true} {
+			subtest(t, name, func(t *testing.T) {
+				a := agent("a", costing(call("x")), returning("x", "", nil))
+				if a.Prices = (&errand.Prices{Input: 1e6, Output: 3e6, CacheRead: 1e5}); tree {
+					a.Budget.Limits = limits
+				} else {
+					a.Limits = limits
+				}
+				res, err := run(t, a)
+				equal(t, as[*errand.LimitError](t, err).Limit, name)
+				equal(t, res.Usage.Requests, 3)
+				equal(t, res.Usage.Cost, 3*(50+150+10))
+				equal(t, res.Resumable, false)
+			})
+		}
+	}
+}
+
+func TestAChildThatRunsOutOfTurns(t *testing.T) {
+	looker := func() *errand.Agent {
+		child := agent("child", et.Together(et.Say("still looking"), call("x")), returning("x", "", nil))
+		child.Limits.Requests = 3
+		return child
+	}
+	subtest(t, "sync", func(t *testing.T) {
+		res, err := run(t, over(agent("a", thenDone(et.Delegate("child", "work"))), looker()))
+		equal(t, as[*errand.LimitError](t, err).Limit, "requests")
+		has(t, outcomes(t, res.Messages, "failed")[0].Text, "3 requests")
+		equal(t, res.Tasks[0].Attempts, 3)
+		equal(t, res.Tasks[0].Output, "")
+	})
+	subtest(t, "async", func(t *testing.T) {
+		res := completes(t, over(agent("a", thenDone(et.Background("child", "work"), call("wait_tasks"))), looker()))
+		has(t, outcomes(t, res.Messages, "success failed")[1].Text, "Status: failed", "Error: usage limit exceeded: ")
+		lacks(t, asJSON(res.Messages), "still looking")
+	})
+}
+
+func TestWrapUpGivesAPartialAnswer(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		model := thenDone(call("x"))
+		child := agent("child", model, returning("x", "", nil))
+		child.Limits.Requests, child.WrapUp = 2, true
+		res := completes(t, over(agent("a", thenDone(et.Delegate("child", "work"))), child))
+		has(t, asJSON(lastRequest(model).Messages), "last turn")
+		has(t, results(res.Messages)[0].Text, "Partial", "done")
+		equal(t, res.Tasks[0].Partial && !res.Partial && completes(t, child).Partial, true)
+	})
+}
+
+func TestLimitsCanBeComputedForEachDelegation(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a := agent("a", thenDone(et.Together(et.Background("child", "ab"), et.Background("child", "abcd"))))
+		a.Subagents = []errand.Subagent{{
+			Agent:  agent("child", call("x"), returning("x", "", nil)),
+			Limits: func(_ context.Context, job string) (errand.Limits, error) { return errand.Limits{Requests: len(job)}, nil },
+		}}
+		res := completes(t, a)
+		equal(t, [2]int{res.Tasks[0].Usage.Requests, res.Tasks[1].Usage.Requests}, [2]int{2, 4})
+	})
+}
+
+func TestOneBudgetForTheWholeTree(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		root := et.Script(costing(et.Delegate("child", "work")))
+		a := over(agent("a", root), agent("child", et.Script(costing(call("x")), costing(et.Say("ok"))), returning("x", "", nil)))
+		a.Budget.TotalTokens = 1000
+		res, err := run(t, a)
+		equal(t, as[*errand.LimitError](t, err).Limit, "total_tokens")
+		sum := 150 * len(root.Requests())
+		for _, task := range res.Tasks {
+			sum += task.Usage.InputTokens
+		}
+		equal(t, [2]int{res.Usage.Requests, res.Usage.InputTokens}, [2]int{5, sum})
+	})
+}
+
+func TestCountsHoldExactlyUnderFanOut(t *testing.T) {
+	subtest(t, "requests", func(t *testing.T) {
+		child := et.Script(after(time.Second, et.Say("ok")))
+		a := over(agent("a", thenDone(fanOut(100, et.Delegate("child", "work")))), agent("child", child))
+		a.Budget.Requests = 21
+		res, err := durable(a).Run(t.Context(), begin)
+		as[*errand.LimitError](t, err)
+		equal(t, [2]int{len(child.Requests()), res.Usage.Requests}, [2]int{20, 21})
+	})
+	subtest(t, "tool calls", func(t *testing.T) {
+		x := sleeping("x", time.Second).idempotent()
+		a := agent("a", thenDone(fanOut(5, call("x"))), x)
+		a.Budget.ToolCalls = 3
+		res, err := run(t, a)
+		as[*errand.LimitError](t, err)
+		outcomes(t, res.Messages, "success success success interrupted interrupted")
+		x.ran(t, 3)
+	})
+}
+
+func TestSelfDelegationIsBounded(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a := agent("a", thenDone(fanOut(3, et.Delegate("a", "again"))))
+		over(a, a).Budget.Depth = 2
+		res := completes(t, a)
+		equal(t, len(res.Tasks), 12)
+		has(t, outcomes(t, res.Tasks[11].Messages, "failed failed failed")[0].Text, "depth limit of 2")
+
+		a.Budget.Depth = 0
+		equal(t, len(completes(t, a).Tasks), 3+9+27+81+243)
+		a.Model = thenDone(fanOut(5, et.Delegate("a", "again")))
+		res, err := run(t, a)
+		as[*errand.LimitError](t, err)
+		equal(t, res.Usage.Requests, 1000)
+	})
+}
+
+func TestAConcurrencyCapDoesNotDeadlock(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var mu sync.Mutex
+		working, most := 0, 0
+		counting := func(m chat.Model) chat.Model {
+			add := func(n int) { mu.Lock(); working += n; most = max(most, working); mu.Unlock() }
+			return chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+				add(1)
+				defer add(-1)
+				return after(time.Second, m).Reply(ctx, req)
+			})
+		}
+		leaf := agent("leaf", counting(et.Say("ok")))
+		leaf.Timeout = 1500 * time.Millisecond // shorter than its wait in the queue
+		mid := over(agent("mid", counting(thenDone(fanOut(2, et.Delegate("leaf", "x"))))), leaf)
+		a := over(agent("a", thenDone(fanOut(3, et.Delegate("mid", "x")))), mid)
+		a.Budget.Concurrency = 2
+		res := completes(t, a)
+		equal(t, [2]int{len(res.Tasks), most}, [2]int{9, 2})
+		for _, task := range res.Tasks {
+			equal(t, task.Status, journal.Completed)
+		}
+	})
+}
+
+func TestTimeSpentSuspendedDoesNotCount(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		child := agent("child", thenDone(call("pay"), call("x")), gated("pay"), sleeping("x", 50*time.Second))
+		a := over(agent("a", thenDone(et.Delegate("child", "work"))), child)
+		a.Timeout, child.Timeout = time.Minute, time.Minute
+		s := suspended(t)(durable(a).Run(t.Context(), begin))
+		time.Sleep(time.Hour)
+		outcomes(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Messages, "success")
+	})
+}
