@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+)
+
+func init() { register(cancelCommand) }
+
+type cancelOptions struct {
+	options
+	task string
+	soft bool
+}
+
+func cancelCommand() *cobra.Command {
+	var o cancelOptions
+	cmd := &cobra.Command{
+		Use:               "cancel RUN",
+		Short:             "Cancel a run, whether it is at work in any process or suspended",
+		Long:              "Cancel a run for good, and wait until it has ended. Its finished work stays in the store.",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: o.completeRun(journal.Filter{Resumable: true}),
+		Annotations:       reporting,
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
+	}
+	o.bind(cmd)
+	cmd.Flags().StringVar(&o.task, "task", journal.Root, "cancel only the task `ID` and those below it, and do not wait")
+	cmd.Flags().BoolVar(&o.soft, "soft", false, "let requests and tools that are under way finish")
+	return cmd
+}
+
+func (o *cancelOptions) run(ctx context.Context, id string) error {
+	s, err := o.openStore(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	run, err := (&errand.Runner{Store: s}).Attach(ctx, id)
+	if err != nil {
+		return err
+	}
+	refusal := run.Cancel(ctx, o.task, !o.soft)
+	if refusal == nil && o.task == journal.Root {
+		_, _ = run.Wait() // the snapshot says how it ended
+	}
+	res, err := run.Snapshot(ctx)
+	switch {
+	case err != nil:
+		return err
+	case refusal != nil:
+		return o.conclude(res, refusal)
+	case o.json:
+		return printJSON(newReport(res, nil))
+	case o.task != journal.Root:
+		notef("Task %s of run %s is cancelled.", o.task, id)
+	default:
+		notef("Run %s is %s.", id, res.Status)
+	}
+	return nil
+}

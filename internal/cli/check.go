@@ -1,0 +1,117 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+)
+
+func init() { register(checkCommand) }
+
+func checkCommand() *cobra.Command {
+	var s source
+	cmd := &cobra.Command{
+		Use:   "check FILE",
+		Short: "Validate an agent file and print its tree",
+		Long: `Find every mistake that a run would find before its first request, a missing key
+included, and print the tree of agents. MCP servers are started, to list their tools.
+No model is asked.`,
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeAgentFile,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			s.file = args[0]
+			agent, err := s.load()
+			if err != nil {
+				return err
+			}
+			noteToolsets(agent, map[*errand.Agent]bool{})
+			ctx := watchSignals(cmd.Context()).any
+			mistakes := agent.Check(ctx)
+			if ctx.Err() != nil {
+				return context.Cause(ctx)
+			}
+			o := outline{seen: map[*errand.Agent]bool{}}
+			o.agent(errand.Subagent{Agent: agent}, "", "")
+			_, err = os.Stdout.WriteString(o.String())
+			return errors.Join(mistakes, err)
+		},
+	}
+	s.bindAgent(cmd)
+	return cmd
+}
+
+// A notedToolset remembers its tools, so that checking and listing open it only once.
+type notedToolset struct {
+	errand.Toolset
+	tools []errand.Tool
+}
+
+func (n *notedToolset) Open(ctx context.Context) (_ []errand.Tool, release func(), err error) {
+	n.tools, release, err = n.Toolset.Open(ctx)
+	return n.tools, release, err
+}
+
+func noteToolsets(a *errand.Agent, seen map[*errand.Agent]bool) {
+	if seen[a] {
+		return
+	}
+	seen[a], a.Toolsets = true, slices.Clone(a.Toolsets)
+	for i, set := range a.Toolsets {
+		a.Toolsets[i] = &notedToolset{Toolset: set}
+	}
+	for _, sub := range a.Subagents {
+		noteToolsets(sub.Agent, seen)
+	}
+}
+
+// An outline is a tree of agents and their tools, as text.
+type outline struct {
+	strings.Builder
+	seen map[*errand.Agent]bool
+}
+
+func (o *outline) agent(sub errand.Subagent, branch, indent string) {
+	a := sub.Agent
+	line := []string{cmp.Or(a.Name, "agent")}
+	if model, ok := a.Model.(fmt.Stringer); ok {
+		line = append(line, model.String())
+	}
+	if sub.Mode != "" {
+		line = append(line, "("+string(sub.Mode)+")")
+	}
+	if o.seen[a] {
+		fmt.Fprintf(o, "%s%s  (as above)\n", branch, view.Line(a.Name))
+		return
+	}
+	o.seen[a] = true
+	if a.Description != "" {
+		line = append(line, view.Brief(a.Description, 70))
+	}
+	fmt.Fprintf(o, "%s%s\n", branch, view.Line(strings.Join(line, "  ")))
+
+	tools := a.Tools
+	for _, set := range a.Toolsets {
+		tools = slices.Concat(tools, set.(*notedToolset).tools)
+	}
+	for i, tool := range tools {
+		branch, _ := view.Branch(indent, i == len(tools)-1 && len(a.Subagents) == 0)
+		fmt.Fprintf(o, "%stool %s", branch, view.Line(tool.Name))
+		if tool.Approval {
+			o.WriteString("  (needs approval)")
+		}
+		o.WriteString("\n")
+	}
+	for i, sub := range a.Subagents {
+		branch, indent := view.Branch(indent, i == len(a.Subagents)-1)
+		o.agent(sub, branch, indent)
+	}
+}

@@ -1,0 +1,57 @@
+package cli
+
+import (
+	"context"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/demo"
+)
+
+func init() { register(demoCommand) }
+
+func demoCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:               "demo",
+		Short:             "Take a tour that needs no key and no network",
+		Long:              demo.Introduction,
+		Args:              arguments(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context()) },
+	}
+}
+
+func runDemo(ctx context.Context) error {
+	var pace time.Duration
+	if view.IsTerminal(os.Stderr) {
+		pace = 500 * time.Millisecond
+	}
+	notef("%s\n", demo.Introduction)
+	d := newDriver(watchSignals(ctx), &errand.Runner{Agent: demo.Agent(pace), Stream: true})
+	d.runner.Logger = slog.New(slog.DiscardHandler) // the progress shows the crash
+	ask := d.runner.Approver
+	d.runner.Approver = func(ctx context.Context, p errand.Pending) (decision errand.Decision) {
+		if ask != nil {
+			decision = ask(ctx, p)
+		}
+		if decision.Verdict == "" && ctx.Err() == nil {
+			decision = errand.Approve(p.ID)
+			decision.By = "the demo itself, having no terminal to ask on"
+		}
+		return decision
+	}
+	res, err := d.drive(func(ctx context.Context) (*errand.Run, error) {
+		return d.runner.Start(ctx, errand.Input{Prompt: demo.Prompt})
+	})
+	notef("")
+	if err := new(options).conclude(res, err); err != nil {
+		return err
+	}
+	notef("\n%s", demo.Recap)
+	return nil
+}

@@ -1,0 +1,120 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/user"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/journal"
+)
+
+// A driver sees one run through in this process: progress, approvals, telemetry and signals.
+type driver struct {
+	*signals
+	runner   *errand.Runner
+	progress *view.Progress
+	// seen is the last event from before this process took part.
+	seen int
+}
+
+// newDriver completes a runner for the terminal or the log that the command has.
+func newDriver(s *signals, runner *errand.Runner) *driver {
+	d := &driver{signals: s, runner: runner, progress: view.NewProgress(os.Stdin, os.Stderr)}
+	runner.Logger = view.Logger(d.progress)
+	slog.SetDefault(runner.Logger)
+	screen.Store(d.progress)
+	if d.progress.CanAsk() {
+		runner.Approver = func(ctx context.Context, p errand.Pending) errand.Decision {
+			decision := d.progress.Ask(ctx, p, runner.Store != nil)
+			decision.By = userName()
+			return decision
+		}
+	}
+	return d
+}
+
+// drive calls begin, which starts or reopens a run, and shows that run until it is over.
+// The result is nil if there was no run to show.
+func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*errand.Result, error) {
+	tracer, flush := startTelemetry(d.interrupted, d.runner.Agent)
+	defer flush()
+	d.runner.Tracer = tracer
+
+	run, err := d.begin(begin)
+	if err != nil {
+		return nil, err
+	}
+	following, stopFollowing := context.WithCancel(context.WithoutCancel(d.interrupted))
+	defer stopFollowing()
+	shown := make(chan struct{})
+	go func() {
+		defer close(shown)
+		d.progress.Show(run.ID, run.Events(following, 0), d.seen)
+	}()
+	defer context.AfterFunc(d.any, func() {
+		if d.terminated() {
+			d.leave(run)
+		}
+	})()
+
+	res, err := run.Wait()
+	if res.Status == journal.Running { // in another process
+		stopFollowing()
+	}
+	<-shown
+	if d.terminated() && (errors.Is(err, errand.ErrLeft) || res.Status == journal.Running) {
+		err = errTerminated
+	}
+	return res, err
+}
+
+// begin gives up on a slow start, such as an MCP server's, soon after SIGTERM. It cannot
+// cancel the context to that end, since that would cancel the run.
+func (d *driver) begin(begin func(context.Context) (*errand.Run, error)) (*errand.Run, error) {
+	var run *errand.Run
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		run, err = begin(withCallersTrace(d.interrupted))
+		done <- err
+	}()
+	var patience <-chan time.Time
+	for signalled := d.any.Done(); ; {
+		select {
+		case err := <-done:
+			if err != nil && d.any.Err() != nil {
+				return nil, context.Cause(d.any)
+			}
+			return run, err
+		case <-signalled:
+			if signalled = nil; d.terminated() {
+				patience = time.After(2 * time.Second)
+			}
+		case <-patience:
+			return nil, errTerminated
+		}
+	}
+}
+
+// leave stops this process's part in a run without cancelling it.
+func (d *driver) leave(run *errand.Run) {
+	run.Leave()
+	// A run that is not stopping now belongs to another process, and the context only ends the wait for it.
+	if res, err := run.Snapshot(d.interrupted); err == nil && res.Status == journal.Running && res.Failure == nil {
+		d.interrupt()
+	}
+}
+
+// userName says who is deciding, for the journal.
+func userName() string {
+	if u, err := user.Current(); err == nil {
+		return u.Username
+	}
+	return fmt.Sprint("uid ", os.Getuid())
+}

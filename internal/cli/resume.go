@@ -1,0 +1,81 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+)
+
+func init() { register(resumeCommand) }
+
+type resumeOptions struct {
+	options
+	source    source
+	decisions decisionFlags
+}
+
+func resumeCommand() *cobra.Command {
+	var o resumeOptions
+	cmd := &cobra.Command{
+		Use:   "resume RUN",
+		Short: "Go on with a run that is suspended, stopped or crashed",
+		Long: `Go on with a run from where it stopped, repeating no finished request or tool. The run
+remembers its file, --root, --model and --no-stream; given here, they apply this once.
+
+Decisions apply all together or not at all, and each flag can be repeated. If another
+process is at work on the run, it is sent the decisions and this one waits for the end.`,
+		Example:           "  errand resume 5f3a9c1e0b7d2468 --approve all\n  errand resume 5f3a9c1e0b7d2468 --deny 1a2b3c4d=\"Too much\" --result 9e8f7a6b='{\"ok\": true}'",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: o.completeRun(journal.Filter{Resumable: true}),
+		Annotations:       reporting,
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
+	}
+	o.bind(cmd)
+	o.source.bind(cmd)
+	o.decisions.bind(cmd)
+	cmd.Flags().StringVar(&o.source.file, "file", "", "the agent `FILE`, if it has moved")
+	cmd.Flags().Lookup("root").Usage = "the `DIR` that the built-in file tools are confined to, if it has moved"
+	return cmd
+}
+
+func (o *resumeOptions) run(ctx context.Context, id string) error {
+	s, err := o.openStore(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	summary, err := findRun(ctx, s, id)
+	if err != nil {
+		return err
+	}
+	res, err := o.resume(watchSignals(ctx), s, summary)
+	if res == nil { // it is as it was, and is reported so
+		res, _ = loadRun(ctx, s, id)
+	}
+	return o.conclude(res, err)
+}
+
+func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.Summary) (*errand.Result, error) {
+	decisions, err := o.decisions.parse(run.Pending)
+	if err != nil {
+		return nil, err
+	}
+	if o.source.recall(run.Labels); o.source.file == "" {
+		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file", run.Run)
+	}
+	agent, err := o.source.load()
+	if err != nil {
+		return nil, err
+	}
+	if len(decisions) == 0 {
+		if err := outwaitOwner(signals.any, s, run); err != nil {
+			return nil, err
+		}
+	}
+	d := newDriver(signals, &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream})
+	d.seen = run.Seq
+	return d.drive(func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
+}

@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/journal"
+)
+
+func init() { register(runCommand) }
+
+type runOptions struct {
+	options
+	source  source
+	earlier string
+}
+
+func runCommand() *cobra.Command {
+	var o runOptions
+	cmd := &cobra.Command{
+		Use:   "run FILE [PROMPT]",
+		Short: "Run the agent of a file on a prompt",
+		Long: `Run the agent of a YAML or Markdown file. Without PROMPT, or with "-", the prompt is read
+from standard input. The answer goes to standard output, and progress to standard error.
+
+On a terminal, approvals are asked as they come up. Otherwise the run suspends, and the
+command that resumes it is printed.`,
+		Example:           "  errand run agents.yaml \"Which invoices are overdue?\"\n  git diff | errand run review.md --json",
+		Args:              arguments(1, 2),
+		ValidArgsFunction: completeAgentFile,
+		Annotations:       reporting,
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0], args[1:]) },
+	}
+	o.bind(cmd)
+	o.source.bind(cmd)
+	cmd.Flags().StringVar(&o.earlier, "continue", "", "start from the history of `RUN`, which ends it if it could be resumed")
+	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
+	return cmd
+}
+
+func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err error) {
+	o.source.file = file
+	agent, err := o.source.load()
+	if err != nil {
+		return err
+	}
+	var in errand.Input
+	if in.Labels, err = o.source.labels(); err != nil {
+		return err
+	}
+	if in.Prompt, err = readPrompt(prompt); err != nil {
+		return err
+	}
+	if strings.TrimSpace(in.Prompt) == "" && o.earlier == "" {
+		return misuse("there is no prompt: give one after the file, or on standard input")
+	}
+	s, err := o.openStore(ctx, o.earlier == "")
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if o.earlier != "" {
+		if in.Continue, err = loadRun(ctx, s, o.earlier); err != nil {
+			return err
+		}
+	}
+	d := newDriver(watchSignals(ctx), &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream})
+	return o.conclude(d.drive(func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
+}
+
+const maxPrompt = 16 << 20
+
+// readPrompt returns the argument, if there is one, or else standard input.
+func readPrompt(args []string) (string, error) {
+	if len(args) > 0 && args[0] != "-" {
+		return args[0], nil
+	}
+	if len(args) == 0 && view.IsTerminal(os.Stdin) {
+		return "", nil
+	}
+	text := transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	data, err := io.ReadAll(io.LimitReader(text, maxPrompt+1))
+	switch {
+	case err != nil:
+		return "", misuse("reading the prompt: %w", err)
+	case len(data) > maxPrompt:
+		return "", misuse("the prompt on standard input is over the limit of %d MiB", maxPrompt>>20)
+	}
+	return strings.TrimRight(string(data), "\r\n"), nil
+}

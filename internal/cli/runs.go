@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/journal"
+)
+
+func init() { register(runsCommand) }
+
+func runsCommand() *cobra.Command {
+	var o options
+	var filter journal.Filter
+	cmd := &cobra.Command{
+		Use:               "runs",
+		Short:             "List the stored runs, newest first",
+		Args:              arguments(0, 0),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.list(cmd.Context(), filter) },
+	}
+	o.bind(cmd)
+	cmd.Flags().BoolVar(&filter.Pending, "pending", false, "only runs with calls that wait for a decision")
+	cmd.Flags().BoolVar(&filter.Resumable, "resumable", false, "only runs that have not ended for good")
+	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` runs")
+	return cmd
+}
+
+// A listed run is a summary whose keys are all there.
+type listed struct {
+	journal.Summary
+	Prompt  string           `json:"prompt"`
+	Pending []errand.Pending `json:"pending"`
+}
+
+func (o *options) list(ctx context.Context, filter journal.Filter) error {
+	s, err := o.openStore(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	runs, err := s.List(ctx, filter)
+	switch {
+	case err != nil:
+		return storeFailure(err)
+	case o.json:
+		list := make([]listed, len(runs))
+		for i, run := range runs {
+			list[i] = listed{run, run.Prompt, orEmpty(run.Pending)}
+		}
+		return printJSON(list)
+	case len(runs) == 0:
+		notef("There are no runs.")
+		return nil
+	}
+	out := bufio.NewWriter(os.Stdout)
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "RUN\tSTATUS\tAGENT\tSTARTED\tPROMPT")
+	for _, run := range runs {
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", view.Line(run.Run), standing(&run), view.Line(run.Agent),
+			run.Created.Local().Format(time.DateTime), view.Brief(run.Prompt, 60))
+	}
+	_ = table.Flush() // out keeps the error
+	return out.Flush()
+}
+
+// standing is a run's status, with what a person needs to act on it.
+func standing(run *journal.Summary) string {
+	status := view.Line(string(run.Status))
+	switch {
+	case run.Status == journal.Running && !run.Live:
+		return "crashed (resumable)"
+	case len(run.Pending) > 0:
+		return fmt.Sprintf("%s (%d pending)", status, len(run.Pending))
+	case run.Resumable && run.Status != journal.Running:
+		return status + " (resumable)"
+	}
+	return status
+}

@@ -1,0 +1,100 @@
+package view
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// CanAsk reports whether there is a person to answer [Progress.Ask].
+func (p *Progress) CanAsk() bool { return IsTerminal(p.in) && IsTerminal(p.out) }
+
+// Ask asks for the approval of a call, after any questions that came before it. It returns no
+// verdict if ctx ends, if the input does, or if the person puts it off, as canWait allows.
+func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
+	select {
+	case p.turn <- struct{}{}:
+		defer func() { <-p.turn }()
+	case <-ctx.Done():
+		return journal.Decision{}
+	}
+	if !p.discardTyped(ctx) {
+		return journal.Decision{}
+	}
+	defer p.takeScreen()()
+	fmt.Fprint(p.out, "\n", Pending(call))
+	choices := "y(es) or n(o) [reason]"
+	if canWait {
+		choices = "y(es), n(o) [reason] or l(ater)"
+	}
+	for {
+		fmt.Fprintf(p.out, "Approve? %s: ", choices)
+		select {
+		case <-ctx.Done():
+			fmt.Fprintln(p.out, "\nThe call no longer waits for an answer here.")
+			return journal.Decision{}
+		case line, ok := <-p.typed():
+			if !ok {
+				fmt.Fprintln(p.out)
+				return journal.Decision{}
+			}
+			word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+			switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+			case (word == "y" || word == "yes") && reason == "":
+				return journal.Decision{ID: call.ID, Verdict: journal.Approve}
+			case word == "n" || word == "no":
+				return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
+			case (word == "l" || word == "later") && canWait:
+				return journal.Decision{}
+			}
+		}
+	}
+}
+
+// discardTyped drops the lines that were typed before a question, which cannot be its answer.
+// It reports whether the question is still worth asking.
+func (p *Progress) discardTyped(ctx context.Context) bool {
+	for {
+		select {
+		case _, ok := <-p.typed():
+			if !ok {
+				return false
+			}
+		case <-ctx.Done():
+			return false
+		case <-time.After(frameTime):
+			return true
+		}
+	}
+}
+
+func (p *Progress) readLines() <-chan string {
+	lines := make(chan string)
+	go func() {
+		defer close(lines)
+		for scanner := bufio.NewScanner(p.in); scanner.Scan(); {
+			lines <- scanner.Text()
+		}
+	}()
+	return lines
+}
+
+// takeScreen leaves the tree as it stands, and holds back all other output until release is called.
+func (p *Progress) takeScreen() (release func()) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.asking = true; p.live {
+		p.redraw(time.Time{})
+	}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.asking = false
+		p.write(append([]byte("\n"), p.held...))
+		p.held = nil
+	}
+}

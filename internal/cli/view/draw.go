@@ -1,0 +1,220 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/rivo/uniseg"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// A look is how a status is drawn. When lines must be left out, those of a higher rank go first.
+type look struct {
+	mark, colour string
+	rank         int
+}
+
+// SGR parameters.
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+var looks = map[string]look{
+	needsApproval:             {"?", yellow, 0},
+	needsResult:               {"?", yellow, 0},
+	string(journal.Asking):    {"?", yellow, 1},
+	string(journal.Deferred):  {"‖", yellow, 1},
+	string(journal.Retrying):  {"↻", yellow, 1},
+	string(journal.Running):   {"•", cyan, 1},
+	string(journal.Failed):    {"✗", red, 2},
+	string(chat.Denied):       {"⊘", yellow, 2},
+	string(chat.Interrupted):  {"!", yellow, 2},
+	string(journal.Cancelled): {"–", faint, 3},
+	string(journal.Completed): {"✓", green, 3},
+	string(chat.Success):      {"✓", green, 3},
+	string(journal.Queued):    {"·", faint, 4},
+}
+
+const ranks = 5
+
+var spinner = []rune("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏")
+
+// A canvas is the room for a drawing.
+type canvas struct {
+	width, height int
+	colour        bool
+	now           time.Time // zero for a still picture
+	detailed      bool      // with ids and usage
+}
+
+// Whole draws every line of the tree, with ids and usage, in colour if out is a terminal.
+func (t *Tree) Whole(out *os.File) string {
+	return strings.Join(t.draw(canvas{width: math.MaxInt, height: math.MaxInt, colour: wantsColour(out), detailed: true}), "\n") + "\n"
+}
+
+// draw returns as many of the tree's lines as fit. Its cost beyond one walk is that of the lines drawn.
+func (t *Tree) draw(c canvas) []string {
+	if t.root == nil {
+		return nil
+	}
+	nodes := t.root.flatten(nil)
+	shown := choose(nodes, c.height)
+	var lines []string
+	var visit func(n *node, branch, indent string)
+	visit = func(n *node, branch, indent string) {
+		lines = append(lines, t.line(c, n, branch))
+		children := n.appendShown(nil, shown)
+		for i, child := range children {
+			branch, indent := Branch(indent, i == len(children)-1)
+			visit(child, branch, indent)
+		}
+	}
+	visit(t.root, "", "")
+	if left := len(nodes) - len(lines); left > 0 {
+		lines = append(lines, c.paint(span{fmt.Sprintf("… and %d more lines; tasks: %s", left, t.census()), faint}))
+	}
+	return lines
+}
+
+func (n *node) flatten(nodes []*node) []*node {
+	if !n.hidden {
+		nodes = append(nodes, n)
+	}
+	for _, child := range n.children {
+		nodes = child.flatten(nodes)
+	}
+	return nodes
+}
+
+func (n *node) appendShown(children []*node, shown map[*node]bool) []*node {
+	for _, child := range n.children {
+		if child.hidden {
+			children = child.appendShown(children, shown)
+		} else if shown == nil || shown[child] {
+			children = append(children, child)
+		}
+	}
+	return children
+}
+
+// choose picks the lines that matter most, each with those above it, and leaves room to say
+// what is left out. It returns nil if all fit.
+func choose(nodes []*node, height int) map[*node]bool {
+	if len(nodes) <= height {
+		return nil
+	}
+	var byRank [ranks][]*node
+	for _, n := range slices.Backward(nodes) {
+		rank := looks[n.status].rank
+		byRank[rank] = append(byRank[rank], n)
+	}
+	shown := map[*node]bool{nodes[0]: true}
+	for _, n := range slices.Concat(byRank[:]...) {
+		var chain []*node
+		for ; !shown[n]; n = n.parent {
+			if !n.hidden {
+				chain = append(chain, n)
+			}
+		}
+		if len(shown)+len(chain) >= height {
+			break
+		}
+		for _, n := range chain {
+			shown[n] = true
+		}
+	}
+	return shown
+}
+
+// census counts the tasks by status.
+func (t *Tree) census() string {
+	counts := map[string]int{}
+	for _, task := range t.tasks {
+		if task != t.root {
+			counts[task.status]++
+		}
+	}
+	var parts []string
+	for _, status := range []journal.Status{journal.Running, journal.Retrying, journal.Asking, journal.Deferred, journal.Queued, journal.Completed, journal.Failed, journal.Cancelled} {
+		if n := counts[string(status)]; n > 0 {
+			parts = append(parts, fmt.Sprint(n, " ", status))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+func (t *Tree) line(c canvas, n *node, branch string) string {
+	look, isTask := looks[n.status], n.id != ""
+	if n.status == string(journal.Running) && !c.now.IsZero() {
+		look.mark = string(spinner[c.now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))])
+	}
+	name := span{" " + Brief(n.name, 64), ""}
+	if isTask {
+		name.colour = bold
+	}
+	// The subject gives way to news of a failure.
+	room := min(80, c.width/2)
+	if n.why != "" || n.aside != "" || n.saying != "" {
+		room = min(80, c.width/3)
+	}
+	spans := []span{{branch, faint}, {look.mark, look.colour}, name, {" " + Brief(n.subject, room), faint}}
+	if plain := look.mark == "✓" || n.status == string(journal.Running); !plain || c.detailed {
+		text := Line(n.status)
+		if n.why != "" {
+			text += ": " + Brief(n.why, 500)
+		}
+		spans = append(spans, span{"  " + text, look.colour})
+	}
+	if n.aside != "" && n.why == "" {
+		spans = append(spans, span{"  " + Brief(n.aside, 200), yellow})
+	}
+	var facts []string
+	if isTask && c.detailed {
+		facts = append(facts, "task "+Line(n.id), Usage(n.usage))
+	}
+	if !n.began.IsZero() && (isTask || c.detailed || n.status == string(journal.Running)) {
+		facts = append(facts, duration(cmp.Or(n.ended, c.now, t.last).Sub(n.began)))
+	}
+	if len(facts) > 0 {
+		spans = append(spans, span{"  (" + strings.Join(facts, ", ") + ")", faint})
+	}
+	if n.saying != "" {
+		spans = append(spans, span{"  " + Brief(n.saying, 60), cyan})
+	}
+	return c.paint(spans...)
+}
+
+// A span is escaped text in one colour.
+type span struct{ text, colour string }
+
+// paint joins spans into a line that fits.
+func (c canvas) paint(spans ...span) string {
+	var b strings.Builder
+	room := c.width
+	for _, s := range spans {
+		if room <= 0 {
+			break
+		}
+		if c.width != math.MaxInt {
+			s.text = clip(s.text, room)
+			room -= uniseg.StringWidth(s.text)
+		}
+		if c.colour && s.colour != "" && s.text != "" {
+			s.text = "\x1b[" + s.colour + "m" + s.text + "\x1b[0m"
+		}
+		b.WriteString(s.text)
+	}
+	return b.String()
+}

@@ -1,0 +1,118 @@
+package view
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// Pending describes a parked call, with its arguments whole.
+func Pending(p journal.Pending) string {
+	need := "approval"
+	if p.Kind == journal.NeedsResult {
+		need = "a result"
+	}
+	text := Line(fmt.Sprintf("%s needs %s for %s (id %s):", p.Agent, need, p.Tool, p.ID)) + "\n  " + indented(p.Args) + "\n"
+	if len(p.Metadata) > 0 {
+		text += "  About it: " + indented(p.Metadata) + "\n"
+	}
+	if p.Note != "" {
+		text += "  Note: " + Line(p.Note) + "\n"
+	}
+	if !p.Expires.IsZero() {
+		text += "  Expires: " + p.Expires.Local().Format(time.DateTime) + "\n"
+	}
+	return text
+}
+
+func indented(data json.RawMessage) string {
+	var b bytes.Buffer
+	// Indenting what is large could push its beginning off the screen.
+	if len(data) > 2000 || json.Indent(&b, data, "  ", "  ") != nil || bytes.Count(b.Bytes(), []byte("\n")) > 20 {
+		return Line(string(data))
+	}
+	return JSON(b.String())
+}
+
+// Usage says what was spent.
+func Usage(u chat.Usage) string {
+	text := counted(u.Requests, "request")
+	if u.ToolCalls > 0 {
+		text += ", " + counted(u.ToolCalls, "tool call")
+	}
+	if u.InputTokens+u.OutputTokens > 0 {
+		text += fmt.Sprintf(", %d tokens in, %d out", u.InputTokens, u.OutputTokens)
+	}
+	if u.Cost > 0 {
+		text += fmt.Sprintf(", cost %.4f", u.Cost)
+	}
+	return text
+}
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func duration(d time.Duration) string {
+	switch {
+	case d < time.Second:
+		return fmt.Sprintf("%dms", max(0, d.Milliseconds()))
+	case d < time.Minute:
+		return fmt.Sprintf("%.1fs", d.Seconds())
+	}
+	return d.Round(time.Second).String()
+}
+
+// Branch returns what goes before a line of a tree, and before the lines below it.
+func Branch(indent string, last bool) (branch, below string) {
+	if last {
+		return indent + "└─ ", indent + "   "
+	}
+	return indent + "├─ ", indent + "│  "
+}
+
+// Logger returns a logger whose lines have no time, and whose values are quoted where they need it.
+func Logger(w io.Writer) *slog.Logger {
+	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
+		if len(groups) == 0 && a.Key == slog.TimeKey {
+			return slog.Attr{}
+		}
+		return a
+	}}))
+}
+
+var verdicts = map[journal.Verdict]string{
+	journal.Approve: "approved", journal.Deny: "denied", journal.Supply: "answered",
+	journal.Fail: "failed", journal.Correct: "sent back", journal.Withdraw: "withdrawn",
+}
+
+func decided(d *journal.Decision) string {
+	return strings.TrimSuffix(verdicts[d.Verdict]+" by "+d.By, " by ")
+}
+
+// cause returns why a call did not succeed: the real error, if there is one behind what the model was told.
+func cause(e *journal.Event) string {
+	if e.Failure != nil {
+		return e.Failure.Message
+	}
+	return e.Result.Text
+}
+
+// retrying describes an event that puts off a step.
+func retrying(e *journal.Event) string {
+	text := "retrying in " + duration(e.Retry.At.Sub(e.Time))
+	if e.Failure != nil {
+		text += ": " + e.Failure.Message
+	}
+	return text
+}
