@@ -259,7 +259,9 @@ type diskLease struct {
 	disk *disk
 }
 
-func stored(events []errand.Event) []errand.Event { return must(journal.Decode(must(journal.Encode(events)))) }
+func stored(events []errand.Event) []errand.Event {
+	return must(journal.Decode(must(journal.Encode(events))))
+}
 
 func (d *disk) Create(ctx context.Context, run string, events []errand.Event) (journal.Lease, error) {
 	lease, err := d.Memory.Create(ctx, run, stored(events))

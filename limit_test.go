@@ -17,7 +17,9 @@ func costing(step chat.Model) chat.Model {
 	return et.Together(step, et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 150, OutputTokens: 50, CacheReadTokens: 100}}))
 }
 
-func fanOut(n int, step chat.Model) chat.Model { return et.Together(slices.Repeat([]chat.Model{step}, n)...) }
+func fanOut(n int, step chat.Model) chat.Model {
+	return et.Together(slices.Repeat([]chat.Model{step}, n)...)
+}
 
 func TestEachLimit(t *testing.T) {
 	for name, limits := range map[string]errand.Limits{
@@ -78,8 +80,10 @@ func TestLimitsCanBeComputedForEachDelegation(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		a := agent("a", thenDone(et.Together(et.Background("child", "ab"), et.Background("child", "abcd"))))
 		a.Subagents = []errand.Subagent{{
-			Agent:  agent("child", call("x"), returning("x", "", nil)),
-			Limits: func(_ context.Context, job string) (errand.Limits, error) { return errand.Limits{Requests: len(job)}, nil },
+			Agent: agent("child", call("x"), returning("x", "", nil)),
+			Limits: func(_ context.Context, job string) (errand.Limits, error) {
+				return errand.Limits{Requests: len(job)}, nil
+			},
 		}}
 		res := completes(t, a)
 		equal(t, [2]int{res.Tasks[0].Usage.Requests, res.Tasks[1].Usage.Requests}, [2]int{2, 4})

@@ -229,6 +229,9 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.Description = start.Messages[n-1].Text()
 	}
 	s.reserveIDs(t, start.Messages)
+	if t.key = start.Key; t.key != "" {
+		t.host = s.calls[callKey{parent, start.Call}]
+	}
 	t.setStatus(journal.Queued, e.Time)
 	s.setPhase(t, ready)
 	if parent == nil {
@@ -240,11 +243,10 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.listed, s.listing = true, append(s.listing, t)
 	}
 	parent.live++
-	if start.Key == "" {
+	if t.host == nil {
 		parent.loose++
 		return
 	}
-	t.key, t.host = start.Key, s.calls[callKey{parent, start.Call}]
 	t.host.runs = append(t.host.runs, t)
 	s.reload(t.host)
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -181,8 +182,7 @@ func (m *Machine) slotFree() bool {
 
 // admit gives a free slot to the task that has waited longest, and reports whether it did.
 func (m *Machine) admit() bool {
-	// When the run is idle, any slots are held by lost work that nothing will pick up.
-	if len(m.queue) == 0 || m.Stop != nil || !m.slotFree() && !m.idle() {
+	if len(m.queue) == 0 || m.Stop != nil || !m.slotFree() && !m.starved() {
 		return false
 	}
 	t := m.queue[0]
@@ -192,3 +192,16 @@ func (m *Machine) admit() bool {
 	m.touch(t)
 	return true
 }
+
+// starved reports whether no slot will come free by itself: all are held by tools that wait
+// for what is nested in them, or by lost work that no tool has picked up again.
+func (m *Machine) starved() bool {
+	for s := range m.steps {
+		if s.call == nil || s.Op != AskApprover && !s.call.hosting() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
+			return false
+		}
+	}
+	return !slices.ContainsFunc(m.timers, timer.isRetry)
+}
+
+func (c *call) isOpen() bool { return c.state != settled }

@@ -1,0 +1,362 @@
+package errand_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+func deferred(name string) *counted {
+	return &counted{Tool: errand.NewTool[args, string](name, "", nil)}
+}
+
+// echoing answers with the text of its last result.
+var echoing = et.Then(func(req *chat.Request) chat.Model { return et.Say("got " + et.LastResults(req)[0].Text) })
+
+func TestApprovalTwoLevelsDown(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var asked []string
+		model := func(first chat.Model) chat.Model {
+			return chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+				asked = append(asked, errand.CallFrom(ctx).Agent)
+				return et.Script(first, echoing).Reply(ctx, req)
+			})
+		}
+		publish := gated("publish")
+		r := durable(over(agent("root", model(et.Delegate("a", "x"))), over(agent("a", model(et.Delegate("b", "x"))), agent("b", model(et.Call("publish", args{S: "post"})), publish))))
+		res, err := r.Run(t.Context(), begin)
+		p := suspended(t)(res, err).Pending[0]
+		equal(t, fmt.Sprint(p.Kind, " ", p.Agent, " ", p.Tool, " ", string(p.Args)), `approval root/a/b publish {"s":"post"}`)
+		equal(t, [2]journal.Status{res.Tasks[0].Status, res.Tasks[1].Status}, [2]journal.Status{journal.Deferred, journal.Deferred})
+		equal(t, res.Tasks[1].Pending[0].ID, p.ID)
+		publish.ran(t, 0)
+
+		equal(t, completed(t)(crashed(t, r).Resume(t.Context(), "r", errand.Approve(p.ID))).Output, "got got got did publish")
+		publish.ran(t, 1)
+		equal(t, strings.Join(asked, " "), "root root/a root/a/b root/a/b root/a root")
+	})
+}
+
+func TestDelegatingDoesNotLiftTheGate(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		del := gated("delete_record")
+		direct := agent("child", et.Script(call("delete_record"), echoing), del)
+		for _, a := range []*errand.Agent{direct, over(agent("a", et.Script(et.Delegate("child", "x"), echoing)), direct)} {
+			s := suspended(t)(run(t, a))
+			res := completed(t)(s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "keep it")))
+			has(t, res.Output, "denied", "keep it")
+			has(t, asJSON(res), `"outcome":"denied"`)
+		}
+		del.ran(t, 0)
+	})
+}
+
+func TestSuspendedChildrenAreAnsweredInAnyOrder(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		refund := tool("refund", func(_ context.Context, in args) (string, error) { return "refunded " + in.S, nil })
+		refund.Approval = true
+		child := agent("child", et.Script(et.Then(func(req *chat.Request) chat.Model { return et.Call("refund", args{S: req.Messages[0].Text()}) }), echoing), refund)
+		s := suspended(t)(run(t, over(agent("a", thenDone(et.Together(et.Delegate("child", "1"), et.Delegate("child", "2")))), child)))
+		ids := map[string]string{string(s.Pending[0].Args): s.Pending[0].ID, string(s.Pending[1].Args): s.Pending[1].ID}
+		s = suspended(t)(s.Resume(t.Context(), errand.Approve(ids[`{"s":"2"}`])))
+		equal(t, len(s.Pending), 1)
+		r := results(completed(t)(s.Resume(t.Context(), errand.Deny(ids[`{"s":"1"}`], ""))).Messages)
+		has(t, r[0].Text, "denied")
+		equal(t, r[1].Text, "got refunded 2")
+		refund.ran(t, 1)
+	})
+}
+
+func TestOneDecisionSettlesOneCall(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		send := gated("send")
+		same := et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "call_0", Name: "send"}}}})
+		first := suspended(t)(run(t, over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(same, same), send))))
+		second := suspended(t)(first.Resume(t.Context(), errand.Approve(first.Pending[0].ID)))
+		equal(t, second.Pending[0].ID != first.Pending[0].ID, true)
+		res, err := second.Resume(t.Context(), errand.Approve(first.Pending[0].ID))
+		is(t, err, errand.ErrRefused)
+		has(t, err.Error(), "already been decided")
+		equal(t, res.Status, journal.Suspended)
+		send.ran(t, 1)
+		outcomes(t, completed(t)(second.Resume(t.Context(), errand.Approve(second.Pending[0].ID))).Tasks[0].Messages, "success success")
+		send.ran(t, 2)
+	})
+}
+
+func TestARefusedDecisionChangesNothing(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		before, err := run(t, agent("a", thenDone(et.Together(call("pay"), call("pick"))), pay, deferred("pick")))
+		s := suspended(t)(before, err)
+		ids := map[string]string{s.Pending[0].Tool: s.Pending[0].ID, s.Pending[1].Tool: s.Pending[1].ID}
+		equal(t, s.Kind(), journal.NeedsApproval)
+		good := errand.Approve(ids["pay"])
+		for text, decisions := range map[string][]errand.Decision{
+			"waits for approval": {errand.Supply(ids["pay"], "x", nil), errand.Approve(ids["pick"])},
+			"is deferred":        {good, errand.Approve(ids["pick"])},
+			"no pending call":    {good, errand.Approve("call_0_0")},
+			"decided twice":      {good, good},
+			"JSON object":        {{ID: good.ID, Verdict: journal.Approve, Args: json.RawMessage(`[1]`)}},
+			`not given ""`:       {{ID: good.ID}},
+		} {
+			res, err := s.Resume(t.Context(), decisions...)
+			is(t, err, errand.ErrRefused)
+			has(t, err.Error(), text)
+			equal(t, res.Seq, before.Seq)
+		}
+		pay.ran(t, 0)
+		s = suspended(t)(s.Resume(t.Context(), good))
+		equal(t, s.Kind(), journal.NeedsResult)
+		outcomes(t, completed(t)(s.Resume(t.Context(), errand.Supply(ids["pick"], 7, nil))).Messages, "success success")
+	})
+}
+
+func TestADeferredResultGoesToTheAgentThatAsked(t *testing.T) {
+	for want, err := range map[string]error{
+		"success teal": nil, "failed dialog closed": errand.Fail("dialog closed"), "failed pick again\n\nCorrect": errand.Retry("pick again"),
+		"failed the deferred tool returned an error": errors.New("secret"),
+	} {
+		bubble(t, func(t *testing.T) {
+			s := suspended(t)(run(t, over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(call("pick")), deferred("pick")))))
+			res := completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "teal", err)))
+			r := results(res.Tasks[0].Messages)[0]
+			has(t, string(r.Outcome)+" "+r.Text, want)
+			equal(t, outcomes(t, res.Messages, "success")[0].Text, "done")
+		})
+	}
+}
+
+func TestANewPromptDeniesWhatWasPending(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		send := gated("send_email")
+		a := agent("a", thenDone(call("send_email")), send)
+		first, err := run(t, a)
+		s := suspended(t)(first, err)
+		res := completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{Continue: first, Prompt: "change the subject first"}))
+		outcomes(t, res.Messages, "denied")
+		equal(t, res.Messages[3].Text(), "change the subject first")
+		_, err = s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
+		is(t, err, errand.ErrRefused)
+		send.ran(t, 0)
+	})
+}
+
+func TestFinishedSiblingsAreNotRepeated(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		log, done := returning("append_log", "", nil), et.Script(et.Say("A"))
+		r := durable(over(agent("root", thenDone(et.Together(call("append_log"), et.Delegate("a", "x"), et.Delegate("b", "x"))), log), agent("a", done), agent("b", thenDone(call("pay")), gated("pay"))))
+		s := suspended(t)(r.Run(t.Context(), begin))
+		outcomes(t, completed(t)(crashed(t, r).Resume(t.Context(), "r", errand.Approve(s.Pending[0].ID))).Messages, "success success success")
+		log.ran(t, 1)
+		equal(t, len(done.Requests()), 1)
+	})
+}
+
+// refunder has a tool that refuses a negative amount, and needs approval for one over 100.
+func refunder(amount int) (*errand.Agent, *counted) {
+	refund := tool("refund", func(ctx context.Context, in args) (string, error) {
+		return fmt.Sprint(in.N, " ", errand.CallFrom(ctx).Approved), nil
+	})
+	refund.Validate = errand.Validator(func(_ context.Context, in args) error {
+		if in.N < 0 {
+			return errand.Retry("n is negative")
+		} else if in.N > 100 {
+			return errand.NeedApproval(args{S: "large"})
+		}
+		return nil
+	})
+	return agent("a", et.Script(et.Call("refund", args{N: amount}), echoing), refund), refund
+}
+
+func TestApprovalByARuleOnTheArguments(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		small, _ := refunder(5)
+		equal(t, completes(t, small).Output, "got 5 false")
+		invalid, _ := refunder(-5)
+		invalid.Tools[0].Approval = true
+		has(t, completes(t, invalid).Output, "n is negative") // nobody was asked
+		large, _ := refunder(500)
+		s := suspended(t)(run(t, large))
+		equal(t, string(s.Pending[0].Metadata), `{"s":"large"}`)
+		equal(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Output, "got 500 true")
+	})
+}
+
+func TestEditedArgumentsAreValidatedAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a, refund := refunder(500)
+		r := durable(a)
+		s := suspended(t)(r.Run(t.Context(), begin))
+		edit := func(args string) errand.Decision {
+			return errand.Decision{ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(args), By: "ops"}
+		}
+		for _, bad := range []string{`{"n":-1}`, `{"n":"many"}`} {
+			s = suspended(t)(s.Resume(t.Context(), edit(bad)))
+			has(t, s.Pending[0].Note, "refused")
+			equal(t, string(s.Pending[0].Args), `{"n":500}`)
+		}
+		equal(t, completed(t)(s.Resume(t.Context(), edit(`{"n": 200}`))).Output, "got 200 true")
+		refund.ran(t, 1)
+		equal(t, ofKind(must(r.Store.Events(t.Context(), "r", 0)), journal.CallDecided)[2].Decision.By, "ops")
+	})
+}
+
+func TestTheBodyGetsExactlyWhatWasApproved(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a, _ := refunder(500)
+		next := 600
+		a.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+			next++
+			c.Args = json.RawMessage(asJSON(args{N: next}))
+			return nil
+		}
+		s := suspended(t)(run(t, a))
+		equal(t, string(s.Pending[0].Args), `{"n":601}`)
+		equal(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Output, "got 601 true")
+	})
+}
+
+func TestApprovalFromTheBody(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		x := tool("x", func(ctx context.Context, _ args) (string, error) {
+			if !errand.CallFrom(ctx).Approved {
+				return "", errand.NeedApproval(nil)
+			}
+			return "", errand.Defer("ticket 7")
+		})
+		s := suspended(t)(run(t, agent("a", thenDone(call("x")), x)))
+		s = suspended(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		equal(t, string(s.Pending[0].Metadata), `"ticket 7"`)
+		completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "ok", nil)))
+		x.ran(t, 2)
+	})
+}
+
+func TestAnApprovalExpires(t *testing.T) {
+	pay := gated("pay")
+	pay.Expiry = time.Minute
+	subtest(t, "while suspended", func(t *testing.T) {
+		s := suspended(t)(run(t, agent("a", thenDone(call("pay")), pay)))
+		time.Sleep(time.Minute)
+		_, err := s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
+		is(t, err, errand.ErrRefused)
+		has(t, outcomes(t, completed(t)(s.Resume(t.Context())).Messages, "denied")[0].Text, "expired")
+	})
+	subtest(t, "while the approver thinks", func(t *testing.T) {
+		r := errand.Runner{Agent: agent("a", thenDone(call("pay")), pay), Approver: func(ctx context.Context, p errand.Pending) errand.Decision {
+			<-ctx.Done()
+			return errand.Approve(p.ID)
+		}}
+		outcomes(t, completed(t)(r.Run(t.Context(), begin)).Messages, "denied")
+	})
+	pay.ran(t, 0)
+}
+
+func TestAnApproverIsAskedInProcess(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := errand.Runner{Agent: agent("a", thenDone(et.Together(call("yes"), call("no"), call("unsure"), call("panics"))), gated("yes"), gated("no"), gated("unsure"), gated("panics"))}
+		r.Approver = func(_ context.Context, p errand.Pending) errand.Decision {
+			if time.Sleep(time.Hour); p.Tool == "panics" {
+				panic("x")
+			}
+			return map[string]errand.Decision{"yes": errand.Approve(p.ID), "no": errand.Deny(p.ID, "")}[p.Tool]
+		}
+		res, err := r.Run(t.Context(), begin)
+		equal(t, len(suspended(t)(res, err).Pending), 2)
+		outcomes(t, res.Messages, "success denied")
+	})
+}
+
+func TestRacingApprovalsRunTheToolOnce(t *testing.T) {
+	for range 50 {
+		bubble(t, func(t *testing.T) {
+			pay := gated("pay")
+			r := durable(agent("a", thenDone(call("pay")), pay))
+			s := suspended(t)(r.Run(t.Context(), begin))
+			var wg sync.WaitGroup
+			var won atomic.Int32
+			for range 20 {
+				wg.Go(func() {
+					if res, err := r.Resume(t.Context(), "r", errand.Approve(s.Pending[0].ID)); err == nil && res.Output == "done" {
+						won.Add(1)
+					} else if !errors.Is(err, errand.ErrRefused) {
+						t.Error(err)
+					}
+				})
+			}
+			wg.Wait()
+			pay.ran(t, 1)
+			equal(t, won.Load(), 1)
+		})
+	}
+}
+
+func TestOrdersReachARunThroughItsStore(t *testing.T) {
+	payer := func() (*errand.Runner, *counted) {
+		pay := gated("pay")
+		return durable(agent("a", thenDone(et.Together(call("pay"), call("x"))), pay, sleeping("x", time.Hour))), pay
+	}
+	elsewhere := func(t *testing.T, r *errand.Runner) (*errand.Run, string) {
+		other := must((&errand.Runner{Store: r.Store}).Attach(t.Context(), "r"))
+		return other, must(r.Store.List(t.Context(), journal.Filter{Pending: true}))[0].Pending[0].ID
+	}
+	subtest(t, "live", func(t *testing.T) {
+		r, pay := payer()
+		must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		other, id := elsewhere(t, r)
+		_, err := r.Resume(t.Context(), "r")
+		is(t, err, journal.ErrOwned)
+		_, err = r.Run(t.Context(), errand.Input{Continue: must(other.Snapshot(t.Context()))})
+		is(t, err, errand.ErrRefused)
+		equal(t, errors.Join(other.Decide(t.Context(), errand.Approve(id)), other.Send(t.Context(), journal.Root, "hurry")), nil)
+		is(t, other.Decide(t.Context(), errand.Approve(id)), errand.ErrRefused)
+		time.Sleep(time.Second)
+		pay.ran(t, 1)
+		equal(t, completed(t)(other.Wait()).Messages[3].Text(), "hurry")
+		is(t, other.Cancel(t.Context(), journal.Root, true), errand.ErrRefused)
+	})
+	subtest(t, "suspended", func(t *testing.T) {
+		r, pay := payer()
+		suspended(t)(r.Run(t.Context(), begin))
+		other, id := elsewhere(t, r)
+		equal(t, other.Decide(t.Context(), errand.Approve(id)), nil)
+		pay.ran(t, 0)
+		completed(t)(r.Resume(t.Context(), "r"))
+		pay.ran(t, 1)
+	})
+	subtest(t, "cancelled while suspended", func(t *testing.T) {
+		r, _ := payer()
+		suspended(t)(r.Run(t.Context(), begin))
+		other, id := elsewhere(t, r)
+		equal(t, other.Cancel(t.Context(), journal.Root, true), nil)
+		res, err := other.Wait()
+		is(t, err, context.Canceled)
+		outcomes(t, res.Messages, "interrupted success")
+		is(t, other.Decide(t.Context(), errand.Approve(id)), errand.ErrRefused)
+		list := must(r.Store.List(t.Context(), journal.Filter{}))
+		equal(t, fmt.Sprint(list[0].Status, list[0].Resumable, len(list[0].Pending)), "cancelledfalse 0")
+	})
+}
+
+func TestAHistoryCannotStandInForADecision(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		a := agent("a", thenDone(call("pay")), pay)
+		first, _ := run(t, a)
+		outcomes(t, completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{History: first.Messages, Prompt: "approved"})).Messages, "interrupted")
+		pay.ran(t, 0)
+	})
+}
