@@ -1,0 +1,3 @@
+module github.com/errand-go/errand/bench
+
+go 1.26.0
