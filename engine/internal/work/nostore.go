@@ -1,0 +1,26 @@
+package work
+
+import (
+	"context"
+	"errors"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+)
+
+var errNoStore = &errand.ConfigError{Err: errors.New("a runner on an engine needs a Store that its clients and workers share")}
+
+// noStore stands in for a client's missing store, so that each use of the runner says what is wrong.
+type noStore struct{}
+
+func (noStore) Create(context.Context, string, []journal.Event) (journal.Lease, error) {
+	return nil, errNoStore
+}
+func (noStore) Claim(context.Context, string) (journal.Lease, error)         { return nil, errNoStore }
+func (noStore) Events(context.Context, string, int) ([]journal.Event, error) { return nil, errNoStore }
+func (noStore) Wait(context.Context, string, int) error                      { return errNoStore }
+func (noStore) Post(context.Context, string, journal.Letter) error           { return errNoStore }
+func (noStore) Delete(context.Context, string) error                         { return errNoStore }
+func (noStore) List(context.Context, journal.Filter) ([]journal.Summary, error) {
+	return nil, errNoStore
+}
