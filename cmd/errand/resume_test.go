@@ -73,12 +73,22 @@ func TestRefusedDecisionsChangeNothing(t *testing.T) {
 func TestThePrintedCommandResumes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, payments, paying(pay("mill"), pay("mine")))
-	lines := strings.Split(strings.TrimSpace(p.run(3, "run", "agents.yaml", "go", "--store", "it's a $store.db").stderr.String()), "\n")
+	if answer := p.followAdvice(p.run(3, "run", "agents.yaml", "go", "--store", "it's a $store.db").stderr.String()); answer != "paid + paid\n" {
+		t.Errorf("the answer is %q", answer)
+	}
+}
+
+// followAdvice gives a log's last line to a shell, and returns what that prints.
+func (p *project) followAdvice(log string) string {
+	p.t.Helper()
+	lines := strings.Split(strings.TrimSpace(log), "\n")
 	shell := exec.Command("sh", "-c", `errand() { "$0" "$@"; };`+lines[len(lines)-1], executable)
 	shell.Dir, shell.Env = p.dir, p.env
-	if out, err := shell.Output(); err != nil || string(out) != "paid + paid\n" {
-		t.Errorf("%s: %q, %v", lines[len(lines)-1], out, err)
+	out, err := shell.Output()
+	if err != nil {
+		p.t.Errorf("%s: %v", lines[len(lines)-1], err)
 	}
+	return string(out)
 }
 
 func TestTwentyProcessesRacingOneApprovalPayOnce(t *testing.T) {
@@ -101,13 +111,14 @@ func TestTwentyProcessesRacingOneApprovalPayOnce(t *testing.T) {
 
 func TestAMendedCauseLetsTheRunGoOn(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, lone, errandtest.InOrder(errandtest.Status(401), errandtest.Say("hello")))
+	p := newProject(t, lone, errandtest.InOrder(errandtest.Status(401), errandtest.Status(401), errandtest.Say("hello")))
 	id := p.run(2, "run", "agents.yaml", "go", "--json").report().Run
 	p.write("agents.yaml", "broken")
 	if r := p.run(2, "resume", id, "--json").says("agents.yaml").report(); !r.Resumable {
 		t.Errorf("%+v", r)
 	}
 	p.write("moved.yaml", lone)
+	p.run(2, "resume", id, "--file", "moved.yaml").says("errand resume " + id + " --file moved.yaml\n")
 	if r := p.run(0, "resume", id, "--file", "moved.yaml", "--json").report(); r.Output != "hello" || r.Error != nil {
 		t.Errorf("%+v", r)
 	}

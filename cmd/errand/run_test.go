@@ -61,7 +61,7 @@ func TestWrongUsageAndSetup(t *testing.T) {
 	t.Parallel()
 	model := errandtest.Script(errandtest.Say("hello"))
 	p := newProject(t, lone, model)
-	p.write("typo.yaml", lone+"instructons: x\n")
+	p.write("typo.yaml", lone+"instruction: x\n")
 	p.write("syntax.yaml", "model: [\n")
 	p.write("binary.yaml", "\x00\x1b[2J\xff")
 	p.write("empty.yaml", "")
@@ -174,7 +174,8 @@ func TestTextCannotDriveATerminal(t *testing.T) {
 	ran := p.run(3, "run", "agents.yaml", text, "--json").says(strings.Repeat("x", 5000) + "end")
 	id := ran.report().Run
 	shown, resumed := p.run(0, "show", id), p.run(0, "resume", id, "--deny", ran.report().Pending[0].ID+"="+text, "--json")
-	for _, out := range []fmt.Stringer{&ran.stderr, &ran.stdout, &shown.stdout, &resumed.stdout, &resumed.stderr, &p.run(0, "runs").stdout} {
+	failed := newProject(t, lone, errandtest.Error(&chat.Error{Kind: chat.Invalid, Message: text})).run(1, "run", "agents.yaml", "go").says("forged")
+	for _, out := range []fmt.Stringer{&failed.stderr, &ran.stderr, &ran.stdout, &shown.stdout, &resumed.stdout, &resumed.stderr, &p.run(0, "runs").stdout} {
 		if strings.Contains(out.String(), "\nforged") || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
 			t.Errorf("not escaped: %q", out)
 		}

@@ -3,13 +3,18 @@
 package main
 
 import (
+	"context"
 	"encoding/hex"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
 	"sync"
 	"testing"
+
+	otlp "go.opentelemetry.io/proto/otlp/collector/trace/v1"
+	"google.golang.org/grpc"
 )
 
 func TestOTELVariablesTurnOnExport(t *testing.T) {
@@ -50,6 +55,37 @@ func TestOTELVariablesTurnOnExport(t *testing.T) {
 			}
 		})
 	}
+}
+
+type grpcCollector struct {
+	otlp.UnimplementedTraceServiceServer
+	got chan string
+}
+
+func (c *grpcCollector) Export(_ context.Context, req *otlp.ExportTraceServiceRequest) (*otlp.ExportTraceServiceResponse, error) {
+	c.got <- req.String()
+	return new(otlp.ExportTraceServiceResponse), nil
+}
+
+func TestExportOverGRPC(t *testing.T) {
+	t.Parallel()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	server, traces := grpc.NewServer(), &grpcCollector{got: make(chan string, 100)}
+	otlp.RegisterTraceServiceServer(server, traces)
+	go func() { _ = server.Serve(listener) }()
+	p := newProject(t, payments, paying(pay("the mill")))
+	p.env = append(p.env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://"+listener.Addr().String())
+	p.run(3, "run", "agents.yaml", "go")
+	server.GracefulStop()
+	close(traces.got)
+	var all string
+	for batch := range traces.got {
+		all += batch
+	}
+	contains(t, all, "execute_tool pay")
 }
 
 func TestACollectorThatFailsDoesNotFailTheRun(t *testing.T) {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
 )
 
@@ -69,7 +70,15 @@ func wantsJSON(cmd *cobra.Command, args []string) bool {
 	return asJSON || slices.Contains(args, "--json")
 }
 
-func complain(err error) { notef("errand: %v", err) }
+// complain reports an error. A list of mistakes has a line for each, but a run's failure,
+// which quotes models and tools, stays on one.
+func complain(err error) {
+	text := err.Error()
+	if _, failed := errors.AsType[*errand.Failure](err); failed {
+		text = view.Line(text)
+	}
+	notef("errand: %s", text)
+}
 
 // screen is the progress that is drawing on standard error, if any.
 var screen atomic.Pointer[view.Progress]

@@ -68,7 +68,7 @@ func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*erran
 		stopFollowing()
 	}
 	<-shown
-	if d.terminated() && (errors.Is(err, errand.ErrLeft) || res.Status == journal.Running) {
+	if d.terminated() && (errors.Is(err, errand.ErrLeft) || errors.Is(err, context.Canceled)) {
 		err = errTerminated
 	}
 	return res, err

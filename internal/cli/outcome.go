@@ -59,7 +59,7 @@ func (o *options) advice(res *errand.Result) string {
 		return ""
 	}
 	var b strings.Builder
-	command := "errand resume " + shellWord(res.Run)
+	command := "errand resume " + shellWord(res.Run) + o.again
 	if o.store != "" {
 		command += " --store " + shellWord(withoutPassword(o.store))
 	}

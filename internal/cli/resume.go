@@ -51,6 +51,7 @@ func (o *resumeOptions) run(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
+	o.again = o.source.flags()
 	res, err := o.resume(watchSignals(ctx), s, summary)
 	if res == nil { // it is as it was, and is reported so
 		res, _ = loadRun(ctx, s, id)

@@ -60,6 +60,19 @@ func (s *source) labels() (map[string]string, error) {
 	return labels, nil
 }
 
+// flags spells what is set as the flags of "resume".
+func (s *source) flags() (text string) {
+	for _, flag := range [][2]string{{"file", s.file}, {"root", s.root}, {"model", s.model}} {
+		if flag[1] != "" {
+			text += " --" + flag[0] + " " + shellWord(flag[1])
+		}
+	}
+	if s.noStream {
+		text += " --no-stream"
+	}
+	return text
+}
+
 // recall fills in what is unset from a run's labels.
 func (s *source) recall(labels map[string]string) {
 	s.file, s.root, s.model = cmp.Or(s.file, labels[labelFile]), cmp.Or(s.root, labels[labelRoot]), cmp.Or(s.model, labels[labelModel])

@@ -26,6 +26,8 @@ import (
 type options struct {
 	store string
 	json  bool
+	// again has the other flags that the command which resumes the run will need.
+	again string
 }
 
 func (o *options) bindStore(cmd *cobra.Command) {

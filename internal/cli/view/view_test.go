@@ -73,7 +73,10 @@ func wideTree(t testing.TB) (*Tree, *errand.Result) {
 		t.Fatal(err)
 	}
 	tree := new(Tree)
-	for e := range run.Events(t.Context(), 0) {
+	for e, err := range run.Events(t.Context(), 0) {
+		if err != nil {
+			t.Fatal(err)
+		}
 		tree.Apply(&e)
 	}
 	res, _ := run.Wait()
