@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/errand-go/errand/internal/machine"
@@ -17,10 +19,17 @@ type schema struct {
 	text     json.RawMessage // compact
 	resolved *jsonschema.Resolved
 	err      error
+	shapes   *shapes // of arguments that have matched, if only their shape matters
 }
 
+// Byte slices are not arrays of numbers in JSON.
+var inference = &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{
+	reflect.TypeFor[json.RawMessage](): {},
+	reflect.TypeFor[[]byte]():          {Type: "string", ContentEncoding: "base64"},
+}}
+
 func schemaFor[T any]() *schema {
-	s, err := jsonschema.For[T](nil)
+	s, err := jsonschema.For[T](inference)
 	if err != nil {
 		return &schema{err: err}
 	}
@@ -48,7 +57,7 @@ func resolve(s *jsonschema.Schema, text json.RawMessage) *schema {
 	if err == nil {
 		err = checkTypes(s)
 	}
-	return &schema{text, resolved, err}
+	return &schema{text: text, resolved: resolved, err: err}
 }
 
 // checkTypes finds a misspelt type, which would otherwise refuse every value.
@@ -81,6 +90,9 @@ func (s *schema) check(text []byte) (value any, mismatch string) {
 
 // checkArgs returns a [Retry] unless args are an object that matches.
 func (s *schema) checkArgs(args json.RawMessage) error {
+	if s.shapes.has(args) {
+		return nil
+	}
 	value, mismatch := s.check(args)
 	if mismatch != "" {
 		return Retry("%s%s", machine.TextInvalid, mismatch)
@@ -88,11 +100,15 @@ func (s *schema) checkArgs(args json.RawMessage) error {
 	if _, ok := value.(map[string]any); !ok {
 		return Retry("%s", machine.TextNotObject)
 	}
+	s.shapes.add(args)
 	return nil
 }
 
+// likeV1 decodes as encoding/json does, but without first checking JSON that has been checked.
+var likeV1 = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
+
 func decodeArgs[In any](args json.RawMessage) (in In, err error) {
-	if err := json.Unmarshal(args, &in); err != nil {
+	if err := jsonv2.Unmarshal(args, &in, likeV1); err != nil {
 		return in, Retry("%s%s", machine.TextInvalid, strings.TrimPrefix(err.Error(), "json: "))
 	}
 	return in, nil

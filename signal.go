@@ -51,7 +51,7 @@ func (s *Signal) Error() string {
 
 func (s *Signal) Unwrap() error { return s.Err }
 
-// With returns a copy of a failure that has structured details, which the model sees as JSON.
+// With returns a copy of a [Fail] or [Retry] that has structured details, which the model sees as JSON.
 func (s *Signal) With(details any) *Signal {
 	c := *s
 	c.Value = details
@@ -105,7 +105,7 @@ func Supply(id string, value any, err error) Decision {
 	}
 	switch o := outcomeOf(err, "the deferred tool"); {
 	case o.Signal == machine.Correct:
-		return Decision{ID: id, Verdict: journal.Correct, Text: o.Text}
+		return Decision{ID: id, Verdict: journal.Correct, Text: o.Text, Details: o.Details}
 	case o.Signal == machine.Fail:
 		return Decision{ID: id, Verdict: journal.Fail, Text: o.Text, Details: o.Details}
 	case o.Failure != nil:

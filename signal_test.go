@@ -54,6 +54,8 @@ func TestFailureDetailsReachTheModel(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		res := completes(t, agent("a", thenDone(call("x")), returning("x", "", errand.Fail("no").With(args{S: "<b>"}))))
 		equal(t, string(results(res.Messages)[0].Details), `{"s":"<b>"}`)
+		res = completes(t, agent("a", thenDone(call("x")), returning("x", "", errand.Retry("no").With(args{N: 1}))))
+		has(t, results(res.Messages)[0].Text, "no\n{\"n\":1}\n\nCorrect")
 	})
 }
 
@@ -310,4 +312,22 @@ func TestFilesReachTheModel(t *testing.T) {
 		completed(t)(durable(&errand.Agent{Model: model, Tools: []errand.Tool{look}}).Run(t.Context(), errand.Input{Files: []chat.File{image}}))
 		equal(t, strings.Count(asJSON(lastRequest(model).Messages), asJSON(image)), 2)
 	})
+}
+
+func TestArgumentsDecodeAsWithEncodingJSON(t *testing.T) {
+	type in struct {
+		Any   any             `json:"any"`
+		Big   int64           `json:"big"`
+		Wait  time.Duration   `json:"wait"`
+		When  time.Time       `json:"when"`
+		Maybe *string         `json:"maybe"`
+		Raw   json.RawMessage `json:"raw"`
+		Bytes []byte          `json:"bytes"`
+	}
+	const text = `{"any":[1,{"a":null}],"big":9007199254740993,"wait":1000,"when":"2027-01-02T03:04:05Z","maybe":null,"raw":{"a":[1]},"bytes":"AQI="}`
+	echo := errand.NewTool("echo", "", func(_ context.Context, v in) (in, error) { return v, nil })
+	res := completes(t, &errand.Agent{Model: thenDone(et.Call("echo", text), et.Call("echo", text)), Tools: []errand.Tool{echo}})
+	for _, r := range outcomes(t, res.Messages, "success success") {
+		equal(t, r.Text, text)
+	}
 }

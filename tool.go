@@ -48,7 +48,11 @@ type body func(context.Context) (Content, error)
 // A result that is a string, a [chat.File] or a [Content] reaches the model as it is, and any
 // other as JSON. If run is nil, the tool is deferred: its result comes from outside the run.
 func NewTool[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Tool {
-	return newTool(name, description, schemaFor[In](), run)
+	s := schemaFor[In]()
+	if run != nil {
+		s.shapes = new(shapes)
+	}
+	return newTool(name, description, s, run)
 }
 
 // RawTool is like [NewTool], for a tool whose arguments have the given JSON Schema.

@@ -335,6 +335,7 @@ func (s *Session) newJob(step *machine.Step) *Job {
 
 // work does a job, and then any that follows from it.
 func (s *Session) work(job *Job) {
+	growStack(0)
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
@@ -351,6 +352,15 @@ func (s *Session) work(job *Job) {
 		job = nil
 		job = s.submit(done, true)
 	}
+}
+
+// growStack has a new goroutine's stack grown once, while it is empty and cheap to copy,
+// rather than twice over from deep inside its first step.
+//
+//go:noinline
+func growStack(i int) byte {
+	var frame [5 << 10]byte
+	return frame[i]
 }
 
 func (s *Session) setTimer(wake time.Time) {

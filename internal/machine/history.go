@@ -9,6 +9,9 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/errand-go/errand/chat"
 )
 
@@ -102,12 +105,15 @@ func object(args json.RawMessage) (json.RawMessage, bool) {
 	if len(args) == 0 || string(args) == "null" {
 		return json.RawMessage("{}"), true
 	}
-	compact := bytes.NewBuffer(make([]byte, 0, len(args)))
-	if args[0] != '{' || !utf8.Valid(args) || json.Compact(compact, args) != nil {
+	compact := jsontext.Value(slices.Clone(args))
+	if args[0] != '{' || compact.Compact(strict) != nil {
 		return json.RawMessage("{}"), false
 	}
-	return compact.Bytes(), true
+	return json.RawMessage(compact), true
 }
+
+// strict refuses JSON that a person and a tool might read differently.
+var strict = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(false), jsontext.AllowInvalidUTF8(false))
 
 // validText copies parts, making their text UTF-8 so that it reads the same from the journal.
 func validText(parts []chat.Part) []chat.Part {

@@ -172,7 +172,7 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.finish()
 	}
 	out := m.out
-	m.out = Output{}
+	m.out, out.Events = Output{Events: out.Events[len(out.Events):]}, slices.Clip(out.Events)
 	if out.Over = m.over; !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
 	}
@@ -231,6 +231,9 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	}
 	if c != nil {
 		e.Call = c.ID
+	}
+	if n := len(m.out.Events); n == cap(m.out.Events) { // outputs share arrays, since most have few events
+		m.out.Events = slices.Grow(m.out.Events, max(n/4, min(18+m.Seq/4, 256)))
 	}
 	m.out.Events = append(m.out.Events, e)
 	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)

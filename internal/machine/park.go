@@ -137,7 +137,7 @@ func (m *Machine) obey(c *call) bool {
 	case journal.Fail:
 		m.failCall(c, chat.Result{Text: d.Text, Details: d.Details}, journal.Effect{}, nil)
 	case journal.Correct:
-		m.correct(c, d.Text, "", nil)
+		m.correct(c, withDetails(d.Text, d.Details), "", nil)
 	default:
 		return false
 	}

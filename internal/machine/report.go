@@ -28,13 +28,13 @@ func (m *Machine) reports(parent *Task, tasks []*Task) (text string, reported []
 	if len(tasks) == 0 {
 		return textNoTasks, nil, nil
 	}
-	isNews := func(t *Task) bool { return t.question != nil || t.phase == ended && !t.told }
+	isNews := func(t *Task) bool { return t.awaiter == nil && (t.question != nil || t.phase == ended && !t.told) }
 	slices.SortStableFunc(tasks, func(a, b *Task) int { return count(isNews(b)) - count(isNews(a)) })
 	room := m.room(parent)
 	page := min(room, max(room/len(tasks)-400, minPage))
 	var b strings.Builder
 	for i, t := range tasks {
-		report := m.report(t, 0, page*count(!t.collected()))
+		report := m.report(t, 0, page*count(isNews(t)))
 		if i > 0 && b.Len()+len(report) > room {
 			fmt.Fprintf(&b, textMoreTasks, len(tasks)-i)
 			break

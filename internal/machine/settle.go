@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
+	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -35,7 +36,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		// The mistake is the person's, not the model's.
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata}, fmt.Sprintf(textBadEdit, o.Text))
 	case o.Signal == Correct:
-		m.correct(c, o.Text, m.budgetOf(c), nil)
+		m.correct(c, withDetails(o.Text, o.Details), m.budgetOf(c), nil)
 	case o.Signal == Fail:
 		m.failCall(c, chat.Result{Text: o.Text, Details: o.Details}, journal.Effect{Disable: o.Disable}, nil)
 	case o.Signal == Denied:
@@ -47,6 +48,13 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	default:
 		m.crash(c, at(t, o.Failure))
 	}
+}
+
+func withDetails(text string, details json.RawMessage) string {
+	if details == nil {
+		return text
+	}
+	return text + "\n" + string(details)
 }
 
 // stopped deals with a call that was stopped or lost, and has no result to show.

@@ -68,10 +68,7 @@ func fit(m chat.Message, each, all int) (_ chat.Message, cut bool) {
 	m.Parts = slices.Clone(m.Parts)
 	for i, p := range m.Parts {
 		if r := *p.Result; len(r.Text)+len(r.Details) > share {
-			if r.Details != nil {
-				r.Text, r.Details = r.Text+"\n"+string(r.Details), nil
-			}
-			r.Text = headAndTail(r.Text, share)
+			r.Text, r.Details = headAndTail(withDetails(r.Text, r.Details), share), nil
 			m.Parts[i].Result = &r
 		}
 	}
