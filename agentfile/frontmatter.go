@@ -60,6 +60,9 @@ func (d decoder) entries(front []string, first int, binding func(key string) boo
 			indent = line[:len(line)-len(strings.TrimLeft(line, " \t"))]
 		}
 		line = strings.TrimPrefix(line, indent)
+		if rest := strings.TrimLeft(line, "\t"); rest != line { // YAML forbids tabs there
+			line = strings.Repeat("  ", len(line)-len(rest)) + rest
+		}
 		match := keyLine.FindStringSubmatch(line)
 		if match != nil && len(entries) > 0 && entries[len(entries)-1].key == "description" && !binding(match[1]) &&
 			(inExample || match[1] == "Context" || slices.Contains(dialogue, strings.ToLower(match[1]))) {
@@ -117,7 +120,7 @@ func (e entry) prose() string {
 		switch {
 		case i == 0 && blockHeader.MatchString(text), i > 0 && strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "##"):
 			continue
-		case text != "" && last != "" && (line[0] == ' ' || line[0] == '\t'):
+		case text != "" && last != "" && line[0] == ' ':
 			b.WriteByte(' ') // as YAML folds it
 		default:
 			b.WriteByte('\n')

@@ -58,7 +58,10 @@ func (s *Toolset) failure(c *conn, d *delivery, err error) error {
 		if len(refusal.Data) > 0 {
 			details = refusal.Data
 		}
-		return s.report(errand.Retry("%s", refusal.Message), details)
+		if s.OnError == Error {
+			return s.report(Error, refusal.Message, details)
+		}
+		return s.report(Retry, refusal.Message, details)
 	}
 	c.broken.Store(true)
 	if err = c.explain(err); d.unsent.Load() || status/100 == 4 {
@@ -79,15 +82,18 @@ func (s *Toolset) unavailable(err error) error {
 	return &errand.Signal{Kind: errand.SignalFail, Err: err, Message: fmt.Sprintf("MCP server '%s' is unavailable. The call was not made.", s.Name)}
 }
 
-// report returns the signal for a server's error, unless such errors end the agent.
-func (s *Toolset) report(signal *errand.Signal, details any) error {
-	if s.OnError != Error {
-		return signal.With(details)
+// report returns what a server's error, with any details, means under the given rule.
+func (s *Toolset) report(rule OnError, message string, details any) error {
+	if rule == Failed {
+		return errand.Fail("%s", message).With(details)
 	}
-	if text, err := json.Marshal(details); err == nil && details != nil {
-		return fmt.Errorf("MCP server %q: %s %s", s.Name, signal.Message, text)
+	if text, err := json.Marshal(details); err == nil && details != nil && !repeats(details, message) {
+		message += "\n" + string(text)
 	}
-	return fmt.Errorf("MCP server %q: %s", s.Name, signal.Message)
+	if rule == Error {
+		return fmt.Errorf("MCP server %q: %s", s.Name, message)
+	}
+	return errand.Retry("%s", message)
 }
 
 func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Content, error) {
@@ -96,13 +102,9 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 		if object, ok := structured.(map[string]any); ok && len(object) == 1 && object["result"] != nil {
 			structured = object["result"]
 		}
-		signal := errand.Retry
-		if s.OnError == Failed {
-			signal = errand.Fail
-		}
-		return errand.Content{}, s.report(signal("%s", cmp.Or(content.Text, "Tool '"+tool+"' returned an error")), structured)
+		return errand.Content{}, s.report(s.OnError, cmp.Or(content.Text, "Tool '"+tool+"' returned an error"), structured)
 	}
-	if structured != nil && (len(result.Content) == 0 || !repeats(structured, content.Text)) {
+	if structured != nil && !repeats(structured, content.Text) && !mirrors(structured, result.Content) {
 		text, _ := json.Marshal(structured) // it came from JSON
 		content.Text = strings.TrimPrefix(content.Text+"\n"+string(text), "\n")
 	}
@@ -112,13 +114,23 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 // repeats reports whether structured content only says again what the text does, as most does.
 func repeats(structured any, text string) bool {
 	if object, ok := structured.(map[string]any); ok && len(object) == 1 {
-		if _, blocks := object["content"].([]any); blocks || object["content"] == text || object["result"] == text {
+		if object["content"] == text || object["result"] == text {
 			return true
 		}
 	}
 	var parsed any
 	return json.Unmarshal([]byte(text), &parsed) == nil &&
 		(reflect.DeepEqual(parsed, structured) || reflect.DeepEqual(map[string]any{"result": parsed}, structured))
+}
+
+// mirrors reports whether structured content is the result's own blocks again, media in base64 and all.
+func mirrors(structured any, blocks []sdk.Content) bool {
+	object, _ := structured.(map[string]any)
+	list, _ := object["content"].([]any)
+	return len(object) == 1 && len(list) > 0 && len(list) == len(blocks) && !slices.ContainsFunc(list, func(item any) bool {
+		block, _ := item.(map[string]any)
+		return block["type"] == nil
+	})
 }
 
 // viewable are the kinds of file that providers take.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"strings"
@@ -43,9 +44,7 @@ func Shell(root string, env map[string]string) errand.Tool {
 // withKey returns env with the idempotency key of the call.
 func withKey(ctx context.Context, env map[string]string) map[string]string {
 	all := map[string]string{}
-	for name, value := range env {
-		all[name] = value
-	}
+	maps.Copy(all, env)
 	all["ERRAND_IDEMPOTENCY_KEY"] = errand.CallFrom(ctx).IdempotencyKey()
 	return all
 }

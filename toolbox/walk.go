@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"context"
+	"errors"
 	"io/fs"
 	"os"
 	"slices"
@@ -38,6 +39,9 @@ func newWalk(root *os.Root, dir, pattern string) (*walk, error) {
 	if !strings.HasPrefix(base, "/") {
 		base = dir + "/" + base
 	}
+	if _, err := root.Stat(dir); err != nil {
+		return nil, failure(dir, err)
+	}
 	dir, err := local(root.Name(), base)
 	if err != nil {
 		return nil, errand.Fail("%s is outside the root folder", pattern)
@@ -59,7 +63,9 @@ func (w *walk) run(ctx context.Context, visit func(name string) bool) error {
 		}
 	}
 	dir, err := w.root.OpenRoot(w.start + ".")
-	if err != nil {
+	if errors.Is(err, fs.ErrNotExist) { // a folder that only the pattern names
+		return nil
+	} else if err != nil {
 		return failure(strings.TrimSuffix(w.start, "/"), err)
 	}
 	w.folder(ctx, dir, w.start, rules, visit)
@@ -69,7 +75,7 @@ func (w *walk) run(ctx context.Context, visit func(name string) bool) error {
 // folder walks dir, whose names begin with at, and closes it.
 func (w *walk) folder(ctx context.Context, dir *os.Root, at string, rules ignoreRules, visit func(string) bool) bool {
 	defer dir.Close()
-	entries, err := fs.ReadDir(dir.FS(), ".")
+	entries, err := readDir(dir)
 	if err != nil {
 		w.skip(at, err)
 	}
@@ -99,6 +105,17 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, at string, rules ignore
 		}
 	}
 	return ctx.Err() == nil
+}
+
+func readDir(dir *os.Root) ([]fs.DirEntry, error) {
+	f, err := dir.Open(".")
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	entries, err := listFolder(f)
+	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
+	return entries, err
 }
 
 func (w *walk) isFile(e fs.DirEntry, name string) bool {

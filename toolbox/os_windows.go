@@ -6,3 +6,5 @@ import (
 )
 
 func keepOwner(*os.File, fs.FileInfo) {}
+
+func listFolder(f *os.File) ([]fs.DirEntry, error) { return f.ReadDir(-1) }
