@@ -2,12 +2,8 @@ package agentfile
 
 import (
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
 	"math"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,64 +22,6 @@ type decoder struct {
 }
 
 func (d decoder) at(n *yaml.Node) position { return position{d.file, n.Line} }
-
-var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
-// parseYAML returns the one document in text, which is nil if it is empty.
-func parseYAML(text string) (*yaml.Node, error) {
-	dec := yaml.NewDecoder(strings.NewReader(text))
-	var first *yaml.Node
-	for {
-		var doc yaml.Node
-		switch err := dec.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return first, nil
-		case err != nil:
-			return nil, err
-		case isNull(doc.Content[0]):
-		case first != nil:
-			return nil, fmt.Errorf("yaml: line %d: a second document begins, and a file has only one", doc.Line)
-		case expandedSize(&doc, maxExpandedBytes, 0) > maxExpandedBytes:
-			return nil, fmt.Errorf("it is nested more than %d deep, or its aliases expand to more than %d MiB", maxNesting, maxExpandedBytes>>20)
-		default:
-			first = doc.Content[0]
-		}
-	}
-}
-
-// syntaxError reports an error of parseYAML, whose text came after so many lines of the file.
-func (d decoder) syntaxError(err error, before int) {
-	at, message := position{d.file, before + 1}, err.Error()
-	if match := errorLine.FindStringSubmatch(message); match != nil {
-		line, _ := strconv.Atoi(match[1])
-		at.line, message = before+max(line, 1), message[len(match[0]):]
-	}
-	d.fail(at, "not valid YAML: %s", message)
-}
-
-// expandedSize measures a node with its aliases written out, but stops once past the limit.
-func expandedSize(n *yaml.Node, limit, depth int) int {
-	if depth > maxNesting {
-		return limit + 1
-	}
-	n = resolved(n)
-	size := 16 + len(n.Value)
-	for _, child := range n.Content {
-		if size <= limit {
-			size += expandedSize(child, limit-size, depth+1)
-		}
-	}
-	return size
-}
-
-func resolved(n *yaml.Node) *yaml.Node {
-	if n.Alias != nil {
-		return n.Alias
-	}
-	return n
-}
-
-func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
 
 type pair struct{ key, value *yaml.Node }
 

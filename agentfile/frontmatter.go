@@ -23,8 +23,11 @@ var (
 	errNoFrontMatter = errors.New("it has no front matter: its first line must be ---")
 	errUnclosed      = errors.New("its front matter has no closing ---")
 
-	keyLine    = regexp.MustCompile(`^["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)$`)
-	exampleTag = regexp.MustCompile(`</?example>`)
+	keyLine = regexp.MustCompile(`^["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)$`)
+	// A restriction that is indented by mistake must not become part of the plain value above it.
+	plainValue       = regexp.MustCompile(`^\s*[^\s|>\[{#&]`)
+	strayRestriction = regexp.MustCompile(`^[\s\x{A0}]+(tools|disallowedTools|permissionMode):(.*)$`)
+	exampleTag       = regexp.MustCompile(`</?example>`)
 	// dialogue is what begins a line of the examples in a description.
 	dialogue = []string{"user", "assistant", "commentary", "example", "examples", "note", "http", "https"}
 )
@@ -64,6 +67,9 @@ func (d decoder) entries(front []string, first int, binding func(key string) boo
 			line = strings.Repeat("  ", len(line)-len(rest)) + rest
 		}
 		match := keyLine.FindStringSubmatch(line)
+		if match == nil && len(entries) > 0 && plainValue.MatchString(entries[len(entries)-1].lines[0]) {
+			match = strayRestriction.FindStringSubmatch(line)
+		}
 		if match != nil && len(entries) > 0 && entries[len(entries)-1].key == "description" && !binding(match[1]) &&
 			(inExample || match[1] == "Context" || slices.Contains(dialogue, strings.ToLower(match[1]))) {
 			match = nil

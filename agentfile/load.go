@@ -11,15 +11,12 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
-	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/bmatcuk/doublestar/v4"
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -121,7 +118,7 @@ func (l *loader) read(src source) *agentSpec {
 func (d decoder) yaml(text string) *agentSpec {
 	switch n, err := parseYAML(text); {
 	case err != nil:
-		d.syntaxError(err, 0)
+		d.syntaxError(err, text, 0)
 	case n == nil:
 		d.fail(position{file: d.file}, "the file is empty")
 	case d.is(n, yaml.MappingNode, "an agent file", "a mapping with keys such as model and instructions"):
@@ -170,78 +167,4 @@ func cause(err error) error {
 		return e.Err
 	}
 	return err
-}
-
-// expand returns the agents that an item of subagents stands for. above are the files that lead to it.
-func (l *loader) expand(item *agentSpec, above []string) (specs []*agentSpec) {
-	if item.keys == nil { // its mistake has been reported
-		return nil
-	} else if !item.has("file") {
-		return []*agentSpec{item}
-	}
-	at, mistakes := item.at("file"), len(l.mistakes)
-	for _, src := range l.sources(item.File, at) {
-		if slices.ContainsFunc(above, func(path string) bool { return sameFile(path, src.path) }) {
-			if !src.found {
-				l.fail(at, "%s is a subagent of itself", src.path)
-			}
-		} else if spec := l.read(src); spec != nil {
-			specs = append(specs, overlay(spec, item))
-		}
-	}
-	if len(specs) == 0 && len(l.mistakes) == mistakes {
-		l.fail(at, "there is no agent file in %q", item.File)
-	}
-	return specs
-}
-
-// sources returns the files that a path, folder or glob names.
-func (l *loader) sources(name string, at position) (sources []source) {
-	if name == "" {
-		return nil
-	}
-	dir, pattern := filepath.Dir(at.file), filepath.ToSlash(name)
-	if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(pattern, "~/") {
-		dir, pattern = home, pattern[2:]
-	} else if filepath.IsAbs(name) {
-		dir = ""
-	}
-	path := filepath.Join(dir, pattern)
-	switch info, err := os.Stat(path); {
-	case err == nil && info.IsDir():
-		dir, pattern = path, "**"
-	case err == nil || !strings.ContainsAny(pattern, "*?[{"):
-		return []source{{path: path, from: at}}
-	default:
-		base, rest := doublestar.SplitPattern(pattern)
-		dir, pattern = filepath.Join(dir, base), rest
-	}
-	names, err := doublestar.Glob(os.DirFS(dir), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
-	if err != nil {
-		l.fail(at, "%s: %w", name, err)
-	}
-	for _, name := range slices.Sorted(slices.Values(names)) {
-		if ext := strings.ToLower(filepath.Ext(name)); isMarkdown(name) || ext == ".yaml" || ext == ".yml" {
-			sources = append(sources, source{filepath.Join(dir, name), at, true})
-		}
-	}
-	return sources
-}
-
-func sameFile(a, b string) bool {
-	infoA, errA := os.Stat(a)
-	infoB, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-// overlay returns the agent of a file with the keys of the item that names it.
-func overlay(file, item *agentSpec) *agentSpec {
-	spec := *file
-	spec.keys = maps.Clone(file.keys)
-	for key, at := range item.keys {
-		spec.keys[key] = at
-		reflect.ValueOf(&spec).Elem().FieldByIndex(agentFields[key]).Set(reflect.ValueOf(item).Elem().FieldByIndex(agentFields[key]))
-	}
-	spec.inherit = spec.inherit && !item.has("tools")
-	return &spec
 }

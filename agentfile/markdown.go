@@ -99,7 +99,7 @@ func (d decoder) ownKey(spec *agentSpec, key string, e entry) {
 	case key == "description" || key == "on_failure" || err != nil && field.Type() == reflect.TypeFor[string]():
 		field.SetString(e.prose())
 	case err != nil:
-		d.syntaxError(err, e.line-1)
+		d.syntaxError(err, strings.Join(e.lines, "\n"), e.line-1)
 		return
 	case isNull(n):
 		return

@@ -68,6 +68,8 @@ func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
 		{"tools: Bash (git only)", "", "no meaning"},
 		{"Tools: Read", "read", ""},
 		{"tools:Read", "read", ""},
+		{"tools:\u00a0Read", "read", ""},
+		{"description: A\n tools: Read", "read", ""},
 		{"allowed-tools: Read", "read", ""},
 		{"disallowedTools: Write, Bash(rm *)", "read grep! ask", ""},
 		{"disallowed_tools: [Bash, ask]\ntools: Read, Bash, ask", "read", ""},

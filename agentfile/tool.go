@@ -42,7 +42,10 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 	tools = l.tools(own, parent.tools)
 	for _, t := range own {
 		// A Markdown file that only names a tool escapes none of the parent's settings for it.
-		if mine, parents := find(tools, t.Name), find(parent.tools, t.Name); spec.markdown && t.keys == nil && mine != nil && parents != nil {
+		if !spec.markdown || t.keys != nil {
+			continue
+		}
+		if mine, parents := find(tools, t.Name), find(parent.tools, t.Name); mine != nil && parents != nil {
 			approval := mine.Approval || parents.Approval
 			*mine = *parents
 			mine.Approval = approval

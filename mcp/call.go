@@ -23,14 +23,22 @@ func (s *Toolset) call(ctx context.Context, tool string, args json.RawMessage) (
 			return errand.Content{}, err
 		}
 		c, err := s.connection(ctx)
-		if s.unlock(); err != nil {
-			return errand.Content{}, cmp.Or(ctx.Err(), s.unavailable(err))
+		if err == nil {
+			c.calls.Add(1)
 		}
-		var d delivery
+		if s.unlock(); err != nil && ctx.Err() != nil {
+			return errand.Content{}, ctx.Err()
+		} else if err != nil {
+			return errand.Content{}, s.unavailable(err)
+		}
+		d := delivery{call: ctx, notified: make(chan struct{}, 1)}
 		params := &sdk.CallToolParams{Name: tool, Arguments: args, Meta: sdk.Meta{"errand/idempotency-key": errand.CallFrom(ctx).IdempotencyKey()}}
 		done := c.watch(ctx)
 		result, err := c.session.CallTool(context.WithValue(ctx, deliveryKey{}, &d), params)
-		switch done(); {
+		if done(); err != nil && ctx.Err() != nil && c.process == nil {
+			d.awaitNotice()
+		}
+		switch c.calls.Done(); {
 		case err == nil:
 			return s.result(tool, result)
 		case ctx.Err() != nil:

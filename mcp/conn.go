@@ -31,6 +31,7 @@ type conn struct {
 	stderr  process.Capture
 	abort   func() // makes all of the session's I/O fail
 
+	calls   sync.WaitGroup // added to under the toolset's lock
 	broken  atomic.Bool
 	suspect atomic.Bool // a call was given up, so the server may be stuck
 	closed  atomic.Bool
@@ -126,7 +127,7 @@ func (c *conn) watch(ctx context.Context) (done func()) {
 // retire closes the connection. Over HTTP, other calls may yet be answered, so it waits for them.
 func (c *conn) retire() {
 	if c.process == nil {
-		c.session.Close()
+		c.calls.Wait()
 	}
 	c.close()
 }
@@ -138,7 +139,7 @@ func (c *conn) close() {
 			c.process.Stdin.Close()
 			<-c.process.Done()
 		}
-		if c.session != nil {
+		if c.calls.Wait(); c.session != nil {
 			c.session.Close()
 		}
 		c.abort()

@@ -93,8 +93,11 @@ func newServer(log string, die func()) *sdk.Server {
 		return say("too late"), nil
 	})
 	add(sdk.Tool{Name: "hang"}, func(ctx context.Context, _ *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
-		<-ctx.Done()
-		note(log, "cancelled")
+		select {
+		case <-ctx.Done():
+			note(log, "cancelled")
+		case <-time.After(20 * time.Second):
+		}
 		return nil, ctx.Err()
 	})
 	return server

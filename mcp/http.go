@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"sync/atomic"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -30,6 +31,19 @@ type delivery struct {
 	// unsent is set if the call found no server, or one that no longer knows the session.
 	unsent atomic.Bool
 	status atomic.Int32
+
+	// The SDK tells the server in the background that a call is cancelled, and closing the
+	// connection meanwhile would leave the tool running. notified is sent to when it has.
+	call     context.Context
+	notified chan struct{}
+}
+
+// awaitNotice waits, briefly, until the server has been told that the call is cancelled.
+func (d *delivery) awaitNotice() {
+	select {
+	case <-d.notified:
+	case <-time.After(grace):
+	}
 }
 
 type deliveryKey struct{}
@@ -53,7 +67,12 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	resp, err := t.next.RoundTrip(req)
 	if d, ok := ctx.Value(deliveryKey{}).(*delivery); ok && req.Method == http.MethodPost {
-		if e, ok := errors.AsType[*net.OpError](err); ok {
+		if d.call.Err() != nil && ctx.Err() == nil { // only the notice outlives the call
+			select {
+			case d.notified <- struct{}{}:
+			default:
+			}
+		} else if e, ok := errors.AsType[*net.OpError](err); ok {
 			d.unsent.Store(e.Op == "dial")
 		} else if err == nil {
 			d.status.Store(int32(resp.StatusCode))

@@ -1,0 +1,90 @@
+package agentfile
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
+
+// parseYAML returns the one document in text, which is nil if it is empty.
+func parseYAML(text string) (*yaml.Node, error) {
+	dec := yaml.NewDecoder(strings.NewReader(text))
+	var first *yaml.Node
+	for {
+		var doc yaml.Node
+		switch err := dec.Decode(&doc); {
+		case errors.Is(err, io.EOF):
+			return first, nil
+		case err != nil:
+			return nil, err
+		case isNull(doc.Content[0]):
+		case first != nil:
+			return nil, fmt.Errorf("yaml: line %d: a second document begins, and a file has only one", doc.Line)
+		case expandedSize(&doc, maxExpandedBytes, 0) > maxExpandedBytes:
+			return nil, fmt.Errorf("it is nested more than %d deep, or its aliases expand to more than %d MiB", maxNesting, maxExpandedBytes>>20)
+		default:
+			first = doc.Content[0]
+		}
+	}
+}
+
+// slips are common causes of syntax errors, on which the parser's own words are no help.
+var slips = []struct {
+	line *regexp.Regexp
+	hint string
+}{
+	{regexp.MustCompile(`^ *\t`), "indent with spaces, not tabs"},
+	{regexp.MustCompile("^```"), "take the Markdown fence off"},
+	{regexp.MustCompile(`(^|:) *\x{A0}`), "there is a no-break space where a plain one is needed"},
+	{regexp.MustCompile(`^[ -]*\w+: +[^'"\[{ ].*: `), "put text that has a colon in quotes"},
+}
+
+// syntaxError reports an error of parseYAML, whose text came after so many lines of the file.
+func (d decoder) syntaxError(err error, text string, before int) {
+	at, message := position{d.file, before + 1}, err.Error()
+	if match := errorLine.FindStringSubmatch(message); match != nil {
+		line, _ := strconv.Atoi(match[1])
+		at.line, message = before+max(line, 1), message[len(match[0]):]
+	}
+	lines := strings.Split(text, "\n")
+	for _, i := range []int{at.line - before - 1, at.line - before - 2, at.line - before} { // the parser can be a line off
+		for _, slip := range slips {
+			if i >= 0 && i < len(lines) && slip.line.MatchString(lines[i]) {
+				d.fail(position{d.file, before + i + 1}, "not valid YAML: %s (%s)", message, slip.hint)
+				return
+			}
+		}
+	}
+	d.fail(at, "not valid YAML: %s", message)
+}
+
+// expandedSize measures a node with its aliases written out, but stops once past the limit.
+func expandedSize(n *yaml.Node, limit, depth int) int {
+	if depth > maxNesting {
+		return limit + 1
+	}
+	n = resolved(n)
+	size := 16 + len(n.Value)
+	for _, child := range n.Content {
+		if size <= limit {
+			size += expandedSize(child, limit-size, depth+1)
+		}
+	}
+	return size
+}
+
+func resolved(n *yaml.Node) *yaml.Node {
+	if n.Alias != nil {
+		return n.Alias
+	}
+	return n
+}
+
+func isNull(n *yaml.Node) bool { return n.ShortTag() == "!!null" }
