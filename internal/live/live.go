@@ -1,0 +1,89 @@
+// Package live keeps the handles of the runs that a server is working on.
+package live
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+)
+
+// Runs holds each handle until its run ends, suspends or stops. The zero value is ready to use.
+type Runs struct {
+	mu      sync.Mutex
+	byID    map[string][]*held
+	leaving bool
+}
+
+type held struct {
+	run  *errand.Run
+	done chan struct{}
+}
+
+// Add holds a handle, and calls over, if it is set, with the error of its Wait.
+// After [Runs.Leave] the run is left at once.
+func (r *Runs) Add(run *errand.Run, over func(error)) {
+	h := &held{run, make(chan struct{})}
+	r.mu.Lock()
+	if r.byID == nil {
+		r.byID = map[string][]*held{}
+	}
+	r.byID[run.ID] = append(r.byID[run.ID], h)
+	leaving := r.leaving
+	r.mu.Unlock()
+	if leaving {
+		run.Leave()
+	}
+	go func() {
+		defer close(h.done)
+		_, err := run.Wait()
+		r.mu.Lock()
+		if r.byID[run.ID] = slices.DeleteFunc(r.byID[run.ID], func(other *held) bool { return other == h }); len(r.byID[run.ID]) == 0 {
+			delete(r.byID, run.ID)
+		}
+		r.mu.Unlock()
+		if over != nil {
+			over(err)
+		}
+	}()
+}
+
+// Attach returns the newest handle on a run, which also has its streamed text, or else one from the store.
+func (r *Runs) Attach(ctx context.Context, runner *errand.Runner, id string) (*errand.Run, error) {
+	var run *errand.Run
+	r.mu.Lock()
+	if all := r.byID[id]; len(all) > 0 {
+		run = all[len(all)-1].run
+	}
+	r.mu.Unlock()
+	if run != nil {
+		return run, nil
+	}
+	return runner.Attach(ctx, id)
+}
+
+// Leave leaves every run resumable, and waits until that is on record or ctx ends.
+func (r *Runs) Leave(ctx context.Context) error {
+	r.mu.Lock()
+	r.leaving = true
+	all := slices.Concat(slices.Collect(maps.Values(r.byID))...)
+	r.mu.Unlock()
+	var leaving sync.WaitGroup
+	for _, h := range all {
+		leaving.Go(func() {
+			h.run.Leave()
+			if res, err := h.run.Snapshot(ctx); err == nil && res.Status == journal.Running && res.Failure == nil {
+				return // it is not stopping, so another process has it
+			}
+			select {
+			case <-h.done:
+			case <-ctx.Done():
+			}
+		})
+	}
+	leaving.Wait()
+	return ctx.Err()
+}

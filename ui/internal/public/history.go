@@ -1,0 +1,118 @@
+package public
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"net/url"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// Replay writes a history as events, whose ids start with prefix.
+func Replay(history []chat.Message, prefix string, write func(Event)) {
+	calls, replying := map[string]*Call{}, false
+	for i, m := range history {
+		id := fmt.Sprint(prefix, i)
+		if m.Role == chat.User {
+			write(Event{Kind: Prompted, ID: id, Text: m.Text(), Files: Files(m)})
+			replying = false
+			continue
+		}
+		if !replying {
+			write(Event{Kind: Replying, ID: id})
+			replying = true
+		}
+		for _, e := range []Event{{ID: ReasoningID(id), Reasoning: true, Text: Reasoning(m)}, {ID: id, Text: m.Text()}} {
+			if e.Kind, e.Reply = Wrote, id; e.Text != "" {
+				write(e)
+				write(Event{Kind: Paused, ID: e.ID, Reasoning: e.Reasoning})
+			}
+		}
+		for _, c := range m.Calls() {
+			calls[c.ID] = &Call{c.ID, c.Name, Object(c.Args)}
+			write(Event{Kind: Called, Reply: id, Call: calls[c.ID]})
+		}
+		for _, r := range m.Results() {
+			if call := calls[r.CallID]; call != nil {
+				write(Event{Kind: Settled, Call: call, Result: r})
+			}
+		}
+	}
+}
+
+// ReasoningID returns the id of a reply's reasoning. Its text has the reply's own.
+func ReasoningID(reply string) string { return reply + "-reasoning" }
+
+// Reasoning joins a message's reasoning.
+func Reasoning(m chat.Message) string {
+	var b strings.Builder
+	for _, p := range m.Parts {
+		if p.Kind == chat.KindReasoning {
+			b.WriteString(p.Text)
+		}
+	}
+	return b.String()
+}
+
+// Files returns a message's files.
+func Files(m chat.Message) (files []chat.File) {
+	for _, p := range m.Parts {
+		if p.File != nil {
+			files = append(files, *p.File)
+		}
+	}
+	return files
+}
+
+// Object returns arguments if they are a JSON object, and otherwise {}.
+func Object(args []byte) json.RawMessage {
+	if !json.Valid(args) || !strings.HasPrefix(strings.TrimSpace(string(args)), "{") {
+		return json.RawMessage("{}")
+	}
+	return args
+}
+
+// A Note travels with a result, and has what a protocol has no field for.
+type Note struct {
+	Outcome chat.Outcome    `json:"outcome,omitempty"`
+	Details json.RawMessage `json:"details,omitempty"`
+}
+
+// Apply completes a result from the note. An outcome that is none of the four is ignored.
+func (n Note) Apply(r *chat.Result) {
+	switch n.Outcome {
+	case chat.Success, chat.Failed, chat.Denied, chat.Interrupted:
+		r.Outcome, r.Details = n.Outcome, n.Details
+	}
+}
+
+// URL returns a file's URL, or its data as one.
+func URL(f chat.File) string {
+	if f.URL != "" {
+		return f.URL
+	}
+	return "data:" + f.MediaType + ";base64," + base64.StdEncoding.EncodeToString(f.Data)
+}
+
+// FileAt reads a client's file. Any scheme but data, http and https could make a provider read
+// the server's own storage, and is refused.
+func FileAt(address, mediaType, name string) (chat.File, error) {
+	f := chat.File{MediaType: mediaType, Name: name}
+	if rest, ok := strings.CutPrefix(address, "data:"); ok {
+		given, encoded, found := strings.Cut(rest, ";base64,")
+		data, err := base64.StdEncoding.DecodeString(encoded)
+		if !found || err != nil {
+			return f, Bad("a file's data is not in base64")
+		}
+		f.MediaType, f.Data = cmp.Or(mediaType, given), data
+		return f, nil
+	}
+	if u, err := url.Parse(address); err != nil || u.Scheme != "http" && u.Scheme != "https" {
+		return f, Bad("a file must be given as data or as an http or https URL, not as %.40q", address)
+	}
+	f.URL = address
+	return f, nil
+}

@@ -1,0 +1,110 @@
+package thread
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/ui/internal/public"
+)
+
+func (t *thread) mayDecide(p errand.Pending) bool {
+	return t.options.MayDecide == nil || t.options.MayDecide(t.caller, p)
+}
+
+func expired(p errand.Pending) bool { return !p.Expires.IsZero() && !time.Now().Before(p.Expires) }
+
+// decisions returns a request's answers to the calls that are parked now.
+func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
+	approvals := map[string]*public.Approval{}
+	for i, a := range req.Approvals {
+		approvals[a.ID] = &req.Approvals[i]
+	}
+	for _, p := range t.newest().Pending {
+		d := errand.Decision{ID: p.ID, By: t.caller}
+		approval, result := approvals[p.ID], req.Results[callID(p.Task, p.Call)]
+		if result == nil {
+			result = req.Results[public.Plain(nestedID(t.newest().Run, p.Task, p.Call))]
+		}
+		switch needsApproval := p.Kind == journal.NeedsApproval; {
+		case expired(p) || !t.mayDecide(p):
+			continue
+		case needsApproval && approval != nil && approval.Approved:
+			d.Verdict, d.Args = journal.Approve, approval.Args
+		case needsApproval && approval != nil:
+			d.Verdict, d.Text = journal.Deny, approval.Reason
+		case needsApproval || result == nil:
+			continue
+		case result.Outcome == chat.Success:
+			d.Verdict, d.Text, d.Files = journal.Supply, result.Text, result.Files
+		default:
+			d.Verdict, d.Text, d.Details = journal.Fail, result.Text, result.Details
+		}
+		decisions = append(decisions, d)
+	}
+	return decisions
+}
+
+func errUnasked(id string) error {
+	return public.Refuse(http.StatusConflict, "this thread has asked for no approval %.80q", id)
+}
+
+// checkApprovals refuses an approval that the caller was never asked for. One that comes late or
+// again decides nothing, and the stream shows what became of its call.
+func (t *thread) checkApprovals(ctx context.Context, approvals []public.Approval) error {
+	unknown := map[string]bool{}
+	for _, a := range approvals {
+		unknown[a.ID] = true
+	}
+	strike := func(p errand.Pending) {
+		if unknown[p.ID] && p.Kind == journal.NeedsApproval && t.mayDecide(p) {
+			delete(unknown, p.ID)
+		}
+	}
+	for _, p := range t.newest().Pending {
+		strike(p)
+	}
+	for i := len(t.chain) - 1; i >= 0 && len(unknown) > 0; i-- {
+		events, err := t.runner.Store.Events(ctx, t.chain[i].Run, 0)
+		if err != nil {
+			return err
+		}
+		for _, e := range events {
+			if e.Kind == journal.CallParked {
+				strike(*e.Pending)
+			}
+		}
+	}
+	for id := range unknown {
+		return errUnasked(id)
+	}
+	return nil
+}
+
+// resume goes on with the newest run if anything can move it. It returns nil if the run is only to be watched.
+func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, error) {
+	if err := t.checkApprovals(ctx, req.Approvals); err != nil {
+		return nil, err
+	}
+	newest, decisions := t.newest(), t.decisions(req)
+	waits := newest.Status == journal.Suspended && len(newest.Pending) > 0 && !slices.ContainsFunc(newest.Pending, expired)
+	if !newest.Resumable || len(decisions) == 0 && (newest.Live || waits) {
+		return nil, nil
+	}
+	run, err := WithClientTools(t.runner, newest.Labels).Reopen(context.WithoutCancel(ctx), newest.Run, decisions...)
+	switch {
+	case err == nil:
+		t.hold(run)
+		return run, nil
+	case errors.Is(err, journal.ErrOwned):
+		return nil, nil
+	case errors.Is(err, errand.ErrRefused): // in the machine's own words
+		return nil, public.Refuse(http.StatusConflict, "%v", err)
+	}
+	return nil, err
+}

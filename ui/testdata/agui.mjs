@@ -1,0 +1,144 @@
+// Drives the AG-UI handler of fixture_test.go with the official client.
+import assert from "node:assert/strict";
+import { test, afterEach } from "node:test";
+import { HttpAgent } from "@ag-ui/client";
+import { EventSchemas, MessageSchema } from "@ag-ui/core/schemas";
+
+const server = process.env.SERVER, headers = { User: "ann" };
+const warnings = [];
+console.warn = console.error = (...args) => warnings.push(args);
+afterEach(() => assert.deepEqual(warnings.splice(0), []));
+const paid = async () => (await fetch(`${server}/paid`)).text();
+
+class Client {
+  constructor(threadId) {
+    this.agent = new HttpAgent({ url: `${server}/agui`, headers, threadId });
+  }
+  async run(parameters = {}, onEvent = () => {}) {
+    this.events = [];
+    await this.agent.runAgent(parameters, { onEvent: ({ event }) => void (this.events.push(event), onEvent(event)) });
+    for (const event of this.events) EventSchemas.parse(event);
+    for (const message of this.agent.messages) MessageSchema.parse(message);
+    assert.doesNotMatch(JSON.stringify(this.events), /CANARY/);
+    assert.equal(new Set(this.agent.messages.map((m) => m.id)).size, this.agent.messages.length);
+    return this.events.at(-1);
+  }
+  say(content, ...rest) {
+    this.agent.addMessage({ id: crypto.randomUUID(), role: "user", content });
+    return this.run(...rest);
+  }
+  answer(payload) {
+    return this.run({ resume: this.agent.pendingInterrupts.map((i) => ({ interruptId: i.id, status: "resolved", payload })) });
+  }
+  of(type) { return this.events.filter((e) => e.type === type); }
+  get text() { return this.agent.messages.at(-1).content; }
+  get outcomes() { return this.agent.messages.filter((m) => m.role === "tool").map((m) => m.metadata.errand.outcome); }
+}
+
+test("an answer with reasoning, then a second turn", async () => {
+  const c = new Client();
+  const end = await c.say("hello");
+  assert.deepEqual([end.outcome.type, end.usage[0].totalTokens], ["success", 8]);
+  assert.deepEqual(c.agent.messages.map((m) => [m.role, m.content]), [["user", "hello"], ["reasoning", "Let me think."], ["assistant", "Hello to you."]]);
+  assert.equal(c.of("TEXT_MESSAGE_CONTENT").length, 3);
+  await c.say("count");
+  assert.equal(c.text, "3 messages");
+});
+
+test("all four outcomes", async () => {
+  const c = new Client();
+  assert.equal((await c.say("outcomes")).outcome.type, "interrupt");
+  await c.answer({ approved: false, reason: "Too much" });
+  assert.deepEqual(c.outcomes.sort(), ["denied", "failed", "interrupted", "success"]);
+  assert.match(c.text, /success: fine \| failed: city not found \| interrupted: .* \| denied: .*Too much/);
+  assert.equal(await paid(), "[]");
+  const stored = await (await fetch(`${server}/agui/${c.agent.threadId}/messages`, { headers })).json();
+  assert.deepEqual(stored.map((m) => MessageSchema.parse(m).id).sort(), c.agent.messages.map((m) => m.id).sort());
+});
+
+test("an approval two levels down, edited after a reload", async () => {
+  const before = new Client();
+  await before.say("hello");
+  await before.say("nested");
+  assert.deepEqual(before.of("SUBAGENT_FINISHED").map((e) => e.outcome.type), ["suspended", "suspended"]);
+  const c = new Client(before.agent.threadId);
+  const [ask] = (await c.run()).outcome.interrupts;
+  assert.deepEqual(c.agent.messages, before.agent.messages);
+  assert.deepEqual(ask.metadata, { agent: "lead/office/payer", tool: "pay", args: { amount: 7 } });
+  const again = await c.answer({ approved: true, editedArgs: { amount: "six" } });
+  assert.match(again.outcome.interrupts[0].message, /edited arguments were refused/);
+  await c.answer({ approved: true, editedArgs: { amount: 6 } });
+  assert.deepEqual(c.of("SUBAGENT_FINISHED").map((e) => e.outcome.type), ["success", "success"]);
+  assert.equal(c.text, 'success: success: success: {"amount":6}');
+  await before.answer({ approved: true });
+  assert.deepEqual(before.agent.messages, c.agent.messages);
+  assert.equal(await paid(), "[6]");
+});
+
+test("an approval for a call that a tool made", async () => {
+  const c = new Client();
+  await c.say("checkout");
+  await c.answer({ approved: true });
+  assert.deepEqual([c.text, c.outcomes], ["success: checked out", ["success", "success"]]);
+});
+
+test("a new message in place of an answer", async () => {
+  const c = new Client();
+  await c.say("nested");
+  await c.say("count", { resume: [{ interruptId: c.agent.pendingInterrupts[0].id, status: "cancelled" }] });
+  assert.deepEqual([c.text, c.outcomes.sort()], ["4 messages", ["denied", "interrupted", "interrupted"]]);
+});
+
+test("a client-side tool", async () => {
+  const tools = [{ name: "colour", description: "Asks for a colour", parameters: { type: "object", properties: {} } }];
+  for (const [result, told] of [[{ content: "teal" }, "success: teal"], [{ content: "", error: "no screen" }, "failed: no screen"]]) {
+    const c = new Client();
+    const [toolCallId] = (await c.say("colour", { tools })).outcome.pendingToolCallIds;
+    c.agent.addMessage({ id: "mine", role: "tool", toolCallId, ...result });
+    await c.run({ tools });
+    assert.deepEqual([c.text, c.agent.messages.length], [told, 4]);
+  }
+});
+
+test("a subagent that crashes", async () => {
+  const c = new Client();
+  await c.say("leak");
+  assert.equal(c.of("SUBAGENT_ERROR").length, 1);
+  assert.match(c.text, /^failed: Subagent 'leaky' crashed/);
+});
+
+test("a run that fails", async () => {
+  const c = new Client();
+  const end = await c.say("error");
+  assert.deepEqual([end.type, end.code, c.of("RUN_FINISHED").length], ["RUN_ERROR", "model", 0]);
+});
+
+test("text from a broken stream is taken back", async () => {
+  const c = new Client();
+  await c.say("hello");
+  await c.say("flaky");
+  assert.deepEqual(c.agent.messages.map((m) => m.content), ["hello", "Let me think.", "Hello to you.", "flaky", "Right answer."]);
+});
+
+test("a dropped connection", async () => {
+  const c = new Client();
+  await c.say("slow", {}, (e) => e.delta && setTimeout(() => c.agent.abortRun(), 30)).catch(() => {});
+  warnings.length = 0; // of the abort itself
+  assert.equal(c.text, "First half, ");
+  await c.run({ abortController: new AbortController() }, (e) => e.type === "RUN_STARTED" && fetch(`${server}/gate`));
+  assert.deepEqual(c.agent.messages.map((m) => m.content), ["slow", "First half, second half."]);
+});
+
+test("a cancelled run", async () => {
+  const c = new Client();
+  const end = await c.say("slow", {}, (e) => e.delta && fetch(`${server}/agui/${c.agent.threadId}/stream`, { method: "DELETE", headers }));
+  assert.equal(end.outcome.type, "cancelled");
+});
+
+test("a file, and again after a reload", async () => {
+  const c = new Client();
+  await c.say([{ type: "text", text: "look" }, { type: "image", source: { type: "data", value: "AQID", mimeType: "image/png" } }]);
+  const reloaded = new Client(c.agent.threadId);
+  await reloaded.run();
+  assert.deepEqual(reloaded.agent.messages, c.agent.messages);
+});

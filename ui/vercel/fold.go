@@ -1,0 +1,72 @@
+package vercel
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/ui/internal/public"
+)
+
+// A fold builds messages from chunks as a client does, so that a history and a stream cannot differ.
+type fold struct {
+	messages []Message
+	places   map[string]int // in the last message: of tool parts, and of data parts by type and id
+}
+
+func (f *fold) writer() *writer {
+	w := newWriter(f.apply)
+	w.prompted = func(e public.Event) {
+		parts := fileParts(e.Files)
+		if e.Text != "" || len(parts) == 0 {
+			parts = slices.Insert(parts, 0, Part{Type: "text", Text: &e.Text})
+		}
+		f.messages = append(f.messages, Message{ID: e.ID, Role: "user", Parts: parts})
+	}
+	return w
+}
+
+func (f *fold) done() []Message {
+	return slices.DeleteFunc(append([]Message{}, f.messages...), func(m Message) bool { return len(m.Parts) == 0 })
+}
+
+// part returns the last message's part with a key, which it adds if it is new or has no key.
+func (f *fold) part(key string) *Part {
+	m := &f.messages[len(f.messages)-1]
+	if _, known := f.places[key]; !known || key == "" {
+		f.places[key], m.Parts = len(m.Parts), append(m.Parts, Part{})
+	}
+	return &m.Parts[f.places[key]]
+}
+
+func (f *fold) apply(c chunk) {
+	switch c.Type {
+	case "start":
+		f.messages, f.places = append(f.messages, Message{ID: c.MessageID, Role: "assistant"}), map[string]int{}
+	case "start-step":
+		f.part("").Type = "step-start"
+	case "text-start", "reasoning-start":
+		*f.part(c.ID) = Part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done", Text: new(""), ProviderMetadata: c.ProviderMetadata}
+	case "text-delta", "reasoning-delta":
+		*f.part(c.ID).Text += c.Delta
+	case "tool-input-available":
+		*f.part(c.ToolCallID) = Part{
+			Type: "tool-" + *c.ToolName, State: "input-available", ToolCallID: c.ToolCallID, Input: c.Input,
+			ProviderExecuted: *c.ProviderExecuted, CallProviderMetadata: c.ProviderMetadata,
+		}
+	case "tool-approval-request":
+		p := f.part(c.ToolCallID)
+		p.State, p.Approval = "approval-requested", &Approval{ID: c.ApprovalID}
+	case "tool-output-available", "tool-output-error":
+		switch p, n := f.part(c.ToolCallID), noteIn(c.ProviderMetadata); {
+		case n.Open:
+		case n.Outcome == chat.Denied: // a stream cannot say so without having asked
+			p.State, p.Approval = "output-denied", &Approval{ID: c.ToolCallID, Approved: new(false), Reason: *cmp.Or(c.ErrorText, new(""))}
+		default:
+			p.State, p.Output, p.ErrorText, p.ResultProviderMetadata = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText, c.ProviderMetadata
+		}
+	case "data-subagent", "data-subagent-call":
+		*f.part(c.Type + c.ID) = Part{Type: c.Type, ID: c.ID, Data: c.Data}
+	}
+}

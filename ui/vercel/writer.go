@@ -1,0 +1,238 @@
+package vercel
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"slices"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/ui/internal/public"
+)
+
+type chunk struct {
+	Type             string          `json:"type"`
+	MessageID        string          `json:"messageId,omitempty"`
+	ID               string          `json:"id,omitempty"`
+	Delta            string          `json:"delta,omitempty"`
+	ProviderMetadata json.RawMessage `json:"providerMetadata,omitempty"`
+
+	ToolCallID       string          `json:"toolCallId,omitempty"`
+	ToolName         *string         `json:"toolName,omitempty"`
+	Input            json.RawMessage `json:"input,omitempty"`
+	Output           json.RawMessage `json:"output,omitempty"`
+	ErrorText        *string         `json:"errorText,omitempty"`
+	ProviderExecuted *bool           `json:"providerExecuted,omitempty"`
+	ApprovalID       string          `json:"approvalId,omitempty"`
+
+	Data            json.RawMessage `json:"data,omitempty"`
+	Transient       bool            `json:"transient,omitzero"`
+	FinishReason    string          `json:"finishReason,omitempty"`
+	MessageMetadata *totals         `json:"messageMetadata,omitempty"`
+}
+
+type totals struct {
+	Usage struct {
+		InputTokens  int `json:"inputTokens"`
+		OutputTokens int `json:"outputTokens"`
+		TotalTokens  int `json:"totalTokens"`
+	} `json:"usage"`
+	Partial bool `json:"partial,omitzero"`
+}
+
+// A writer builds one message of the assistant's.
+type writer struct {
+	send     func(chunk)
+	prompted func(public.Event) // set for a history
+	message  string             // the id of the one that the client is adding to
+
+	step, steps int    // the step that is open in this stream, or 0; and how many the message has
+	reply       string // that the last step is for
+	texts       map[string]bool
+	tools       map[string]*toolPart
+	tasks       map[string]*public.Task // that have not ended
+}
+
+// A toolPart is how a call stands in the client.
+type toolPart struct {
+	step     int
+	asked    string // the id of its approval
+	handed   bool   // to the client, for a result
+	answer   *bool  // to its approval
+	finished bool
+}
+
+func newWriter(send func(chunk)) *writer {
+	return &writer{send: send, texts: map[string]bool{}, tools: map[string]*toolPart{}, tasks: map[string]*public.Task{}}
+}
+
+// continueMessage learns what the client has of the message that it is about to add to.
+func (w *writer) continueMessage(m *Message, has *public.Has) {
+	w.message, has.NoTaskText = m.ID, true
+	for _, p := range m.standing() {
+		switch {
+		case p.Type == "step-start":
+			w.steps, w.reply = w.steps+1, ""
+		case p.isText():
+			id := noteIn(p.ProviderMetadata).ID
+			if has.Texts[id] += *p.Text; p.Type == "text" {
+				w.reply = id
+			}
+		case p.Type == "data-subagent-call":
+			var call subagentCall
+			has.Calls[p.ID], has.Results[p.ID] = true, json.Unmarshal(p.Data, &call) == nil && call.Outcome != ""
+		case p.ToolCallID != "":
+			n := noteIn(p.ResultProviderMetadata)
+			t := &toolPart{step: w.steps, handed: !p.ProviderExecuted, finished: p.State == "output-denied" || n.Outcome != "" && !n.Open}
+			if p.Approval != nil {
+				t.asked, t.answer = p.Approval.ID, p.Approval.Approved
+			}
+			w.tools[p.ToolCallID], has.Calls[p.ToolCallID], has.Results[p.ToolCallID] = t, true, t.finished
+		}
+	}
+}
+
+func (w *writer) Write(e public.Event) {
+	if e.Kind == public.Settled {
+		w.settle(public.Aside(e.Call.ID), e.Result)
+	}
+	if e.Task != nil {
+		w.subagent(e)
+		return
+	}
+	kind := "text"
+	if e.Reasoning {
+		kind = "reasoning"
+	}
+	switch e.Kind {
+	case public.Prompted:
+		if w.prompted != nil {
+			w.prompted(e)
+		}
+	case public.Replying:
+		w.step = 0
+		w.send(chunk{Type: "start", MessageID: cmp.Or(w.message, e.ID)})
+	case public.Wrote:
+		w.enter(e.Reply)
+		w.openText(kind, e.ID)
+		w.send(chunk{Type: kind + "-delta", ID: e.ID, Delta: e.Text})
+	case public.Paused:
+		delete(w.texts, e.ID)
+		w.send(chunk{Type: kind + "-end", ID: e.ID})
+	case public.Dropped: // the protocol cannot take text back
+		w.openText(kind, e.ID)
+		delete(w.texts, e.ID)
+		w.send(chunk{Type: kind + "-end", ID: e.ID, ProviderMetadata: note{ID: e.ID, Dropped: true}.encode()})
+	case public.Called:
+		w.enter(e.Reply)
+		w.call(*e.Call, true, nil)
+	case public.Settled:
+		w.settle(e.Call.ID, e.Result)
+	}
+}
+
+// enter starts a step, unless the last one is for the same reply.
+func (w *writer) enter(reply string) {
+	if w.reply != reply {
+		w.leave()
+		w.steps++
+		w.step, w.reply = w.steps, reply
+		w.send(chunk{Type: "start-step"})
+	}
+}
+
+func (w *writer) leave() {
+	if w.step > 0 {
+		w.step = 0
+		w.send(chunk{Type: "finish-step"})
+	}
+}
+
+func (w *writer) openText(kind, id string) {
+	if !w.texts[id] {
+		w.texts[id] = true
+		w.send(chunk{Type: kind + "-start", ID: id, ProviderMetadata: note{ID: id}.encode()})
+	}
+}
+
+// call shows a call. A client runs only those that are not the server's.
+func (w *writer) call(c public.Call, servers bool, metadata json.RawMessage) *toolPart {
+	w.tools[c.ID] = &toolPart{step: w.steps, handed: !servers}
+	w.send(chunk{Type: "tool-input-available", ToolCallID: c.ID, ToolName: &c.Name, Input: harmless(c.Args), ProviderExecuted: &servers, ProviderMetadata: metadata})
+	return w.tools[c.ID]
+}
+
+// settle gives a result to a part, if the client has it and it has none.
+func (w *writer) settle(id string, r *chat.Result) {
+	t := w.tools[id]
+	if t == nil || t.finished {
+		return
+	}
+	t.finished = true
+	n := note{Note: public.Note{Outcome: r.Outcome, Details: harmless(r.Details)}, Files: fileParts(r.Files)}
+	switch {
+	case r.Outcome == chat.Success:
+		w.send(chunk{Type: "tool-output-available", ToolCallID: id, Output: valueOf(r.Text), ProviderExecuted: new(true), ProviderMetadata: n.encode()})
+	case r.Outcome == chat.Denied && t.answer != nil && !*t.answer: // the state is valid only after the client's own no
+		w.send(chunk{Type: "data-denial", ID: id, Data: encode(r.Text)})
+		w.send(chunk{Type: "tool-output-denied", ToolCallID: id})
+	default:
+		w.send(chunk{Type: "tool-output-error", ToolCallID: id, ErrorText: &r.Text, ProviderExecuted: new(true), ProviderMetadata: n.encode()})
+	}
+}
+
+// ask puts parked calls to the client. The SDK sends answers back by itself only once the last
+// step has no other call open, so calls that do not make up that step get a step of their own.
+func (w *writer) ask(asks []public.Ask) {
+	asks = slices.DeleteFunc(slices.Clone(asks), func(a public.Ask) bool {
+		return slices.ContainsFunc([]*toolPart{w.tools[a.Call.ID], w.tools[public.Aside(a.Call.ID)]}, func(t *toolPart) bool {
+			return t != nil && (t.asked == a.ID || t.handed && !a.Approval)
+		})
+	})
+	others, inPlace := 0, true
+	for _, t := range w.tools {
+		if t.step == w.steps && !t.finished {
+			others++
+		}
+	}
+	for _, a := range asks {
+		t := w.tools[a.Call.ID]
+		others, inPlace = others-1, inPlace && t != nil && t.step == w.steps
+	}
+	for _, a := range asks {
+		if !inPlace || others > 0 {
+			w.enter("ask " + asks[0].ID)
+			a.Call.ID = public.Aside(a.Call.ID)
+		}
+		if t := w.call(a.Call, a.Approval, note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata)}.encode()); a.Approval {
+			t.asked = a.ID
+			w.send(chunk{Type: "tool-approval-request", ToolCallID: a.Call.ID, ApprovalID: a.ID})
+		}
+	}
+}
+
+func (w *writer) End(end public.End) {
+	finish := chunk{Type: "finish", FinishReason: "stop", MessageMetadata: &totals{Partial: end.Partial}}
+	u := &finish.MessageMetadata.Usage
+	u.InputTokens, u.OutputTokens, u.TotalTokens = end.Total.InputTokens, end.Total.OutputTokens, end.Total.InputTokens+end.Total.OutputTokens
+	for _, id := range slices.Sorted(maps.Keys(w.tasks)) {
+		w.status(w.tasks[id], subagent{Status: public.Suspended})
+	}
+	switch end.Status {
+	case public.Suspended:
+		w.ask(end.Asks)
+		finish.FinishReason = "tool-calls"
+	case public.Cancelled:
+		finish = chunk{Type: "abort"}
+	case public.Failed: // the client reads nothing after it
+		finish = chunk{Type: "error", ErrorText: new(cmp.Or(end.Message, "the run failed"))}
+		open := note{Note: public.Note{Outcome: chat.Interrupted}, Open: true}.encode()
+		for _, id := range slices.Sorted(maps.Keys(w.tools)) {
+			if t := w.tools[id]; !t.finished && t.asked == "" && !t.handed {
+				w.send(chunk{Type: "tool-output-error", ToolCallID: id, ErrorText: finish.ErrorText, ProviderMetadata: open})
+			}
+		}
+	}
+	w.leave()
+	w.send(finish)
+}
