@@ -29,5 +29,5 @@ func Example() {
 		return
 	}
 	main()
-	// Output: 3.5 {"error":"cake is not on the menu"}
+	// Output: 3.5 cake is not on the menu
 }
