@@ -9,6 +9,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"net/http"
 	"strings"
 	"time"
@@ -45,10 +46,15 @@ func (c *Client) post(ctx context.Context, path string, in, out any) error {
 	if err != nil {
 		return err
 	}
-	for pause := 100 * time.Millisecond; ; pause *= 2 {
+	for began, pause := time.Now(), 100*time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := c.once(ctx, path, body, out)
-		e, answered := errors.AsType[*statusError](err)
-		if err == nil || answered && e.code < 500 && e.code != http.StatusTooManyRequests || pause > 4*time.Second || !work.Sleep(ctx, pause) {
+		patience := 3 * time.Second
+		if e, answered := errors.AsType[*statusError](err); answered && (e.code == http.StatusServiceUnavailable || e.code == http.StatusTooManyRequests) {
+			patience = time.Minute
+		} else if answered && e.code < http.StatusInternalServerError {
+			return err
+		}
+		if err == nil || time.Since(began) > patience || !work.Sleep(ctx, pause/2+rand.N(pause/2)) {
 			return err
 		}
 	}

@@ -29,6 +29,7 @@ func cancelCommand() *cobra.Command {
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
 	}
 	o.bind(cmd)
+	o.engine.bind(cmd, "the run's `ENGINE`, which need not be up: a cancellation goes through the store")
 	cmd.Flags().StringVar(&o.task, "task", journal.Root, "cancel only the task `ID` and those below it, and do not wait")
 	cmd.Flags().BoolVar(&o.soft, "soft", false, "let requests and tools that are under way finish")
 	return cmd

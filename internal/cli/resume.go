@@ -36,6 +36,7 @@ process is at work on the run, it is sent the decisions and this one waits for t
 	o.bind(cmd)
 	o.source.bind(cmd)
 	o.decisions.bind(cmd)
+	o.engine.bind(cmd, "go on with it on `ENGINE`: temporal, dbos, prefect or none (default: the one it was started on)")
 	cmd.Flags().StringVar(&o.source.file, "file", "", "the agent `FILE`, if it has moved")
 	cmd.Flags().Lookup("root").Usage = "the `DIR` that the built-in file tools are confined to, if it has moved"
 	return cmd
@@ -63,6 +64,12 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	decisions, err := o.decisions.parse(run.Pending)
 	if err != nil {
 		return nil, err
+	}
+	if o.engine == "" {
+		_ = o.engine.Set(run.Labels[labelEngine]) // it stays unset for a run that has none
+	}
+	if o.engine.chosen() {
+		return o.resumeOnEngine(signals, s, run, decisions)
 	}
 	if o.source.recall(run.Labels); o.source.file == "" {
 		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file", run.Run)

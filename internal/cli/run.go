@@ -41,6 +41,7 @@ command that resumes it is printed.`,
 	}
 	o.bind(cmd)
 	o.source.bind(cmd)
+	o.engine.bind(cmd, "have the workers of `ENGINE` run it: temporal, dbos or prefect")
 	cmd.Flags().StringVar(&o.earlier, "continue", "", "start from the history of `RUN`, which ends it if it could be resumed")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
 	return cmd
@@ -55,6 +56,11 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	var in errand.Input
 	if in.Labels, err = o.source.labels(); err != nil {
 		return err
+	}
+	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
+		return err
+	} else if o.engine.chosen() {
+		in.Labels[labelEngine] = string(o.engine)
 	}
 	if in.Prompt, err = readPrompt(prompt); err != nil {
 		return err
@@ -73,7 +79,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 		}
 	}
 	d := newDriver(watchSignals(ctx), &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream})
-	return o.conclude(d.drive(func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
+	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
 }
 
 const maxPrompt = 16 << 20

@@ -76,6 +76,8 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 func standing(run *journal.Summary) string {
 	status := view.Line(string(run.Status))
 	switch {
+	case run.Status == journal.Running && !run.Live && run.Labels[labelEngine] != "":
+		return "waiting for a worker"
 	case run.Status == journal.Running && !run.Live:
 		return "crashed (resumable)"
 	case len(run.Pending) > 0:

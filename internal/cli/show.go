@@ -26,6 +26,7 @@ func showCommand() *cobra.Command {
 		RunE:              func(cmd *cobra.Command, args []string) error { return o.show(cmd.Context(), args[0]) },
 	}
 	o.bind(cmd)
+	o.engine.bind(cmd, "also ask `ENGINE` whether it has the run in hand: temporal, dbos or prefect")
 	return cmd
 }
 
@@ -55,8 +56,13 @@ func (o *options) show(ctx context.Context, id string) error {
 		tree.Apply(&events[i])
 	}
 
+	onEngine, err := o.engine.describe(ctx, s, summary)
+	if err != nil {
+		return err
+	}
 	out := bufio.NewWriter(os.Stdout)
 	fmt.Fprintf(out, "Run:      %s\nStatus:   %s\nStarted:  %s\n", view.Line(id), standing(summary), summary.Created.Local().Format(time.DateTime))
+	fmt.Fprint(out, onEngine)
 	if file := res.Labels[labelFile]; file != "" {
 		fmt.Fprintf(out, "File:     %s\n", view.Line(file))
 	}

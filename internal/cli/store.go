@@ -24,8 +24,9 @@ import (
 
 // options are the flags of every command that uses the store.
 type options struct {
-	store string
-	json  bool
+	store  string
+	json   bool
+	engine engineName // on the commands that take it
 	// again has the other flags that the command which resumes the run will need.
 	again string
 }

@@ -246,6 +246,7 @@ var scenarios = map[string]scenario{
 			r.suspended(err, "pay")
 			r.until("the engine is done with the run", func() bool { return !r.inHand() })
 			want := []string{r.ID + ": model request", r.ID + "/payer: model request", r.ID + "/payer: pay"}
+			r.until("it shows three steps", func() bool { return len(r.shown(r)) >= len(want) })
 			if got := r.shown(r); !slices.Equal(got, want) {
 				r.Errorf("the engine shows %q; want %q", got, want)
 			}
@@ -333,6 +334,23 @@ var scenarios = map[string]scenario{
 			res, err := s.Resume(r.ctx, errand.Approve(s.Pending[0].ID))
 			r.completed(res, err, chat.Success)
 			r.ran(map[string]int{"pay": 1, "payer": 2, "request": 2})
+		},
+	},
+	"a second worker leaves a live run alone": {
+		needs: anEngine,
+		agent: func(l ledger) *errand.Agent {
+			return &errand.Agent{Model: l.model("request", call("pay"), call("fine"), done), Tools: tools(l.tool("fine", nil),
+				l.tool("pay", func(ctx context.Context, _ int) error { return l.wait(ctx, "enough") }))}
+		},
+		check: func(r *rig) {
+			run := r.start()
+			r.await("pay")
+			r.spawn()
+			time.Sleep(5 * time.Second) // for it to look for lost work
+			r.Ledger.note("enough")
+			res, err := run.Wait()
+			r.completed(res, err, chat.Success, chat.Success)
+			r.ran(map[string]int{"pay": 1, "fine": 1, "request": 3})
 		},
 	},
 	"a stopping worker lets its tool finish": {

@@ -44,14 +44,15 @@ func init() {
 		scenarios[name] = scenario{needs: itsOwnTest, agent: agent}
 	}
 	own("wide", func(l ledger) *errand.Agent {
-		pay := errand.NewTool("pay", "", func(ctx context.Context, _ struct{}) (string, error) {
+		pay := errand.NewTool("pay", "", func(ctx context.Context, _ struct{ To string }) (string, error) {
 			l.write("paid", errand.CallFrom(ctx).Task)
 			l.note("pay")
 			return "", nil
 		})
+		payOwn := et.Then(func(req *chat.Request) chat.Model { return et.Call("pay", struct{ To string }{req.Messages[0].Text()}) })
 		return &errand.Agent{
 			Model: et.Script(fanOut(subagents), done), Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-			Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "sub", Model: l.model("request", call("pay"), done), Tools: tools(pay)}}},
+			Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "sub", Model: l.model("request", payOwn, done), Tools: tools(pay)}}},
 		}
 	})
 	own("large", func(ledger) *errand.Agent {

@@ -1,0 +1,64 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand"
+)
+
+func init() { register(workerCommand) }
+
+type workerOptions struct {
+	options
+	source source
+}
+
+func workerCommand() *cobra.Command {
+	var o workerOptions
+	cmd := &cobra.Command{
+		Use:   "worker FILE --engine temporal|dbos|prefect",
+		Short: "Work on an agent's runs for Temporal, DBOS or Prefect",
+		Long: `Work on the runs that "errand run --engine" starts for the agent of a file, which is known
+by its name. Workers and clients must have the same store. The engine is found through
+$TEMPORAL_ADDRESS, $DBOS_SYSTEM_DATABASE_URL or $PREFECT_API_URL.
+
+Ctrl-C and SIGTERM stop the worker and leave its runs to the next one.`,
+		Example:           "  errand worker agents.yaml --engine temporal --store postgres://db/errand",
+		Args:              arguments(1, 1),
+		ValidArgsFunction: completeAgentFile,
+		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
+	}
+	o.bindStore(cmd)
+	o.source.bind(cmd)
+	o.engine.bind(cmd, "the `ENGINE` to work for: temporal, dbos or prefect")
+	return cmd
+}
+
+func (o *workerOptions) run(ctx context.Context, file string) error {
+	if !o.engine.chosen() {
+		return misuse("a worker needs --engine temporal, dbos or prefect")
+	}
+	o.source.file = file
+	agent, err := o.source.load()
+	if err != nil {
+		return err
+	}
+	s, err := o.openStore(ctx, true)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	connection, err := o.engine.connect(ctx, agent.Name)
+	if err != nil {
+		return err
+	}
+	defer connection.close()
+	tracer, flush := startTelemetry(ctx, agent)
+	defer flush()
+	signals := watchSignals(ctx)
+	notef("Starting a worker for %s on %s.", cmp.Or(agent.Name, "agent"), o.engine)
+	return connection.serve(signals.any, &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream, Tracer: tracer})
+}
