@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	agentKeys, agentFields = keysOf(reflect.TypeFor[agentSpec]())
+	_, agentFields = keysOf(reflect.TypeFor[agentSpec]())
 
 	// claudeKeys are Claude Code's keys that have a meaning here, as looseKey spells them.
 	claudeKeys = []string{"tools", "allowedtools", "disallowedtools", "maxturns", "background", "effort", "permissionmode"}

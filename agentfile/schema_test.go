@@ -37,8 +37,8 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 		t.Fatal(err)
 	}
 	for text, valid := range map[string]bool{
-		everything: true, "subagents: agents": true, "modle: x": false, "timeout: 30": false, "limits: {requests: 0}": false,
-		"subagents: [{mode: later}]": false, "tools: [{name: a, aproval: true}]": false, "mcp: {a: {on_error: x}}": false,
+		everything: true, "subagents: agents": true, "colour: x": false, "timeout: 30": false, "limits: {requests: 0}": false,
+		"subagents: [{mode: later}]": false, "tools: [{name: a, approve: true}]": false, "mcp: {a: {on_error: x}}": false,
 	} {
 		var value map[string]any
 		if err := yaml.Unmarshal([]byte(text), &value); err != nil {

@@ -19,7 +19,7 @@ import (
 	"github.com/errand-go/errand/internal/process"
 )
 
-// grace is how long a server has to end by itself, or to show that it still listens.
+// grace is how long a server has to end by itself, or to take a message.
 const grace = time.Second
 
 var implementation = &sdk.Implementation{Name: "errand", Version: "1"}
@@ -100,7 +100,7 @@ func (c *conn) usable(ctx context.Context) bool {
 	if c.broken.Load() || !c.suspect.Swap(false) {
 		return !c.broken.Load()
 	}
-	ping, cancel := context.WithTimeout(context.WithoutCancel(ctx), grace)
+	ping, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*grace)
 	defer cancel()
 	defer c.watch(ping)()
 	err := c.session.Ping(ping, nil)

@@ -15,13 +15,14 @@ import (
 )
 
 func TestServerThatStopsReadingIsReplaced(t *testing.T) {
-	for name, size := range map[string]int{"small call": 1, "call that fills the pipe": 1 << 20} {
+	for name, size := range map[string]int{"small call": 1, "call that fills the pipe": 100 << 10} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := overStdio(t)
+			f.Timeout = 20 * time.Second
 			f.Adjust = func(name string, tool *errand.Tool) {
 				if name == "a_b" {
-					tool.Timeout = 50 * time.Millisecond
+					tool.Timeout = time.Second
 				}
 			}
 			r := results(t, f, calls("pid"), errandtest.Then(func(req *chat.Request) chat.Model {

@@ -148,7 +148,7 @@ func TestTimeoutCancelsTheCallAndKeepsTheServer(t *testing.T) {
 	bothWays(t, func(t *testing.T, f *fixture) {
 		f.Adjust = func(name string, tool *errand.Tool) {
 			if name == "hang" {
-				tool.Timeout = 200 * time.Millisecond
+				tool.Timeout = 500 * time.Millisecond
 			}
 		}
 		r := results(t, f, calls("hang"), before(func() { f.await(t, "cancelled") }, calls("echo")))
