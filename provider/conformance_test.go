@@ -229,6 +229,7 @@ func TestRefusalsAreSorted(t *testing.T) {
 		for _, r := range slices.Concat(a.refusals, []refusal{
 			{chat.Transient, 502, "<html>" + strings.Repeat("Bad gateway ", 9999), ""},
 			{chat.Transient, 408, "", ""},
+			{chat.Invalid, 409, "", ""},
 			{chat.Setup, 404, "404 page not found", ""},
 			{chat.Invalid, 422, `{"detail":[{"msg":"no"}]}`, ""},
 		}) {

@@ -15,7 +15,6 @@ import (
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/anthropic"
 	"github.com/errand-go/errand/provider/bedrock"
-	"github.com/errand-go/errand/provider/fallback"
 	"github.com/errand-go/errand/provider/google"
 	"github.com/errand-go/errand/provider/internal/wire"
 	"github.com/errand-go/errand/provider/openai"
@@ -46,9 +45,6 @@ func Open(name string) (chat.Model, error) {
 	}
 	return open(model), nil
 }
-
-// Fallback is [fallback.New], for a program that links every provider anyway.
-func Fallback(models ...chat.Model) chat.Model { return fallback.New(models...) }
 
 // A preset is a Chat Completions server with variables of its own.
 type preset struct {

@@ -135,7 +135,7 @@ func (f *Failure) kind() chat.ErrorKind {
 		return chat.RateLimited
 	case ContainsAny(names, "context_length_exceeded", "exceed_context_size"), ContainsAny(words, overflowWords...):
 		return chat.Overflow
-	case status == http.StatusRequestTimeout, status == http.StatusConflict, status >= 500:
+	case status == http.StatusRequestTimeout, status >= 500:
 		return chat.Transient
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusNotFound, status < 400,
 		ContainsAny(names, "model_not_found", "model_decommissioned", "invalid_model", "invalid_api_key"),
