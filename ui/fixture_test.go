@@ -120,7 +120,7 @@ func (f *fixture) agent() *errand.Agent {
 			f.requests = append(f.requests, req)
 			f.mu.Unlock()
 			last := req.Messages[len(req.Messages)-1]
-			word, _, _ := strings.Cut(last.Text(), " ")
+			word := strings.Fields(last.Text() + " none")[0]
 			if last.Role == chat.Tool {
 				return report
 			} else if first := firsts[word]; first != nil {

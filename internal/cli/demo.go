@@ -16,14 +16,22 @@ import (
 func init() { register(demoCommand) }
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
+	var inBrowser bool
+	cmd := &cobra.Command{
 		Use:               "demo",
 		Short:             "Take a tour that needs no key and no network",
 		Long:              demo.Introduction,
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return runDemo(cmd.Context()) },
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if inBrowser {
+				return serveDemo(cmd.Context())
+			}
+			return runDemo(cmd.Context())
+		},
 	}
+	cmd.Flags().BoolVar(&inBrowser, "web", false, "take the tour in the web page")
+	return cmd
 }
 
 func runDemo(ctx context.Context) error {

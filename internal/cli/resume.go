@@ -7,6 +7,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/ui"
 )
 
 func init() { register(resumeCommand) }
@@ -83,7 +84,7 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 			return nil, err
 		}
 	}
-	d := newDriver(signals, &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream})
+	d := newDriver(signals, ui.WithClientTools(&errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream}, run.Labels))
 	d.seen = run.Seq
 	return d.drive(func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
 }

@@ -1,0 +1,235 @@
+package web
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strconv"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/sse"
+	"github.com/errand-go/errand/journal"
+)
+
+const maxRequest = 32 << 20
+
+func (s *Server) route(mux *http.ServeMux) {
+	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
+		"GET /api/runs":    s.list,
+		"POST /api/runs":   s.start,
+		"GET /api/events":  s.events,
+		"GET /api/event":   s.event,
+		"POST /api/resume": s.resume,
+		"POST /api/order":  s.order,
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
+			r.Body = http.MaxBytesReader(w, r.Body, maxRequest)
+			if err := handle(w, r); err != nil {
+				http.Error(w, err.Error(), statusOf(err))
+			}
+		})
+	}
+}
+
+func statusOf(err error) int {
+	_, mistaken := errors.AsType[*errand.ConfigError](err)
+	_, large := errors.AsType[*http.MaxBytesError](err)
+	switch {
+	case large:
+		return http.StatusRequestEntityTooLarge
+	case mistaken:
+		return http.StatusBadRequest
+	case errors.Is(err, journal.ErrNotFound):
+		return http.StatusNotFound
+	case errors.Is(err, errand.ErrRefused), errors.Is(err, journal.ErrOwned):
+		return http.StatusConflict
+	}
+	return http.StatusInternalServerError
+}
+
+func decode[T any](r *http.Request) (v T, err error) {
+	if err := json.NewDecoder(r.Body).Decode(&v); err != nil {
+		return v, &errand.ConfigError{Err: fmt.Errorf("the request is not valid: %w", err)}
+	}
+	return v, nil
+}
+
+// encode is for values that can always be encoded.
+func encode(v any) []byte {
+	data, _ := json.Marshal(v)
+	return data
+}
+
+func answer(w http.ResponseWriter, v any) error {
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(encode(v)) // a client that is gone needs no answer
+	return nil
+}
+
+func number(r *http.Request, name string) int {
+	n, _ := strconv.Atoi(r.URL.Query().Get(name))
+	return max(n, 0)
+}
+
+// find returns the run that a request names, if it is one of the server's.
+func (s *Server) find(r *http.Request) (*journal.Summary, error) {
+	id := r.URL.Query().Get("run")
+	found, err := s.Runner.Store.List(r.Context(), journal.Filter{ID: id, Limit: 1})
+	if err != nil {
+		return nil, err
+	} else if id == "" || len(found) == 0 || !(journal.Filter{Labels: s.Own}).Match(&found[0]) {
+		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, id)
+	}
+	return &found[0], nil
+}
+
+// list answers with the newest runs, the inbox, and the run that the request names, if any.
+func (s *Server) list(w http.ResponseWriter, r *http.Request) error {
+	limit := cmp.Or(number(r, "limit"), 50)
+	runs, err := s.Runner.Store.List(r.Context(), journal.Filter{Labels: s.Own, Limit: limit})
+	if err != nil {
+		return err
+	}
+	waiting, err := s.Runner.Store.List(r.Context(), journal.Filter{Labels: s.Own, Pending: true, Limit: limit})
+	if err != nil {
+		return err
+	}
+	o := overview{Agent: cmp.Or(s.Runner.Agent.Name, "agent"), Suggestion: s.Suggestion, More: len(runs) == limit}
+	for i := range runs {
+		o.Runs = append(o.Runs, showRun(&runs[i], 0))
+	}
+	room := limit
+	for i := range waiting {
+		run := showRun(&waiting[i], room)
+		o.Inbox, room = append(o.Inbox, run), room-len(run.Pending)
+	}
+	if r.URL.Query().Has("run") {
+		if run, err := s.find(r); err == nil {
+			o.Run = new(showRun(run, limit))
+		} else if !errors.Is(err, journal.ErrNotFound) {
+			return err
+		}
+	}
+	return answer(w, o)
+}
+
+// start starts a run, which continues the one that the request names, if any.
+func (s *Server) start(w http.ResponseWriter, r *http.Request) error {
+	body, err := decode[struct{ Prompt string }](r)
+	if err != nil {
+		return err
+	}
+	in := errand.Input{Prompt: body.Prompt}
+	if r.URL.Query().Has("run") {
+		earlier, err := s.attach(r)
+		if err == nil {
+			in.Continue, err = earlier.Snapshot(r.Context())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	id, err := s.Start(r.Context(), in)
+	if err != nil {
+		return err
+	}
+	return answer(w, map[string]string{"run": id})
+}
+
+func (s *Server) attach(r *http.Request) (*errand.Run, error) {
+	stored, err := s.find(r)
+	if err != nil {
+		return nil, err
+	}
+	return s.runs.Attach(r.Context(), s.Runner, stored.Run)
+}
+
+// events streams a run's events, with long texts cut, for as long as a process works on it.
+func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
+	run, err := s.attach(r)
+	if err != nil {
+		return err
+	}
+	out := sse.Open(w)
+	defer out.Close()
+	for e, err := range run.Events(r.Context(), number(r, "after")) {
+		if err != nil {
+			out.Send(event{Kind: "error", Text: err.Error()})
+		} else {
+			out.Send(showEvent(&e, 4000))
+		}
+	}
+	return nil
+}
+
+// event answers with one event, whole.
+func (s *Server) event(w http.ResponseWriter, r *http.Request) error {
+	stored, err := s.find(r)
+	if err != nil {
+		return err
+	}
+	events, err := s.Runner.Store.Events(r.Context(), stored.Run, max(number(r, "seq")-1, 0))
+	if err != nil || len(events) == 0 {
+		return cmp.Or(err, journal.ErrNotFound)
+	}
+	return answer(w, showEvent(&events[0], 0))
+}
+
+// resume goes on with a run, after any decision.
+func (s *Server) resume(w http.ResponseWriter, r *http.Request) error {
+	body, err := decode[struct {
+		ID, Text string
+		Verdict  journal.Verdict
+		Args     *string // JSON, as text so that the page cannot round its numbers
+	}](r)
+	if err != nil {
+		return err
+	}
+	stored, err := s.find(r)
+	if err != nil {
+		return err
+	}
+	var decisions []errand.Decision
+	if body.ID != "" {
+		d := errand.Decision{ID: body.ID, Verdict: body.Verdict, Text: body.Text, By: operator}
+		if body.Args != nil {
+			if err := json.Unmarshal([]byte(*body.Args), &d.Args); err != nil {
+				return &errand.ConfigError{Err: fmt.Errorf("the arguments are not JSON: %w", err)}
+			}
+		}
+		decisions = append(decisions, d)
+	}
+	if err := s.reopen(r.Context(), stored, decisions...); err != nil {
+		return err
+	}
+	return answer(w, struct{}{})
+}
+
+// order cancels a task, or sends it a message.
+func (s *Server) order(w http.ResponseWriter, r *http.Request) error {
+	body, err := decode[struct {
+		Task, Message string
+		Cancel        bool
+	}](r)
+	if err != nil {
+		return err
+	}
+	run, err := s.attach(r)
+	if err == nil && body.Cancel {
+		err = run.Cancel(r.Context(), body.Task, true)
+	} else if err == nil {
+		err = run.Send(r.Context(), body.Task, body.Message)
+	}
+	if err != nil {
+		return err
+	}
+	// An order to a suspended run is only recorded. If it leaves nothing to wait for, the run goes on.
+	if stored, err := s.find(r); err == nil && stored.Status == journal.Suspended && len(stored.Pending) == 0 {
+		if err := s.reopen(r.Context(), stored); err != nil && !errors.Is(err, journal.ErrOwned) {
+			return err
+		}
+	}
+	return answer(w, struct{}{})
+}

@@ -1,0 +1,153 @@
+// Package web is the server of "errand serve": the operator's page, its API, and the endpoints
+// of the chat protocols and MCP, behind one token.
+package web
+
+import (
+	"cmp"
+	"context"
+	"embed"
+	"errors"
+	"io/fs"
+	"log/slog"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/live"
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/mcp"
+	"github.com/errand-go/errand/ui"
+	"github.com/errand-go/errand/ui/agui"
+	"github.com/errand-go/errand/ui/vercel"
+)
+
+//go:embed page
+var embedded embed.FS
+
+// Config is what a [Server] serves.
+type Config struct {
+	// Runner must have a Store.
+	Runner *errand.Runner
+	// Own are the labels of the stored runs that the server shows and works on.
+	Own map[string]string
+	// Labels are given to the runs that it starts, and must include Own.
+	Labels map[string]string
+	Token  string
+	// Hosts are the names that it answers to, besides localhost and IP addresses.
+	Hosts []string
+	// Suggestion fills the page's box for a prompt.
+	Suggestion string
+}
+
+// A Server is an [http.Handler].
+type Server struct {
+	Config
+	http.Handler
+	threads *ui.Threads
+	runs    live.Runs
+}
+
+// operator is who holds the token.
+const operator = "operator"
+
+// New returns a server.
+func New(c Config) *Server {
+	s := &Server{Config: c}
+	s.threads = ui.NewThreads(c.Runner, func(*http.Request) string { return operator }, &ui.Options{
+		Scope: string(encode(c.Own)), Labels: c.Labels, OnStart: s.watch,
+	})
+	private := http.NewServeMux()
+	for path, handler := range map[string]http.Handler{"/agui": agui.Handler(s.threads), "/vercel": vercel.Handler(s.threads)} {
+		private.Handle(path, handler)
+		private.Handle(path+"/", handler)
+	}
+	private.Handle("/mcp", http.MaxBytesHandler(mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{Labels: c.Labels, OnStart: s.watch})), maxRequest))
+	s.route(private)
+
+	page, _ := fs.Sub(embedded, "page") // the name is valid
+	mux := http.NewServeMux()
+	mux.Handle("GET /{$}", http.FileServerFS(page))
+	mux.Handle("GET /page/{file}", http.FileServerFS(embedded))
+	mux.Handle("/", s.authorized(private))
+	s.Handler = s.guarded(mux)
+	return s
+}
+
+// watch holds a run whose failure is logged elsewhere.
+func (s *Server) watch(run *errand.Run) { s.runs.Add(run, nil) }
+
+func (s *Server) hold(run *errand.Run) {
+	id := run.ID
+	s.runs.Add(run, func(err error) {
+		if f, failed := errors.AsType[*errand.Failure](err); failed && f.Kind != journal.Cancellation && f.Kind != journal.Departure {
+			s.logger().Error("a run gave no answer", "run", id, "error", err)
+		}
+	})
+}
+
+func (s *Server) logger() *slog.Logger { return cmp.Or(s.Runner.Logger, slog.Default()) }
+
+// Start starts a run that outlives ctx.
+func (s *Server) Start(ctx context.Context, in errand.Input) (id string, err error) {
+	in.Labels = s.Labels
+	run, err := s.Runner.Start(context.WithoutCancel(ctx), in)
+	if err != nil {
+		return "", err
+	}
+	s.hold(run)
+	return run.ID, nil
+}
+
+func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions ...errand.Decision) error {
+	run, err := ui.WithClientTools(s.Runner, stored.Labels).Reopen(context.WithoutCancel(ctx), stored.Run, decisions...)
+	if err == nil {
+		s.hold(run)
+	}
+	return err
+}
+
+// PickUp resumes the server's runs that crashed, were stopped or have their decisions. Those that
+// seem to have an owner are tried again after patience, in case it has just died.
+func (s *Server) PickUp(ctx context.Context, patience time.Duration) {
+	owned := s.pickUp(ctx, func(*journal.Summary) bool { return true })
+	if len(owned) == 0 {
+		return
+	}
+	select {
+	case <-time.After(patience):
+		s.pickUp(ctx, func(run *journal.Summary) bool { return owned[run.Run] && run.Status == journal.Running })
+	case <-ctx.Done():
+	}
+}
+
+func (s *Server) pickUp(ctx context.Context, wanted func(*journal.Summary) bool) (owned map[string]bool) {
+	runs, err := s.Runner.Store.List(ctx, journal.Filter{Labels: s.Own, Resumable: true})
+	if err != nil && ctx.Err() == nil {
+		s.logger().Error("unfinished runs could not be listed", "error", err)
+	}
+	owned = map[string]bool{}
+	for i := len(runs) - 1; i >= 0 && ctx.Err() == nil; i-- {
+		switch run := &runs[i]; {
+		case !wanted(run):
+		case run.Live:
+			owned[run.Run] = true
+		case run.Status == journal.Suspended && len(run.Pending) > 0:
+		default:
+			if err := s.reopen(ctx, run); err == nil {
+				s.logger().Info("picked up an unfinished run", "run", run.Run)
+			} else if !errors.Is(err, journal.ErrOwned) {
+				s.logger().Error("an unfinished run could not be resumed", "run", run.Run, "error", err)
+			}
+		}
+	}
+	return owned
+}
+
+// Shutdown leaves the runs under way, so that they can be resumed.
+func (s *Server) Shutdown(ctx context.Context) error {
+	var both sync.WaitGroup
+	both.Go(func() { _ = s.threads.Shutdown(ctx) }) // its only error is that of ctx
+	defer both.Wait()
+	return s.runs.Leave(ctx)
+}
