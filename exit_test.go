@@ -298,3 +298,141 @@ func TestATracerCannotFailARun(t *testing.T) {
 		completed(t)((&errand.Runner{Agent: agent("a", thenDone()), Tracer: panickingTracer{}}).Run(t.Context(), begin))
 	})
 }
+
+func TestLeavingBoundsWhatAToolStartsAfterwards(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := durable(agent("a", thenDone(call("outer")), chain(sleeping("quick", 3*time.Second), sleeping("slow", time.Hour))))
+		first, start := must(r.Start(t.Context(), begin)), time.Now()
+		time.Sleep(time.Second)
+		first.Leave()
+		_, err := first.Wait()
+		is(t, err, errand.ErrLeft)
+		equal(t, time.Since(start), 6*time.Second)
+	})
+}
+
+func TestAReplyWhoseCheckWasLeftIsAskedForAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		model := thenDone()
+		a := agent("a", model)
+		a.Output = errand.OutputOf(func(ctx context.Context, _ string) error {
+			_, err := after(time.Minute, et.Say("ok")).Reply(ctx, new(chat.Request))
+			return err
+		})
+		r := durable(a)
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		first.Leave()
+		_, err := first.Wait()
+		is(t, err, errand.ErrLeft)
+		equal(t, completed(t)(r.Resume(t.Context(), "r")).Usage.Requests, 1)
+		equal(t, len(lastRequest(model).Messages), 1)
+	})
+}
+
+func TestAFailingStoreEndsWhatWouldStartAgain(t *testing.T) {
+	agents := map[string]func() *errand.Agent{
+		"raw call": func() *errand.Agent {
+			return agent("a", thenDone(call("outer")), chain(returning("read", "text", nil).idempotent()))
+		},
+		"hook after a task": func() *errand.Agent {
+			boom := tool("boom", func(context.Context, args) (string, error) {
+				time.Sleep(time.Second)
+				return "", errors.New("boom")
+			})
+			a := over(agent("a", thenDone(et.Together(et.Delegate("b", "job"), call("boom"))), boom), agent("b", thenDone()))
+			a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error {
+				time.Sleep(time.Minute)
+				return nil
+			}
+			return a
+		},
+	}
+	for name, a := range agents {
+		subtest(t, name, func(t *testing.T) {
+			for failAt := int32(1); ; failAt++ {
+				store := &disk{failAt: failAt}
+				_, err := (&errand.Runner{Agent: a(), Store: store}).Run(t.Context(), begin)
+				if store.appends.Load() < failAt {
+					time.Sleep(time.Hour) // for any hook that was given up
+					return
+				}
+				is(t, err, errDisk)
+			}
+		})
+	}
+}
+
+func TestIdenticalCallsLostTogetherAreBothInterrupted(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		send := sleeping("send", time.Minute)
+		r := durable(agent("a", thenDone(et.Together(call("send"), call("send"))), send))
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		fresh := crashed(t, r)
+		completed(t)(first.Wait())
+		outcomes(t, completed(t)(fresh.Resume(t.Context(), "r")).Messages, "interrupted interrupted")
+	})
+}
+
+func TestAToolThatRunsAloneStillDoesAfterACrash(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		alone := tool("alone", func(ctx context.Context, _ args) (string, error) {
+			if errand.CallFrom(ctx).Attempt == 1 {
+				return "", errand.Transient(errors.New("busy"))
+			}
+			return "ok", nil
+		})
+		alone.Alone = true
+		other := tool("other", func(context.Context, args) (string, error) { return fmt.Sprint(alone.runs.Load()), nil })
+		r := durable(agent("a", thenDone(et.Together(call("alone"), call("other"))), alone, other))
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Millisecond)
+		first.Leave()
+		_, err := first.Wait()
+		is(t, err, errand.ErrLeft)
+		equal(t, outcomes(t, completed(t)(r.Resume(t.Context(), "r")).Messages, "success success")[1].Text, "2")
+	})
+}
+
+func TestARunThatDidNotStartKeepsItsConversation(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := durable(agent("a", thenDone(call("pay")), gated("pay")))
+		first, err := r.Run(t.Context(), begin)
+		s := suspended(t)(first, err)
+		second, err := (&errand.Runner{Agent: agent("a", nil)}).Run(t.Context(), errand.Input{Prompt: "second", Continue: first})
+		as[*errand.ConfigError](t, err)
+		valid(t, second)
+		equal(t, len(second.Messages), 4)
+		third := completed(t)(r.Run(t.Context(), errand.Input{Prompt: "third", Continue: second}))
+		outcomes(t, third.Messages, "denied")
+		has(t, asJSON(third.Messages), "second", "third")
+		_, err = s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
+		is(t, err, errand.ErrRefused)
+	})
+}
+
+// A takeable store lets a test take a run from its owner, as a real one does when the owner falls silent.
+type takeable struct {
+	journal.Memory
+	first journal.Lease
+}
+
+func (s *takeable) Create(ctx context.Context, run string, events []errand.Event) (_ journal.Lease, err error) {
+	s.first, err = s.Memory.Create(ctx, run, events)
+	return s.first, err
+}
+
+func TestAnOwnerThatWakesAfterATakeoverDoesNothing(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		store, pay := new(takeable), returning("pay", "paid", nil)
+		r := &errand.Runner{Agent: agent("a", thenDone(after(time.Minute, call("pay"))), pay), Store: store}
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		equal(t, store.first.Release(), nil)
+		completed(t)(r.Resume(t.Context(), "r"))
+		_, err := first.Wait()
+		is(t, err, journal.ErrLost)
+		pay.ran(t, 1)
+	})
+}

@@ -177,3 +177,72 @@ func TestTimeSpentSuspendedDoesNotCount(t *testing.T) {
 		outcomes(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Messages, "success")
 	})
 }
+
+func TestAnOrderToAnIdleRunDoesNotMoveItsClock(t *testing.T) {
+	subtest(t, "suspended", func(t *testing.T) {
+		work := sleeping("work", time.Hour)
+		work.Approval = true
+		r := durable(agent("a", thenDone(call("work")), work))
+		r.Agent.Timeout = time.Minute
+		s := suspended(t)(r.Run(t.Context(), begin))
+		time.Sleep(24 * time.Hour)
+		equal(t, must(r.Attach(t.Context(), "r")).Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
+		time.Sleep(time.Hour)
+		start := time.Now()
+		_, err := r.Resume(t.Context(), "r")
+		is(t, err, context.DeadlineExceeded)
+		equal(t, time.Since(start), time.Minute)
+	})
+	subtest(t, "crashed", func(t *testing.T) {
+		r := durable(agent("a", thenDone(call("work")), sleeping("work", 10*time.Second).idempotent()))
+		r.Agent.Timeout = time.Minute
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		fresh := crashed(t, r)
+		completed(t)(first.Wait())
+		time.Sleep(time.Hour)
+		equal(t, must(fresh.Attach(t.Context(), "r")).Send(t.Context(), journal.Root, "hurry"), nil)
+		completed(t)(fresh.Resume(t.Context(), "r"))
+	})
+}
+
+func TestACostLimitNeverGoesUncounted(t *testing.T) {
+	subtest(t, "an agent run by hand", func(t *testing.T) {
+		unpriced := thenDone()
+		a := agent("a", thenDone(call("outer")), byHand(agent("b", unpriced)))
+		a.Prices, a.Budget.Cost = &errand.Prices{Input: 1}, 5
+		_, err := run(t, a)
+		has(t, as[*errand.ConfigError](t, err).Error(), "prices")
+		equal(t, len(unpriced.Requests()), 0)
+	})
+	subtest(t, "computed limits", func(t *testing.T) {
+		a := over(agent("a", thenDone(et.Delegate("b", "job"))), agent("b", thenDone()))
+		a.Subagents[0].Limits = func(context.Context, string) (errand.Limits, error) { return errand.Limits{Cost: 5}, nil }
+		_, err := run(t, a)
+		has(t, as[*errand.ConfigError](t, err).Error(), "prices")
+	})
+}
+
+func TestACancelledRequestStillCountsItsTokens(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a := agent("a", chat.ModelFunc(func(ctx context.Context, _ *chat.Request) (*chat.Reply, error) {
+			<-ctx.Done()
+			return nil, &chat.Error{Err: ctx.Err(), Usage: chat.Usage{InputTokens: 70}}
+		}))
+		a.Timeout = time.Second
+		res, err := run(t, a)
+		is(t, err, context.DeadlineExceeded)
+		equal(t, res.Usage.InputTokens, 70)
+	})
+}
+
+func TestTimeSpentQueuedDoesNotCount(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b, job := agent("b", after(50*time.Second, et.Say("ok"))), et.Delegate("b", "job")
+		a := over(agent("a", thenDone(et.Together(job, job, job))), b)
+		a.Budget.Concurrency, b.Timeout = 1, time.Minute
+		res := completes(t, a)
+		outcomes(t, res.Messages, "success success success")
+		equal(t, res.Tasks[2].Started.Sub(res.Tasks[2].Created), 100*time.Second)
+	})
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -235,4 +236,54 @@ func TestASlowConsumerHoldsNobodyUp(t *testing.T) {
 		}
 		equal(t, streamed, "done") // nothing of the reply whose beginning it missed
 	})
+}
+
+func TestAReplyThatStoppedForAnUnknownReasonIsNoAnswer(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a := agent("a", et.Give(chat.Reply{Parts: []chat.Part{chat.TextPart("not JSON")}, Stop: "length"}))
+		a.Output = errand.OutputOf[args](nil)
+		res, err := run(t, a)
+		equal(t, res.Status, journal.Failed)
+		has(t, fmt.Sprint(err), "length")
+	})
+}
+
+func TestBytesThatAreNotTextReadTheSameFromTheJournal(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		part := func(id, name string) chat.Part {
+			return chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: id, Name: name}}
+		}
+		a := agent("a", thenDone(et.Give(chat.Reply{Parts: []chat.Part{part("\xfe", "x"), part("\xff", "x"), part("c", "\xff")}})), returning("x", "ok", nil))
+		a.Hooks.AfterModel = func(_ context.Context, reply *chat.Reply) error {
+			if reply.Message().Text() == "done" {
+				return errand.Skip("done\xff")
+			}
+			return nil
+		}
+		r := durable(a)
+		live := completed(t)(r.Run(t.Context(), begin))
+		loaded := completed(t)(must(r.Attach(t.Context(), "r")).Wait())
+		equal(t, live.Output, loaded.Output)
+		for i, r := range results(live.Messages) {
+			equal(t, r.CallID+r.Name, results(loaded.Messages)[i].CallID+results(loaded.Messages)[i].Name)
+		}
+	})
+}
+
+func TestCallsWithoutIDsCostNoMoreAsTheyAddUp(t *testing.T) {
+	allocations := func(turns int) float64 {
+		turn := chat.Message{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{Name: "x"}}}}
+		a := agent("a", chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+			if len(req.Messages) < 4*turns {
+				return &chat.Reply{Parts: turn.Parts}, nil
+			}
+			return &chat.Reply{Parts: []chat.Part{chat.TextPart("done")}}, nil
+		}), returning("x", "ok", nil))
+		a.Limits.Requests = errand.None
+		in := errand.Input{Prompt: "go", History: slices.Repeat([]chat.Message{turn}, turns)}
+		return testing.AllocsPerRun(1, func() { completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), in)) })
+	}
+	if few, many := allocations(100), allocations(400); many > 5*few {
+		t.Errorf("four times the calls made %.0f allocations, up from %.0f", many, few)
+	}
 }

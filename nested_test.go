@@ -154,3 +154,38 @@ func TestATransientToolRepeatsOnlyWhatFailedInsideIt(t *testing.T) {
 		charge.ran(t, 1)
 	})
 }
+
+func TestARawCallThatTimesOutIsARetry(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		slow := sleeping("slow", time.Hour).idempotent()
+		slow.Timeout = time.Second
+		res := completes(t, agent("a", thenDone(call("outer")), chain(slow)))
+		has(t, outcomes(t, res.Messages, "failed")[0].Text, "timed out", "Correct the call")
+	})
+}
+
+func TestASignalOutOfPlaceDoesNotEscapeARawCall(t *testing.T) {
+	for _, signal := range []error{errand.Transient(errors.New("busy")), errand.NeedApproval(nil)} {
+		bubble(t, func(t *testing.T) {
+			pay := returning("pay", "paid", nil)
+			a := agent("a", thenDone(call("outer")), chain(pay))
+			a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return signal }
+			_, err := run(t, a)
+			pay.ran(t, 1)
+			as[*errand.ConfigError](t, err)
+		})
+	}
+}
+
+func TestAnotherRunsSuspensionIsNotThisOnes(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		outer := tool("outer", func(ctx context.Context, _ args) (string, error) {
+			res, err := durable(agent("other", thenDone(call("pay")), gated("pay"))).Run(ctx, begin)
+			return res.Output, err
+		})
+		_, err := run(t, over(agent("a", thenDone(et.Delegate("b", "job"))), agent("b", thenDone(call("outer")), outer)))
+		as[*errand.ConfigError](t, err)
+		_, isSuspended := errors.AsType[*errand.Suspended](err)
+		equal(t, isSuspended, false)
+	})
+}

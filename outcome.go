@@ -54,7 +54,10 @@ func outcomeOf(err error, who string) machine.Outcome {
 			return signalled(o, e, who)
 		}
 	case *Suspended:
-		o.Signal = machine.Blocked
+		// The failure counts only if it is not this run that waits. It must not pass for this run's suspension.
+		o.Signal, f.Kind, f.Public = machine.Blocked, journal.ConfigFailure, who+" is not set up correctly"
+		f.Message = who + " returned the suspension of another run, which this one cannot resume: " + err.Error()
+		f.Err = errors.New(f.Message)
 	case *Failure:
 		f.Public, f.Stack = e.Public, e.Stack
 		if e.Kind == journal.ConfigFailure || e.Kind == journal.LimitFailure {

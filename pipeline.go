@@ -3,6 +3,7 @@ package errand
 import (
 	"bytes"
 	"encoding/json"
+	"reflect"
 	"slices"
 
 	"github.com/errand-go/errand/internal/machine"
@@ -43,6 +44,8 @@ func (p *pipeline) run() error {
 		return err
 	case p.job.MustAsk && (p.parks == nil || !isSignal(p.parks, SignalApproval)):
 		return NeedApproval(nil)
+	case p.editChanged():
+		return NeedApproval(nil)
 	case p.parks != nil:
 		return p.parks
 	case p.tool == nil:
@@ -57,6 +60,19 @@ func (p *pipeline) run() error {
 		return p.onError(err)
 	}
 	return p.after()
+}
+
+// editChanged reports whether the hooks have made something else of arguments that a person edited.
+func (p *pipeline) editChanged() bool {
+	return p.job.Approved && p.job.Agreed == nil && !reflect.DeepEqual(exactly(p.job.Args), exactly(p.call.Args))
+}
+
+// exactly decodes valid JSON without rounding its numbers.
+func exactly(data json.RawMessage) (value any) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	_ = dec.Decode(&value)
+	return value
 }
 
 // before runs all that comes before approval, and returns the body bound to the final arguments.

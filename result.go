@@ -34,6 +34,9 @@ type Result struct {
 	Seq int
 
 	store journal.Store
+	// If the run did not start, these are what it would have continued, and with what.
+	earlier *Result
+	prompt  []chat.Message
 }
 
 func newResult(s *machine.State, store journal.Store) *Result {

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -53,10 +54,14 @@ func (in *Input) message() chat.Message { return chat.UserMessage(in.Prompt, in.
 
 // failed returns the result of a run that did not start.
 func (in *Input) failed() *Result {
-	res := &Result{Run: in.ID, Status: journal.Failed, Messages: machine.Repair(in.History)}
-	if m := in.message(); len(m.Parts) > 0 {
-		res.Messages = append(res.Messages, m)
+	res, history := &Result{Run: in.ID, Status: journal.Failed, earlier: in.Continue}, in.History
+	if in.Continue != nil {
+		history = in.Continue.Messages
 	}
+	if m := in.message(); len(m.Parts) > 0 {
+		res.prompt = []chat.Message{m}
+	}
+	res.Messages = append(machine.Repair(history), res.prompt...)
 	return res
 }
 
@@ -141,6 +146,10 @@ func (r *Runner) start(ctx context.Context, agent *machine.Agent, release func()
 
 // supersede ends the result's run if it could be resumed, and returns what the next run takes over.
 func (res *Result) supersede(ctx context.Context) ([]chat.Message, *journal.Earlier, error) {
+	if res.earlier != nil {
+		history, earlier, err := res.earlier.supersede(ctx)
+		return slices.Concat(history, res.prompt), earlier, err
+	}
 	if res.store == nil {
 		return res.Messages, nil, nil
 	}
@@ -192,6 +201,9 @@ func (r *Runner) Reopen(ctx context.Context, id string, decisions ...Decision) (
 var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
 
 func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, decisions []Decision) (*Run, error) {
+	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
+		return nil, err
+	}
 	agent, release, err := r.compileFor(ctx, store)
 	if err != nil {
 		return nil, err
@@ -262,6 +274,9 @@ func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, e
 
 // storeError marks an error as a failure of the store, unless it is an answer from it.
 func storeError(err error) error {
+	if f, ok := errors.AsType[*Failure](err); ok && f.Kind == journal.StoreFailure {
+		return err
+	}
 	for _, answer := range []error{ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded} {
 		if err == nil || errors.Is(err, answer) {
 			return err

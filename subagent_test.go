@@ -226,3 +226,11 @@ func TestToolsetsAreOpenOnlyDuringARun(t *testing.T) {
 		equal(t, set.open, 0)
 	})
 }
+
+func TestADelegationThatSucceedsResetsTheBudgetForBadOnes(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		bad, good := et.Delegate("nobody", "job"), et.Delegate("b", "job")
+		res := completes(t, over(agent("a", thenDone(bad, good, bad, good, bad, good)), agent("b", thenDone())))
+		outcomes(t, res.Messages, "failed success failed success failed success")
+	})
+}

@@ -360,3 +360,63 @@ func TestAHistoryCannotStandInForADecision(t *testing.T) {
 		pay.ran(t, 0)
 	})
 }
+
+func TestAnEditThatAHookChangesIsShownAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a, refund := refunder(500)
+		a.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+			var in args
+			err := json.Unmarshal(c.Args, &in)
+			c.Args = json.RawMessage(asJSON(args{N: in.N * 100}))
+			return err
+		}
+		s := suspended(t)(run(t, a))
+		s = suspended(t)(s.Resume(t.Context(), errand.Decision{ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(`{"n":300}`)}))
+		refund.ran(t, 0)
+		equal(t, string(s.Pending[0].Args), `{"n":30000}`)
+		has(t, s.Pending[0].Note, "changed")
+		equal(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Output, "got 30000 true")
+	})
+}
+
+func TestAnEditThatAHookOnlyRespellsRuns(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a, _ := refunder(500)
+		a.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+			c.Args = json.RawMessage(strings.ReplaceAll(string(c.Args), ":", ": "))
+			return nil
+		}
+		s := suspended(t)(run(t, a))
+		edit := errand.Decision{ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(`{"n":300}`)}
+		equal(t, completed(t)(s.Resume(t.Context(), edit)).Output, "got 300 true")
+	})
+}
+
+func TestResumingWithACancelledContextChangesNothing(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		s := suspended(t)(run(t, agent("a", thenDone(call("pay")), pay)))
+		ctx, cancel := context.WithCancel(t.Context())
+		cancel()
+		res, err := s.Resume(ctx, errand.Approve(s.Pending[0].ID))
+		is(t, err, context.Canceled)
+		equal(t, len(res.Pending), 1)
+		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		pay.ran(t, 1)
+	})
+}
+
+func TestSignaturesSurviveASuspension(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		var parts []chat.Part
+		equal(t, json.Unmarshal([]byte(`[
+			{"kind":"thinking","text":"hm","native":{"provider":"p","data":{"signature":"a\/b\u003c=="}}},
+			{"kind":"call","call":{"id":"c","name":"pay","args":{}},"native":{"provider":"p","data":{"z":1.0,"a":"+"}}}]`), &parts), nil)
+		model := thenDone(et.Give(chat.Reply{Parts: parts}))
+		s := suspended(t)(durable(agent("a", model, gated("pay"))).Run(t.Context(), begin))
+		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		sent := lastRequest(model).Messages[1].Parts
+		equal(t, asJSON(sent), asJSON(parts))
+		equal(t, string(sent[0].Native.Data), `{"signature":"a\/b\u003c=="}`)
+	})
+}

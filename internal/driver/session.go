@@ -310,7 +310,11 @@ func (s *Session) act(out *machine.Output, batch []input) (last *Job) {
 
 func (s *Session) newJob(step *machine.Step) *Job {
 	if s.broken != nil { // its start is not on record
-		s.submit(input{job: &Job{Step: step}, outcome: &machine.Outcome{Signal: machine.Lost}}, false)
+		outcome := machine.Outcome{Signal: machine.Lost}
+		if step.Call != "" { // a lost call could be started again, without end
+			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.broken).Public}
+		}
+		s.submit(input{job: &Job{Step: step}, outcome: &outcome}, false)
 		return nil
 	}
 	job, ctx := &Job{Step: step, Session: s}, s.ctx

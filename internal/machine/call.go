@@ -28,6 +28,9 @@ func (m *Machine) advanceCall(c *call) {
 	case c.state == running:
 		m.recover(c)
 	case c.state == retrying:
+		if tool := m.tool(c); tool != nil && tool.Alone { // a restart forgets this
+			t.now.alone = c
+		}
 		if m.due(timer{at: c.retryAt, call: c}, &c.now.timer) {
 			m.run(c)
 		}
@@ -133,7 +136,7 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 		t.now.alone = c
 	}
 	if s.Tool.Timeout > 0 {
-		m.expireAt(s, m.now.Add(s.Tool.Timeout), timedOut)
+		m.stopBy(s, m.now.Add(s.Tool.Timeout), timedOut)
 	}
 }
 

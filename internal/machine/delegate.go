@@ -187,7 +187,7 @@ func (m *Machine) delegated(c *call, child *Task) {
 	case child.Status == journal.Completed && s != nil && !s.hooked:
 		m.succeed(c, child.answer(), nil)
 	case child.Status == journal.Completed && (!m.attached(t) || t.force == journal.Hard):
-		m.interrupt(c, fmt.Sprintf(textTaskUnseen, child.Agent)+child.progress()) // its hooks cannot run
+		m.unseen(c)
 	case child.Status == journal.Completed:
 		if m.Stop == nil || t.ending != nil {
 			m.launch(t, c, &Step{Op: AfterTask, Tool: &delegation, Args: c.Args, Text: child.answer(), Attempt: 1})
@@ -201,6 +201,11 @@ func (m *Machine) delegated(c *call, child *Task) {
 		m.out.Warn = append(m.out.Warn, child.Task)
 		m.correct(c, fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(m.shown(child, f), "."))+child.progress(), m.budgetOf(c), f)
 	}
+}
+
+// unseen interrupts a call whose task has an answer that its hooks can no longer be shown.
+func (m *Machine) unseen(c *call) {
+	m.interrupt(c, fmt.Sprintf(textTaskUnseen, c.child.Agent)+c.child.progress())
 }
 
 // IsCrash reports whether a failure is one that a parent can work round.

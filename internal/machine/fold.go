@@ -2,7 +2,6 @@ package machine
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -41,62 +40,6 @@ func (s *State) Apply(e *journal.Event) error {
 	return nil
 }
 
-// check reports an event that cannot follow those before it.
-func (s *State) check(e *journal.Event, t *Task, c *call) error {
-	alive := t != nil && t.phase != ended
-	open := alive && c != nil && c.state != settled
-	var ok bool
-	switch e.Kind {
-	case journal.RunStarted:
-		ok = e.Run != nil
-	case journal.RunResumed, journal.RunEnded, journal.LetterRead:
-		ok = s.Root != nil
-	case journal.RunStopping:
-		ok = e.Failure != nil
-	case journal.TaskStarted:
-		ok = e.Start != nil && !alive && s.canStart(e, t)
-	case journal.TaskPrepared, journal.TaskChanged, journal.TaskTold, journal.TaskEnding:
-		ok = alive
-	case journal.TaskEnded, journal.Requested, journal.RequestFailed:
-		ok = alive && t.open == 0 && (e.Status != journal.Failed || e.Failure != nil)
-	case journal.Replied:
-		ok = alive && t.open == 0 && e.Reply != nil
-	case journal.CallNested:
-		ok = alive && c == nil && e.Nested != nil && s.calls[callKey{t, e.Nested.In}] != nil
-	case journal.CallStarted:
-		ok = open
-	case journal.CallRetrying:
-		ok = open && e.Retry != nil
-	case journal.CallWaiting:
-		ok = open && e.Wait != nil && (e.Wait.Task == "" || s.tasks[e.Wait.Task] != nil && s.tasks[e.Wait.Task].parent == t) &&
-			(e.Wait.Question == "" || t.parent != nil)
-	case journal.CallParked:
-		ok = open && e.Pending != nil
-	case journal.CallDecided:
-		ok = open && e.Decision != nil && s.tickets[e.Decision.ID] == c
-	case journal.CallSettled:
-		ok = open && e.Result != nil
-	default:
-		return errors.New("is of no known kind")
-	}
-	switch {
-	case e.Seq != s.Seq+1:
-		return fmt.Errorf("is numbered %d", e.Seq)
-	case !ok, (s.Run == nil) != (e.Kind == journal.RunStarted),
-		slices.ContainsFunc(e.Reported, func(id string) bool { return t == nil || s.tasks[id] == nil || s.tasks[id].parent != t }):
-		return errors.New("does not fit the events before it")
-	}
-	return nil
-}
-
-func (s *State) canStart(e *journal.Event, t *Task) bool {
-	if e.Task == journal.Root {
-		return t == nil && e.Start.Parent == "" && e.Start.Key == ""
-	}
-	parent := s.tasks[e.Start.Parent]
-	return parent != nil && s.calls[callKey{parent, e.Start.Call}] != nil && (t == nil || t.parent == parent)
-}
-
 func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	switch e.Kind {
 	case journal.RunStarted:
@@ -113,7 +56,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.TaskPrepared:
 		t.prepared, t.instructions, t.limits = true, e.Text, e.Limits
 	case journal.TaskChanged:
-		t.setStatus(e.Status, e.Time)
+		t.setStatus(e.Status, s.clock(e))
 	case journal.TaskTold:
 		if t.inbox = append(t.inbox, e.Text); t.phase == answered {
 			s.setPhase(t, ready)
@@ -136,7 +79,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		if c.attempt++; c.attempt == 1 {
 			s.spend(t, chat.Usage{ToolCalls: 1})
 		}
-		c.decision, c.wait = nil, nil
+		c.decision, c.wait, c.doubted = nil, nil, len(s.doubts) > 0 && s.doubts[c.identity()]
 		s.setState(c, running)
 	case journal.CallRetrying:
 		c.retries, c.retryAt = c.retries+1, e.Retry.At
@@ -166,6 +109,14 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	if s.Seq = e.Seq; s.Status == journal.Running || e.Kind == journal.RunEnded {
 		s.last = e.Time
 	}
+}
+
+// clock returns the time of an event for the clocks of tasks, which stand still between a run's end and its resumption.
+func (s *State) clock(e *journal.Event) time.Time {
+	if s.Status == journal.Running {
+		return e.Time
+	}
+	return s.last
 }
 
 func clone[T any](p *T) *T { return new(*p) }
@@ -298,6 +249,7 @@ func (s *State) reserveIDs(t *Task, history []chat.Message) {
 	for _, m := range history {
 		for _, c := range m.Calls() {
 			s.calls[callKey{t, c.ID}] = spentID
+			t.ids++
 		}
 	}
 }
@@ -369,7 +321,7 @@ func (s *State) replied(e *journal.Event, t *Task) {
 			s.reload(c)
 		}
 	}
-	switch t.open = len(t.turn); {
+	switch t.open, t.ids = len(t.turn), t.ids+len(t.turn); {
 	case t.open > 0:
 		s.setPhase(t, calling)
 	case e.Failure != nil:
@@ -475,6 +427,7 @@ func (s *State) closeTurn(t *Task) {
 	for _, c := range t.turn {
 		if c.result.Outcome == chat.Success {
 			delete(t.retries, c.budget())
+			delete(t.retries, c.Name) // a delegation has its subagent's budget, and its tool's for bad arguments
 		}
 		s.calls[callKey{t, c.ID}] = spentID
 	}

@@ -43,7 +43,7 @@ func Repair(history []chat.Message) []chat.Message {
 			} else if p.Result != nil && len(open[p.Result.CallID]) > 0 {
 				id := p.Result.CallID
 				r := open[id][0]
-				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), p.Result.Text, p.Result.Details, p.Result.Files
+				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), valid(p.Result.Text), p.Result.Details, p.Result.Files
 				open[id] = open[id][1:]
 			}
 		}
@@ -55,7 +55,7 @@ func Repair(history []chat.Message) []chat.Message {
 			continue
 		}
 		given := m.Calls()
-		m = tidy(&chat.Reply{Parts: parts}, func(id string) bool { return used[id] }).Message()
+		m = tidy(&chat.Reply{Parts: parts}, len(used), func(id string) bool { return used[id] }).Message()
 		results := chat.Message{Role: chat.Tool}
 		for _, c := range given {
 			delete(open, c.ID) // an id that is used again no longer names the earlier call
@@ -73,8 +73,9 @@ func Repair(history []chat.Message) []chat.Message {
 	return repaired
 }
 
-// tidy returns a copy of a reply that is fit for a history. used says which call ids are taken.
-func tidy(reply *chat.Reply, used func(id string) bool) *chat.Reply {
+// tidy returns a copy of a reply that is fit for a history. used says which call ids are taken,
+// and taken about how many, so that a free one is found at once.
+func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
 	r := *reply
 	r.Parts = validText(r.Parts)
 	var ids map[string]bool
@@ -82,9 +83,9 @@ func tidy(reply *chat.Reply, used func(id string) bool) *chat.Reply {
 		if p.Call == nil {
 			continue
 		}
-		c := &chat.Call{ID: p.Call.ID, Name: p.Call.Name, Malformed: p.Call.Malformed}
-		for n := i + 1; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
-			c.ID = fmt.Sprintf("%s_%d", cmp.Or(p.Call.ID, "call"), n)
+		c := &chat.Call{ID: valid(p.Call.ID), Name: valid(p.Call.Name), Malformed: p.Call.Malformed}
+		for n, given := taken+i+1, c.ID; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
+			c.ID = fmt.Sprintf("%s_%d", cmp.Or(given, "call"), n)
 		}
 		if i < len(r.Parts)-1 {
 			put(&ids, c.ID, true)

@@ -63,6 +63,12 @@ func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bou
 	return "", 0
 }
 
+// unpriced reports whether t is under a cost limit that nothing would count against. Limits that
+// are computed, and agents that are run by hand, are not known before the run.
+func (m *Machine) unpriced(t *Task) bool {
+	return m.scope(t).prices == nil && (m.limitsOf(t).Cost > 0 || m.config.Agent.Budget.Cost > 0)
+}
+
 // exceed ends t for a limit of its own, and stops the run for the tree's.
 func (m *Machine) exceed(t *Task, f *journal.Failure, tree bool) {
 	if tree {

@@ -35,10 +35,11 @@ type Config struct {
 // A Machine decides what happens in one run. It is not safe for concurrent use.
 type Machine struct {
 	*State
-	config Config
-	now    time.Time
-	out    Output
-	over   bool
+	config  Config
+	now     time.Time
+	out     Output
+	over    bool
+	leaveBy time.Time // when every step is stopped, once the process is leaving
 
 	steps    map[*Step]bool // in flight
 	lastStep int
@@ -225,7 +226,7 @@ func endsRoot(e journal.Event) bool { return e.Kind == journal.TaskEnded && e.Ta
 
 // emit records an event about t and c, either of which may be nil, and folds it.
 func (m *Machine) emit(t *Task, c *call, e journal.Event) {
-	e.Seq, e.Time = m.Seq+1, m.now
+	e.Seq, e.Time, e.Text = m.Seq+1, m.now, valid(e.Text)
 	if t != nil {
 		e.Task = t.ID
 	}

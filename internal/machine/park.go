@@ -12,7 +12,7 @@ import (
 
 // mustAsk reports whether a call has to be approved before its body may run.
 func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval || len(m.doubts) > 0 && m.doubts[c.identity()])
+	return !c.approved && (tool.Approval || c.doubted)
 }
 
 // canonical returns JSON with its members sorted and its spelling made uniform.
@@ -29,7 +29,6 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
 	for host := c.host(); host != nil; host = host.host() {
 		if tool := host.now.tool; tool != nil && !tool.Idempotent {
-			c.now.err = nil
 			m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
 			return
 		}
@@ -44,7 +43,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 		if tool.Expiry > 0 {
 			p.Expires = m.now.Add(tool.Expiry)
 		}
-		if len(m.doubts) > 0 && m.doubts[c.identity()] {
+		if c.doubted {
 			p.Note = cmp.Or(p.Note, textDoubted)
 		}
 	}

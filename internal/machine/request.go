@@ -22,6 +22,10 @@ func (m *Machine) request(t *Task) {
 			m.launch(t, nil, &Step{Op: Prepare, Text: t.Description, Attempt: 1})
 			return
 		}
+		if m.unpriced(t) {
+			m.fail(t, configFailure(t, "a cost limit needs prices for the model of agent '%s'", t.Agent))
+			return
+		}
 		if f, tree := m.overLimit(t, false); f != nil {
 			m.exceed(t, f, tree)
 			return
@@ -62,27 +66,33 @@ func (m *Machine) prepared(s *Step, o *Outcome) {
 func (m *Machine) requestDone(s *Step, o *Outcome) {
 	switch t := s.task; {
 	case o.Signal == Skip:
-		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(o.Text)}}
+		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(valid(o.Text))}}
 		if o.Reply != nil {
 			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
 		}
 		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
-	case o.Reply != nil && !o.FromModel:
+	case o.Reply != nil && !o.FromModel && (s.stopped != halted || o.Signal != Error): // or else its check was cut short
 		m.replyArrived(t, s, o)
 	case s.stopped != 0 || o.Signal == Lost:
-		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: newFailure(t, journal.Cancellation, errors.New("the request was given up"))})
+		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
+		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.Scope.usageOf(o.Reply)})
 	default:
 		m.requestErred(t, s.Scope, o)
 	}
 }
 
+// usageOf returns a reply that holds only what the given one, which may be nil, cost.
+func (s *Scope) usageOf(reply *chat.Reply) *chat.Reply {
+	if reply == nil {
+		return nil
+	}
+	return &chat.Reply{Usage: s.prices.priced(reply.Usage)}
+}
+
 // requestErred retries a failed request, or lets the failure take its course.
 func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
 	f := at(t, o.Failure)
-	e := journal.Event{Kind: journal.RequestFailed, Failure: f}
-	if o.Reply != nil {
-		e.Reply = &chat.Reply{Usage: s.prices.priced(o.Reply.Usage)}
-	}
+	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply)}
 	if retries := max(0, s.retry.Retries); o.Signal == Transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
 		e.Retry = m.backoff(s.retry, t.attempt, o)
 	}
@@ -98,7 +108,7 @@ func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
 
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
-	reply := tidy(o.Reply, func(id string) bool { return m.calls[callKey{t, id}] != nil })
+	reply := tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil })
 	reply.Usage = s.Scope.prices.priced(reply.Usage)
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
 	fault, advice := judge(t, reply, o)
@@ -112,7 +122,7 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 		for _, c := range turn {
 			m.touchCall(c)
 		}
-	case s.stopped != 0:
+	case s.stopped == cancelled:
 		t.eachOpen(m.touchCall)
 		for _, c := range turn {
 			m.interrupt(c, textNotRun)
@@ -154,6 +164,8 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 		return unusable("the model's reply was cut off by the token limit", ""), textCutOff
 	case reply.Stop == chat.Malformed:
 		return unusable("the model's reply was malformed", reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
+	case reply.Stop != chat.Done && reply.Stop != chat.Paused:
+		return unusable("the model's reply stopped for an unknown reason", string(reply.Stop)), ""
 	case o.Signal == Correct && calls:
 		return unusable("the model's reply was not accepted", o.Text), o.Text
 	case reply.Stop == chat.Paused || calls:

@@ -15,7 +15,7 @@ import (
 // callDone turns what a tool or its hooks returned into what the model sees and the agent does.
 func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
-	c.now.err = o.Err
+	c.now.err = nil // the caller of a raw call gets the error only if it is taken at its word
 	parks := o.Signal == NeedApproval || o.Signal == Defer
 	switch {
 	case o.Signal == OK && s.Op == BeforeTask:
@@ -28,6 +28,8 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		m.crash(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
 	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
 		m.crash(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded", c.Name))
+	case o.Signal == NeedApproval && c.approved && c.edited && o.Stage == Checked:
+		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
 	case parks:
 		m.park(c, s.Tool, o, "")
 	case o.Signal == Blocked && s.blocked:
@@ -35,6 +37,15 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	case o.Signal == Correct && c.approved && c.edited && o.Stage < InBody:
 		// The mistake is the person's, not the model's.
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata}, fmt.Sprintf(textBadEdit, o.Text))
+	default:
+		c.now.err = o.Err
+		m.callFailed(s, o)
+	}
+}
+
+// callFailed deals with a signal or error that means just what it says.
+func (m *Machine) callFailed(s *Step, o *Outcome) {
+	switch c, t := s.call, s.task; {
 	case o.Signal == Correct:
 		m.correct(c, withDetails(o.Text, o.Details), m.budgetOf(c), nil)
 	case o.Signal == Fail:
@@ -64,6 +75,8 @@ func (m *Machine) stopped(s *Step) {
 		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout), "", nil)
 	case s.stopped == timedOut:
 		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun)
+	case s.Op == AfterTask && c.task.ending != nil:
+		m.unseen(c)
 	case s.stopped == cancelled:
 		m.interrupt(c, textCancelled)
 	}

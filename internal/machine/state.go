@@ -62,6 +62,7 @@ type Task struct {
 	stint                  // what starts afresh when the task is continued
 	made   []*Task         // the first task of each subagent that it made
 	off    map[string]bool // disabled tools
+	ids    int             // calls in its history
 	unread int             // ended children of which it has not been told
 	live   int             // children that have not ended
 	loose  int             // live children that no call waits for
@@ -130,6 +131,7 @@ type call struct {
 	approved bool
 	agreed   json.RawMessage // the arguments that were approved
 	edited   bool
+	doubted  bool // when its last attempt began, the same call had been lost with its effect unknown
 
 	outer *call
 	key   string // of a nested call

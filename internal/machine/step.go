@@ -161,6 +161,9 @@ func (m *Machine) launch(t *Task, c *call, s *Step) {
 		t.now.step = s
 	}
 	m.steps[s], m.out.Start = true, append(m.out.Start, s)
+	if !m.leaveBy.IsZero() {
+		m.stopBy(s, m.leaveBy, halted)
+	}
 }
 
 func (m *Machine) release(s *Step) {
@@ -191,6 +194,13 @@ func (m *Machine) drop(s *Step) {
 	if s != nil {
 		m.out.Stop, m.out.Abandon = append(m.out.Stop, s), append(m.out.Abandon, s)
 		m.release(s)
+	}
+}
+
+// stopBy has a step stopped at the given time, unless it is to be sooner.
+func (m *Machine) stopBy(s *Step, at time.Time, why stopReason) {
+	if s.stopped == 0 && (s.deadline.IsZero() || at.Before(s.deadline)) {
+		m.expireAt(s, at, why)
 	}
 }
 

@@ -41,7 +41,7 @@ func (m *Machine) halt(t *Task, f *journal.Failure) {
 // Leave stops the run so that another process can resume it. A tool that cannot be
 // repeated has Grace to finish before it is cancelled. A run that is not durable is cancelled.
 func (m *Machine) Leave(now time.Time) {
-	if m.now = now; m.over || !m.Resumable() {
+	if m.now = now; m.over || !m.Resumable() || !m.leaveBy.IsZero() {
 		return
 	}
 	if !m.config.Durable {
@@ -49,11 +49,12 @@ func (m *Machine) Leave(now time.Time) {
 		return
 	}
 	m.halt(nil, newFailure(nil, journal.Departure, errors.New("the process left the run before it had finished")))
+	m.leaveBy = now.Add(Grace)
 	for _, s := range m.inFlight() {
-		if at := now.Add(Grace); s.Repeatable() && s.Entry == nil {
+		if s.Repeatable() && s.Entry == nil {
 			m.stop(s, halted)
-		} else if s.stopped == 0 && (s.deadline.IsZero() || at.Before(s.deadline)) {
-			m.expireAt(s, at, halted)
+		} else {
+			m.stopBy(s, m.leaveBy, halted)
 		}
 	}
 }

@@ -30,8 +30,9 @@ const (
 
 // What a person is told about a parked call.
 const (
-	textDoubted = "The same call was interrupted earlier and may already have taken effect."
-	textBadEdit = "The edited arguments were refused. %s"
+	textDoubted     = "The same call was interrupted earlier and may already have taken effect."
+	textChangedEdit = "A hook changed the edited arguments. These are what the tool will get."
+	textBadEdit     = "The edited arguments were refused. %s"
 )
 
 // What a model is told about its answer.
