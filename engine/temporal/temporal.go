@@ -81,11 +81,11 @@ func (q queue) Add(ctx context.Context, agent, run string) error {
 }
 
 func (q queue) Has(ctx context.Context, _, run string) (bool, error) {
-	found, err := q.client.DescribeWorkflowExecution(ctx, WorkflowID(run), "")
+	found, err := q.client.DescribeWorkflow(ctx, WorkflowID(run), "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return false, nil
 	}
-	return found.GetWorkflowExecutionInfo().GetStatus() == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
+	return err == nil && found.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
 }
 
 const (

@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -163,26 +164,27 @@ func cancelInPrefect(r *rig) {
 	askPrefect(r, "/flow_runs/"+flowRuns[0].ID+"/set_state", `{"state": {"type": "CANCELLING"}}`, new(struct{}))
 }
 
-// BenchmarkStep times runs of one step and of 101, as their caller sees them. The model and the tool take no time.
+// BenchmarkStep times runs of one request as their caller sees them, and then the steps of a run
+// of 101 as its journal does. The model and the tool take no time.
 func BenchmarkStep(b *testing.B) {
-	for _, name := range []string{"memory", "sqlite", "postgres", "dbos", "prefect", "temporal"} {
+	for _, name := range []string{"memory", "sqlite", "postgres", "dbos", "temporal", "prefect"} {
 		b.Run(name, func(b *testing.B) {
 			r := newRig(b, name, "steps")
-			timed := func(requests int) time.Duration {
-				began := time.Now()
+			run := func(requests int) string {
 				res, err := r.client.Run(r.ctx, errand.Input{Prompt: strings.Repeat("x", requests)})
 				if err != nil || res.Usage.Requests != requests {
 					b.Fatal(res.Usage, err)
 				}
-				return time.Since(began)
+				return res.Run
 			}
-			timed(1) // the worker has started
-			var short, long time.Duration
+			run(1) // the worker has started
 			for b.Loop() {
-				short, long = short+timed(1), long+timed(51)
+				run(1)
 			}
-			b.ReportMetric(short.Seconds()*1000/float64(b.N), "ms/run")
-			b.ReportMetric((long-short).Seconds()*1000/100/float64(b.N), "ms/step")
+			events, err := r.client.Store.Events(r.ctx, run(51), 0)
+			r.must(err)
+			first := events[slices.IndexFunc(events, func(e journal.Event) bool { return e.Kind == journal.Requested })]
+			b.ReportMetric(events[len(events)-1].Time.Sub(first.Time).Seconds()*1000/101, "ms/step")
 		})
 	}
 }

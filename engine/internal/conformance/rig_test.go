@@ -59,6 +59,8 @@ type scenario struct {
 	agent func(l ledger) *errand.Agent
 	check func(r *rig)
 	needs need
+	// failsOnce is a kind of event whose first append by a worker fails.
+	failsOnce journal.Kind
 }
 
 type need int
@@ -128,6 +130,9 @@ func beWorker(text string) error {
 	if err != nil {
 		return err
 	}
+	if kind := scenarios[s.Scenario].failsOnce; kind != "" {
+		runner.Store = &flakyStore{Store: runner.Store, kind: kind, ledger: s.Ledger}
+	}
 	if serve := backends[s.Backend].serve; serve != nil {
 		return serve(ctx, s, runner)
 	}
@@ -139,6 +144,30 @@ func beWorker(text string) error {
 	run.Leave()
 	_, _ = run.Wait() // the test reads the store
 	return nil
+}
+
+type flakyStore struct {
+	journal.Store
+	kind   journal.Kind
+	ledger ledger
+}
+
+type flakyLease struct {
+	journal.Lease
+	*flakyStore
+}
+
+func (s *flakyStore) Claim(ctx context.Context, run string) (journal.Lease, error) {
+	lease, err := s.Store.Claim(ctx, run)
+	return flakyLease{lease, s}, err
+}
+
+func (l flakyLease) Append(ctx context.Context, events []journal.Event) error {
+	if l.ledger.count("store failed") == 0 && slices.ContainsFunc(events, func(e journal.Event) bool { return e.Kind == l.kind }) {
+		l.ledger.note("store failed")
+		return errors.New("the disk is full")
+	}
+	return l.Lease.Append(ctx, events)
 }
 
 // A rig is one scenario on one backend.

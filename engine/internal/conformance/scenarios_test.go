@@ -116,7 +116,7 @@ var scenarios = map[string]scenario{
 			edited := errand.Approve(s.Pending[1].ID)
 			edited.Args = json.RawMessage(`{"n":9}`)
 			_, err = s.Resume(r.ctx, edited)
-			r.suspended(err, "ask", "pay")
+			_ = r.suspended(err, "ask", "pay")
 			if _, err := s.Resume(r.ctx, edited); !errors.Is(err, errand.ErrRefused) {
 				r.Fatalf("a second approval gave %v", err)
 			}
@@ -243,7 +243,7 @@ var scenarios = map[string]scenario{
 		},
 		check: func(r *rig) {
 			_, err := r.start().Wait()
-			r.suspended(err, "pay")
+			_ = r.suspended(err, "pay")
 			r.until("the engine is done with the run", func() bool { return !r.inHand() })
 			want := []string{r.ID + ": model request", r.ID + "/payer: model request", r.ID + "/payer: pay"}
 			r.until("it shows three steps", func() bool { return len(r.shown(r)) >= len(want) })
@@ -351,6 +351,17 @@ var scenarios = map[string]scenario{
 			res, err := run.Wait()
 			r.completed(res, err, chat.Success, chat.Success)
 			r.ran(map[string]int{"pay": 1, "fine": 1, "request": 3})
+		},
+	},
+	"a worker outlasts a failure of the store": {
+		needs: anEngine, failsOnce: journal.CallSettled,
+		agent: func(l ledger) *errand.Agent {
+			return &errand.Agent{Model: l.model("request", call("read"), done), Tools: tools(idempotent(l.tool("read", nil)))}
+		},
+		check: func(r *rig) {
+			res, err := r.start().Wait()
+			r.completed(res, err, chat.Success)
+			r.ran(map[string]int{"store failed": 1, "request": 2})
 		},
 	},
 	"a stopping worker lets its tool finish": {
