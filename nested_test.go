@@ -189,3 +189,13 @@ func TestAnotherRunsSuspensionIsNotThisOnes(t *testing.T) {
 		equal(t, isSuspended, false)
 	})
 }
+
+func TestAnAgentRunByHandCannotResumeWithoutItsTool(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		b := agent("b", thenDone(call("pay")), gated("pay"))
+		s := suspended(t)(durable(agent("a", thenDone(call("outer")), byHand(b).idempotent())).Run(t.Context(), begin))
+		b.Tools = nil
+		_, err := s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
+		has(t, as[*errand.ConfigError](t, err).Error(), `without its tool "pay"`)
+	})
+}

@@ -126,27 +126,31 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 
 // missing reports the first agent or tool that unfinished work needs and the settings lack.
 func (m *Machine) missing() (f *journal.Failure) {
-	lacks := func(t *Task, what, name string) {
-		f = cmp.Or(f, configFailure(t, "the run cannot be resumed without its %s %q", what, name))
-	}
 	if m.config.Agent.Name != m.Root.Agent {
-		lacks(m.Root, "agent", m.Root.Agent)
+		return lacks(m.Root, "agent", m.Root.Agent)
 	}
-	m.Root.walk(func(t *Task) {
-		if t.ending != nil || !m.attached(t) {
-			return
-		}
-		if m.scope(t) == nil {
-			lacks(t, "subagent", t.Agent)
-			return
-		}
-		for _, c := range t.turn {
-			if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
-				lacks(t, "tool", c.Name)
-			}
-		}
-	})
+	m.Root.walk(func(t *Task) { f = cmp.Or(f, m.missingFrom(t)) })
 	return f
+}
+
+// missingFrom does the same for one task. The settings of an agent run by hand are not known until its tool brings them.
+func (m *Machine) missingFrom(t *Task) *journal.Failure {
+	if t.ending != nil || !m.attached(t) {
+		return nil
+	}
+	if m.scope(t) == nil {
+		return lacks(t, "subagent", t.Agent)
+	}
+	for _, c := range t.turn {
+		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
+			return lacks(t, "tool", c.Name)
+		}
+	}
+	return nil
+}
+
+func lacks(t *Task, what, name string) *journal.Failure {
+	return configFailure(t, "the run cannot be resumed without its %s %q", what, name)
 }
 
 func (m *Machine) errEnded() error {

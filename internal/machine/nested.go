@@ -120,8 +120,8 @@ func (m *Machine) enterRun(s *Step, e *Entry) {
 	})
 	t.now.scope = newScope(e.Agent, s.Scope, nil)
 	t.walk(func(t *Task) {
-		if m.attached(t) && m.scope(t) == nil {
-			m.fail(t, configFailure(t, "the run cannot be resumed without its subagent %q", t.Agent))
+		if f := m.missingFrom(t); f != nil {
+			m.fail(t, f)
 		}
 	})
 	if m.touchTree(t); m.Stop != nil {
