@@ -156,7 +156,7 @@ func TestRunOutlivesItsConnectionAndItsServer(t *testing.T) {
 			t.Fatal(err)
 		}
 		rest, _ := io.ReadAll(stream)
-		has(t, strings.ToLower(string(rest)), `error"`)
+		has(t, strings.ToLower(string(rest)), `error"`, "left unfinished")
 		f.do(503, "POST", path, "ann", saying("slow"))
 
 		next := serve(t, nil, func(r *errand.Runner) { r.Store = f.runner.Store })

@@ -225,9 +225,9 @@ func (s *Server) order(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	// An order to a suspended run is only recorded. If it leaves nothing to wait for, the run goes on.
-	if stored, err := s.find(r); err == nil && stored.Status == journal.Suspended && len(stored.Pending) == 0 {
-		if err := s.reopen(r.Context(), stored); err != nil && !errors.Is(err, journal.ErrOwned) {
+	// An order to a suspended run is only recorded.
+	if stored, err := s.find(r); err == nil && stored.Status == journal.Suspended {
+		if err := s.nudge(r.Context(), stored); err != nil {
 			return err
 		}
 	}

@@ -107,6 +107,17 @@ func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions 
 	return err
 }
 
+// nudge resumes a run that can go on without a decision.
+func (s *Server) nudge(ctx context.Context, run *journal.Summary) error {
+	waits, err := live.Waits(ctx, s.Runner.Store, run)
+	if err == nil && !waits {
+		if err = s.reopen(ctx, run); errors.Is(err, journal.ErrOwned) {
+			return nil
+		}
+	}
+	return err
+}
+
 // PickUp resumes the server's runs that crashed, were stopped or have their decisions. Those that
 // seem to have an owner are tried again after patience, in case it has just died.
 func (s *Server) PickUp(ctx context.Context, patience time.Duration) {
@@ -132,11 +143,8 @@ func (s *Server) pickUp(ctx context.Context, wanted func(*journal.Summary) bool)
 		case !wanted(run):
 		case run.Live:
 			owned[run.Run] = true
-		case run.Status == journal.Suspended && len(run.Pending) > 0:
 		default:
-			if err := s.reopen(ctx, run); err == nil {
-				s.logger().Info("picked up an unfinished run", "run", run.Run)
-			} else if !errors.Is(err, journal.ErrOwned) {
+			if err := s.nudge(ctx, run); err != nil {
 				s.logger().Error("an unfinished run could not be resumed", "run", run.Run, "error", err)
 			}
 		}

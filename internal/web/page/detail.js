@@ -11,10 +11,10 @@ export function text(run, event, read, name = "pre") {
 }
 
 /** Returns what really happened, and what a model was told of it. */
-export function sides(run, { node, real, told, retried }) {
+export function sides(run, { node, real, told, retried, fatal }) {
   let happened = text(run, real, (e) => e.error);
   if (!real.error) happened = h("p.note", real.outcome === "failed" ? "The failure was meant for the model. Nothing was kept from it." : "The call was stopped before it had a result.");
-  let untold = retried ? "Nothing. It was tried again." : "Nothing so far.";
+  let untold = retried ? "Nothing. It was tried again." : fatal ? "Nothing. The error ended the agent." : "Nothing so far.";
   if (!retried && node === run.root) untold = "Nothing. The error went to the caller.";
   return [happened, told ? text(run, told, (e) => e.text) : h("p.note", untold)];
 }

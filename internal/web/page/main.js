@@ -13,9 +13,9 @@ let limit = 50, failureLimit = 20, asked = 0, frame = 0;
 const tree = new Tree(redraw, open);
 const summary = () => (run && overview?.run?.id === run.id ? overview.run : null);
 
-function statusOf({ status, live, resumable }) {
+function statusOf({ status, live, resumable, waiting }) {
   if (status === "running" && !live) return "crashed";
-  return status === "failed" && resumable ? "stopped" : status;
+  return resumable && (status === "failed" || (status === "suspended" && !waiting)) ? "stopped" : status;
 }
 
 function notify(message) {
@@ -48,6 +48,7 @@ function navigate() {
   notify("");
   render();
   if (view === "new") $("prompt").focus();
+  if (view === "new") $("prompt").value ||= overview?.suggestion ?? "";
   refresh();
 }
 
@@ -57,7 +58,7 @@ async function refresh() {
     const fresh = await get("runs", run ? { limit, run: run.id } : { limit });
     if (turn !== asked) return;
     if (offline) notify("");
-    if (!overview) $("prompt").value ||= fresh.suggestion ?? "";
+    if (!overview && view === "new") requestAnimationFrame(() => (render(), $("prompt").focus()));
     [overview, locked, offline] = [fresh, false, false];
     if (run && !fresh.run) notify("This server has no such run.");
     else if (run && !following && (fresh.run.seq > run.seq || fresh.run.live)) watch(run);
@@ -113,7 +114,7 @@ function render() {
   $("header").hidden = view !== "inbox" && !current;
   $("run").hidden = !current || !run.root;
   $("detail").hidden = !(ready && detailed && tree.selected);
-  $("resume").hidden = !current?.resumable || current.live || (current.status === "suspended" && current.waiting > 0);
+  $("resume").hidden = !current?.resumable || current.live || (current.status === "suspended" && current.waiting > 0 && !run.ended?.error);
   $("cancel").hidden = !current?.resumable;
   document.body.dataset.view = view;
   if (!ready) return;
@@ -176,21 +177,22 @@ function renderRun(current) {
     run.earlier && h("a", { href: `#run=${encodeURIComponent(run.earlier)}` }, "continues an earlier run"),
   ]);
   draw($("answer"), [run.id, root.draft.length, ended?.seq], () => {
-    if (ended?.status === "failed") return h(".card.answer.bad", h("h3", current.resumable ? "Stopped, and can be resumed" : "Failed"), text(run, ended, (e) => e.error));
+    if (ended?.error && ended.status !== "cancelled") return h(".card.answer.bad", h("h3", current.resumable ? "Stopped, and can be resumed" : "Failed"), text(run, ended, (e) => e.error));
     if (ended?.status === "completed") return h(".card.answer", h("h3", root.partial ? "Partial answer" : "Answer"), h("p", root.answer?.text));
     return root.draft && h(".card.answer", h("h3", "Writing"), h("p", root.draft));
   });
   tree.draw(now);
+  $("tokens").textContent = totals.input + totals.output ? "Tokens" : "";
 
   const shown = failures.slice(0, failureLimit), onclick = () => ((failureLimit *= 5), redraw());
   $("failures").hidden = !failures.length;
-  draw($("failures"), [run.id, failures.length, shown.map((f) => f.told?.seq)], () => [
+  draw($("failures"), [run.id, failures.length, shown.map((f) => [f.real.seq, f.told?.seq])], () => [
     h(".failure.axis", h("span", plural(failures.length, "failure")), h("span", "What happened"), h("span", "What the model was told")),
     failureRows(run, shown, open),
     shown.length < failures.length && h("button.quiet", { onclick }, "Show more"),
   ]);
   const node = tree.selected, cancel = (task) => act("order", { run: run.id }, { task, cancel: true });
-  if (detailed) draw($("detail"), [run.id, node.key, node.seq, node.draft?.length, node.failure?.told?.seq], () => detail(run, node, { close, cancel }));
+  if (detailed) draw($("detail"), [run.id, node.key, node.seq, node.draft?.length, node.failures?.at(-1).told?.seq], () => detail(run, node, { close, cancel }));
 }
 
 $("composer").onsubmit = async (event) => {

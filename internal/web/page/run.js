@@ -95,7 +95,11 @@ export class Run {
   task_ended(e, task) {
     this.span(task);
     [task.status, task.end, task.draft] = [e.status, this.last, ""];
-    if (e.status === "failed") task.failure = this.fail(task, "crashed", e);
+    if (e.status !== "failed") return;
+    // The error that ended the task is listed once, and its own model was never asked again.
+    const cause = this.failures.findLastIndex((f) => f.real.task === e.task && f.real.error === e.error && !f.retried);
+    if (cause >= 0) Object.assign(this.failures.splice(cause, 1)[0], { told: null, fatal: true });
+    task.failure = this.fail(task, "crashed", e);
   }
 
   requested(e, task) {

@@ -4,11 +4,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"slices"
-	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
 )
@@ -16,8 +15,6 @@ import (
 func (t *thread) mayDecide(p errand.Pending) bool {
 	return t.options.MayDecide == nil || t.options.MayDecide(t.caller, p)
 }
-
-func expired(p errand.Pending) bool { return !p.Expires.IsZero() && !time.Now().Before(p.Expires) }
 
 // decisions returns a request's answers to the calls that are parked now.
 func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
@@ -32,7 +29,7 @@ func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
 			result = req.Results[public.Plain(nestedID(t.newest().Run, p.Task, p.Call))]
 		}
 		switch needsApproval := p.Kind == journal.NeedsApproval; {
-		case expired(p) || !t.mayDecide(p):
+		case live.Expired(p) || !t.mayDecide(p):
 			continue
 		case needsApproval && approval != nil && approval.Approved:
 			d.Verdict, d.Args = journal.Approve, approval.Args
@@ -92,9 +89,10 @@ func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, 
 		return nil, err
 	}
 	newest, decisions := t.newest(), t.decisions(req)
-	waits := newest.Status == journal.Suspended && len(newest.Pending) > 0 && !slices.ContainsFunc(newest.Pending, expired)
-	if !newest.Resumable || len(decisions) == 0 && (newest.Live || waits) {
-		return nil, nil
+	if len(decisions) == 0 {
+		if waits, err := live.Waits(ctx, t.runner.Store, newest); err != nil || waits || newest.Live || !newest.Resumable {
+			return nil, err
+		}
 	}
 	run, err := WithClientTools(t.runner, newest.Labels).Reopen(context.WithoutCancel(ctx), newest.Run, decisions...)
 	switch {

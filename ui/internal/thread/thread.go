@@ -116,7 +116,7 @@ func (t *thread) take(ctx context.Context, req *public.Request) (*Turn, error) {
 // goesOn reports whether a redo is better served by the run that it would replace: one for the
 // same words that is at work, or that was stopped from outside.
 func (t *thread) goesOn(ctx context.Context, at int, said public.Said) (bool, error) {
-	if run := t.chain[at]; !run.Resumable || run.Status == journal.Suspended {
+	if run := t.chain[at]; !run.Resumable || len(run.Pending) > 0 {
 		return false, nil
 	}
 	events, err := t.runner.Store.Events(ctx, t.chain[at].Run, 0)

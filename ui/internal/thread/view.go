@@ -87,11 +87,14 @@ func (v *view) apply(e *journal.Event) {
 	}
 	switch e.Kind {
 	case journal.RunStarted, journal.RunResumed:
-		v.end.Status, v.end.Code, v.end.Message = public.Failed, string(journal.Departure), "the run was left unfinished, and can be resumed"
+		v.unfinished()
 	case journal.RunEnded:
 		v.end.Status, v.end.Code, v.end.Message = public.Status(e.Status), "", ""
 		if f := e.Failure; f != nil {
 			v.end.Code, v.end.Message = string(f.Kind), f.Public
+		}
+		if e.Status == journal.Suspended && e.Failure != nil {
+			v.unfinished()
 		}
 	case journal.TaskStarted:
 		v.taskStarted(e)
@@ -118,6 +121,10 @@ func (v *view) apply(e *journal.Event) {
 	case journal.CallSettled:
 		v.settled(t, e)
 	}
+}
+
+func (v *view) unfinished() {
+	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(journal.Departure), "the run was left unfinished, and can be resumed"
 }
 
 func (v *view) spend(reply *chat.Reply) {
@@ -219,6 +226,9 @@ func (v *view) finish() public.End {
 	for _, t := range v.tasks {
 		v.pause(t, &t.reasoning)
 		v.pause(t, &t.text)
+	}
+	if v.end.Status == public.Suspended && len(v.parked) == 0 {
+		v.unfinished()
 	}
 	if v.end.Status != public.Suspended {
 		return v.end

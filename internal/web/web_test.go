@@ -1,0 +1,249 @@
+package web_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/web"
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/sqlite"
+)
+
+const (
+	token  = "the-token"
+	markup = `<script>window.hacked=1</script><img src=x onerror="window.hacked=1">`
+)
+
+var own = map[string]string{"file": "mine"}
+
+// agent does what the first word of its prompt says.
+func agent() *errand.Agent {
+	type payment struct {
+		Amount int64  `json:"amount"`
+		To     string `json:"to"`
+	}
+	tool := func(name, result string, err error) errand.Tool {
+		return errand.NewTool(name, "", func(context.Context, struct{}) (string, error) { return result, err })
+	}
+	pay := errand.NewTool("pay", "", func(_ context.Context, p payment) (string, error) { return fmt.Sprint("paid ", p.Amount), nil })
+	pay.Approval = true
+	repeat := et.Then(func(req *chat.Request) chat.Model {
+		results := et.LastResults(req)
+		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 900, OutputTokens: 40}}))
+	})
+	sub := func(name string, first chat.Model, tools ...errand.Tool) errand.Subagent {
+		return errand.Subagent{Agent: &errand.Agent{Name: name, Tools: tools, Model: et.Script(first, repeat)}}
+	}
+	wide := make([]chat.Model, 1000)
+	for i := range wide {
+		wide[i] = et.Delegate("reader", fmt.Sprint("Read page ", i))
+	}
+	firsts := map[string]chat.Model{
+		"pay":  et.Together(et.Delegate("reader", markup), et.Delegate("broker", "Get the rates"), et.Delegate("payer", "Pay")),
+		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
+		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
+	}
+	return &errand.Agent{
+		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}}, Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil)},
+		Subagents: []errand.Subagent{
+			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
+			sub("sleeper", et.Hang()),
+			sub("broker", et.Call("rates", "{}"), tool("rates", "", errors.New("GET /rates?key=SECRET"))),
+			sub("payer", et.Call("pay", payment{9007199254740993, "ann\u202e"}), pay),
+		},
+		Model: et.Then(func(req *chat.Request) chat.Model {
+			last := req.Messages[len(req.Messages)-1]
+			if word, _, _ := strings.Cut(last.Text(), " "); firsts[word] != nil {
+				return firsts[word]
+			} else if last.Role == chat.Tool {
+				return repeat
+			}
+			return et.Say(fmt.Sprint(len(req.Messages), " messages"))
+		}),
+	}
+}
+
+func newServer(t testing.TB, store journal.Store) *web.Server {
+	runner := &errand.Runner{Agent: agent(), Store: store, Stream: true, Logger: slog.New(slog.DiscardHandler)}
+	s := web.New(web.Config{Runner: runner, Own: own, Labels: own, Token: token, Hosts: []string{"agents.test"}})
+	t.Cleanup(func() {
+		if err := s.Shutdown(context.Background()); err != nil {
+			t.Error(err)
+		}
+	})
+	return s
+}
+
+func newStore(t testing.TB) journal.Store {
+	store, err := sqlite.Open(context.Background(), filepath.Join(t.TempDir(), "runs.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { store.Close() })
+	return store
+}
+
+// call hands the server a request, with headers as names and values, and checks the status.
+func call(t testing.TB, s http.Handler, status int, request, body string, headers ...string) string {
+	t.Helper()
+	method, target, _ := strings.Cut(request, " ")
+	r := httptest.NewRequest(method, "http://localhost:7337"+target, strings.NewReader(body))
+	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	for i := 0; i < len(headers); i += 2 {
+		if r.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+			r.Host = headers[i+1]
+		}
+	}
+	w := httptest.NewRecorder()
+	if s.ServeHTTP(w, r); w.Code != status {
+		t.Errorf("%s with %q gave %d, not %d: %.300s", request, headers, w.Code, status, w.Body)
+	}
+	return w.Body.String()
+}
+
+func TestTokenHostAndOriginAreChecked(t *testing.T) {
+	s := newServer(t, new(journal.Memory))
+	for _, request := range []string{"GET /api/runs", "POST /api/runs", "GET /api/events?run=r", "POST /api/resume", "POST /agui", "GET /vercel/t/messages", "POST /mcp"} {
+		for _, header := range []string{"", "Bearer ", "Bearer wrong", token} {
+			call(t, s, 401, request, "{}", "Authorization", header)
+		}
+		call(t, s, 403, request, "{}", "Host", "other.test:7337")
+		for _, origin := range []string{"null", "http://other.test", "http://localhost:8000"} {
+			call(t, s, 403, request, "{}", "Origin", origin)
+		}
+	}
+	for _, host := range []string{"localhost:7337", "127.0.0.1:7337", "[::1]:7337", "Agents.test"} {
+		call(t, s, 200, "GET /api/runs", "", "Host", host, "Origin", "http://"+host)
+	}
+	call(t, s, 200, "GET /", "", "Authorization", "")
+	call(t, s, 403, "GET /", "", "Host", "other.test")
+}
+
+func TestEveryEndpointLabelsItsRuns(t *testing.T) {
+	s := newServer(t, new(journal.Memory))
+	server := httptest.NewServer(s)
+	defer server.Close()
+	call(t, s, 200, "POST /api/runs", `{"prompt":"hi"}`)
+	call(t, s, 200, "POST /agui", `{"threadId":"a","messages":[{"id":"u","role":"user","content":"hi"}]}`)
+	call(t, s, 200, "POST /vercel", `{"id":"b","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"hi"}]}]}`)
+	session := ""
+	for _, body := range []string{
+		`"id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`,
+		`"method":"notifications/initialized"`, `"id":2,"method":"tools/call","params":{"name":"lead","arguments":{"prompt":"hi"}}`,
+	} {
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/mcp", strings.NewReader(`{"jsonrpc":"2.0",`+body+`}`))
+		req.Header = http.Header{
+			"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session},
+		}
+		res, err := http.DefaultClient.Do(req)
+		if err != nil {
+			t.Fatal(err)
+		}
+		_, _ = io.Copy(io.Discard, res.Body)
+		if res.Body.Close(); session == "" {
+			session = res.Header.Get("Mcp-Session-Id")
+		}
+	}
+	if runs, err := s.Runner.Store.List(t.Context(), journal.Filter{Labels: own}); err != nil || len(runs) != 4 {
+		t.Errorf("%d runs have the labels, not 4: %v", len(runs), err)
+	}
+}
+
+func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
+	store := new(journal.Memory)
+	before := newServer(t, store)
+	mine, err := before.Start(t.Context(), errand.Input{Prompt: "hang"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	other, err := before.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "other"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	other.Leave()
+	if _, err := other.Wait(); !errors.Is(err, errand.ErrLeft) || before.Shutdown(t.Context()) != nil {
+		t.Fatal(err)
+	}
+
+	s := newServer(t, store)
+	s.Runner.Agent.Model = et.Say("resumed")
+	s.PickUp(t.Context(), time.Hour)
+	if events := call(t, s, 200, "GET /api/events?run="+mine, ""); !strings.Contains(events, `"text":"resumed"`) {
+		t.Errorf("its run was not resumed:\n%s", events)
+	}
+	if res, _ := other.Snapshot(t.Context()); res.Status != journal.Suspended {
+		t.Errorf("the other run is %s", res.Status)
+	}
+	for _, request := range []string{"GET /api/events", "GET /api/event", "POST /api/resume", "POST /api/order", "POST /api/runs"} {
+		call(t, s, 404, request+"?run="+other.ID, "{}")
+	}
+}
+
+func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
+	store := new(journal.Memory)
+	before := newServer(t, store)
+	waiting, _ := before.Runner.Run(t.Context(), errand.Input{Prompt: "ask", Labels: own})
+	id, _ := before.Start(t.Context(), errand.Input{Prompt: "both"})
+	left, err := before.Runner.Attach(t.Context(), id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for e := range left.Events(t.Context(), 0) {
+		if e.Kind == journal.CallParked {
+			break
+		}
+	}
+	if err := before.Shutdown(t.Context()); err != nil {
+		t.Fatal(err)
+	}
+	newServer(t, store).PickUp(t.Context(), time.Hour)
+	if runs, _ := store.List(t.Context(), journal.Filter{}); !runs[0].Live || runs[1].Seq != waiting.Seq {
+		t.Errorf("the runs are %+v", runs)
+	}
+}
+
+func TestMistakesChangeNothing(t *testing.T) {
+	s := newServer(t, new(journal.Memory))
+	res, _ := s.Runner.Run(t.Context(), errand.Input{Prompt: "pay", Labels: own})
+	resume, id := "POST /api/resume?run="+res.Run, res.Pending[0].ID
+	call(t, s, 400, "POST /api/runs", `{"prompt":" "}`)
+	call(t, s, 413, "POST /api/runs", `{"prompt":"`+strings.Repeat("x", 32<<20)+`"}`)
+	call(t, s, 400, resume, `{"id":"`+id+`","verdict":"approve","args":""}`)
+	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"approve","args":"null"}`)
+	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"supply"}`)
+	call(t, s, 200, resume, `{"id":"`+id+`","verdict":"deny"}`)
+	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"approve"}`)
+}
+
+// BenchmarkMemory serves runs from SQLite, and reports the live heap after a tenth of them and after all.
+func BenchmarkMemory(b *testing.B) {
+	s := newServer(b, newStore(b))
+	report := func(unit string) {
+		var m runtime.MemStats
+		runtime.GC()
+		runtime.GC() // pools survive one
+		runtime.ReadMemStats(&m)
+		b.ReportMetric(float64(m.HeapAlloc)/1e6, unit)
+	}
+	for i := range b.N {
+		path := []string{"POST /agui", "POST /vercel"}[i%2]
+		call(b, s, 200, path, fmt.Sprintf(`{"id":"%d","threadId":"%[1]d","messages":[{"id":"u","role":"user","content":"pay","parts":[{"type":"text","text":"hi"}]}]}`, i))
+		if i == b.N/10 {
+			report("MB-early")
+		}
+	}
+	report("MB-late")
+}
