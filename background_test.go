@@ -166,7 +166,7 @@ func TestQuestions(t *testing.T) {
 		res := completes(t, asker(thenDone(et.Delegate("child", "work"), answer), et.Script(ask, et.Status(400)), 1))
 		has(t, outcomes(t, res.Messages, "success failed")[1].Text, "Subagent 'child' crashed")
 		_, err := run(t, asker(thenDone(et.Delegate("child", "work"), answer), et.Script(ask, et.Status(401)), 1))
-		as[*errand.ConfigError](t, err)
+		_ = as[*errand.ConfigError](t, err)
 	})
 	subtest(t, "that are passed over do not hang", func(t *testing.T) {
 		has(t, completes(t, asker(thenDone(spawn), child(), 1)).Tasks[0].Output, "did not answer")

@@ -90,7 +90,10 @@ func ExampleRun_Events() {
 	if err != nil {
 		return
 	}
-	for e := range run.Events(ctx, 0) {
+	for e, err := range run.Events(ctx, 0) {
+		if err != nil {
+			return
+		}
 		switch e.Kind {
 		case journal.Streamed:
 			fmt.Printf("%q\n", e.Delta.Text)

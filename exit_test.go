@@ -103,7 +103,7 @@ func TestARunCanBeStoppedAtEveryAppend(t *testing.T) {
 						}
 					}
 				} else {
-					as[*errand.Suspended](t, err)
+					_ = as[*errand.Suspended](t, err)
 				}
 				var decisions []errand.Decision
 				for _, p := range res.Pending {
@@ -182,7 +182,7 @@ func TestAStoppedRunPicksUpAtTheStepThatFailed(t *testing.T) {
 			equal(t, fmt.Sprint(res.Status, " ", res.Resumable, " ", res.Tasks[0].Status, " ", len(res.Pending)), "failed true failed 1")
 			_, err = must(r.Attach(t.Context(), "r")).Wait() // the kind outlives the process
 			if status == 401 {
-				as[*errand.ConfigError](t, err)
+				_ = as[*errand.ConfigError](t, err)
 			} else {
 				equal(t, as[*errand.LimitError](t, err).Limit, "quota")
 			}
@@ -205,9 +205,9 @@ func TestAStoppedRunPicksUpAtTheStepThatFailed(t *testing.T) {
 		r := durable(agent("a", thenDone(call("x"), call("x")), x))
 		r.Agent.Budget.Requests = 2
 		_, err := r.Run(t.Context(), begin)
-		as[*errand.LimitError](t, err)
+		_ = as[*errand.LimitError](t, err)
 		_, err = r.Resume(t.Context(), "r") // what was spent stays spent
-		as[*errand.LimitError](t, err)
+		_ = as[*errand.LimitError](t, err)
 		r.Agent.Budget.Requests = 3
 		completed(t)(r.Resume(t.Context(), "r"))
 		x.ran(t, 2)
@@ -401,7 +401,7 @@ func TestARunThatDidNotStartKeepsItsConversation(t *testing.T) {
 		first, err := r.Run(t.Context(), begin)
 		s := suspended(t)(first, err)
 		second, err := (&errand.Runner{Agent: agent("a", nil)}).Run(t.Context(), errand.Input{Prompt: "second", Continue: first})
-		as[*errand.ConfigError](t, err)
+		_ = as[*errand.ConfigError](t, err)
 		valid(t, second)
 		equal(t, len(second.Messages), 4)
 		third := completed(t)(r.Run(t.Context(), errand.Input{Prompt: "third", Continue: second}))

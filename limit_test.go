@@ -111,7 +111,7 @@ func TestCountsHoldExactlyUnderFanOut(t *testing.T) {
 		a := over(agent("a", thenDone(fanOut(100, et.Delegate("child", "work")))), agent("child", child))
 		a.Budget.Requests = 21
 		res, err := durable(a).Run(t.Context(), begin)
-		as[*errand.LimitError](t, err)
+		_ = as[*errand.LimitError](t, err)
 		equal(t, [2]int{len(child.Requests()), res.Usage.Requests}, [2]int{20, 21})
 	})
 	subtest(t, "tool calls", func(t *testing.T) {
@@ -119,7 +119,7 @@ func TestCountsHoldExactlyUnderFanOut(t *testing.T) {
 		a := agent("a", thenDone(fanOut(5, call("x"))), x)
 		a.Budget.ToolCalls = 3
 		res, err := run(t, a)
-		as[*errand.LimitError](t, err)
+		_ = as[*errand.LimitError](t, err)
 		outcomes(t, res.Messages, "success success success interrupted interrupted")
 		x.ran(t, 3)
 	})
@@ -137,7 +137,7 @@ func TestSelfDelegationIsBounded(t *testing.T) {
 		equal(t, len(completes(t, a).Tasks), 3+9+27+81+243)
 		a.Model = thenDone(fanOut(5, et.Delegate("a", "again")))
 		res, err := run(t, a)
-		as[*errand.LimitError](t, err)
+		_ = as[*errand.LimitError](t, err)
 		equal(t, res.Usage.Requests, 1000)
 	})
 }

@@ -171,9 +171,10 @@ func TestConsumersAreToldToDropPartialText(t *testing.T) {
 		all, res, _ := events(t, agent("a", et.InOrder(et.Drop("Hel"), et.Say("Hello there"))))
 		var seen []string
 		for _, e := range all {
-			if e.Kind == journal.Streamed {
+			switch e.Kind {
+			case journal.Streamed:
 				seen = append(seen, e.Delta.Text)
-			} else if e.Kind == journal.RequestFailed || e.Kind == journal.Replied {
+			case journal.RequestFailed, journal.Replied:
 				seen = append(seen, string(e.Kind))
 			}
 		}
@@ -229,8 +230,8 @@ func TestASlowConsumerHoldsNobodyUp(t *testing.T) {
 		r := must((&errand.Runner{Agent: agent("a", thenDone(et.Together(et.Say(text), call("x"))), returning("x", "", nil)), Stream: true}).Start(t.Context(), begin))
 		completed(t)(r.Wait())
 		var streamed string
-		for e := range r.Events(t.Context(), 0) {
-			if e.Kind == journal.Streamed {
+		for e, err := range r.Events(t.Context(), 0) {
+			if must(e, err).Kind == journal.Streamed {
 				streamed += e.Delta.Text
 			}
 		}

@@ -172,7 +172,7 @@ func TestASignalOutOfPlaceDoesNotEscapeARawCall(t *testing.T) {
 			a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return signal }
 			_, err := run(t, a)
 			pay.ran(t, 1)
-			as[*errand.ConfigError](t, err)
+			_ = as[*errand.ConfigError](t, err)
 		})
 	}
 }
@@ -184,7 +184,7 @@ func TestAnotherRunsSuspensionIsNotThisOnes(t *testing.T) {
 			return res.Output, err
 		})
 		_, err := run(t, over(agent("a", thenDone(et.Delegate("b", "job"))), agent("b", thenDone(call("outer")), outer)))
-		as[*errand.ConfigError](t, err)
+		_ = as[*errand.ConfigError](t, err)
 		_, isSuspended := errors.AsType[*errand.Suspended](err)
 		equal(t, isSuspended, false)
 	})

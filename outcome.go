@@ -60,9 +60,10 @@ func outcomeOf(err error, who string) machine.Outcome {
 		f.Err = errors.New(f.Message)
 	case *Failure:
 		f.Public, f.Stack = e.Public, e.Stack
-		if e.Kind == journal.ConfigFailure || e.Kind == journal.LimitFailure {
+		switch e.Kind {
+		case journal.ConfigFailure, journal.LimitFailure:
 			f.Kind, f.Agent, f.Message, f.Limit = e.Kind, e.Agent, e.Message, e.Limit
-		} else if e.Kind == journal.Cancellation {
+		case journal.Cancellation:
 			o.Signal, o.Text = machine.Interrupted, "The call was interrupted: work that it was waiting for was cancelled."
 		}
 	case *ConfigError:

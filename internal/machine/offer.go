@@ -62,10 +62,10 @@ func isManaging(name string) bool {
 
 // Reserves reports whether the agent, given terms if it is a subagent, is offered a built-in tool of that name.
 func (a *Agent) Reserves(name string, terms *Subagent) bool {
-	switch {
-	case name == toolTask:
+	switch name {
+	case toolTask:
 		return len(a.Subagents) > 0 || a.Improvise != nil
-	case name == toolAsk:
+	case toolAsk:
 		return terms != nil && terms.MaxQuestions > 0
 	}
 	return isManaging(name) && a.anyTerms(func(s *Subagent) bool { return s.Mode != Sync || s.MaxQuestions > 0 })
