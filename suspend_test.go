@@ -330,7 +330,7 @@ func TestOrdersReachARunThroughItsStore(t *testing.T) {
 	})
 	subtest(t, "suspended", func(t *testing.T) {
 		r, pay := payer()
-		suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(r.Run(t.Context(), begin))
 		other, id := elsewhere(t, r)
 		equal(t, other.Decide(t.Context(), errand.Approve(id)), nil)
 		pay.ran(t, 0)
@@ -339,7 +339,7 @@ func TestOrdersReachARunThroughItsStore(t *testing.T) {
 	})
 	subtest(t, "cancelled while suspended", func(t *testing.T) {
 		r, _ := payer()
-		suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(r.Run(t.Context(), begin))
 		other, id := elsewhere(t, r)
 		equal(t, other.Cancel(t.Context(), journal.Root, true), nil)
 		res, err := other.Wait()
