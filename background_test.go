@@ -115,6 +115,13 @@ func TestGivingUpAWaitStopsNothing(t *testing.T) {
 	})
 }
 
+func TestAWaitOfNoSecondsOnlyLooks(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		res := completes(t, over(agent("a", thenDone(jobs("1h"), et.Call("wait_tasks", `{"timeout_seconds":0}`))), agent("child", slowly)))
+		has(t, results(res.Messages)[1].Text, "Status: running")
+	})
+}
+
 func TestEveryBackgroundFailureIsSoft(t *testing.T) {
 	for _, status := range []int{400, 401, 402, 503} {
 		bubble(t, func(t *testing.T) {

@@ -199,3 +199,15 @@ func TestAnAgentRunByHandCannotResumeWithoutItsTool(t *testing.T) {
 		has(t, as[*errand.ConfigError](t, err).Error(), `without its tool "pay"`)
 	})
 }
+
+func TestARejectedKeyInAnAgentRunByHandStopsTheRun(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		look := returning("look", "", nil)
+		inner := agent("inner", et.Script(call("look"), et.InOrder(et.Status(401), et.Say("found"))), look)
+		r := durable(agent("a", et.Script(call("outer"), echoing), byHand(inner).idempotent()))
+		_, err := r.Run(t.Context(), begin)
+		as[*errand.ConfigError](t, err)
+		equal(t, completed(t)(r.Resume(t.Context(), "r")).Output, "got found")
+		look.ran(t, 1)
+	})
+}

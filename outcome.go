@@ -152,6 +152,11 @@ var knownErrors = []struct {
 	{fs.ErrPermission, "permission denied"},
 }
 
+type timeouter interface {
+	error
+	Timeout() bool
+}
+
 // describe says what went wrong from an error's type alone, never its text. It returns "" if it cannot.
 func describe(err error) string {
 	model, isModel := errors.AsType[*chat.Error](err)
@@ -166,7 +171,7 @@ func describe(err error) string {
 			return known.text
 		}
 	}
-	if e, ok := errors.AsType[net.Error](err); ok && e.Timeout() {
+	if e, ok := errors.AsType[timeouter](err); ok && e.Timeout() {
 		return "timed out"
 	}
 	if _, ok := errors.AsType[*net.DNSError](err); ok {

@@ -59,8 +59,8 @@ type waitArgs struct {
 	Seconds *float64 `json:"timeout_seconds"`
 }
 
-// maxWait keeps a timeout within what a time.Duration holds.
-const maxWait = 1e9
+// Bounds on a timeout, in seconds. In the journal zero means none, and a time.Duration holds little more.
+const minWait, maxWait = 1e-6, 1e9
 
 func (m *Machine) waitTasks(c *call, args waitArgs) (mistake string) {
 	if args.Mode != "" && args.Mode != "all" && args.Mode != "any" {
@@ -71,7 +71,7 @@ func (m *Machine) waitTasks(c *call, args waitArgs) (mistake string) {
 		if *args.Seconds < 0 {
 			return "timeout_seconds cannot be negative."
 		}
-		w.Seconds = min(*args.Seconds, maxWait)
+		w.Seconds = min(max(*args.Seconds, minWait), maxWait)
 	}
 	for _, id := range args.IDs {
 		if m.ownTask(c, id) == nil {

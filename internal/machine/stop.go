@@ -12,7 +12,7 @@ import (
 // end the root, or if everywhere is set, it stops the run where it is, to be resumed.
 func (m *Machine) meet(t *Task, f *journal.Failure, everywhere bool) {
 	top := t
-	for top.awaiter != nil {
+	for top.awaiter != nil || top.host != nil && top.host.restartable() {
 		top = top.parent
 	}
 	if m.config.Durable && (everywhere || top == m.Root) {
@@ -20,6 +20,11 @@ func (m *Machine) meet(t *Task, f *journal.Failure, everywhere bool) {
 	} else {
 		m.fail(t, f)
 	}
+}
+
+// restartable reports whether a call's tool, and each that it is nested in, can be stopped and started again.
+func (c *call) restartable() bool {
+	return c.now.tool != nil && c.now.tool.Idempotent && (c.outer == nil || c.outer.restartable())
 }
 
 // halt starts nothing more. Model requests and tools that cannot be repeated are left to finish.

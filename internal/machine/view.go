@@ -22,7 +22,7 @@ type view struct {
 // of brings the view up to date with a history that has only grown.
 func (v *view) of(history []chat.Message, a *Agent) []chat.Message {
 	for ; v.seen < len(history); v.seen++ {
-		m, cut := fit(history[v.seen], a.resultBytes(), cmp.Or(a.TurnBytes, defaultTurnBytes))
+		m, cut := a.fit(history[v.seen])
 		if cut && v.messages == nil {
 			v.messages = append(make([]chat.Message, 0, len(history)), history[:v.seen]...)
 		}
@@ -38,11 +38,12 @@ func (v *view) of(history []chat.Message, a *Agent) []chat.Message {
 
 func (a *Agent) resultBytes() int { return cmp.Or(a.ResultBytes, defaultResultBytes) }
 
-// fit cuts the results of one turn to each, and together to all. Small results leave their share to the others.
-func fit(m chat.Message, each, all int) (_ chat.Message, cut bool) {
+// fit cuts the results of one turn, each and together. Small results leave their share to the others.
+func (a *Agent) fit(m chat.Message) (_ chat.Message, cut bool) {
 	if m.Role != chat.Tool {
 		return m, false
 	}
+	each, all := a.resultBytes(), cmp.Or(a.TurnBytes, defaultTurnBytes)
 	sizes := make([]int, 0, 8)
 	for _, p := range m.Parts {
 		sizes = append(sizes, len(p.Result.Text)+len(p.Result.Details))
@@ -68,7 +69,11 @@ func fit(m chat.Message, each, all int) (_ chat.Message, cut bool) {
 	m.Parts = slices.Clone(m.Parts)
 	for i, p := range m.Parts {
 		if r := *p.Result; len(r.Text)+len(r.Details) > share {
-			r.Text, r.Details = headAndTail(withDetails(r.Text, r.Details), share), nil
+			rest := ""
+			if r.Name == toolTask && a.Reserves(toolCheck, nil) && share >= minShare {
+				rest = textRestOfTask
+			}
+			r.Text, r.Details = headAndTail(withDetails(r.Text, r.Details), share-len(rest))+rest, nil
 			m.Parts[i].Result = &r
 		}
 	}

@@ -1,0 +1,110 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+func (s *State) callWaiting(e *journal.Event, c *call) {
+	t := c.task
+	switch c.wait = e.Wait; {
+	case c.wait.Task != "":
+		c.child = s.tasks[c.wait.Task]
+		c.child.awaiter = c
+		t.loose -= count(c.child.phase != ended)
+	case c.wait.Question != "":
+		t.questions++
+		t.question, t.told = c, false
+		t.parent.asking = append(t.parent.asking, t)
+	case c.wait.Tasks != nil && c.wait.Tasks.Seconds > 0:
+		c.waitEnd = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.paused)
+	}
+	s.setState(c, waiting)
+}
+
+// forgetFailures keeps what failed inside a call from being replayed to its next attempt.
+func (c *call) forgetFailures() {
+	for _, in := range c.inner {
+		if in.state == settled && in.result.Outcome == chat.Failed {
+			in.key = ""
+		}
+	}
+	for _, t := range c.runs {
+		if t.Status == journal.Failed {
+			t.key = ""
+		}
+	}
+}
+
+func (s *State) callSettled(e *journal.Event, c *call) {
+	t := c.task
+	c.result, c.effect, c.failure = e.Result, cmp.Or(e.Effect, &noEffect), e.Failure
+	s.setState(c, settled)
+	if c.child != nil && c.child.awaiter == c {
+		c.child.awaiter = nil
+		t.loose += count(c.child.phase != ended)
+	}
+	if t.question == c {
+		t.question = nil
+		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
+	}
+	if c.effect.Doubt != "" {
+		put(&s.doubts, c.effect.Doubt, true)
+	}
+	delete(s.doubts, c.effect.Resolves)
+	if c.outer != nil {
+		return
+	}
+	t.tally(c)
+	if t.open--; t.open == 0 {
+		s.closeTurn(t)
+	}
+}
+
+var noEffect journal.Effect
+
+// tally counts a call's success or failure against its tool.
+func (t *Task) tally(c *call) {
+	switch c.result.Outcome {
+	case chat.Success:
+		delete(t.streaks, c.Name)
+	case chat.Failed:
+		put(&t.streaks, c.Name, t.streaks[c.Name]+1)
+	}
+	if c.effect.Disable {
+		put(&t.off, c.Name, true)
+	}
+	if key := c.effect.Repeat; key != "" {
+		if put(&t.repeats, key, t.repeats[key]+1); t.repeats[key] > 1 {
+			t.looping = c.Name
+		}
+	}
+}
+
+func (c *call) budget() string { return cmp.Or(c.effect.Budget, c.Name) }
+
+// closeTurn puts a turn's results into the history, and settles each retry budget once.
+func (s *State) closeTurn(t *Task) {
+	t.Messages = append(t.Messages, t.results())
+	var charged map[string]bool
+	for _, c := range t.turn {
+		if key := c.budget(); c.effect.Retry && !charged[key] {
+			put(&charged, key, true)
+			put(&t.retries, key, t.retries[key]+1)
+			t.charged = append(t.charged, c)
+		}
+	}
+	for _, c := range t.turn {
+		if c.result.Outcome == chat.Success {
+			delete(t.retries, c.budget())
+			delete(t.retries, c.Name) // a delegation has its subagent's budget, and its tool's for bad arguments
+		}
+		s.calls[callKey{t, c.ID}] = spentID
+	}
+	t.turn = nil
+	s.setPhase(t, ready)
+}
