@@ -71,13 +71,7 @@ func (f *fixture) agent() *errand.Agent {
 		return "", errand.Fail("city not found").With(map[string]int{"code": 404})
 	})
 	leak := tool("leak", func(context.Context) (string, error) { return "", errors.New("GET /rates?key=" + canary) })
-	report := et.Then(func(req *chat.Request) chat.Model {
-		var told []string
-		for _, r := range et.LastResults(req) {
-			told = append(told, fmt.Sprintf("%s: %s", r.Outcome, r.Text))
-		}
-		return et.Say(strings.Join(told, " | "))
-	})
+	report := et.Then(func(req *chat.Request) chat.Model { return et.Say(told(et.LastResults(req))) })
 	payer := &errand.Agent{Name: "payer", Tools: []errand.Tool{pay}, Model: et.Script(et.Together(et.Say("I will pay. "), et.Call("pay", payment{7})), report)}
 	office := &errand.Agent{Name: "office", Subagents: []errand.Subagent{{Agent: payer}}, Model: et.Script(et.Delegate("payer", "Pay 7"), report)}
 	leaky := &errand.Agent{Name: "leaky", Tools: []errand.Tool{weather, leak}, Model: et.Script(et.Call("weather", "{}"), et.Call("leak", "{}"))}
@@ -145,6 +139,8 @@ func serve(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture
 	}
 	mux.HandleFunc("/gate", func(http.ResponseWriter, *http.Request) { f.gate <- struct{}{} })
 	mux.HandleFunc("/paid", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, f.payments()) })
+	mux.HandleFunc("/import/agui", importer(agui.Import))
+	mux.HandleFunc("/import/vercel", importer(vercel.Import))
 	server := httptest.NewServer(mux)
 	f.url = server.URL
 	t.Cleanup(func() {
@@ -154,6 +150,28 @@ func serve(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture
 		server.Close()
 	})
 	return f
+}
+
+// importer answers a client's messages with their results, in the words of the fixture's model.
+func importer[M any](from func([]M) ([]chat.Message, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var messages []M
+		unread := json.NewDecoder(r.Body).Decode(&messages)
+		history, err := from(messages)
+		if err = errors.Join(unread, err, et.CheckHistory(history)); err != nil {
+			fmt.Fprint(w, err)
+			return
+		}
+		fmt.Fprint(w, told(history[2].Results()))
+	}
+}
+
+func told(results []*chat.Result) string {
+	var lines []string
+	for _, r := range results {
+		lines = append(lines, fmt.Sprintf("%s: %s", r.Outcome, r.Text))
+	}
+	return strings.Join(lines, " | ")
 }
 
 func (f *fixture) open(method, path, user, body string) *http.Response {

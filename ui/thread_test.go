@@ -86,7 +86,7 @@ func TestApprovalCannotBeInventedStolenOrReplayed(t *testing.T) {
 			clicks.Go(func() {
 				res := f.open("POST", path, "ann", approving("pay", id))
 				defer res.Body.Close()
-				if _, err := io.Copy(io.Discard, res.Body); err != nil || res.StatusCode != 200 && res.StatusCode != 409 {
+				if _, err := io.Copy(io.Discard, res.Body); err != nil || res.StatusCode != http.StatusOK && res.StatusCode != http.StatusConflict {
 					t.Error(res.Status, err)
 				}
 			})
@@ -218,7 +218,7 @@ func TestBadRequestsStartNothing(t *testing.T) {
 		}
 		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, f.url+path, strings.NewReader(saying("hello")))
 		req.Header = http.Header{"User": {"ann"}, "Content-Type": {"text/plain"}}
-		if res, err := http.DefaultClient.Do(req); err != nil || res.Body.Close() != nil || res.StatusCode != 415 {
+		if res, err := http.DefaultClient.Do(req); err != nil || res.Body.Close() != nil || res.StatusCode != http.StatusUnsupportedMediaType {
 			t.Error("a form's post got", res, err)
 		}
 	})

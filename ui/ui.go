@@ -20,7 +20,7 @@ type Threads thread.Service
 
 // Options tune [NewThreads].
 type Options struct {
-	// MayDecide says whether a caller is shown a parked call, and may answer it. By default
+	// MayDecide says whether a caller is asked about a parked call, and may answer it. By default
 	// callers decide all the calls of their own threads, deferred ones included.
 	MayDecide func(caller string, p errand.Pending) bool
 	// MaxRequestBytes caps a request's body, which has the whole conversation. The default is 32 MiB.

@@ -83,7 +83,7 @@ func (o *serveOptions) run(ctx context.Context, file string) error {
 	server := web.New(web.Config{
 		Runner: &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream, Tracer: tracer},
 		Own:    map[string]string{labelFile: labels[labelFile], labelRoot: labels[labelRoot]},
-		Labels: labels, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
+		Labels: labels, Engine: labelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
 	})
 	signals, place := watchSignals(ctx), url.Values{}
 	if given == "" {

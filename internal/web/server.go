@@ -7,6 +7,7 @@ import (
 	"context"
 	"embed"
 	"errors"
+	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/http"
@@ -33,6 +34,8 @@ type Config struct {
 	Own map[string]string
 	// Labels are given to the runs that it starts, and must include Own.
 	Labels map[string]string
+	// Engine is the label that names the engine of a run, which the server shows but does not resume.
+	Engine string
 	Token  string
 	// Hosts are the names that it answers to, besides localhost and IP addresses.
 	Hosts []string
@@ -100,6 +103,9 @@ func (s *Server) Start(ctx context.Context, in errand.Input) (id string, err err
 }
 
 func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions ...errand.Decision) error {
+	if engine := stored.Labels[s.Engine]; engine != "" {
+		return fmt.Errorf(`%w: it is on %s, so use "errand resume"`, journal.ErrOwned, engine)
+	}
 	run, err := ui.WithClientTools(s.Runner, stored.Labels).Reopen(context.WithoutCancel(ctx), stored.Run, decisions...)
 	if err == nil {
 		s.hold(run)
@@ -109,13 +115,13 @@ func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions 
 
 // nudge resumes a run that can go on without a decision.
 func (s *Server) nudge(ctx context.Context, run *journal.Summary) error {
-	waits, err := live.Waits(ctx, s.Runner.Store, run)
-	if err == nil && !waits {
-		if err = s.reopen(ctx, run); errors.Is(err, journal.ErrOwned) {
-			return nil
-		}
+	if waits, err := live.Waits(ctx, s.Runner.Store, run); err != nil || waits {
+		return err
 	}
-	return err
+	if err := s.reopen(ctx, run); !errors.Is(err, journal.ErrOwned) {
+		return err
+	}
+	return nil
 }
 
 // PickUp resumes the server's runs that crashed, were stopped or have their decisions. Those that

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"runtime"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -45,7 +46,8 @@ func agent() *errand.Agent {
 		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 900, OutputTokens: 40}}))
 	})
 	sub := func(name string, first chat.Model, tools ...errand.Tool) errand.Subagent {
-		return errand.Subagent{Agent: &errand.Agent{Name: name, Tools: tools, Model: et.Script(first, repeat)}}
+		model := et.Then(func(*chat.Request) chat.Model { return et.Script(first, repeat) }) // a script that lasted would keep every request
+		return errand.Subagent{Agent: &errand.Agent{Name: name, Tools: tools, Model: model}}
 	}
 	wide := make([]chat.Model, 1000)
 	for i := range wide {
@@ -78,7 +80,7 @@ func agent() *errand.Agent {
 
 func newServer(t testing.TB, store journal.Store) *web.Server {
 	runner := &errand.Runner{Agent: agent(), Store: store, Stream: true, Logger: slog.New(slog.DiscardHandler)}
-	s := web.New(web.Config{Runner: runner, Own: own, Labels: own, Token: token, Hosts: []string{"agents.test"}})
+	s := web.New(web.Config{Runner: runner, Own: own, Labels: own, Engine: "engine", Token: token, Hosts: []string{"agents.test"}})
 	t.Cleanup(func() {
 		if err := s.Shutdown(context.Background()); err != nil {
 			t.Error(err)
@@ -201,8 +203,8 @@ func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for e := range left.Events(t.Context(), 0) {
-		if e.Kind == journal.CallParked {
+	for e, err := range left.Events(t.Context(), 0) {
+		if err != nil || e.Kind == journal.CallParked {
 			break
 		}
 	}
@@ -212,6 +214,21 @@ func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 	newServer(t, store).PickUp(t.Context(), time.Hour)
 	if runs, _ := store.List(t.Context(), journal.Filter{}); !runs[0].Live || runs[1].Seq != waiting.Seq {
 		t.Errorf("the runs are %+v", runs)
+	}
+}
+
+func TestLeavesAnEnginesRunToIt(t *testing.T) {
+	s := newServer(t, new(journal.Memory))
+	run, err := s.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "mine", "engine": "dbos"}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	run.Leave()
+	left, _ := run.Wait()
+	s.PickUp(t.Context(), time.Hour)
+	call(t, s, 409, "POST /api/resume?run="+run.ID, "{}")
+	if now, _ := run.Snapshot(t.Context()); now.Seq != left.Seq {
+		t.Error("the server resumed it")
 	}
 }
 
@@ -238,12 +255,20 @@ func BenchmarkMemory(b *testing.B) {
 		runtime.ReadMemStats(&m)
 		b.ReportMetric(float64(m.HeapAlloc)/1e6, unit)
 	}
-	for i := range b.N {
-		path := []string{"POST /agui", "POST /vercel"}[i%2]
-		call(b, s, 200, path, fmt.Sprintf(`{"id":"%d","threadId":"%[1]d","messages":[{"id":"u","role":"user","content":"pay","parts":[{"type":"text","text":"hi"}]}]}`, i))
-		if i == b.N/10 {
-			report("MB-early")
+	const request = `{"id":"%d","threadId":"%[1]d","messages":[{"id":"u","role":"user","content":"pay","parts":[{"type":"text","text":"hi"}]}]}`
+	serve := func(from, to int) {
+		var clients sync.WaitGroup
+		for client := range 16 {
+			clients.Go(func() {
+				for i := from + client; i < to; i += 16 {
+					call(b, s, 200, []string{"POST /agui", "POST /vercel"}[i%2], fmt.Sprintf(request, i))
+				}
+			})
 		}
+		clients.Wait()
 	}
+	serve(0, b.N/10)
+	report("MB-early")
+	serve(b.N/10, b.N)
 	report("MB-late")
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/errand-go/errand/chat"
@@ -75,7 +76,7 @@ func Import(messages []Message) ([]chat.Message, error) {
 			history = append(history, chat.Message{Role: role, Parts: parts})
 		}
 	}
-	names, reasoned := map[string]string{}, false
+	names, order, reasoned := map[string]string{}, map[string]int{}, false
 	for _, m := range messages {
 		if m.SubagentRunID != "" || m.Role == "activity" {
 			continue
@@ -93,7 +94,7 @@ func Import(messages []Message) ([]chat.Message, error) {
 			parts := chat.UserMessage(text).Parts
 			for _, c := range m.ToolCalls {
 				if public.Plain(c.ID) == c.ID {
-					names[c.ID] = c.Function.Name
+					names[c.ID], order[c.ID] = c.Function.Name, len(order)
 					parts = append(parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Function.Name, Args: public.Object([]byte(c.Function.Arguments))}})
 				}
 			}
@@ -106,6 +107,11 @@ func Import(messages []Message) ([]chat.Message, error) {
 			}
 		}
 		reasoned = m.Role == "reasoning"
+	}
+	for _, m := range history {
+		if m.Role == chat.Tool { // a client has results as they came, and a history in the order of their calls
+			slices.SortStableFunc(m.Parts, func(a, b chat.Part) int { return order[a.Result.CallID] - order[b.Result.CallID] })
+		}
 	}
 	return history, nil
 }

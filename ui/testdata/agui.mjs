@@ -51,6 +51,7 @@ test("all four outcomes", async () => {
   await c.answer({ approved: false, reason: "Too much" });
   assert.deepEqual(c.outcomes.sort(), ["denied", "failed", "interrupted", "success"]);
   assert.match(c.text, /success: fine \| failed: city not found \| interrupted: .* \| denied: .*Too much/);
+  assert.equal(await (await fetch(`${server}/import/agui`, { method: "POST", body: JSON.stringify(c.agent.messages) })).text(), c.text);
   assert.equal(await paid(), "[]");
   const stored = await (await fetch(`${server}/agui/${c.agent.threadId}/messages`, { headers })).json();
   assert.deepEqual(stored.map((m) => MessageSchema.parse(m).id).sort(), c.agent.messages.map((m) => m.id).sort());

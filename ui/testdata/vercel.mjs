@@ -84,6 +84,7 @@ test("all four outcomes", async () => {
   assert.deepEqual(c.states, ["output-available", "output-error", "output-error", "output-denied"]);
   assert.equal(c.tools[2].resultProviderMetadata.errand.outcome, "interrupted");
   assert.match(c.text, /success: fine \| failed: city not found \| interrupted: .* \| denied: .*Too much/);
+  assert.equal(await (await fetch(`${server}/import/vercel`, { method: "POST", body: JSON.stringify(c.messages) })).text(), c.text);
   assert.deepEqual([c.messages.length, await paid()], [2, "[]"]);
   assert.deepEqual(new Client({ messages: await stored(c.id) }).states, c.states);
 });

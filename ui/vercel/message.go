@@ -59,7 +59,7 @@ type note struct {
 	Dropped bool   `json:"dropped,omitzero"` // that text is void, up to and with this part
 
 	Agent    string          `json:"agent,omitempty"` // that made a parked call
-	Question string          `json:"note,omitempty"`
+	Question string          `json:"note,omitempty"`  // why it is asked again
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 
 	public.Note
