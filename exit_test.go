@@ -436,3 +436,20 @@ func TestAnOwnerThatWakesAfterATakeoverDoesNothing(t *testing.T) {
 		pay.ran(t, 1)
 	})
 }
+
+func TestALostCallPutsOnlyItsRepeatsInDoubt(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := sleeping("pay", time.Minute)
+		first := et.Together(et.Delegate("early", "x"), et.Delegate("late", "x"))
+		r := durable(over(agent("a", thenDone(first, et.Together(call("pay"), et.Delegate("early", "again"))), pay),
+			agent("early", thenDone(call("pay")), pay), agent("late", thenDone(after(time.Hour, call("pay"))), pay)))
+		live := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		fresh := crashed(t, r)
+		equal(t, live.Cancel(t.Context(), journal.Root, true), nil)
+
+		res, err := fresh.Resume(t.Context(), "r")
+		outcomes(t, res.Tasks[1].Messages, "success")    // the sibling's own call
+		equal(t, len(suspended(t)(res, err).Pending), 2) // the parent's, and that of the new task
+	})
+}

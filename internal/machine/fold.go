@@ -79,7 +79,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		if c.attempt++; c.attempt == 1 {
 			s.spend(t, chat.Usage{ToolCalls: 1})
 		}
-		c.decision, c.wait, c.doubted = nil, nil, len(s.doubts) > 0 && s.doubts[c.identity()]
+		c.decision, c.wait, c.doubted = nil, nil, s.doubtAbout(c) >= 0
 		s.setState(c, running)
 	case journal.CallRetrying:
 		c.retries, c.retryAt = c.retries+1, e.Retry.At
@@ -173,7 +173,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	} else {
 		t.setTold(true)
 	}
-	t.stint = stint{}
+	t.stint = stint{began: s.Seq}
 	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
 	t.Messages = append(slices.Clip(t.Messages), start.Messages...)
 	if n := len(start.Messages); n > 0 {
@@ -237,8 +237,8 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 		t.phase, t.told = ended, true
 		s.reserveIDs(t, t.Messages)
 	}
-	for _, doubt := range earlier.Doubts {
-		put(&s.doubts, doubt, true)
+	for _, identity := range earlier.Doubts {
+		put(&s.doubts, identity, append(s.doubts[identity], doubt{task: s.Root}))
 	}
 }
 

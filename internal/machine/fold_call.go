@@ -53,9 +53,11 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
 	}
 	if c.effect.Doubt != "" {
-		put(&s.doubts, c.effect.Doubt, true)
+		put(&s.doubts, c.effect.Doubt, append(s.doubts[c.effect.Doubt], doubt{t, s.Seq}))
 	}
-	delete(s.doubts, c.effect.Resolves)
+	if c.effect.Resolves != "" {
+		s.resolve(c)
+	}
 	if c.outer != nil {
 		return
 	}

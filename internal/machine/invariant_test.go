@@ -171,7 +171,7 @@ func (w *world) checkState() {
 
 func describe(s *State) string {
 	data, err := json.Marshal([]any{
-		s.Status, s.Usage, s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.working, s.doubts, s.Root.tree.busy, s.Root.tree.parked,
+		s.Status, s.Usage, s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.working, s.Earlier().Doubts, s.Root.tree.busy, s.Root.tree.parked,
 	})
 	if err != nil {
 		return err.Error()

@@ -27,8 +27,8 @@ type State struct {
 	calls   map[callKey]*call
 	tickets map[string]*call // by pending id; nil once decided
 	parks   []*journal.Pending
-	doubts  map[string]bool
-	working int // tasks that hold a slot
+	doubts  map[string][]doubt // by the identity of the call
+	working int                // tasks that hold a slot
 }
 
 type callKey struct {
@@ -76,6 +76,7 @@ type Task struct {
 
 // A stint is one run of a task, from its start or continuation to its end.
 type stint struct {
+	began        int // the Seq before its TaskStarted
 	phase        phase
 	ending       *journal.Event // TaskEnding
 	force        journal.Force
@@ -296,8 +297,8 @@ func (s *State) Earlier() *journal.Earlier {
 			e.Tasks = append(e.Tasks, t.Describe())
 		}
 	}
-	for doubt := range s.doubts {
-		e.Doubts = append(e.Doubts, doubt)
+	for identity, doubts := range s.doubts {
+		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(doubts))...)
 	}
 	slices.Sort(e.Doubts)
 	return e
