@@ -38,7 +38,7 @@ func TestMain(m *testing.M) {
 
 // A project is a folder with an agents.yaml, a home of its own, and a model server on loopback.
 type project struct {
-	t   *testing.T
+	t   testing.TB
 	dir string
 	env []string
 }
@@ -54,7 +54,7 @@ func (m models) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 	return model.Reply(ctx, req)
 }
 
-func newProject(t *testing.T, agents string, model chat.Model) *project {
+func newProject(t testing.TB, agents string, model chat.Model) *project {
 	server := httptest.NewServer(errandtest.Handler(model))
 	t.Cleanup(server.Close)
 	p := &project{t: t, dir: t.TempDir()}
@@ -81,7 +81,7 @@ func (p *project) read(name string) string {
 // A process is the command at work.
 type process struct {
 	*exec.Cmd
-	t              *testing.T
+	t              testing.TB
 	stdout, stderr bytes.Buffer
 }
 
@@ -129,7 +129,7 @@ func (c *process) says(texts ...string) *process {
 	return c
 }
 
-func contains(t *testing.T, got string, texts ...string) {
+func contains(t testing.TB, got string, texts ...string) {
 	t.Helper()
 	for _, text := range texts {
 		if !strings.Contains(got, text) {
@@ -188,7 +188,7 @@ func (p *project) runs() (runs []report) {
 	return runs
 }
 
-func eventually(t *testing.T, what string, happened func() bool) {
+func eventually(t testing.TB, what string, happened func() bool) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(5 * time.Millisecond) {
 		if time.Now().After(deadline) {
