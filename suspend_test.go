@@ -420,3 +420,17 @@ func TestSignaturesSurviveASuspension(t *testing.T) {
 		equal(t, string(sent[0].Native.Data), `{"signature":"a\/b\u003c=="}`)
 	})
 }
+
+func TestPendingCallsAreListedInCallOrder(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		slow := gated("slow")
+		slow.Validate = func(context.Context, json.RawMessage) error { time.Sleep(time.Hour); return nil }
+		s := suspended(t)(run(t, over(agent("a", et.Together(call("slow"), et.Delegate("b", "x"), et.Delegate("c", "x"), call("quick")), slow, gated("quick")),
+			agent("b", after(time.Minute, call("pay")), gated("pay")), agent("c", call("pay"), gated("pay")))))
+		var order []string
+		for _, p := range s.Pending {
+			order = append(order, p.Agent+":"+p.Tool)
+		}
+		equal(t, strings.Join(order, " "), "a:slow a:quick a/b:pay a/c:pay")
+	})
+}

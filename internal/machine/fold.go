@@ -316,7 +316,7 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	}
 	for _, p := range m.Parts {
 		if p.Call != nil {
-			c := &call{Call: p.Call, task: t}
+			c := &call{Call: p.Call, task: t, place: len(t.turn)}
 			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
 			s.reload(c)
 		}

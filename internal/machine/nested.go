@@ -222,10 +222,6 @@ func (m *Machine) answerRun(t *Task, parked []journal.Pending) {
 	t.now.entry, m.out.Returns = nil, append(m.out.Returns, r)
 }
 
-func (m *Machine) pendingIn(within func(*call) bool) []journal.Pending {
-	return slices.DeleteFunc(m.Pending(), func(p journal.Pending) bool { return !within(m.tickets[p.ID]) })
-}
-
 func (t *Task) under(top *Task) bool {
 	for ; t != nil && t != top; t = t.parent {
 	}

@@ -119,6 +119,7 @@ const (
 type call struct {
 	*chat.Call
 	task    *Task
+	place   int // in its turn
 	state   callState
 	attempt int // starts so far
 	retries int // transient failures so far
@@ -218,13 +219,21 @@ func (s *State) reload(c *call) {
 // Resumable reports whether the run has yet to end for good.
 func (s *State) Resumable() bool { return s.Root != nil && s.Root.phase != ended }
 
-// Pending returns the parked calls, oldest first.
-func (s *State) Pending() []journal.Pending {
-	var pending []journal.Pending
+// Pending returns the parked calls, by task and then in call order, whichever parked first.
+func (s *State) Pending() []journal.Pending { return s.pendingIn(func(*call) bool { return true }) }
+
+func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
+	var calls []*call
 	for _, p := range s.parks {
-		if s.tickets[p.ID] != nil {
-			pending = append(pending, *p)
+		if c := s.tickets[p.ID]; c != nil && within(c) {
+			calls = append(calls, c)
 		}
+	}
+	slices.SortStableFunc(calls, func(a, b *call) int {
+		return cmp.Or(a.task.began-b.task.began, a.outermost().place-b.outermost().place)
+	})
+	for _, c := range calls {
+		pending = append(pending, *c.pending)
 	}
 	return pending
 }
