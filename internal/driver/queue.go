@@ -52,7 +52,7 @@ func (q *Queued) Start(ctx context.Context, agent *machine.Agent, run journal.Ru
 func (q *Queued) Resume(ctx context.Context, lease journal.Lease, state *machine.State, decisions []journal.Decision) error {
 	defer lease.Release() //nolint:errcheck // at worst it runs out
 	m := machine.New(state, machine.Config{})
-	if err := m.Requeue(Now(), decisions); err != nil {
+	if err := m.Resume(Now(), decisions); err != nil {
 		return Refused(err)
 	}
 	// The engine first, so that if it cannot be reached nothing has changed. Its worker waits for the lease.

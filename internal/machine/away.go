@@ -14,20 +14,6 @@ import (
 // them, which is left to the machine that resumes the run. This one must not be used again.
 func (m *Machine) Recorded() []journal.Event { return m.out.Events }
 
-// Requeue is [Machine.Resume] for a process that does not have the agent.
-func (m *Machine) Requeue(now time.Time, decisions []journal.Decision) error {
-	m.now = now
-	if err := m.checkDecisions(decisions); err != nil {
-		return err
-	}
-	if !m.Resumable() {
-		return m.errEnded()
-	}
-	m.emit(nil, nil, journal.Event{Kind: journal.RunResumed})
-	m.decide(decisions)
-	return nil
-}
-
 // Decline stops a run that this process cannot resume, so that whoever waits for it learns why.
 func (m *Machine) Decline(now time.Time, f *journal.Failure) {
 	m.now = now

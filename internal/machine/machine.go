@@ -126,6 +126,9 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 
 // missing reports the first agent or tool that unfinished work needs and the settings lack.
 func (m *Machine) missing() (f *journal.Failure) {
+	if m.config.Agent == nil { // an engine's client, whose worker will check
+		return nil
+	}
 	if m.config.Agent.Name != m.Root.Agent {
 		return lacks(m.Root, "agent", m.Root.Agent)
 	}

@@ -20,7 +20,8 @@ const (
 	toolAsk     = "ask_parent"
 )
 
-var managing = []chat.ToolSpec{
+// taskTools are the built-in tools besides task itself.
+var taskTools = []chat.ToolSpec{
 	{
 		Name:        toolCheck,
 		Description: "Reports on one of your tasks, or on all of them, without waiting. Returns each task's id, status, and result, error or question.",
@@ -41,12 +42,11 @@ var managing = []chat.ToolSpec{
 		Description: "Stops a task that you no longer need: after its current step or, with force, at once. Returns its status.",
 		Schema:      json.RawMessage(`{"type":"object","properties":{"task_id":{"type":"string"},"force":{"type":"boolean"}},"required":["task_id"]}`),
 	},
-}
-
-var asking = chat.ToolSpec{
-	Name:        toolAsk,
-	Description: "Asks the agent that gave you this task a question, when you cannot go on without the answer. Returns the answer.",
-	Schema:      json.RawMessage(`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`),
+	{
+		Name:        toolAsk,
+		Description: "Asks the agent that gave you this task a question, when you cannot go on without the answer. Returns the answer.",
+		Schema:      json.RawMessage(`{"type":"object","properties":{"question":{"type":"string"}},"required":["question"]}`),
+	},
 }
 
 const taskDescription = "Hands a task to a subagent, which sees nothing but your description, so make it complete. Returns the subagent's answer, or why it failed. Call it several times in one turn to work in parallel."
@@ -95,7 +95,7 @@ func (s *Scope) offer() []chat.ToolSpec {
 	if s.offered(toolTask) {
 		*specs = append(*specs, s.taskSpec())
 	}
-	for _, spec := range append(slices.Clip(managing), asking) {
+	for _, spec := range taskTools {
 		if s.offered(spec.Name) {
 			spec.Description = cmp.Or(s.Descriptions[spec.Name], spec.Description)
 			*specs = append(*specs, spec)
