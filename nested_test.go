@@ -206,7 +206,7 @@ func TestARejectedKeyInAnAgentRunByHandStopsTheRun(t *testing.T) {
 		inner := agent("inner", et.Script(call("look"), et.InOrder(et.Status(401), et.Say("found"))), look)
 		r := durable(agent("a", et.Script(call("outer"), echoing), byHand(inner).idempotent()))
 		_, err := r.Run(t.Context(), begin)
-		as[*errand.ConfigError](t, err)
+		has(t, as[*errand.ConfigError](t, err).Error(), "401")
 		equal(t, completed(t)(r.Resume(t.Context(), "r")).Output, "got found")
 		look.ran(t, 1)
 	})
