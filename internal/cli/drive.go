@@ -64,7 +64,12 @@ func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*erran
 	})()
 
 	res, err := run.Wait()
-	if res.Status == journal.Running { // in another process
+	unread := res.Seq == 0
+	if unread && d.any.Err() != nil { // a signal cut the wait short while it read the run
+		res, _ = run.Snapshot(following)
+		err = context.Cause(d.any)
+	}
+	if unread || res.Status == journal.Running { // in another process
 		stopFollowing()
 	}
 	<-shown

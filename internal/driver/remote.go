@@ -67,6 +67,7 @@ func Follow(ctx context.Context, store journal.Store, run string, after int) ite
 			}
 			if err != nil {
 				yield(journal.Event{}, err)
+				return
 			}
 			if len(events) == 0 {
 				return
