@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/journal/storetest"
 )
 
 func TestDocumentedEventsAreWhatIsStored(t *testing.T) {
@@ -33,7 +33,7 @@ func TestDocumentedEventsAreWhatIsStored(t *testing.T) {
 
 func TestRawJSONKeepsItsSpelling(t *testing.T) {
 	for _, raw := range []string{`{}`, `{"b":1.0e2,"a":12345678901234567890}`, `{"a":"\u00e9\/<\u0000\ud800"}`, `{"a":1,"a":2}`, "\"\xff\""} {
-		want := []journal.Event{storetest.Parked("p")}
+		want := []journal.Event{journaltest.Parked("p")}
 		want[0].Pending.Args, want[0].Pending.Metadata = []byte(raw), []byte(raw)
 		data, err := journal.Encode(want)
 		if err != nil {
@@ -47,7 +47,7 @@ func TestRawJSONKeepsItsSpelling(t *testing.T) {
 
 func TestWhateverIsEncodedCanBeDecoded(t *testing.T) {
 	for depth := 9995; depth <= 10_000; depth++ { // around the deepest nesting that JSON may have
-		e := storetest.Parked("p")
+		e := journaltest.Parked("p")
 		e.Pending.Args = []byte(strings.Repeat("[", depth) + strings.Repeat("]", depth))
 		if data, err := journal.Encode([]journal.Event{e}); err == nil {
 			if _, err := journal.Decode(data); err != nil {

@@ -7,52 +7,40 @@ import (
 	"testing"
 
 	"github.com/errand-go/errand/chat"
+	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 )
 
-// Benchmark measures appends, reads and lists, each on a new, empty store from open.
+// Benchmark measures appends, reads and lists at several sizes, each on a new, empty store from open.
 func Benchmark(b *testing.B, open func(b *testing.B) journal.Store) {
-	step := []journal.Event{
-		{Kind: journal.CallSettled, Task: "t1", Call: "c1", Result: &chat.Result{CallID: "c1", Name: "look", Outcome: chat.Success, Text: strings.Repeat("word ", 40)}},
-		{Kind: journal.Requested, Task: "t1"},
-	}
-	b.Run("Append", func(b *testing.B) { benchmarkAppends(b, open(b), 1, step) })
-	b.Run("Append64Runs", func(b *testing.B) { benchmarkAppends(b, open(b), 64, step) })
-	b.Run("Append50MB", func(b *testing.B) {
-		benchmarkAppends(b, open(b), 1, []journal.Event{Told(strings.Repeat("0123456789", 5e6))})
-	})
-	for _, pending := range []int{1, 10_000} {
-		b.Run(fmt.Sprint("DecideAmong", pending), func(b *testing.B) {
-			var parked []journal.Event
-			for i := range pending {
-				parked = append(parked, Parked(fmt.Sprint(i)))
-			}
-			w := Start(b, open(b), "r", nil, parked...)
-			for i := 0; b.Loop(); i++ {
-				w.Append(Decided(fmt.Sprint(i)), Parked(fmt.Sprint(i+pending)))
-			}
-		})
-	}
-	b.Run("Read10000Events", func(b *testing.B) {
-		store := open(b)
-		w := Start(b, store, "r", nil, Told("go"))
-		for len(w.Events) < 10_000 {
-			w.Append(step...)
+	sized := func(name string, measure func(*testing.B, journal.Store, int), sizes ...int) {
+		for _, size := range sizes {
+			b.Run(fmt.Sprintf("%s=%d", name, size), func(b *testing.B) { measure(b, open(b), size) })
 		}
-		b.ReportAllocs()
-		for b.Loop() {
-			if events, err := store.Events(b.Context(), "r", 0); err != nil || len(events) != 10_000 {
-				b.Fatal(len(events), err)
-			}
-		}
-	})
-	b.Run("List10000Runs", func(b *testing.B) { benchmarkLists(b, open(b)) })
+	}
+	sized("Append/Bytes", func(b *testing.B, store journal.Store, size int) {
+		benchmarkAppends(b, store, 1, step(size))
+	}, smallResult, 10*smallResult, 5e6, 50e6)
+	sized("Append/Runs", func(b *testing.B, store journal.Store, runs int) {
+		benchmarkAppends(b, store, runs, step(smallResult))
+	}, 64, 640)
+	sized("Decide/Parked", benchmarkDecisions, 1, 10, 10_000)
+	sized("Read/Events", benchmarkReads, 1000, 10_000)
+	sized("List/Runs", benchmarkLists, 1000, 10_000)
+}
+
+const smallResult = 200
+
+// step returns the usual append: a result of so many bytes, and the request that follows it.
+func step(size int) []journal.Event {
+	result := &chat.Result{CallID: "c1", Name: "look", Outcome: chat.Success, Text: strings.Repeat("word ", size/5)}
+	return []journal.Event{{Kind: journal.CallSettled, Task: "t1", Call: "c1", Result: result}, {Kind: journal.Requested, Task: "t1"}}
 }
 
 func benchmarkAppends(b *testing.B, store journal.Store, runs int, events []journal.Event) {
-	var writers []*Writer
+	var writers []*jt.Writer
 	for i := range runs {
-		writers = append(writers, Start(b, store, fmt.Sprint(i), nil))
+		writers = append(writers, jt.Start(b, store, fmt.Sprint(i), nil))
 	}
 	b.ReportAllocs()
 	b.ResetTimer()
@@ -73,22 +61,49 @@ func benchmarkAppends(b *testing.B, store journal.Store, runs int, events []jour
 	}
 	group.Wait()
 	b.StopTimer()
+	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "appends/s")
 }
 
-func benchmarkLists(b *testing.B, store journal.Store) {
-	for i := range 10_000 {
-		events := ended
-		if i%100 == 0 {
-			events = []journal.Event{Parked("p")}
+func benchmarkDecisions(b *testing.B, store journal.Store, pending int) {
+	var parked []journal.Event
+	for i := range pending {
+		parked = append(parked, jt.Parked(fmt.Sprint(i)))
+	}
+	w := jt.Start(b, store, "r", nil, parked...)
+	for i := 0; b.Loop(); i++ {
+		w.Append(jt.Decided(fmt.Sprint(i)), jt.Parked(fmt.Sprint(i+pending)))
+	}
+}
+
+func benchmarkReads(b *testing.B, store journal.Store, size int) {
+	w := jt.Start(b, store, "r", nil, jt.Told("go"))
+	for len(w.Events) < size {
+		w.Append(step(smallResult)...)
+	}
+	b.ReportAllocs()
+	for b.Loop() {
+		if events, err := store.Events(b.Context(), "r", 0); err != nil || len(events) != size {
+			b.Fatal(len(events), err)
 		}
-		Start(b, store, fmt.Sprint(i), map[string]string{"user": fmt.Sprint(i % 100)}, events...).Release()
+	}
+}
+
+// benchmarkLists lists all of so many runs, and then 100 by each filter.
+func benchmarkLists(b *testing.B, store journal.Store, runs int) {
+	users := runs / 100
+	for i := range runs {
+		events := ended
+		if i%users == 0 {
+			events = []journal.Event{jt.Parked("p")}
+		}
+		jt.Start(b, store, fmt.Sprint(i), map[string]string{"user": fmt.Sprint(i % 100)}, events...).Release()
 	}
 	for _, c := range []struct {
 		name   string
 		filter journal.Filter
 		want   int
 	}{
-		{"All", journal.Filter{}, 10_000},
+		{"All", journal.Filter{}, runs},
 		{"Newest", journal.Filter{Limit: 100}, 100},
 		{"Label", journal.Filter{Labels: map[string]string{"user": "7"}}, 100},
 		{"Pending", journal.Filter{Pending: true}, 100},

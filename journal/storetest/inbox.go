@@ -1,6 +1,9 @@
 package storetest
 
-import "github.com/errand-go/errand/journal"
+import (
+	jt "github.com/errand-go/errand/internal/journaltest"
+	"github.com/errand-go/errand/journal"
+)
 
 var inboxTests = []test{
 	{"LettersStayUntilRead", func(s *suite) {
@@ -11,7 +14,7 @@ var inboxTests = []test{
 		}
 		s.is("Post", s.Peer.Post(s.Context(), "other", letter("a")), nil)
 		s.inbox(w, "c", awkward, "a", "b")
-		w.Append(Read("a"), Read("never sent"), Read(awkward))
+		w.Append(jt.Read("a"), jt.Read("never sent"), jt.Read(awkward))
 		s.inbox(w, "c", "b")
 		s.inbox(other, "a")
 		w.Release()
@@ -20,12 +23,12 @@ var inboxTests = []test{
 	{"OwnerHearsOfEveryLetter", func(s *suite) {
 		s.both(func(s *suite, through journal.Store, run string) {
 			w := s.start(run)
-			notified := watch(w)
+			notified := w.Watch()
 			for _, id := range []string{"a", "b", "c"} {
 				s.is("Post", through.Post(s.Context(), run, letter(id)), nil)
 				receive(s, "notify", notified)
 				s.inbox(w, id)
-				w.Append(Read(id))
+				w.Append(jt.Read(id))
 			}
 		})
 	}},
@@ -33,11 +36,11 @@ var inboxTests = []test{
 		s.both(func(s *suite, through journal.Store, run string) {
 			w := s.start(run)
 			s.is("Post", through.Post(s.Context(), run, letter("a")), nil)
-			receive(s, "notify", watch(w))
+			receive(s, "notify", w.Watch())
 			w.Release()
 			s.is("Post without an owner", through.Post(s.Context(), run, letter("b")), nil)
 			w = w.Claim(s.Store)
-			receive(s, "notify", watch(w))
+			receive(s, "notify", w.Watch())
 			s.inbox(w, "a", "b")
 		})
 	}},
@@ -48,19 +51,8 @@ func letter(id string) journal.Letter {
 		{ID: "p", Verdict: journal.Approve, Args: []byte(`{}`), Details: []byte(`"\u00e9"`), By: awkward}}}}
 }
 
-func watch(w *Writer) <-chan struct{} {
-	notified := make(chan struct{}, 1)
-	w.Lease.Watch(func() {
-		select {
-		case notified <- struct{}{}:
-		default:
-		}
-	})
-	return notified
-}
-
 // inbox checks the unread letters.
-func (s *suite) inbox(w *Writer, ids ...string) {
+func (s *suite) inbox(w *jt.Writer, ids ...string) {
 	s.Helper()
 	var want []journal.Letter
 	for _, id := range ids {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -16,13 +17,13 @@ const awkward = "nul\x00 '\"\\x41 %_ $1 é😀\r\n"
 
 var journalTests = []test{
 	{"EventsComeBackFromAnyPosition", func(s *suite) {
-		w := s.start("r", Told("a"))
-		other := s.start("other", Told("x"))
-		w.Append(Parked("p"), Told("b"), Told("c"))
-		other.Append(Told("y"))
+		w := s.start("r", jt.Told("a"))
+		other := s.start("other", jt.Told("x"))
+		w.Append(jt.Parked("p"), jt.Told("b"), jt.Told("c"))
+		other.Append(jt.Told("y"))
 		w.Append()
-		w.Append(Decided("p"))
-		w.Append(Told(""), Told("d"))
+		w.Append(jt.Decided("p"))
+		w.Append(jt.Told(""), jt.Told("d"))
 		for after := -1; after <= len(w.Events)+1; after++ {
 			got, err := s.Peer.Events(s.Context(), "r", after)
 			s.is("Events", err, nil)
@@ -30,7 +31,7 @@ var journalTests = []test{
 		}
 	}},
 	{"ContentSurvives", func(s *suite) {
-		w := Start(s.T, s.Store, awkward, map[string]string{awkward: awkward}, Told(awkward), Parked(awkward))
+		w := jt.Start(s.T, s.Store, awkward, map[string]string{awkward: awkward}, jt.Told(awkward), jt.Parked(awkward))
 		w.Append(journal.Event{Kind: journal.Replied, Task: journal.Root, Reply: &chat.Reply{Parts: []chat.Part{
 			{Kind: chat.KindCall, Call: &chat.Call{ID: "c", Name: "f", Args: []byte(`{}`)}},
 			{Kind: chat.KindOpaque, Native: &chat.Native{Provider: "p", Data: []byte(`{"z":"\u0000\/","a":12345678901234567890.0}`)}},
@@ -41,24 +42,24 @@ var journalTests = []test{
 	}},
 	{"LargeAppend", func(s *suite) {
 		w := s.start("r")
-		w.Append(Told(strings.Repeat("0123456789", 5<<20)), Told("after"))
+		w.Append(jt.Told(strings.Repeat("0123456789", 5<<20)), jt.Told("after"))
 		s.holds(w)
 	}},
 	{"MisnumberedAppendAddsNothing", func(s *suite) {
-		w := s.start("r", Told("a"))
+		w := s.start("r", jt.Told("a"))
 		for _, shift := range []int{-1, 1} {
-			events := w.Next(Parked("p"), Told("b"))
+			events := w.Next(jt.Parked("p"), jt.Told("b"))
 			events[1].Seq += shift
 			if w.Lease.Append(s.Context(), events) == nil {
 				s.Fatal("Append took events that are out of order")
 			}
 		}
-		w.Append(Told("c"))
+		w.Append(jt.Told("c"))
 		s.holds(w)
 		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(w, true)})
 	}},
 	{"RunMustBeginWithItsStart", func(s *suite) {
-		for _, events := range [][]journal.Event{nil, {{Seq: 1, Kind: journal.TaskTold}}, {opening("other", nil)}} {
+		for _, events := range [][]journal.Event{nil, {{Seq: 1, Kind: journal.TaskTold}}, {jt.Started("other", nil)}} {
 			if _, err := s.Store.Create(s.Context(), "r", events); err == nil {
 				s.Fatalf("Create took %+v", events)
 			}
@@ -68,7 +69,7 @@ var journalTests = []test{
 	{"UnusableIDIsRefused", func(s *suite) {
 		longest := strings.Repeat("x", 1024)
 		for _, run := range []string{"", "\xff", longest + "x"} {
-			if _, err := s.Store.Create(s.Context(), run, []journal.Event{opening(run, nil)}); err == nil {
+			if _, err := s.Store.Create(s.Context(), run, []journal.Event{jt.Started(run, nil)}); err == nil {
 				s.Fatalf("Create took the id %.20q", run)
 			}
 		}
@@ -88,15 +89,15 @@ var journalTests = []test{
 		}
 	}},
 	{"ManyRunsAppendAtOnce", func(s *suite) {
-		var writers []*Writer
+		var writers []*jt.Writer
 		for i := range 16 {
-			writers = append(writers, Start(s.T, []journal.Store{s.Store, s.Peer}[i%2], fmt.Sprint(i), nil))
+			writers = append(writers, jt.Start(s.T, []journal.Store{s.Store, s.Peer}[i%2], fmt.Sprint(i), nil))
 		}
 		var group sync.WaitGroup
 		for i, w := range writers {
 			group.Go(func() {
 				for n := range 20 {
-					events := w.Next(Told(fmt.Sprint(i, n)))
+					events := w.Next(jt.Told(fmt.Sprint(i, n)))
 					if err := w.Lease.Append(s.Context(), events); err != nil {
 						s.Errorf("Append: %v", err)
 						return
@@ -114,20 +115,20 @@ var journalTests = []test{
 		w := s.start("r")
 		for i := range 50 {
 			ctx, cancel := context.WithTimeout(s.Context(), time.Duration(i)*20*time.Microsecond)
-			if events := w.Next(Told("a")); w.Lease.Append(ctx, events) == nil {
+			if events := w.Next(jt.Told("a")); w.Lease.Append(ctx, events) == nil {
 				w.Events = append(w.Events, events...)
 			}
 			cancel()
 		}
-		w.Append(Told("b"))
+		w.Append(jt.Told("b"))
 		s.holds(w)
 	}},
 	{"WaitEndsAtAnAppendOrARelease", func(s *suite) {
 		s.both(func(s *suite, through journal.Store, run string) {
 			w := s.start(run)
 			s.is("Wait for what is there", through.Wait(s.Context(), run, 0), nil)
-			done := s.waiting(through, run, 2, func() { w.Append(Told("not enough")) })
-			w.Append(Told("enough"))
+			done := s.waiting(through, run, 2, func() { w.Append(jt.Told("not enough")) })
+			w.Append(jt.Told("enough"))
 			s.is("Wait for an append", receive(s, "Wait", done), nil)
 			done = s.waiting(through, run, 3, func() { s.is("Post", s.Store.Post(s.Context(), run, letter("l")), nil) })
 			w.Release()

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/errand-go/errand/chat"
+	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -15,14 +16,14 @@ var ended = []journal.Event{
 
 var listTests = []test{
 	{"SummaryFollowsTheJournal", func(s *suite) {
-		w := Start(s.T, s.Store, "r", map[string]string{"user": "u1"}, Parked("z"))
+		w := jt.Start(s.T, s.Store, "r", map[string]string{"user": "u1"}, jt.Parked("z"))
 		replied := journal.Event{Kind: journal.Replied, Reply: &chat.Reply{Usage: chat.Usage{InputTokens: 7, OutputTokens: 3, Cost: 0.1}}}
 		for i, events := range [][]journal.Event{
 			{replied},
-			{Parked("b"), Parked("a"), Parked("brief"), Decided("brief")},
-			{Decided("b"), {Kind: journal.RunEnded, Status: journal.Suspended}},
-			{{Kind: journal.RunResumed}, replied, Decided("unknown")},
-			{Decided("a"), Decided("z")},
+			{jt.Parked("b"), jt.Parked("a"), jt.Parked("brief"), jt.Decided("brief")},
+			{jt.Decided("b"), {Kind: journal.RunEnded, Status: journal.Suspended}},
+			{{Kind: journal.RunResumed}, replied, jt.Decided("unknown")},
+			{jt.Decided("a"), jt.Decided("z")},
 			ended,
 		} {
 			w.Append(events...)
@@ -35,10 +36,10 @@ var listTests = []test{
 	{"FiltersSelectNewestFirst", func(s *suite) {
 		type labels = map[string]string
 		long := strings.Repeat("long", 2000)
-		Start(s.T, s.Store, "c", labels{"user": "1", "team": "x"}, Parked("p"), Parked("q"))
-		Start(s.T, s.Store, "a", labels{"user": "1", "empty": ""}).Append(ended...)
-		Start(s.T, s.Store, "e", labels{"user": "2", "team": "x"}, Parked("p")).Append(Decided("p"))
-		Start(s.T, s.Store, "b", labels{"use": "r1", long: long}, Parked("p"), Parked("q"))
+		jt.Start(s.T, s.Store, "c", labels{"user": "1", "team": "x"}, jt.Parked("p"), jt.Parked("q"))
+		jt.Start(s.T, s.Store, "a", labels{"user": "1", "empty": ""}).Append(ended...)
+		jt.Start(s.T, s.Store, "e", labels{"user": "2", "team": "x"}, jt.Parked("p")).Append(jt.Decided("p"))
+		jt.Start(s.T, s.Store, "b", labels{"use": "r1", long: long}, jt.Parked("p"), jt.Parked("q"))
 		s.start("d", ended...)
 		for _, c := range []struct {
 			filter journal.Filter
@@ -69,8 +70,8 @@ var listTests = []test{
 	}},
 	{"DeleteLeavesNothing", func(s *suite) {
 		labels := map[string]string{"user": "1"}
-		kept := Start(s.T, s.Store, "kept", labels, Parked("p"))
-		w := Start(s.T, s.Store, "r", labels, Parked("p"))
+		kept := jt.Start(s.T, s.Store, "kept", labels, jt.Parked("p"))
+		w := jt.Start(s.T, s.Store, "r", labels, jt.Parked("p"))
 		s.is("Post", s.Store.Post(s.Context(), "r", letter("l")), nil)
 		w.Release()
 		s.is("Delete", s.Peer.Delete(s.Context(), "r"), nil)
@@ -86,7 +87,7 @@ var listTests = []test{
 	}},
 }
 
-func summarize(w *Writer, live bool) journal.Summary {
+func summarize(w *jt.Writer, live bool) journal.Summary {
 	summary := journal.Summary{Live: live}
 	for i := range w.Events {
 		summary.Apply(&w.Events[i])

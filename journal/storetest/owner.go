@@ -4,6 +4,7 @@ import (
 	"errors"
 	"sync"
 
+	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -11,12 +12,12 @@ var ownerTests = []test{
 	{"LiveOwnerKeepsItsRun", func(s *suite) {
 		s.both(func(s *suite, through journal.Store, run string) {
 			w := s.start(run)
-			_, err := through.Create(s.Context(), run, []journal.Event{opening(run, nil)})
+			_, err := through.Create(s.Context(), run, []journal.Event{jt.Started(run, nil)})
 			s.is("Create", err, journal.ErrExists)
 			_, err = through.Claim(s.Context(), run)
 			s.is("Claim", err, journal.ErrOwned)
 			s.is("Delete", through.Delete(s.Context(), run), journal.ErrOwned)
-			w.Append(Told("still mine"))
+			w.Append(jt.Told("still mine"))
 			s.holds(w)
 		})
 	}},
@@ -27,13 +28,13 @@ var ownerTests = []test{
 			s.fenced(old)
 			next := old.Claim(through)
 			s.fenced(old)
-			next.Append(Told("next"))
+			next.Append(jt.Told("next"))
 			s.holds(next)
 		})
 	}},
 	{"OneOfManyCreates", func(s *suite) {
 		s.race(journal.ErrExists, func(store journal.Store) (journal.Lease, error) {
-			return store.Create(s.Context(), "r", []journal.Event{opening("r", nil)})
+			return store.Create(s.Context(), "r", []journal.Event{jt.Started("r", nil)})
 		})
 	}},
 	{"OneOfManyClaims", func(s *suite) {
@@ -42,8 +43,8 @@ var ownerTests = []test{
 	}},
 	{"DeadOwnerIsTakenOverAndFenced", func(s *suite) {
 		s.needFreeze()
-		old := s.start("r", Parked("p"))
-		notified := watch(old)
+		old := s.start("r", jt.Parked("p"))
+		notified := old.Watch()
 		s.is("Post", s.Peer.Post(s.Context(), "r", letter("l")), nil)
 		receive(s, "notify of a letter", notified)
 		done := s.waiting(s.Peer, "r", 2, func() {})
@@ -59,7 +60,7 @@ var ownerTests = []test{
 		receive(s, "notify of the loss", notified)
 		s.fenced(old)
 		s.inbox(next, "l")
-		next.Append(Told("next"))
+		next.Append(jt.Told("next"))
 		s.holds(next)
 		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(next, true)})
 	}},
@@ -69,7 +70,7 @@ var ownerTests = []test{
 		s.Freeze()
 		s.is("Wait for a death", s.Peer.Wait(s.Context(), "r", 1), nil)
 		s.is("Delete", s.Peer.Delete(s.Context(), "r"), nil)
-		next := Start(s.T, s.Peer, "r", nil)
+		next := jt.Start(s.T, s.Peer, "r", nil)
 		s.fenced(old)
 		s.holds(next)
 	}},
@@ -82,9 +83,9 @@ func (s *suite) needFreeze() {
 }
 
 // fenced checks that a lease that is gone can do nothing, not even free its run for others.
-func (s *suite) fenced(w *Writer) {
+func (s *suite) fenced(w *jt.Writer) {
 	s.Helper()
-	s.is("Append", w.Lease.Append(s.Context(), w.Next(Decided("p"), Read("l"), Parked("q"))), journal.ErrLost)
+	s.is("Append", w.Lease.Append(s.Context(), w.Next(jt.Decided("p"), jt.Read("l"), jt.Parked("q"))), journal.ErrLost)
 	_, err := w.Lease.Letters(s.Context())
 	s.is("Letters", err, journal.ErrLost)
 	w.Release()

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/journal/storetest"
 	"github.com/errand-go/errand/store/internal/sqlstore"
 	"github.com/jackc/pgx/v5"
 )
@@ -110,7 +110,7 @@ func TestIntegrationWrongPasswordIsNotShown(t *testing.T) {
 
 func TestIntegrationStrictIsolationByDefault(t *testing.T) {
 	place := with(t, place(t), "default_transaction_isolation", "serializable")
-	w, peer := storetest.Start(t, opened(t, place), "r", nil), opened(t, place)
+	w, peer := journaltest.Start(t, opened(t, place), "r", nil), opened(t, place)
 	posted := make(chan error, 1)
 	go func() {
 		var err error
@@ -120,7 +120,7 @@ func TestIntegrationStrictIsolationByDefault(t *testing.T) {
 		posted <- err
 	}()
 	for len(posted) == 0 {
-		w.Append(storetest.Told("a"))
+		w.Append(journaltest.Told("a"))
 	}
 	check(t, <-posted)
 }
@@ -132,7 +132,7 @@ func TestIntegrationOwnerOutlivesAFullPool(t *testing.T) {
 	check(t, err)
 	store := sqlstore.New(db)
 	defer store.Close()
-	w := storetest.Start(t, store, "r", nil)
+	w := journaltest.Start(t, store, "r", nil)
 	conn, err := db.pool.Acquire(t.Context())
 	check(t, err)
 	time.Sleep(sqlstore.Lifetime + time.Second)
@@ -140,13 +140,13 @@ func TestIntegrationOwnerOutlivesAFullPool(t *testing.T) {
 		t.Errorf("Claim: error %v, want %v", err, journal.ErrOwned)
 	}
 	conn.Release()
-	w.Append(storetest.Told("still mine"))
+	w.Append(journaltest.Told("still mine"))
 }
 
 func TestIntegrationOwnerOutlivesItsConnections(t *testing.T) {
 	t.Parallel()
 	place, name := place(t), rand.Text()
-	w := storetest.Start(t, opened(t, with(t, place, "application_name", name)), "r", nil)
+	w := journaltest.Start(t, opened(t, with(t, place, "application_name", name)), "r", nil)
 	if execute(t, place, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '"+name+"'") == "" {
 		t.Fatal("the store had no connections")
 	}
@@ -154,5 +154,5 @@ func TestIntegrationOwnerOutlivesItsConnections(t *testing.T) {
 	if _, err := opened(t, place).Claim(t.Context(), "r"); !errors.Is(err, journal.ErrOwned) {
 		t.Errorf("Claim: error %v, want %v", err, journal.ErrOwned)
 	}
-	w.Append(storetest.Told("still mine"))
+	w.Append(journaltest.Told("still mine"))
 }

@@ -14,8 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/journal/storetest"
 	"github.com/errand-go/errand/store/internal/sqlstore"
 	"github.com/errand-go/errand/store/internal/sqltest"
 )
@@ -65,7 +65,7 @@ func opened(t *testing.T, path string) *Store {
 
 func filled(t *testing.T, path string) {
 	store := opened(t, path)
-	storetest.Start(t, store, "r", nil, storetest.Told(strings.Repeat("secret ", 5000))).Release()
+	journaltest.Start(t, store, "r", nil, journaltest.Told(strings.Repeat("secret ", 5000))).Release()
 	check(store.Close())
 }
 
@@ -169,7 +169,7 @@ func TestAnyPathIsAPlainPrivateFile(t *testing.T) {
 		t.Chdir(t.TempDir())
 		filled(t, name)
 		store := opened(t, name)
-		storetest.Start(t, store, "live", nil)
+		journaltest.Start(t, store, "live", nil)
 		if n := len(must(store.List(t.Context(), journal.Filter{}))); n != 2 || must(os.Stat(name)).Size() == 0 {
 			t.Errorf("%q: %d runs, or an empty file", name, n)
 		}
@@ -188,7 +188,7 @@ func TestAnyPathIsAPlainPrivateFile(t *testing.T) {
 
 func TestLinksShareOwners(t *testing.T) {
 	path, link := engine.Place(t), engine.Place(t)
-	storetest.Start(t, opened(t, path), "r", nil)
+	journaltest.Start(t, opened(t, path), "r", nil)
 	if err := os.Symlink(path, link); err != nil {
 		t.Skip(err)
 	}
@@ -238,19 +238,19 @@ func locked(t *testing.T, path string) (unlock func() error) {
 func TestOwnerOutlivesALongLock(t *testing.T) {
 	t.Parallel()
 	path := engine.Place(t)
-	w := storetest.Start(t, opened(t, path), "r", nil)
+	w := journaltest.Start(t, opened(t, path), "r", nil)
 	unlock := locked(t, path)
 	peer := opened(t, path)
 	ctx, cancel := context.WithTimeout(t.Context(), sqlstore.Lifetime+time.Second)
 	defer cancel()
-	if err := w.Lease.Append(ctx, w.Next(storetest.Told("given up"))); !errors.Is(err, context.DeadlineExceeded) {
+	if err := w.Lease.Append(ctx, w.Next(journaltest.Told("given up"))); !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("Append: error %v, want a timeout", err)
 	}
 	if _, err := peer.Claim(t.Context(), "r"); !errors.Is(err, journal.ErrOwned) {
 		t.Fatalf("Claim: error %v, want %v", err, journal.ErrOwned)
 	}
 	check(unlock())
-	w.Append(storetest.Told("still mine"))
+	w.Append(journaltest.Told("still mine"))
 }
 
 func TestQueuedWritesShareACommitButNotAFailure(t *testing.T) {

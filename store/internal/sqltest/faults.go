@@ -6,16 +6,16 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/journal/storetest"
 	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
 // fill stores the run "r", whose appends end at 2, 4 and 5, with a row in every table.
 func fill(t *testing.T, store journal.Store) {
-	w := storetest.Start(t, store, "r", map[string]string{"user": "1"}, storetest.Parked("p"))
-	w.Append(storetest.Told("a"), storetest.Told("b"))
-	w.Append(storetest.Told("c"))
+	w := journaltest.Start(t, store, "r", map[string]string{"user": "1"}, journaltest.Parked("p"))
+	w.Append(journaltest.Told("a"), journaltest.Told("b"))
+	w.Append(journaltest.Told("c"))
 	is(t, "Post", store.Post(t.Context(), "r", journal.Letter{ID: "l"}), nil)
 	w.Release()
 }
@@ -95,14 +95,14 @@ func (e Engine) failedWrites(t *testing.T) {
 	place := e.Place(t)
 	store, db := e.open(t, place)
 	peer, _ := e.open(t, place)
-	storetest.Start(t, store, "keeps the heart beating", nil)
+	journaltest.Start(t, store, "keeps the heart beating", nil)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 
-	w := storetest.Start(t, store, "r", nil)
+	w := journaltest.Start(t, store, "r", nil)
 	db.loseAnswer.Store(true)
-	is(t, "Append", w.Lease.Append(ctx, w.Next(storetest.Told("once"))), errFault)
-	is(t, "Append again", w.Lease.Append(ctx, w.Next(storetest.Told("twice"))), journal.ErrLost)
+	is(t, "Append", w.Lease.Append(ctx, w.Next(journaltest.Told("once"))), errFault)
+	is(t, "Append again", w.Lease.Append(ctx, w.Next(journaltest.Told("twice"))), journal.ErrLost)
 
 	db.refuse.Store(true)
 	is(t, "Release", w.Lease.Release(), errFault)
@@ -120,12 +120,12 @@ func (e Engine) closing(t *testing.T) {
 	place := e.Place(t)
 	store, _ := e.open(t, place)
 	peer, _ := e.open(t, place)
-	w := storetest.Start(t, store, "r", nil)
+	w := journaltest.Start(t, store, "r", nil)
 	waited := make(chan error)
 	go func() { waited <- store.Wait(t.Context(), "r", 1) }()
 	time.Sleep(200 * time.Millisecond)
 	is(t, "Close", store.Close(), nil)
 	is(t, "Wait", <-waited, sqlstore.ErrClosed)
-	is(t, "Append", w.Lease.Append(t.Context(), w.Next(storetest.Told("late"))), sqlstore.ErrClosed)
-	w.Claim(peer).Append(storetest.Told("next"))
+	is(t, "Append", w.Lease.Append(t.Context(), w.Next(journaltest.Told("late"))), sqlstore.ErrClosed)
+	w.Claim(peer).Append(journaltest.Told("next"))
 }

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/journal/storetest"
 	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
@@ -177,7 +177,7 @@ func (e Engine) killedOwner(t *testing.T) {
 	if err != nil || len(events) < durable {
 		t.Fatalf("%d events, error %v; want at least %d", len(events), err, durable)
 	}
-	next := storetest.Told("taken over")
+	next := journaltest.Told("taken over")
 	next.Seq = len(events) + 1
 	is(t, "Append", lease.Append(t.Context(), []journal.Event{next}), nil)
 }
