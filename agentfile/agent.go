@@ -170,7 +170,7 @@ func (s *limitsSpec) limits() errand.Limits {
 
 func (l *loader) improvise(spec *improviseSpec, own scope) *errand.Improvise {
 	im := &errand.Improvise{Max: int(spec.Max), GeneralPurpose: spec.GeneralPurpose, Limits: spec.Limits.limits(), MaxQuestions: int(spec.MaxQuestions)}
-	im.Tools = l.tools(spec.Tools, own.tools)
+	im.Tools = l.tools(withShellOutput(spec.Tools), own.tools)
 	for _, name := range spec.Models {
 		if im.Models == nil {
 			im.Models = map[string]chat.Model{}

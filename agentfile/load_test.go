@@ -167,7 +167,7 @@ func TestEverySettingReachesTheAgent(t *testing.T) {
 	a := p.must(t)
 	equal(t, "warnings", p.warnings, nil)
 	equal(t, "models opened", p.opened, []string{"test:big", "test:spare", "test:small"})
-	equal(t, "tools", toolNames(a.Tools), "read glob grep write! edit shell!")
+	equal(t, "tools", toolNames(a.Tools), "read glob grep write! edit shell! shell_output")
 	equal(t, "output retries", a.Output.Retries, errand.None)
 
 	root := *a

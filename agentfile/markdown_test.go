@@ -49,14 +49,14 @@ func TestDescriptionsAreReadAsTheirAuthorsMeantThem(t *testing.T) {
 }
 
 func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
-	const parents = "read grep! write! shell ask"
+	const parents = "read grep! write! shell shell_output ask"
 	for _, c := range []struct{ front, tools, warning string }{
 		{"", parents, ""},
 		{"tools: '*'", parents, ""},
 		{"tools: *", parents, ""},
 		{"tools: []", "", ""},
 		{"tools:", "", "a.md:3: tools is empty"},
-		{"tools: Read, Grep, Bash", "read grep! shell!", ""},
+		{"tools: Read, Grep, Bash", "read grep! shell! shell_output", ""},
 		{"tools: Read Glob", "read glob", ""},
 		{"tools: Read # not: Bash", "read", ""},
 		{"tools:\n- Edit\n- MultiEdit\n- ask", "edit! ask", ""},
@@ -76,8 +76,10 @@ func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
 		{"permissionMode: plan", "read grep!", ""},
 		{"permissionMode: bypassPermissions\ntools: Write", "write!", "still does"},
 		{"hooks:\n  PreToolUse:\n  - matcher: a: b\ntools: Read", "read", `a.md:3: "hooks" has no meaning`},
+		{"tools: [Bash, {name: shell_output, approval: true}]", "shell! shell_output!", ""},
+		{"tools: [{name: shell, deferred: true}]", "shell", ""},
 		{"mode: subagent", parents, "no meaning"},
-		{"tools:\n- Read\n- {name: shell, approval: false}", "read shell", ""},
+		{"tools:\n- Read\n- {name: shell, approval: false}", "read shell shell_output", ""},
 	} {
 		t.Run(c.front, func(t *testing.T) {
 			p := withSubagent("name: a\n" + c.front)

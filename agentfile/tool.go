@@ -15,7 +15,7 @@ import (
 )
 
 var (
-	builtinNames  = []string{"read", "glob", "grep", "write", "edit", "shell"}
+	builtinNames  = []string{"read", "glob", "grep", "write", "edit", "shell", "shell_output"}
 	readOnlyNames = builtinNames[:3]
 	fileTools     = map[string]func(root string) errand.Tool{
 		"read": toolbox.Read, "glob": toolbox.Glob, "grep": toolbox.Grep, "write": toolbox.Write, "edit": toolbox.Edit,
@@ -39,6 +39,7 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 			own = append(own, t) // to be reported
 		}
 	}
+	own = withShellOutput(own)
 	tools = l.tools(own, parent.tools)
 	for _, t := range own {
 		// A Markdown file that only names a tool escapes none of the parent's settings for it.
@@ -70,7 +71,18 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 			servers[i] = s.filter(func(name string) bool { return !matches(spec.denied, name) })
 		}
 	}
-	return slices.DeleteFunc(tools, func(t errand.Tool) bool { return matches(spec.denied, t.Name) }), servers
+	return slices.DeleteFunc(tools, func(t errand.Tool) bool {
+		return matches(spec.denied, t.Name) || t.Name == "shell_output" && matches(spec.denied, "shell")
+	}), servers
+}
+
+// withShellOutput adds to a list that has the built-in shell the tool that reads its long output.
+func withShellOutput(specs []toolSpec) []toolSpec {
+	i := slices.IndexFunc(specs, func(t toolSpec) bool { return t.Name == "shell" && !t.has("command") && !t.Deferred })
+	if i < 0 || slices.ContainsFunc(specs, func(t toolSpec) bool { return t.Name == "shell_output" }) {
+		return specs
+	}
+	return slices.Insert(slices.Clone(specs), i+1, toolSpec{place: place{position: specs[i].position}, Name: "shell_output"})
 }
 
 func matches(patterns []string, name string) bool {
@@ -142,7 +154,12 @@ func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok 
 		l.fail(spec.position, "tool %.80q has parameters, so it needs a command or deferred: true", spec.Name)
 		return t, false
 	case spec.Name == "shell":
-		return toolbox.Shell(l.Root, env), true
+		t, _ = toolbox.Shell(l.Root, env)
+		return t, true
+	case spec.Name == "shell_output":
+		l.reject(&spec.place, "on a tool that runs no command", "env")
+		_, t = toolbox.Shell(l.Root, nil)
+		return t, true
 	case fileTools[spec.Name] != nil:
 		l.reject(&spec.place, "on a tool that runs no command", "env")
 		return fileTools[spec.Name](l.Root), true

@@ -29,8 +29,9 @@ func BenchmarkGoTree(b *testing.B) {
 		{"grep-case", toolbox.Grep(root), `{"pattern":"errserverclosed","ignore_case":true}`},
 		{"grep-regexp", toolbox.Grep(root), `{"pattern":"func \\(\\w+ \\*?\\w+\\) (Shutdown|Hijack)\\("}`},
 		{"grep-no-text", toolbox.Grep(root), `{"pattern":"[A-Z]{12}[0-9]{9}[a-z]"}`},
+		{"grep-anchored", toolbox.Grep(root), `{"pattern":"^\\s*\\w{60,}\\s+$"}`},
 		{"grep-common", toolbox.Grep(root), `{"pattern":"return"}`},
-		{"shell", toolbox.Shell(root, nil), `{"command":"exit 0"}`},
+		{"shell", shell(root, nil), `{"command":"exit 0"}`},
 	} {
 		b.Run(c.name, func(b *testing.B) {
 			for b.Loop() {

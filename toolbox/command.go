@@ -74,10 +74,10 @@ func (c Command) Tool() (errand.Tool, error) {
 		}
 		stdout, stderr := &process.Capture{Head: 768 << 10, Tail: 256 << 10}, &process.Capture{Tail: 4 << 10}
 		state, err := process.Run(ctx, cmd, append(input[:len(input):len(input)], '\n'), stdout, stderr)
-		if err := commandError(ctx, state, err, stderr); err != nil {
-			return errand.Content{}, err
+		if err != nil {
+			return errand.Content{}, startError(ctx, err)
 		}
-		return errand.Content{Text: stdout.String()}, nil
+		return errand.Content{Text: stdout.String()}, exitError(state, stderr.String())
 	})
 	tool.Validate = func(_ context.Context, input json.RawMessage) error {
 		_, err := t.fill(input)

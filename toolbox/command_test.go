@@ -41,7 +41,7 @@ func TestCommandGetsItsInputAndLittleEnvironment(t *testing.T) {
 	succeeds(t, script(t, "cat"), `{"a":1}`, "{\"a\":1}\n")
 	const show = `printf %s $OWN,$TEST_SECRET,${PATH:+path},${ERRAND_IDEMPOTENCY_KEY##*:}`
 	succeeds(t, script(t, show), `{}`, "own,,path,1")
-	succeeds(t, toolbox.Shell(t.TempDir(), map[string]string{"OWN": "own"}), `{"command":"`+show+`"}`, "own,,path,1")
+	succeeds(t, shell(t.TempDir(), map[string]string{"OWN": "own"}), `{"command":"`+show+`"}`, "own,,path,1")
 	succeeds(t, script(t, "printf unread"), `{"a":"`+strings.Repeat("x", 1<<20)+`"}`, "unread")
 }
 
@@ -49,7 +49,7 @@ func TestHowACommandEnds(t *testing.T) {
 	succeeds(t, script(t, `printf 'out\377'; echo noise >&2`), `{}`, "out\uFFFD")
 	fails(t, script(t, "echo why >&2; exit 3"), `{}`, "exit status 3\nwhy")
 	fails(t, script(t, "kill -9 $$"), `{}`, "killed")
-	fails(t, toolbox.Shell(folder(t, map[string]string{"here": ""}), nil), `{"command":"ls; echo why >&2; false"}`, "exit status 1\nhere\nwhy")
+	fails(t, shell(folder(t, map[string]string{"here": ""}), nil), `{"command":"ls; echo why >&2; false"}`, "exit status 1\nhere\nwhy")
 
 	slow := script(t, "sleep 60")
 	slow.Timeout = 20 * time.Millisecond
@@ -67,7 +67,6 @@ func TestOutputIsBounded(t *testing.T) {
 	const flood = "echo start; yes | head -c 20000000; echo end"
 	for limit, r := range map[int]*chat.Result{
 		1 << 20: call(t, script(t, flood), `{}`),
-		60_000:  call(t, toolbox.Shell(t.TempDir(), nil), `{"command":"`+flood+`"}`),
 		4096:    call(t, script(t, "exec >&2; "+flood+"; false"), `{}`),
 	} {
 		if len(r.Text) > limit+100 || !strings.Contains(r.Text, "bytes left out") || !strings.HasSuffix(strings.TrimSpace(r.Text), "end") {

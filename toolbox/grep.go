@@ -1,7 +1,6 @@
 package toolbox
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -32,9 +31,9 @@ func Grep(root string) errand.Tool {
 }
 
 func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, error) {
-	m, err := newMatcher(in.Pattern, in.IgnoreCase)
+	p, err := newPattern(in.Pattern, in.IgnoreCase)
 	if err != nil {
-		return errand.Content{}, errand.Retry("pattern: %v", err)
+		return errand.Content{}, err
 	}
 	name, err := local(root.Name(), in.Path)
 	if err != nil {
@@ -44,21 +43,21 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
-	s := search{root: root, matcher: m, filesOnly: in.FilesOnly, page: newPage(in.paging)}
+	s := search{root: root, pattern: p, filesOnly: in.FilesOnly, page: newPage(in.paging)}
 	s.most = s.page.Offset + s.page.Limit + 1
 	if !info.IsDir() {
 		b := new(batch)
-		if err := s.file(ctx, root, name, name, b, new(buffers)); err != nil {
+		if err := s.file(ctx, root, name, name, b, &worker{matcher: p.matcher()}); err != nil {
 			return errand.Content{}, failure(name, err)
 		}
 		s.take(b)
 		return s.page.content(noMatches, nil), ctx.Err()
 	}
-	pattern := cmp.Or(in.Glob, "*")
-	if !strings.Contains(pattern, "/") {
-		pattern = "**/" + pattern
+	files := cmp.Or(in.Glob, "*")
+	if !strings.Contains(files, "/") {
+		files = "**/" + files
 	}
-	w, err := newWalk(root, name, pattern)
+	w, err := newWalk(root, name, files)
 	if err == nil {
 		err = s.tree(ctx, w)
 	}
@@ -72,7 +71,7 @@ const noMatches = "No lines match."
 
 type search struct {
 	root      *os.Root
-	matcher   *matcher
+	pattern   *pattern
 	filesOnly bool
 	most      int // results that the page can use
 	page      *page
@@ -87,8 +86,11 @@ type batch struct {
 	done             chan struct{}
 }
 
-// buffers are one worker's, for one file after another.
-type buffers struct{ file, folded []byte }
+// A worker is what one goroutine keeps from file to file.
+type worker struct {
+	*matcher
+	file []byte
+}
 
 // tree searches on every processor, and fills the page in the order of the walk.
 func (s *search) tree(parent context.Context, w *walk) (err error) {
@@ -99,9 +101,9 @@ func (s *search) tree(parent context.Context, w *walk) (err error) {
 	var wg sync.WaitGroup
 	for range workers {
 		wg.Go(func() {
-			var buf buffers
+			own := &worker{matcher: s.pattern.matcher()}
 			for b := range work {
-				s.batch(ctx, b, &buf)
+				s.batch(ctx, b, own)
 			}
 		})
 	}
@@ -147,7 +149,7 @@ func (s *search) take(b *batch) bool {
 	return true
 }
 
-func (s *search) batch(ctx context.Context, b *batch, buf *buffers) {
+func (s *search) batch(ctx context.Context, b *batch, own *worker) {
 	defer close(b.done)
 	dir, err := s.root.OpenRoot(b.dir + ".")
 	if err != nil {
@@ -160,9 +162,9 @@ func (s *search) batch(ctx context.Context, b *batch, buf *buffers) {
 			return
 		}
 		name := b.dir + file
-		err := s.file(ctx, dir, file, name, b, buf)
+		err := s.file(ctx, dir, file, name, b, own)
 		if err != nil && !errors.Is(err, errBinary) { // it may be a link to another folder
-			err = s.file(ctx, s.root, name, name, b, buf)
+			err = s.file(ctx, s.root, name, name, b, own)
 		}
 		if err != nil && !errors.Is(err, errBinary) {
 			b.skipped = append(b.skipped, failure(name, err).Error())
@@ -171,35 +173,23 @@ func (s *search) batch(ctx context.Context, b *batch, buf *buffers) {
 }
 
 // file adds to b what matches in a file of dir, which results call name.
-func (s *search) file(ctx context.Context, dir *os.Root, file, name string, b *batch, buf *buffers) error {
-	data, err := readFile(dir, file, buf.file)
+func (s *search) file(ctx context.Context, dir *os.Root, file, name string, b *batch, own *worker) error {
+	data, err := readFile(dir, file, own.file)
 	if err != nil {
 		return err
 	}
-	buf.file = data
+	own.file = data
 	if data, err = decodeText(data); err != nil {
 		return err
 	}
-	number, counted := 1, 0
-	for start, line := range s.matcher.lines(ctx, data, &buf.folded) {
+	for number, line := range own.lines(ctx, data) {
 		if s.filesOnly {
 			b.results = append(b.results, name)
 			break
 		}
-		number, counted = number+bytes.Count(data[counted:start], newline), start
-		if b.results = append(b.results, fmt.Sprintf("%s:%d:%s", name, number, s.excerpt(line))); len(b.results) >= s.most {
+		if b.results = append(b.results, fmt.Sprintf("%s:%d:%s", name, number, own.excerpt(line))); len(b.results) >= s.most {
 			break
 		}
 	}
 	return nil
-}
-
-// excerpt returns a line, or the part of a long one where it matches.
-func (s *search) excerpt(line []byte) []byte {
-	const width = 400
-	if len(line) <= width {
-		return line
-	}
-	from := len(cut(line, max(0, s.matcher.re.FindIndex(line)[0]-width/4)))
-	return fmt.Appendf(nil, "[from byte %d of %d] %s", from, len(line), cut(line[from:], width))
 }

@@ -3,34 +3,42 @@ package toolbox
 import (
 	"bytes"
 	"context"
+	"math/rand/v2"
 	"slices"
 	"testing"
 )
 
-// The needles only save time: the lines are those that trying each one would give.
+// The needles and the automaton only save time: the lines are those that trying each one would give.
 func FuzzMatcher(f *testing.F) {
 	f.Add(`foo|ba[rz]+`, "foo\nx\r\nbazz", false)
 	f.Add(`mask é`, "MA\u017F\u212A É\nmask e", true)
 	f.Add(`a(?i:b)C{2,}|^$`, "aBCC\n\nabcc\n", false)
 	f.Add("a\uFFFDb?\n?", "a\xff\n", false)
+	f.Add(`\b[A-Z]{2}\d+\b|^\s+$`, "AB1\nxAB1\nAB1_\n \t\r\n\né AB12 é\néAB1x", false)
+	f.Add(`(\B|[k-s]*)*?\z.|\A(?m:$)|(?s:.)[^\w]$`, "\n\u212A!\na\nab!", true)
+	random := rand.New(rand.NewPCG(1, 2))
+	noise := make([]byte, 100_000)
+	for i := range noise {
+		noise[i] = "01\n"[random.IntN(129)/64]
+	}
+	f.Add(`0.{20}1$`, string(noise), false) // with more states than the automaton may keep
 	f.Fuzz(func(t *testing.T, pattern, text string, ignoreCase bool) {
-		m, err := newMatcher(pattern, ignoreCase)
+		p, err := newPattern(pattern, ignoreCase)
 		if err != nil {
 			return
 		}
 		var got, want []int
-		for at := range m.lines(context.Background(), []byte(text), new([]byte)) {
-			got = append(got, at)
+		for number := range p.matcher().lines(context.Background(), []byte(text)) {
+			got = append(got, number)
 		}
-		at := 0
+		number := 0
 		for line := range bytes.Lines([]byte(text)) {
-			if m.re.Match(trimEnd(line)) {
-				want = append(want, at)
+			if number++; p.re.Match(trimEnd(line)) {
+				want = append(want, number)
 			}
-			at += len(line)
 		}
 		if !slices.Equal(got, want) {
-			t.Fatalf("got the lines at %v, want %v", got, want)
+			t.Fatalf("got the lines %v, want %v", got, want)
 		}
 	})
 }

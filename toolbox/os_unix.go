@@ -17,6 +17,19 @@ func keepOwner(f *os.File, old fs.FileInfo) {
 	}
 }
 
+// privateFile returns a temporary file that has no name, and so ends when it is closed or its process dies.
+func privateFile() (*os.File, error) {
+	f, err := os.CreateTemp("", "errand-")
+	if err != nil {
+		return nil, err
+	}
+	if err := os.Remove(f.Name()); err != nil {
+		f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
 // listFolder returns names and types. It reads through a copy of f, since package os would
 // also stat every entry of a folder that was opened in a root.
 func listFolder(f *os.File) ([]fs.DirEntry, error) {

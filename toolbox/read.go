@@ -8,17 +8,19 @@ import (
 	"os"
 	"strconv"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
 	"github.com/errand-go/errand"
 )
 
 type readArgs struct {
-	Path   string `json:"path" jsonschema:"the file, relative to the root folder"`
-	Offset int    `json:"offset,omitempty" jsonschema:"the first line to return, counting from 1"`
-	Limit  int    `json:"limit,omitempty" jsonschema:"how many lines to return; 2000 by default"`
-	Column int    `json:"column,omitempty" jsonschema:"how many bytes of the first line to skip, to go on in a very long one"`
+	Path string `json:"path" jsonschema:"the file, relative to the root folder"`
+	lineRange
+}
+
+// lineRange is the part of the arguments that chooses a page of a text.
+type lineRange struct {
+	Offset int `json:"offset,omitempty" jsonschema:"the first line to return, counting from 1"`
+	Limit  int `json:"limit,omitempty" jsonschema:"how many lines to return; 2000 by default"`
+	Column int `json:"column,omitempty" jsonschema:"how many bytes of the first line to skip, to go on in a very long one"`
 }
 
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
@@ -43,10 +45,15 @@ func read(_ context.Context, root *os.Root, in readArgs) (errand.Content, error)
 	if len(data) == 0 {
 		return text("[The file is empty.]"), nil
 	}
-	first, limit := max(in.Offset, 1), cmp.Or(max(in.Limit, 0), 2000)
+	return in.page(data, "file")
+}
+
+// page returns the chosen lines of data, numbered. data is not empty, and noun says what it is.
+func (r lineRange) page(data []byte, noun string) (errand.Content, error) {
+	first, limit := max(r.Offset, 1), cmp.Or(max(r.Limit, 0), 2000)
 	total := bytes.Count(data[:len(data)-1], newline) + 1
 	if first > total {
-		return errand.Content{}, errand.Fail("%s has only %d lines", name, total)
+		return errand.Content{}, errand.Fail("the %s has only %d lines", noun, total)
 	}
 	var out []byte
 	number := 0
@@ -57,9 +64,9 @@ func read(_ context.Context, root *os.Root, in readArgs) (errand.Content, error)
 		line = trimEnd(line)
 		column := 0
 		if number == first {
-			column = min(max(in.Column, 0), len(line))
+			column = min(max(r.Column, 0), len(line))
 		} else if number-first == limit || len(out)+len(line) > maxPageBytes {
-			out = fmt.Appendf(out, "[The file has %d lines. Go on with offset=%d.]\n", total, number)
+			out = fmt.Appendf(out, "[The %s has %d lines. Go on with offset=%d.]\n", noun, total, number)
 			break
 		}
 		part := cut(line[column:], maxPageBytes)
@@ -77,15 +84,4 @@ var newline = []byte{'\n'}
 
 func trimEnd(line []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(line, newline), []byte{'\r'})
-}
-
-// decodeText returns a file's text without its byte order mark, or errBinary.
-func decodeText(data []byte) (_ []byte, err error) {
-	if len(data) > 0 && data[0] >= 0xEF { // as every mark does; other files need no copy
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	if err != nil || isBinary(data) {
-		return nil, errBinary
-	}
-	return data, nil
 }

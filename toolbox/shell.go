@@ -1,14 +1,11 @@
 package toolbox
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"maps"
-	"os"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -19,49 +16,67 @@ type shellArgs struct {
 	Command string `json:"command" jsonschema:"the command line to run"`
 }
 
-// Shell returns the tool "shell", which runs a command line in root, with a basic environment
-// and env. It needs approval, and its Timeout is ten minutes.
-func Shell(root string, env map[string]string) errand.Tool {
+// Shell returns two tools, which an agent should have together.
+//
+// "shell" runs a command line in root, with a basic environment and env. It needs approval, and its
+// Timeout is ten minutes. Of long output it returns the start and the end, and saves up to 32 MiB.
+//
+// "shell_output" pages and searches what was saved, without approval, for the task that ran the
+// command and no other. A process keeps its 256 most recently used outputs, within 512 MiB, in
+// temporary files that end with it.
+func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 	root, _ = filepath.Abs(root) // if it fails, so does starting the shell
 	const description = "Runs a command line in the root folder, and returns its output and errors. " +
-		"Nothing that it starts outlives the call. Of long output only the start and the end come back: " +
-		"to see it all, send it to a file and read that in pages."
-	t := errand.NewTool("shell", description, func(ctx context.Context, in shellArgs) (string, error) {
+		"Nothing that it starts outlives the call. Of long output the start and the end come back, and shell_output reads the rest."
+	shell = errand.NewTool("shell", description, func(ctx context.Context, in shellArgs) (string, error) {
 		if strings.ContainsRune(in.Command, 0) {
 			return "", errand.Retry("a command cannot hold a NUL character")
 		}
-		out := &process.Capture{Head: maxPageBytes / 2, Tail: maxPageBytes / 2}
+		out := newRecording()
+		defer out.discard()
 		state, err := process.Run(ctx, process.Shell(in.Command, root, withKey(ctx, env)), nil, out, out)
-		if err := commandError(ctx, state, err, out); err != nil {
-			return "", err
+		if err != nil {
+			return "", startError(ctx, err)
 		}
-		return out.String(), nil
+		shown := out.finish(ownerOf(ctx))
+		return shown, exitError(state, shown)
 	})
-	t.Approval, t.Timeout = true, 10*time.Minute
-	return t
+	shell.Approval, shell.Timeout = true, 10*time.Minute
+
+	output = errand.NewTool("shell_output", "Reads or searches the long output of an earlier shell call, without running it again. "+
+		"Each line comes after its number and a tab.", shellOutput)
+	output.Idempotent = true
+	return shell, output
 }
 
-// withKey returns env with the idempotency key of the call.
-func withKey(ctx context.Context, env map[string]string) map[string]string {
-	all := map[string]string{}
-	maps.Copy(all, env)
-	all["ERRAND_IDEMPOTENCY_KEY"] = errand.CallFrom(ctx).IdempotencyKey()
-	return all
+type outputArgs struct {
+	ID      string `json:"id" jsonschema:"from the end of the shell call's result"`
+	Pattern string `json:"pattern,omitempty" jsonschema:"return only the lines that match this regular expression, in RE2 syntax"`
+	lineRange
 }
 
-// commandError says whose concern the end of a command is. The model is shown output.
-func commandError(ctx context.Context, state *os.ProcessState, err error, output fmt.Stringer) error {
-	switch {
-	case err == nil && state.Success():
-		return nil
-	case err == nil:
-		return errand.Fail("%s", strings.TrimSpace(state.String()+"\n"+output.String()))
-	case ctx.Err() != nil:
-		return err
-	case errors.Is(err, syscall.E2BIG):
-		return errand.Retry("the arguments are too long for a command line")
-	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENOMEM), errors.Is(err, syscall.ETXTBSY):
-		return errand.Transient(err) // it did not start
+func shellOutput(ctx context.Context, in outputArgs) (errand.Content, error) {
+	p, err := newPattern(in.Pattern, false)
+	if err != nil {
+		return errand.Content{}, err
 	}
-	return &errand.ConfigError{Err: err}
+	data, err := saved.read(ownerOf(ctx), in.ID)
+	if err != nil {
+		return errand.Content{}, err
+	}
+	if in.Pattern == "" {
+		return in.page(data, "saved output")
+	}
+	var out []byte
+	left := cmp.Or(max(in.Limit, 0), defaultResults)
+	for number, line := range p.matcher().lines(ctx, data) {
+		if number < in.Offset {
+			continue
+		}
+		if left--; left < 0 || len(out) > maxPageBytes {
+			return text(fmt.Sprintf("%s[There are more. Go on with offset=%d.]", out, number)), nil
+		}
+		out = fmt.Appendf(out, "%d\t%s\n", number, p.excerpt(line))
+	}
+	return text(cmp.Or(strings.TrimSuffix(string(out), "\n"), noMatches)), ctx.Err()
 }

@@ -84,7 +84,7 @@ func TestOnlyToolsThatChangeThingsNeedApproval(t *testing.T) {
 		}
 	}
 	for args, tool := range map[string]errand.Tool{
-		`{"path":"a","content":""}`: toolbox.Write(dir), `{"path":"a","old_string":"a","new_string":""}`: toolbox.Edit(dir), `{"command":"echo >a"}`: toolbox.Shell(dir, nil),
+		`{"path":"a","content":""}`: toolbox.Write(dir), `{"path":"a","old_string":"a","new_string":""}`: toolbox.Edit(dir), `{"command":"echo >a"}`: shell(dir, nil),
 	} {
 		if res, _ := run(context.Background(), tool, args); len(res.Pending) != 1 || tool.Idempotent {
 			t.Errorf("%s did not wait for approval", tool.Name)
