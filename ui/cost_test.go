@@ -1,6 +1,7 @@
 package ui_test
 
 import (
+	"bytes"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -16,6 +17,17 @@ import (
 	"github.com/errand-go/errand/ui/agui"
 	"github.com/errand-go/errand/ui/vercel"
 )
+
+// A sink is a client that, like a socket, keeps nothing.
+type sink struct {
+	httptest.ResponseRecorder
+	done bool
+}
+
+func (s *sink) Write(data []byte) (int, error) {
+	s.done = s.done || bytes.Contains(data, []byte(`"done"`))
+	return len(data), nil
+}
 
 // BenchmarkStream serves one turn: a long answer, or a fan-out.
 func BenchmarkStream(b *testing.B) {
@@ -42,11 +54,11 @@ func BenchmarkStream(b *testing.B) {
 				b.Run(fmt.Sprint(p.name, "/", name, "=", n), func(b *testing.B) {
 					for b.Loop() {
 						runner := &errand.Runner{Agent: agent, Store: new(journal.Memory), Stream: true}
-						w, r := httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(p.body))
+						w, r := new(sink), httptest.NewRequest(http.MethodPost, "/", strings.NewReader(p.body))
 						r.Header.Set("Content-Type", "application/json")
 						p.handler(ui.NewThreads(runner, func(*http.Request) string { return "caller" }, nil)).ServeHTTP(w, r)
-						if !strings.Contains(w.Body.String(), `"done"`) {
-							b.Fatalf("%d %.300s", w.Code, w.Body)
+						if !w.done {
+							b.Fatal("the answer did not come")
 						}
 					}
 				})

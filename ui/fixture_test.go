@@ -24,12 +24,17 @@ import (
 	"github.com/errand-go/errand/ui/vercel"
 )
 
-const canary = "CANARY123"
+const (
+	canary = "CANARY123"
+	expiry = 2 * time.Second // of the tool "rush"
+)
 
 // A fixture serves both protocols. The first word of a prompt chooses what its model does.
 type fixture struct {
 	t       *testing.T
 	url     string
+	mux     *http.ServeMux
+	client  *http.Client
 	runner  *errand.Runner
 	threads *ui.Threads
 	gate    chan struct{} // each value lets one "slow" reply finish
@@ -60,6 +65,8 @@ func (f *fixture) agent() *errand.Agent {
 		return p, nil
 	})
 	pay.Approval = true
+	rush := pay
+	rush.Name, rush.Expiry = "rush", expiry
 	hang := tool("hang", func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() })
 	hang.Timeout = 20 * time.Millisecond
 	checkout := tool("checkout", func(ctx context.Context) (string, error) {
@@ -77,19 +84,23 @@ func (f *fixture) agent() *errand.Agent {
 	leaky := &errand.Agent{Name: "leaky", Tools: []errand.Tool{weather, leak}, Model: et.Script(et.Call("weather", "{}"), et.Call("leak", "{}"))}
 	thought := chat.Part{Kind: chat.KindReasoning, Text: "Let me think.", Native: &chat.Native{Provider: "p", Data: json.RawMessage(`"` + canary + `"`)}}
 	firsts := map[string]chat.Model{
-		"hello":    et.Give(chat.Reply{Parts: []chat.Part{thought, chat.TextPart("Hello to you.")}, Detail: canary, Usage: chat.Usage{InputTokens: 5, OutputTokens: 3}}),
-		"outcomes": et.Together(et.Call("ok", "{}"), et.Call("weather", "{}"), et.Call("hang", "{}"), et.Call("pay", payment{5})),
-		"pay":      et.Call("pay", payment{5}),
-		"nested":   et.Delegate("office", "See to it"),
-		"both":     et.Together(et.Call("pay", payment{5}), et.Delegate("office", "See to it")),
-		"checkout": et.Call("checkout", "{}"),
-		"locate":   et.Call("locate", "{}"),
-		"colour":   et.Call("colour", "{}"),
-		"leak":     et.Delegate("leaky", "Get the rates"),
-		"odd":      et.Call("ok", `{"__proto__":{"a":1}}`),
-		"error":    et.Together(et.Say("Half an answer"), et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary})),
-		"flaky":    et.InOrder(et.Drop("Wrong start"), et.Say("Right answer.")),
-		"outage":   et.InOrder(et.Status(402), et.Say("Back again.")),
+		"hello":     et.Give(chat.Reply{Parts: []chat.Part{thought, chat.TextPart("Hello to you.")}, Detail: canary, Usage: chat.Usage{InputTokens: 5, OutputTokens: 3}}),
+		"outcomes":  et.Together(et.Call("ok", "{}"), et.Call("weather", "{}"), et.Call("hang", "{}"), et.Call("pay", payment{5})),
+		"pay":       et.Call("pay", payment{5}),
+		"nested":    et.Delegate("office", "See to it"),
+		"both":      et.Together(et.Call("pay", payment{5}), et.Delegate("office", "See to it")),
+		"rush":      et.Call("rush", payment{9}),
+		"mixed":     et.Together(et.Background("rusher", "Pay 9"), et.Call("pay", payment{5})),
+		"aside":     et.Together(et.Background("office", "See to it"), et.Background("leaky", "Get the rates")),
+		"meanwhile": et.Background("dawdler", "Take your time"),
+		"checkout":  et.Call("checkout", "{}"),
+		"locate":    et.Call("locate", "{}"),
+		"colour":    et.Call("colour", "{}"),
+		"leak":      et.Delegate("leaky", "Get the rates"),
+		"odd":       et.Call("ok", `{"__proto__":{"a":1}}`),
+		"error":     et.Together(et.Say("Half an answer"), et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary})),
+		"flaky":     et.InOrder(et.Drop("Wrong start"), et.Say("Right answer.")),
+		"outage":    et.InOrder(et.Status(402), et.Say("Back again.")),
 		"slow": chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 			req.OnDelta(chat.Delta{Kind: chat.KindText, Text: "First half, "})
 			select {
@@ -100,15 +111,17 @@ func (f *fixture) agent() *errand.Agent {
 			}
 		}),
 	}
+	rusher := &errand.Agent{Name: "rusher", Tools: []errand.Tool{rush}, Model: et.Script(et.Call("rush", payment{9}), report)}
+	dawdler := &errand.Agent{Name: "dawdler", Model: firsts["slow"]}
 	return &errand.Agent{
 		Name: "lead", Instructions: "Be brief.", Backoff: errand.Backoff{Delay: time.Millisecond},
 		Tools: []errand.Tool{
-			pay, hang, weather, checkout, errand.RawTool("locate", "", nil, nil),
+			pay, rush, hang, weather, checkout, errand.RawTool("locate", "", nil, nil),
 			errand.RawTool("ok", "", nil, func(context.Context, json.RawMessage) (errand.Content, error) {
 				return errand.Content{Text: "fine"}, nil
 			}),
 		},
-		Subagents: []errand.Subagent{{Agent: office}, {Agent: leaky}},
+		Subagents: []errand.Subagent{{Agent: office}, {Agent: leaky}, {Agent: rusher}, {Agent: dawdler}},
 		Model: et.Then(func(req *chat.Request) chat.Model {
 			f.mu.Lock()
 			f.requests = append(f.requests, req)
@@ -119,13 +132,34 @@ func (f *fixture) agent() *errand.Agent {
 				return report
 			} else if first := firsts[word]; first != nil {
 				return first
+			} else if strings.Contains(last.Text(), "Task: ") {
+				return et.Say("Collected. " + last.Text())
 			}
 			return et.Say(fmt.Sprintf("%d messages", len(req.Messages)))
 		}),
 	}
 }
 
+// serve returns a fixture that listens on loopback.
 func serve(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture {
+	server := httptest.NewUnstartedServer(nil)
+	t.Cleanup(server.Close) // after the threads have shut down
+	f := inProcess(t, opts, change)
+	server.Config.Handler = f.mux
+	server.Start()
+	f.url, f.client = server.URL, server.Client()
+	return f
+}
+
+// RoundTrip answers a request without a network, once its response is whole.
+func (f *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	f.mux.ServeHTTP(w, r)
+	return w.Result(), nil
+}
+
+// inProcess returns a fixture that a fake clock can drive.
+func inProcess(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture {
 	f := &fixture{t: t, gate: make(chan struct{}, 8)}
 	f.runner = &errand.Runner{Agent: f.agent(), Store: new(journal.Memory), Stream: true, Logger: slog.New(slog.DiscardHandler)}
 	if change != nil {
@@ -141,13 +175,11 @@ func serve(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture
 	mux.HandleFunc("/paid", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, f.payments()) })
 	mux.HandleFunc("/import/agui", importer(agui.Import))
 	mux.HandleFunc("/import/vercel", importer(vercel.Import))
-	server := httptest.NewServer(mux)
-	f.url = server.URL
+	f.mux, f.client = mux, &http.Client{Transport: f}
 	t.Cleanup(func() {
 		if err := f.threads.Shutdown(context.Background()); err != nil {
 			t.Error(err)
 		}
-		server.Close()
 	})
 	return f
 }
@@ -182,7 +214,7 @@ func (f *fixture) open(method, path, user, body string) *http.Response {
 	}
 	req.Header.Set("Content-Type", "application/json")
 	req.Header.Set("User", user)
-	res, err := http.DefaultClient.Do(req)
+	res, err := f.client.Do(req)
 	if err != nil {
 		f.t.Fatal(err)
 	}

@@ -86,7 +86,7 @@ func TestApprovalCannotBeInventedStolenOrReplayed(t *testing.T) {
 			clicks.Go(func() {
 				res := f.open("POST", path, "ann", approving("pay", id))
 				defer res.Body.Close()
-				if _, err := io.Copy(io.Discard, res.Body); err != nil || res.StatusCode != http.StatusOK && res.StatusCode != http.StatusConflict {
+				if _, err := io.Copy(io.Discard, res.Body); err != nil || res.StatusCode != http.StatusOK {
 					t.Error(res.Status, err)
 				}
 			})

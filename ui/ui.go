@@ -23,7 +23,8 @@ type Options struct {
 	// MayDecide says whether a caller is asked about a parked call, and may answer it. By default
 	// callers decide all the calls of their own threads, deferred ones included.
 	MayDecide func(caller string, p errand.Pending) bool
-	// MaxRequestBytes caps a request's body, which has the whole conversation. The default is 32 MiB.
+	// MaxRequestBytes caps a request's body, which has the whole conversation. The default is
+	// 32 MiB, and [errand.None] sets no cap.
 	MaxRequestBytes int64
 	// Scope keeps apart the threads of applications that share a Store. The default is the agent's name.
 	Scope string

@@ -64,9 +64,11 @@ func BenchmarkLargeRun(b *testing.B) {
 			cost(b, c)
 		})
 		b.Run(fmt.Sprint("show/", n), func(b *testing.B) {
+			var c *process
 			for b.Loop() {
-				p.run(0, "show", suspended[0].Run)
+				c = p.run(0, "show", suspended[0].Run)
 			}
+			cost(b, c)
 		})
 		b.Run(fmt.Sprint("resume/", n), func(b *testing.B) {
 			for b.Loop() {

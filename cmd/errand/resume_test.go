@@ -3,10 +3,12 @@
 package main
 
 import (
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/errandtest"
@@ -206,4 +208,28 @@ func TestCancellingASuspendedRunClosesItsCalls(t *testing.T) {
 	if p.run(2, "resume", before.Run, "--approve", before.Pending[0].ID); p.payments() > 0 {
 		t.Error("it was paid")
 	}
+}
+
+func TestExpiredApprovalDoesNotBlockTheOthers(t *testing.T) {
+	t.Parallel()
+	rush := "          - {name: rush, description: Pays at once, command: [touch, rushed], approval: true, expiry: 3s}\n"
+	p := newProject(t, payments+rush, paying(pay("ann"), errandtest.Call("rush", nil)))
+	r := p.run(3, "run", "agents.yaml", "go", "--json").report()
+	time.Sleep(3 * time.Second)
+	contains(t, p.run(0, "show", r.Run).stdout.String(), "It has expired", "errand resume "+r.Run+" --approve "+r.Pending[0].ID+"\n")
+	contains(t, p.run(0, "resume", r.Run, "--approve", "all").stdout.String(), "paid + ", "expired")
+	if _, err := os.Stat(p.path("rushed")); err == nil || p.payments() != 1 {
+		t.Errorf("%d payments, and the expired call's file: %v", p.payments(), err)
+	}
+}
+
+func TestMistakenCommandsSayWhatToDo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, lone, echo)
+	for _, command := range []string{"show", "resume", "cancel", "rm", "run agents.yaml --continue"} {
+		p.run(2, append(strings.Fields(command), "nothing")...).says(`no such run: "nothing" (see "errand runs"`)
+	}
+	p.run(2, "run", "agents.yaml", "two", "words").says("in quotes")
+	p.run(2, "completion", "tcsh").says(`unknown command "tcsh"`)
+	p.run(2, "skill", "instal").says(`unknown command "instal"`)
 }

@@ -66,22 +66,22 @@ func TestWrongUsageAndSetup(t *testing.T) {
 	p.write("binary.yaml", "\x00\x1b[2J\xff")
 	p.write("empty.yaml", "")
 	for want, args := range map[string][]string{
-		"unknown flag":        {"run", "--nope", "agents.yaml"},
-		"argument is missing": {"run"},
-		"too many":            {"run", "agents.yaml", "two", "words"},
-		"no prompt":           {"run", "agents.yaml"},
-		"absent.yaml":         {"run", "absent.yaml", "go"},
-		"typo.yaml:3":         {"run", "typo.yaml", "go"},
-		"syntax.yaml":         {"run", "syntax.yaml", "go"},
-		"binary.yaml":         {"run", "binary.yaml", "go"},
-		"empty.yaml":          {"run", "empty.yaml", "go"},
-		"PROVIDER:MODEL":      {"run", "agents.yaml", "go", "--model", "gpt"},
-		"nowhere":             {"run", "agents.yaml", "go", "--root", "nowhere"},
-		`"continued"`:         {"run", "agents.yaml", "go", "--continue", "continued"},
-		`"resumed"`:           {"resume", "resumed"},
-		`"shown"`:             {"show", "shown"},
-		`"cancelled"`:         {"cancel", "cancelled"},
-		`removed`:             {"rm", "removed"},
+		"unknown flag":    {"run", "--nope", "agents.yaml"},
+		"FILE is missing": {"run"},
+		"too many":        {"run", "agents.yaml", "two", "words"},
+		"no prompt":       {"run", "agents.yaml"},
+		"absent.yaml":     {"run", "absent.yaml", "go"},
+		"typo.yaml:3":     {"run", "typo.yaml", "go"},
+		"syntax.yaml":     {"run", "syntax.yaml", "go"},
+		"binary.yaml":     {"run", "binary.yaml", "go"},
+		"empty.yaml":      {"run", "empty.yaml", "go"},
+		"PROVIDER:MODEL":  {"run", "agents.yaml", "go", "--model", "gpt"},
+		"nowhere":         {"run", "agents.yaml", "go", "--root", "nowhere"},
+		`"continued"`:     {"run", "agents.yaml", "go", "--continue", "continued"},
+		`"resumed"`:       {"resume", "resumed"},
+		`"shown"`:         {"show", "shown"},
+		`"cancelled"`:     {"cancel", "cancelled"},
+		`removed`:         {"rm", "removed"},
 	} {
 		if out := p.run(2, args...).says(want).stdout.String(); out != "" {
 			t.Errorf("%q printed %q", args, out)

@@ -9,8 +9,6 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-func init() { register(cancelCommand) }
-
 type cancelOptions struct {
 	options
 	task string
@@ -19,28 +17,18 @@ type cancelOptions struct {
 
 func cancelCommand() *cobra.Command {
 	var o cancelOptions
-	cmd := &cobra.Command{
-		Use:               "cancel RUN",
-		Short:             "Cancel a run, whether it is at work in any process or suspended",
-		Long:              "Cancel a run for good, and wait until it has ended. Its finished work stays in the store.",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: o.completeRun(journal.Filter{Resumable: true}),
-		Annotations:       reporting,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
-	}
-	o.bind(cmd)
+	cmd := o.onRun(journal.Filter{Resumable: true}, o.run, &cobra.Command{
+		Use:   "cancel RUN",
+		Short: "Cancel a run, whether it is at work in any process or suspended",
+		Long:  "Cancel a run for good, and wait until it has ended. Its finished work stays in the store.",
+	})
 	o.engine.bind(cmd, "the run's `ENGINE`, which need not be up: a cancellation goes through the store")
 	cmd.Flags().StringVar(&o.task, "task", journal.Root, "cancel only the task `ID` and those below it, and do not wait")
 	cmd.Flags().BoolVar(&o.soft, "soft", false, "let requests and tools that are under way finish")
 	return cmd
 }
 
-func (o *cancelOptions) run(ctx context.Context, id string) error {
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
+func (o *cancelOptions) run(ctx context.Context, s journal.Store, id string) error {
 	run, err := (&errand.Runner{Store: s}).Attach(ctx, id)
 	if err != nil {
 		return err

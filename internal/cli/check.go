@@ -15,8 +15,6 @@ import (
 	"github.com/errand-go/errand/internal/cli/view"
 )
 
-func init() { register(checkCommand) }
-
 func checkCommand() *cobra.Command {
 	var s source
 	cmd := &cobra.Command{

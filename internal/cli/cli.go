@@ -1,29 +1,21 @@
-// Package cli is the errand command. Each subcommand has a file, whose init calls register.
+// Package cli is the errand command. Each subcommand has a file of its name.
 package cli
 
 import (
 	"errors"
-	"fmt"
-	"io"
 	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strings"
-	"sync/atomic"
 
 	"github.com/spf13/cobra"
 
-	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
 )
 
 // version is set by the linker for a release.
 var version string
-
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) { commands = append(commands, command) }
 
 // Main runs the command on the process's standard files, and returns its exit status.
 func Main(args []string) int {
@@ -41,8 +33,13 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("errand {{.Version}}\n")
-	for _, command := range commands {
-		root.AddCommand(command())
+	root.AddCommand(demoCommand(), runCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(), rmCommand(),
+		checkCommand(), serveCommand(), workerCommand(), schemaCommand(), skillCommand())
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		if cmd.HasSubCommands() {
+			requireSubcommand(cmd)
+		}
 	}
 	started := false
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
@@ -70,28 +67,6 @@ func wantsJSON(cmd *cobra.Command, args []string) bool {
 	return asJSON || slices.Contains(args, "--json")
 }
 
-// complain reports an error. A list of mistakes has a line for each, but a run's failure,
-// which quotes models and tools, stays on one.
-func complain(err error) {
-	text := err.Error()
-	if _, failed := errors.AsType[*errand.Failure](err); failed {
-		text = view.Line(text)
-	}
-	notef("errand: %s", text)
-}
-
-// screen is the progress that is drawing on standard error, if any.
-var screen atomic.Pointer[view.Progress]
-
-// notef writes a line to standard error.
-func notef(format string, args ...any) {
-	var w io.Writer = os.Stderr
-	if progress := screen.Load(); progress != nil {
-		w = progress
-	}
-	fmt.Fprintln(w, view.Text(fmt.Sprintf(format, args...)))
-}
-
 func buildVersion() string {
 	if version != "" {
 		return version
@@ -100,17 +75,4 @@ func buildVersion() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// arguments accepts from least to most arguments, and otherwise shows how the command is used.
-func arguments(least, most int) cobra.PositionalArgs {
-	return func(cmd *cobra.Command, args []string) error {
-		switch {
-		case len(args) < least:
-			return fmt.Errorf("an argument is missing: %s", cmd.UseLine())
-		case len(args) > most:
-			return fmt.Errorf("%q is one argument too many: %s", args[most], cmd.UseLine())
-		}
-		return nil
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -21,7 +22,7 @@ type decisionFlags struct {
 
 func (f *decisionFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.approve, "approve", nil, "approve the call `ID`, or all that wait for approval now; ID=JSON replaces its arguments")
+	flags.StringArrayVar(&f.approve, "approve", nil, "approve the call `ID`, or with \"all\" each that waits now; ID=JSON replaces its arguments")
 	flags.StringArrayVar(&f.deny, "deny", nil, "deny a call, as `ID[=REASON]`")
 	flags.StringArrayVar(&f.result, "result", nil, "give a deferred call its result, as `ID=JSON`")
 	flags.StringArrayVar(&f.fail, "fail", nil, "fail a deferred call, as `ID=MESSAGE`")
@@ -66,12 +67,15 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 		decisions = append(decisions, errand.Supply(id, nil, errand.Fail("%s", message)))
 	}
 	if slices.Contains(f.approve, "all") {
-		named, found := decisions, false
+		named, found := map[string]bool{}, false
+		for _, d := range decisions {
+			named[d.ID] = true
+		}
 		for _, p := range pending {
-			if p.Kind != journal.NeedsApproval {
+			if p.Kind != journal.NeedsApproval || live.Expired(p) {
 				continue
 			}
-			if found = true; !slices.ContainsFunc(named, func(d errand.Decision) bool { return d.ID == p.ID }) {
+			if found = true; !named[p.ID] {
 				decisions = append(decisions, errand.Approve(p.ID))
 			}
 		}

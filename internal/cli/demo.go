@@ -13,8 +13,6 @@ import (
 	"github.com/errand-go/errand/internal/demo"
 )
 
-func init() { register(demoCommand) }
-
 func demoCommand() *cobra.Command {
 	var inBrowser bool
 	cmd := &cobra.Command{

@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -42,10 +43,7 @@ func newDriver(s *signals, runner *errand.Runner) *driver {
 // drive calls begin, which starts or reopens a run, and shows that run until it is over.
 // The result is nil if there was no run to show.
 func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*errand.Result, error) {
-	tracer, flush := startTelemetry(d.interrupted, d.runner.Agent)
-	defer flush()
-	d.runner.Tracer = tracer
-
+	defer addTelemetry(d.interrupted, d.runner)()
 	run, err := d.begin(begin)
 	if err != nil {
 		return nil, err
@@ -58,8 +56,8 @@ func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*erran
 		d.progress.Show(run.ID, run.Events(following, 0), d.seen)
 	}()
 	defer context.AfterFunc(d.any, func() {
-		if d.terminated() {
-			d.leave(run)
+		if d.terminated() && !live.Leave(d.interrupted, run) {
+			d.interrupt() // which only ends the wait for another process's run
 		}
 	})()
 
@@ -104,15 +102,6 @@ func (d *driver) begin(begin func(context.Context) (*errand.Run, error)) (*erran
 		case <-patience:
 			return nil, errTerminated
 		}
-	}
-}
-
-// leave stops this process's part in a run without cancelling it.
-func (d *driver) leave(run *errand.Run) {
-	run.Leave()
-	// A run that is not stopping now belongs to another process, and the context only ends the wait for it.
-	if res, err := run.Snapshot(d.interrupted); err == nil && res.Status == journal.Running && res.Failure == nil {
-		d.interrupt()
 	}
 }
 

@@ -82,21 +82,6 @@ func (e engineName) connect(ctx context.Context, agent string) (*engine, error) 
 	return connection, nil
 }
 
-// warningsOnly keeps an SDK's account of its ordinary work out of the log.
-type warningsOnly struct{ slog.Handler }
-
-func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
-}
-
-func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
-	return warningsOnly{h.Handler.WithAttrs(attrs)}
-}
-
-func (h warningsOnly) WithGroup(name string) slog.Handler {
-	return warningsOnly{h.Handler.WithGroup(name)}
-}
-
 // refuseWorkerFlags refuses flags that change the agent, since a worker would not heed them.
 func (e engineName) refuseWorkerFlags(s *source) error {
 	if e.chosen() && (s.model != "" || s.root != "") {
@@ -131,21 +116,6 @@ func (e engineName) drive(d *driver, begin func(context.Context) (*errand.Run, e
 	return res, err
 }
 
-// resumeOnEngine needs no agent file: that is the worker's.
-func (o *resumeOptions) resumeOnEngine(signals *signals, s journal.Store, run *journal.Summary, decisions []errand.Decision) (*errand.Result, error) {
-	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
-		return nil, err
-	}
-	if len(decisions) == 0 {
-		if err := outwaitOwner(signals.any, s, run); err != nil {
-			return nil, err
-		}
-	}
-	d := newDriver(signals, &errand.Runner{Agent: &errand.Agent{Name: run.Agent}, Store: s})
-	d.seen = run.Seq
-	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
-}
-
 // describe returns the line of "show" that says whether the engine has a run in hand, if one is chosen.
 func (e engineName) describe(ctx context.Context, s journal.Store, run *journal.Summary) (string, error) {
 	if !e.chosen() {
@@ -164,6 +134,3 @@ func (e engineName) describe(ctx context.Context, s journal.Store, run *journal.
 	}
 	return fmt.Sprintf("Engine:   %s, which has no work for the run\n", e), nil
 }
-
-// queueName is that of the Temporal task queue and the DBOS application of an agent's workers.
-func queueName(agent string) string { return "errand-" + agent }

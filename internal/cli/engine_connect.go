@@ -83,3 +83,21 @@ func connectPrefect(_ context.Context, url, _ string, _ *slog.Logger) (*engine, 
 		close:  func() {},
 	}, nil
 }
+
+// warningsOnly keeps an SDK's account of its ordinary work out of the log.
+type warningsOnly struct{ slog.Handler }
+
+func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
+}
+
+func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return warningsOnly{h.Handler.WithAttrs(attrs)}
+}
+
+func (h warningsOnly) WithGroup(name string) slog.Handler {
+	return warningsOnly{h.Handler.WithGroup(name)}
+}
+
+// queueName is that of the Temporal task queue and the DBOS application of an agent's workers.
+func queueName(agent string) string { return "errand-" + agent }

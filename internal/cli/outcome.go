@@ -2,9 +2,7 @@ package cli
 
 import (
 	"fmt"
-	"net/url"
 	"os"
-	"regexp"
 	"strings"
 
 	"github.com/errand-go/errand"
@@ -51,60 +49,4 @@ func printAnswer(answer string) error {
 	}
 	_, err := fmt.Println(strings.TrimSuffix(answer, "\n"))
 	return err
-}
-
-// advice lists a run's pending calls and the command that resumes it, if it can be resumed.
-func (o *options) advice(res *errand.Result) string {
-	if !res.Resumable {
-		return ""
-	}
-	var b strings.Builder
-	command := "errand resume " + shellWord(res.Run) + o.again
-	if o.store != "" {
-		command += " --store " + shellWord(withoutPassword(o.store))
-	}
-	for _, p := range res.Pending {
-		b.WriteString("\n" + view.Pending(p))
-		if p.Kind == journal.NeedsApproval {
-			command += " --approve " + shellWord(p.ID)
-		} else {
-			command += " --result " + shellWord(p.ID) + "=JSON"
-		}
-	}
-	heading := "To go on:"
-	if len(res.Pending) > 0 {
-		heading = "To go on (or refuse, with --deny ID=REASON or --fail ID=MESSAGE):"
-	} else if res.Status == journal.Failed {
-		heading = "Once that is mended, to go on:"
-	}
-	fmt.Fprintf(&b, "\n%s\n  %s\n", heading, view.Line(command))
-	return b.String()
-}
-
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
-
-// withoutPassword keeps a database's password out of logs. PGPASSWORD can supply it.
-func withoutPassword(place string) string {
-	if !urlScheme.MatchString(place) {
-		return place
-	}
-	u, err := url.Parse(place)
-	if err != nil {
-		return "URL"
-	}
-	if u.User != nil {
-		u.User = url.User(u.User.Username())
-	}
-	query := u.Query()
-	query.Del("password")
-	query.Del("sslpassword")
-	u.RawQuery = query.Encode()
-	return u.String()
 }

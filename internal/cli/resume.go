@@ -10,8 +10,6 @@ import (
 	"github.com/errand-go/errand/ui"
 )
 
-func init() { register(resumeCommand) }
-
 type resumeOptions struct {
 	options
 	source    source
@@ -20,7 +18,7 @@ type resumeOptions struct {
 
 func resumeCommand() *cobra.Command {
 	var o resumeOptions
-	cmd := &cobra.Command{
+	cmd := o.onRun(journal.Filter{Resumable: true}, o.run, &cobra.Command{
 		Use:   "resume RUN",
 		Short: "Go on with a run that is suspended, stopped or crashed",
 		Long: `Go on with a run from where it stopped, repeating no finished request or tool. The run
@@ -28,13 +26,8 @@ remembers its file, --root, --model and --no-stream; given here, they apply this
 
 Decisions apply all together or not at all, and each flag can be repeated. If another
 process is at work on the run, it is sent the decisions and this one waits for the end.`,
-		Example:           "  errand resume 5f3a9c1e0b7d2468 --approve all\n  errand resume 5f3a9c1e0b7d2468 --deny 1a2b3c4d=\"Too much\" --result 9e8f7a6b='{\"ok\": true}'",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: o.completeRun(journal.Filter{Resumable: true}),
-		Annotations:       reporting,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.run(cmd.Context(), args[0]) },
-	}
-	o.bind(cmd)
+		Example: "  errand resume 5f3a9c1e0b7d2468 --approve all\n  errand resume 5f3a9c1e0b7d2468 --deny 1a2b3c4d=\"Too much\" --result 9e8f7a6b='{\"ok\": true}'",
+	})
 	o.source.bind(cmd)
 	o.decisions.bind(cmd)
 	o.engine.bind(cmd, "go on with it on `ENGINE`: temporal, dbos, prefect or none (default: the one it was started on)")
@@ -43,12 +36,7 @@ process is at work on the run, it is sent the decisions and this one waits for t
 	return cmd
 }
 
-func (o *resumeOptions) run(ctx context.Context, id string) error {
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
+func (o *resumeOptions) run(ctx context.Context, s journal.Store, id string) error {
 	summary, err := findRun(ctx, s, id)
 	if err != nil {
 		return err
@@ -69,8 +57,22 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	if o.engine == "" {
 		_ = o.engine.Set(run.Labels[labelEngine]) // it stays unset for a run that has none
 	}
+	runner, err := o.runner(s, run)
+	if err == nil && len(decisions) == 0 {
+		err = outwaitOwner(signals.any, s, run)
+	}
+	if err != nil {
+		return nil, err
+	}
+	d := newDriver(signals, runner)
+	d.seen = run.Seq
+	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
+}
+
+// runner returns a runner for a run's agent. On an engine the agent file is the worker's, and the name is enough.
+func (o *resumeOptions) runner(s journal.Store, run *journal.Summary) (*errand.Runner, error) {
 	if o.engine.chosen() {
-		return o.resumeOnEngine(signals, s, run, decisions)
+		return &errand.Runner{Agent: &errand.Agent{Name: run.Agent}, Store: s}, o.engine.refuseWorkerFlags(&o.source)
 	}
 	if o.source.recall(run.Labels); o.source.file == "" {
 		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file", run.Run)
@@ -79,12 +81,5 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	if err != nil {
 		return nil, err
 	}
-	if len(decisions) == 0 {
-		if err := outwaitOwner(signals.any, s, run); err != nil {
-			return nil, err
-		}
-	}
-	d := newDriver(signals, ui.WithClientTools(&errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream}, run.Labels))
-	d.seen = run.Seq
-	return d.drive(func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
+	return ui.WithClientTools(o.source.runner(agent, s), run.Labels), nil
 }

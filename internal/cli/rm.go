@@ -10,31 +10,19 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-func init() { register(rmCommand) }
-
 func rmCommand() *cobra.Command {
 	var o options
-	cmd := &cobra.Command{
-		Use:               "rm RUN",
-		Short:             "Remove a run from the store",
-		Long:              "Remove a run and all that was said in it. A run that a process is at work on must be cancelled first.",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: o.completeRun(journal.Filter{}),
-		Annotations:       reporting,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.remove(cmd.Context(), args[0]) },
-	}
-	o.bind(cmd)
-	return cmd
+	return o.onRun(journal.Filter{}, o.remove, &cobra.Command{
+		Use:   "rm RUN",
+		Short: "Remove a run from the store",
+		Long:  "Remove a run and all that was said in it. A run that a process is at work on must be cancelled first.",
+	})
 }
 
-func (o *options) remove(ctx context.Context, id string) error {
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
+func (o *options) remove(ctx context.Context, s journal.Store, id string) error {
 	// Delete goes first, since it also takes a run that is too damaged to be listed.
-	if err = s.Delete(ctx, id); errors.Is(err, journal.ErrOwned) {
+	err := s.Delete(ctx, id)
+	if errors.Is(err, journal.ErrOwned) {
 		var run *journal.Summary
 		if run, err = findRun(ctx, s, id); err != nil {
 			return err

@@ -15,8 +15,6 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-func init() { register(runCommand) }
-
 type runOptions struct {
 	options
 	source  source
@@ -78,7 +76,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 			return err
 		}
 	}
-	d := newDriver(watchSignals(ctx), &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream})
+	d := newDriver(watchSignals(ctx), o.source.runner(agent, s))
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
 }
 

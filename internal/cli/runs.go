@@ -15,8 +15,6 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-func init() { register(runsCommand) }
-
 func runsCommand() *cobra.Command {
 	var o options
 	var filter journal.Filter
@@ -57,6 +55,9 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 			list[i] = listed{run, run.Prompt, orEmpty(run.Pending)}
 		}
 		return printJSON(list)
+	case len(runs) == 0 && (filter.Pending || filter.Resumable):
+		notef("No run matches.")
+		return nil
 	case len(runs) == 0:
 		notef("There are no runs.")
 		return nil

@@ -9,8 +9,6 @@ import (
 	"github.com/errand-go/errand/agentfile"
 )
 
-func init() { register(schemaCommand) }
-
 func schemaCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:               "schema",

@@ -16,11 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/web"
 )
-
-func init() { register(serveCommand) }
 
 type serveOptions struct {
 	options
@@ -75,13 +72,13 @@ func (o *serveOptions) run(ctx context.Context, file string) error {
 		return err
 	}
 	defer s.Close()
-	tracer, flush := startTelemetry(ctx, agent)
-	defer flush()
+	runner := o.source.runner(agent, s)
+	defer addTelemetry(ctx, runner)()
 
 	given := strings.TrimSpace(os.Getenv("ERRAND_TOKEN"))
 	host, _, _ := net.SplitHostPort(o.addr) // it was listened on
 	server := web.New(web.Config{
-		Runner: &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream, Tracer: tracer},
+		Runner: runner,
 		Own:    map[string]string{labelFile: labels[labelFile], labelRoot: labels[labelRoot]},
 		Labels: labels, Engine: labelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
 	})

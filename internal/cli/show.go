@@ -13,47 +13,32 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-func init() { register(showCommand) }
-
 func showCommand() *cobra.Command {
 	var o options
-	cmd := &cobra.Command{
-		Use:               "show RUN",
-		Short:             "Show a run's tree, with outcomes, usage and times",
-		Args:              arguments(1, 1),
-		ValidArgsFunction: o.completeRun(journal.Filter{}),
-		Annotations:       reporting,
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.show(cmd.Context(), args[0]) },
-	}
-	o.bind(cmd)
+	cmd := o.onRun(journal.Filter{}, o.show, &cobra.Command{
+		Use:   "show RUN",
+		Short: "Show a run's tree, with outcomes, usage and times",
+	})
 	o.engine.bind(cmd, "also ask `ENGINE` whether it has the run in hand: temporal, dbos or prefect")
 	return cmd
 }
 
-func (o *options) show(ctx context.Context, id string) error {
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
+func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 	summary, err := findRun(ctx, s, id)
 	if err != nil {
 		return err
 	}
-	res, err := loadRun(ctx, s, id)
+	read := &keptEvents{Store: s}
+	res, err := loadRun(ctx, read, id)
 	if err != nil {
 		return err
 	}
 	if o.json {
 		return printJSON(newReport(res, nil))
 	}
-	events, err := s.Events(ctx, id, 0)
-	if err != nil {
-		return storeFailure(err)
-	}
 	var tree view.Tree
-	for i := range events[:min(res.Seq, len(events))] {
-		tree.Apply(&events[i])
+	for i := range read.events {
+		tree.Apply(&read.events[i])
 	}
 
 	onEngine, err := o.engine.describe(ctx, s, summary)
@@ -77,4 +62,15 @@ func (o *options) show(ctx context.Context, id string) error {
 		fmt.Fprint(out, o.advice(res))
 	}
 	return out.Flush()
+}
+
+// keptEvents remembers the last read, so that a run's result and its tree come from the same one.
+type keptEvents struct {
+	journal.Store
+	events []journal.Event
+}
+
+func (k *keptEvents) Events(ctx context.Context, run string, after int) (_ []journal.Event, err error) {
+	k.events, err = k.Store.Events(ctx, run, after)
+	return k.events, err
 }

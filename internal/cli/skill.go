@@ -11,8 +11,6 @@ import (
 	"github.com/errand-go/errand/skills"
 )
 
-func init() { register(skillCommand) }
-
 func skillCommand() *cobra.Command {
 	var force bool
 	install := &cobra.Command{
@@ -35,12 +33,7 @@ func skillCommand() *cobra.Command {
 		},
 	}
 	install.Flags().BoolVar(&force, "force", false, "replace a skill that has been changed")
-	skill := &cobra.Command{
-		Use:   "skill",
-		Short: "Teach a coding assistant to build with errand",
-		Args:  arguments(0, 0),
-		RunE:  func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
-	}
+	skill := &cobra.Command{Use: "skill", Short: "Teach a coding assistant to build with errand"}
 	skill.AddCommand(install)
 	return skill
 }

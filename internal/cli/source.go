@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/agentfile"
+	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/provider"
 )
 
@@ -41,6 +42,10 @@ func (s *source) bind(cmd *cobra.Command) {
 func (s *source) load() (*errand.Agent, error) {
 	warn := func(text string) { notef("warning: %s", text) }
 	return agentfile.Load(s.file, &agentfile.Options{Root: s.root, Model: s.model, OpenModel: provider.Open, Warn: warn})
+}
+
+func (s *source) runner(agent *errand.Agent, store journal.Store) *errand.Runner {
+	return &errand.Runner{Agent: agent, Store: store, Stream: !s.noStream}
 }
 
 // labels records the source so that it means the same from any folder.

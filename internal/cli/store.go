@@ -10,35 +10,12 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
-	"strings"
-	"time"
-
-	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/postgres"
 	"github.com/errand-go/errand/store/sqlite"
 )
-
-// options are the flags of every command that uses the store.
-type options struct {
-	store  string
-	json   bool
-	engine engineName // on the commands that take it
-	// again has the other flags that the command which resumes the run will need.
-	again string
-}
-
-func (o *options) bindStore(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.store, "store", "", "a SQLite file's `PATH`, or a postgres:// URL (default $ERRAND_STORE, else in the user's state folder)")
-}
-
-func (o *options) bind(cmd *cobra.Command) {
-	o.bindStore(cmd)
-	cmd.Flags().BoolVar(&o.json, "json", false, "print JSON")
-}
 
 // A store is an open store, to be closed.
 type store interface {
@@ -99,61 +76,4 @@ func storeFailure(err error) error {
 		return err
 	}
 	return &errand.Failure{Kind: journal.StoreFailure, Message: "store: " + err.Error(), Err: err}
-}
-
-// findRun returns the summary of one run.
-func findRun(ctx context.Context, s journal.Store, id string) (*journal.Summary, error) {
-	found, err := s.List(ctx, journal.Filter{ID: id, Limit: 1})
-	if err != nil {
-		return nil, storeFailure(err)
-	}
-	if id == "" || len(found) == 0 {
-		return nil, fmt.Errorf(`%w: %q (see "errand runs", and check --store)`, journal.ErrNotFound, id)
-	}
-	return &found[0], nil
-}
-
-// loadRun returns a stored run as it stands.
-func loadRun(ctx context.Context, s journal.Store, id string) (*errand.Result, error) {
-	run, err := (&errand.Runner{Store: s}).Attach(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return run.Snapshot(ctx)
-}
-
-// ownerPatience is a little longer than a dead process counts as the owner of its runs.
-const ownerPatience = 6500 * time.Millisecond
-
-// outwaitOwner waits until a run's owner is gone or has shown that it lives.
-func outwaitOwner(ctx context.Context, s journal.Store, run *journal.Summary) error {
-	if !run.Live {
-		return nil
-	}
-	notef("run %s has an owner: waiting a few seconds to see whether that process is alive", view.Line(run.Run))
-	wait, cancel := context.WithTimeout(ctx, ownerPatience)
-	defer cancel()
-	if err := s.Wait(wait, run.Run, run.Seq); wait.Err() == nil {
-		return storeFailure(err)
-	}
-	return context.Cause(ctx)
-}
-
-// completeRun offers the ids of the stored runs that match a filter.
-func (o *options) completeRun(filter journal.Filter) cobra.CompletionFunc {
-	return func(cmd *cobra.Command, _ []string, prefix string) (ids []cobra.Completion, _ cobra.ShellCompDirective) {
-		s, err := o.openStore(cmd.Context(), false)
-		if err != nil {
-			return nil, cobra.ShellCompDirectiveError
-		}
-		defer s.Close()
-		filter.Limit = 200
-		runs, _ := s.List(cmd.Context(), filter) // a shell has nowhere to show the error
-		for _, run := range runs {
-			if strings.HasPrefix(run.Run, prefix) && shellWord(run.Run) == run.Run {
-				ids = append(ids, cobra.CompletionWithDesc(run.Run, view.Line(string(run.Status)+": "+run.Prompt)))
-			}
-		}
-		return ids, cobra.ShellCompDirectiveNoFileComp | cobra.ShellCompDirectiveKeepOrder
-	}
 }

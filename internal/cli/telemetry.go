@@ -23,19 +23,18 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/telemetry"
 )
 
 // flushPatience is how long a collector that is down can delay the command's exit.
 const flushPatience = 3 * time.Second
 
-// startTelemetry returns a tracer for the agent's runs if the OTEL_* variables ask for one, and
-// otherwise nil. Trouble with telemetry is logged, and never stops a run.
-func startTelemetry(ctx context.Context, agent *errand.Agent) (_ journal.Tracer, flush func()) {
+// addTelemetry gives a runner a tracer if the OTEL_* variables ask for one. Trouble with
+// telemetry is logged, and never stops a run.
+func addTelemetry(ctx context.Context, runner *errand.Runner) (flush func()) {
 	traces, metrics := exportProtocol("TRACES"), exportProtocol("METRICS")
 	if traces == "" && metrics == "" {
-		return nil, func() {}
+		return func() {}
 	}
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) {
 		if err != nil {
@@ -46,7 +45,7 @@ func startTelemetry(ctx context.Context, agent *errand.Agent) (_ journal.Tracer,
 		resource.WithAttributes(semconv.ServiceName("errand"), semconv.ServiceVersion(buildVersion())), resource.WithFromEnv())
 	otel.Handle(err)
 
-	tracer := &telemetry.Tracer{Agent: agent, Content: isTrue("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")}
+	tracer := &telemetry.Tracer{Agent: runner.Agent, Content: isTrue("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")}
 	var shutdowns []func(context.Context) error
 	if exporter, err := newExporter(ctx, traces, traceExporters); exporter == nil {
 		otel.Handle(err)
@@ -64,7 +63,8 @@ func startTelemetry(ctx context.Context, agent *errand.Agent) (_ journal.Tracer,
 		provider := metric.NewMeterProvider(metric.WithResource(service), metric.WithReader(metric.NewPeriodicReader(exporter)))
 		tracer.MeterProvider, shutdowns = provider, append(shutdowns, provider.Shutdown)
 	}
-	return tracer, func() {
+	runner.Tracer = tracer
+	return func() {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), flushPatience)
 		defer cancel()
 		var flushing sync.WaitGroup

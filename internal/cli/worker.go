@@ -5,11 +5,7 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
-
-	"github.com/errand-go/errand"
 )
-
-func init() { register(workerCommand) }
 
 type workerOptions struct {
 	options
@@ -56,9 +52,9 @@ func (o *workerOptions) run(ctx context.Context, file string) error {
 		return err
 	}
 	defer connection.close()
-	tracer, flush := startTelemetry(ctx, agent)
-	defer flush()
+	runner := o.source.runner(agent, s)
+	defer addTelemetry(ctx, runner)()
 	signals := watchSignals(ctx)
 	notef("Starting a worker for %s on %s.", cmp.Or(agent.Name, "agent"), o.engine)
-	return connection.serve(signals.any, &errand.Runner{Agent: agent, Store: s, Stream: !o.source.noStream, Tracer: tracer})
+	return connection.serve(signals.any, runner)
 }

@@ -1,8 +1,11 @@
-// Package live keeps the handles of the runs that a server is working on.
+// Package live has what the command and the servers share about runs at work: holding their
+// handles, leaving them, and telling whether one can go on.
 package live
 
 import (
 	"context"
+	"errors"
+	"log/slog"
 	"maps"
 	"slices"
 	"sync"
@@ -23,9 +26,9 @@ type held struct {
 	done chan struct{}
 }
 
-// Add holds a handle, and calls over, if it is set, with the error of its Wait.
+// Add holds a handle. If the run fails, the logger is told, since no caller waits for the error.
 // After [Runs.Leave] the run is left at once.
-func (r *Runs) Add(run *errand.Run, over func(error)) {
+func (r *Runs) Add(run *errand.Run, logger *slog.Logger) {
 	h := &held{run, make(chan struct{})}
 	r.mu.Lock()
 	if r.byID == nil {
@@ -45,8 +48,9 @@ func (r *Runs) Add(run *errand.Run, over func(error)) {
 			delete(r.byID, run.ID)
 		}
 		r.mu.Unlock()
-		if over != nil {
-			over(err)
+		_, suspended := errors.AsType[*errand.Suspended](err)
+		if err != nil && !suspended && !errors.Is(err, context.Canceled) && !errors.Is(err, errand.ErrLeft) {
+			logger.Error("a run gave no answer", "run", run.ID, "error", err)
 		}
 	}()
 }
@@ -74,9 +78,8 @@ func (r *Runs) Leave(ctx context.Context) error {
 	var leaving sync.WaitGroup
 	for _, h := range all {
 		leaving.Go(func() {
-			h.run.Leave()
-			if res, err := h.run.Snapshot(ctx); err == nil && res.Status == journal.Running && res.Failure == nil {
-				return // it is not stopping, so another process has it
+			if !Leave(ctx, h.run) {
+				return
 			}
 			select {
 			case <-h.done:
@@ -86,4 +89,11 @@ func (r *Runs) Leave(ctx context.Context) error {
 	}
 	leaving.Wait()
 	return ctx.Err()
+}
+
+// Leave leaves a run, and reports whether that stops it. If not, another process has it.
+func Leave(ctx context.Context, run *errand.Run) (stops bool) {
+	run.Leave()
+	res, err := run.Snapshot(ctx)
+	return err != nil || res.Status != journal.Running || res.Failure != nil
 }

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"strconv"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/sse"
@@ -31,46 +30,6 @@ func (s *Server) route(mux *http.ServeMux) {
 			}
 		})
 	}
-}
-
-func statusOf(err error) int {
-	_, mistaken := errors.AsType[*errand.ConfigError](err)
-	_, large := errors.AsType[*http.MaxBytesError](err)
-	switch {
-	case large:
-		return http.StatusRequestEntityTooLarge
-	case mistaken:
-		return http.StatusBadRequest
-	case errors.Is(err, journal.ErrNotFound):
-		return http.StatusNotFound
-	case errors.Is(err, errand.ErrRefused), errors.Is(err, journal.ErrOwned):
-		return http.StatusConflict
-	}
-	return http.StatusInternalServerError
-}
-
-func decode[T any](r *http.Request) (v T, err error) {
-	if err := json.NewDecoder(r.Body).Decode(&v); err != nil {
-		return v, &errand.ConfigError{Err: fmt.Errorf("the request is not valid: %w", err)}
-	}
-	return v, nil
-}
-
-// encode is for values that can always be encoded.
-func encode(v any) []byte {
-	data, _ := json.Marshal(v)
-	return data
-}
-
-func answer(w http.ResponseWriter, v any) error {
-	w.Header().Set("Content-Type", "application/json")
-	_, _ = w.Write(encode(v)) // a client that is gone needs no answer
-	return nil
-}
-
-func number(r *http.Request, name string) int {
-	n, _ := strconv.Atoi(r.URL.Query().Get(name))
-	return max(n, 0)
 }
 
 // find returns the run that a request names, if it is one of the server's.
@@ -135,7 +94,7 @@ func (s *Server) start(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return answer(w, map[string]string{"run": id})
+	return answer(w, started{id})
 }
 
 func (s *Server) attach(r *http.Request) (*errand.Run, error) {
@@ -152,7 +111,7 @@ func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	out := sse.Open(w)
+	out := sse.Open[event](r.Context(), w)
 	defer out.Close()
 	for e, err := range run.Events(r.Context(), number(r, "after")) {
 		if err != nil {

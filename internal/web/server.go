@@ -6,17 +6,13 @@ import (
 	"cmp"
 	"context"
 	"embed"
-	"errors"
-	"fmt"
 	"io/fs"
 	"log/slog"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/live"
-	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/mcp"
 	"github.com/errand-go/errand/ui"
 	"github.com/errand-go/errand/ui/agui"
@@ -78,16 +74,7 @@ func New(c Config) *Server {
 }
 
 // watch holds a run whose failure is logged elsewhere.
-func (s *Server) watch(run *errand.Run) { s.runs.Add(run, nil) }
-
-func (s *Server) hold(run *errand.Run) {
-	id := run.ID
-	s.runs.Add(run, func(err error) {
-		if f, failed := errors.AsType[*errand.Failure](err); failed && f.Kind != journal.Cancellation && f.Kind != journal.Departure {
-			s.logger().Error("a run gave no answer", "run", id, "error", err)
-		}
-	})
-}
+func (s *Server) watch(run *errand.Run) { s.runs.Add(run, slog.New(slog.DiscardHandler)) }
 
 func (s *Server) logger() *slog.Logger { return cmp.Or(s.Runner.Logger, slog.Default()) }
 
@@ -98,64 +85,8 @@ func (s *Server) Start(ctx context.Context, in errand.Input) (id string, err err
 	if err != nil {
 		return "", err
 	}
-	s.hold(run)
+	s.runs.Add(run, s.logger())
 	return run.ID, nil
-}
-
-func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions ...errand.Decision) error {
-	if engine := stored.Labels[s.Engine]; engine != "" {
-		return fmt.Errorf(`%w: it is on %s, so use "errand resume"`, journal.ErrOwned, engine)
-	}
-	run, err := ui.WithClientTools(s.Runner, stored.Labels).Reopen(context.WithoutCancel(ctx), stored.Run, decisions...)
-	if err == nil {
-		s.hold(run)
-	}
-	return err
-}
-
-// nudge resumes a run that can go on without a decision.
-func (s *Server) nudge(ctx context.Context, run *journal.Summary) error {
-	if waits, err := live.Waits(ctx, s.Runner.Store, run); err != nil || waits {
-		return err
-	}
-	if err := s.reopen(ctx, run); !errors.Is(err, journal.ErrOwned) {
-		return err
-	}
-	return nil
-}
-
-// PickUp resumes the server's runs that crashed, were stopped or have their decisions. Those that
-// seem to have an owner are tried again after patience, in case it has just died.
-func (s *Server) PickUp(ctx context.Context, patience time.Duration) {
-	owned := s.pickUp(ctx, func(*journal.Summary) bool { return true })
-	if len(owned) == 0 {
-		return
-	}
-	select {
-	case <-time.After(patience):
-		s.pickUp(ctx, func(run *journal.Summary) bool { return owned[run.Run] && run.Status == journal.Running })
-	case <-ctx.Done():
-	}
-}
-
-func (s *Server) pickUp(ctx context.Context, wanted func(*journal.Summary) bool) (owned map[string]bool) {
-	runs, err := s.Runner.Store.List(ctx, journal.Filter{Labels: s.Own, Resumable: true})
-	if err != nil && ctx.Err() == nil {
-		s.logger().Error("unfinished runs could not be listed", "error", err)
-	}
-	owned = map[string]bool{}
-	for i := len(runs) - 1; i >= 0 && ctx.Err() == nil; i-- {
-		switch run := &runs[i]; {
-		case !wanted(run):
-		case run.Live:
-			owned[run.Run] = true
-		default:
-			if err := s.nudge(ctx, run); err != nil {
-				s.logger().Error("an unfinished run could not be resumed", "run", run.Run, "error", err)
-			}
-		}
-	}
-	return owned
 }
 
 // Shutdown leaves the runs under way, so that they can be resumed.

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -21,6 +22,10 @@ type overview struct {
 	More       bool   `json:"more,omitzero"`
 	Inbox      []run  `json:"inbox,omitempty"`
 	Run        *run   `json:"run,omitempty"`
+}
+
+type started struct {
+	Run string `json:"run"`
 }
 
 type run struct {
@@ -39,12 +44,13 @@ type pending struct {
 	journal.Pending
 	Args     string `json:"args"`
 	Metadata string `json:"metadata,omitempty"`
+	Expired  bool   `json:"expired,omitzero"`
 }
 
 func showRun(s *journal.Summary, room int) run {
 	r := run{s.Run, s.Prompt, s.Status, s.Resumable, s.Live, s.Seq, s.Created, len(s.Pending), nil}
 	for _, p := range s.Pending[:min(room, len(s.Pending))] {
-		r.Pending = append(r.Pending, pending{p, indent(p.Args), indent(p.Metadata)})
+		r.Pending = append(r.Pending, pending{p, indent(p.Args), indent(p.Metadata), live.Expired(p)})
 	}
 	return r
 }

@@ -9,10 +9,9 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
-	"runtime"
 	"strings"
-	"sync"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -28,7 +27,7 @@ const (
 	markup = `<script>window.hacked=1</script><img src=x onerror="window.hacked=1">`
 )
 
-var own = map[string]string{"file": "mine"}
+var own = map[string]string{"file": "mine", "root": "here"}
 
 // agent does what the first word of its prompt says.
 func agent() *errand.Agent {
@@ -41,6 +40,8 @@ func agent() *errand.Agent {
 	}
 	pay := errand.NewTool("pay", "", func(_ context.Context, p payment) (string, error) { return fmt.Sprint("paid ", p.Amount), nil })
 	pay.Approval = true
+	rush := pay
+	rush.Name, rush.Expiry = "rush", 2*time.Second
 	repeat := et.Then(func(req *chat.Request) chat.Model {
 		results := et.LastResults(req)
 		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 900, OutputTokens: 40}}))
@@ -56,10 +57,10 @@ func agent() *errand.Agent {
 	firsts := map[string]chat.Model{
 		"pay":  et.Together(et.Delegate("reader", markup), et.Delegate("broker", "Get the rates"), et.Delegate("payer", "Pay")),
 		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
-		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
+		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"), "rush": et.Call("rush", payment{9, "ann"}),
 	}
 	return &errand.Agent{
-		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}}, Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil)},
+		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}}, Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush},
 		Subagents: []errand.Subagent{
 			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 			sub("sleeper", et.Hang()),
@@ -219,7 +220,7 @@ func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 
 func TestLeavesAnEnginesRunToIt(t *testing.T) {
 	s := newServer(t, new(journal.Memory))
-	run, err := s.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "mine", "engine": "dbos"}})
+	run, err := s.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "mine", "root": "here", "engine": "dbos"}})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -245,30 +246,19 @@ func TestMistakesChangeNothing(t *testing.T) {
 	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"approve"}`)
 }
 
-// BenchmarkMemory serves runs from SQLite, and reports the live heap after a tenth of them and after all.
-func BenchmarkMemory(b *testing.B) {
-	s := newServer(b, newStore(b))
-	report := func(unit string) {
-		var m runtime.MemStats
-		runtime.GC()
-		runtime.GC() // pools survive one
-		runtime.ReadMemStats(&m)
-		b.ReportMetric(float64(m.HeapAlloc)/1e6, unit)
-	}
-	const request = `{"id":"%d","threadId":"%[1]d","messages":[{"id":"u","role":"user","content":"pay","parts":[{"type":"text","text":"hi"}]}]}`
-	serve := func(from, to int) {
-		var clients sync.WaitGroup
-		for client := range 16 {
-			clients.Go(func() {
-				for i := from + client; i < to; i += 16 {
-					call(b, s, 200, []string{"POST /agui", "POST /vercel"}[i%2], fmt.Sprintf(request, i))
-				}
-			})
+func TestExpiredApprovalIsShownSoAndTheRunGoesOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newServer(t, new(journal.Memory))
+		res, _ := s.Runner.Run(t.Context(), errand.Input{Prompt: "rush", Labels: own})
+		for _, expired := range []bool{false, true} {
+			if got := call(t, s, 200, "GET /api/runs", ""); strings.Contains(got, `"expired":true`) != expired {
+				t.Errorf("expired should be %v in %s", expired, got)
+			}
+			time.Sleep(time.Hour)
 		}
-		clients.Wait()
-	}
-	serve(0, b.N/10)
-	report("MB-early")
-	serve(b.N/10, b.N)
-	report("MB-late")
+		call(t, s, 200, "POST /api/resume?run="+res.Run, "{}")
+		if got := call(t, s, 200, "GET /api/events?run="+res.Run, ""); !strings.Contains(got, `"outcome":"denied"`) {
+			t.Errorf("the call was not denied:\n%s", got)
+		}
+	})
 }

@@ -128,9 +128,9 @@ func (protocol) Messages(turn *thread.Turn) ([]byte, error) {
 }
 
 func stream(response http.ResponseWriter, turn *thread.Turn, run string, held mirror) {
-	out := sse.Open(response)
+	out := sse.Open[event](turn.Context(), response)
 	defer out.Close()
-	w := newWriter(func(e event) { out.Send(e) })
+	w := newWriter(out.Send)
 	w.held, w.thread, w.run = held, turn.Thread(), cmp.Or(run, rand.Text())
 	w.send(event{Type: "RUN_STARTED", ThreadID: w.thread, RunID: w.run, ProtocolVersion: "1.0"})
 	turn.Play(w)

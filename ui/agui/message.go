@@ -165,7 +165,7 @@ var usualTypes = map[string]string{"image": "image/jpeg", "document": "applicati
 
 func content(text string, files []chat.File) json.RawMessage {
 	if len(files) == 0 {
-		return encode(text)
+		return public.JSON(text)
 	}
 	var parts []part
 	if text != "" {
@@ -180,15 +180,9 @@ func content(text string, files []chat.File) json.RawMessage {
 			p.Source.Type, p.Source.Value = "data", base64.StdEncoding.EncodeToString(f.Data)
 		}
 		if f.Name != "" {
-			p.Metadata = encode(fileMetadata{f.Name})
+			p.Metadata = public.JSON(fileMetadata{f.Name})
 		}
 		parts = append(parts, p)
 	}
-	return encode(parts)
-}
-
-// encode is for values of this package's own types, which can always be encoded.
-func encode(v any) json.RawMessage {
-	data, _ := json.Marshal(v)
-	return data
+	return public.JSON(parts)
 }

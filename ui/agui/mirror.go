@@ -3,6 +3,8 @@ package agui
 import (
 	"encoding/json"
 	"slices"
+
+	"github.com/errand-go/errand/ui/internal/public"
 )
 
 // A mirror has the messages that a client holds. The protocol's one way to take a message back
@@ -18,13 +20,14 @@ type entry struct {
 	Message
 	text []byte          // the content of a message that is streamed
 	raw  json.RawMessage // as the client sent it, until it is changed
+	void bool
 }
 
 func (m *mirror) keep(message *Message, raw json.RawMessage, text string) *entry {
 	if m.byID == nil {
 		m.byID, m.called = map[string]*entry{}, map[string]bool{}
 	}
-	e := &entry{*message, []byte(text), raw}
+	e := &entry{Message: *message, text: []byte(text), raw: raw}
 	m.entries, m.byID[e.ID] = append(m.entries, e), e
 	for _, c := range e.ToolCalls {
 		m.called[c.ID] = true
@@ -46,22 +49,28 @@ func (m *mirror) edit(id, role, owner string) *entry {
 func (m *mirror) void(id string) {
 	if e := m.byID[id]; e != nil && len(e.ToolCalls) > 0 {
 		e.text, e.Content, e.raw = nil, nil, nil
-	} else {
-		m.entries = slices.DeleteFunc(m.entries, func(other *entry) bool { return other == e })
+	} else if e != nil {
+		e.void = true
 		delete(m.byID, id)
 	}
+}
+
+// standing returns the entries that are not void.
+func (m *mirror) standing() []*entry {
+	m.entries = slices.DeleteFunc(m.entries, func(e *entry) bool { return e.void })
+	return m.entries
 }
 
 func (e *entry) message() Message {
 	m := e.Message
 	if len(e.text) > 0 {
-		m.Content = encode(string(e.text))
+		m.Content = public.JSON(string(e.text))
 	}
 	return m
 }
 
 func (m *mirror) messages() []Message {
-	messages := make([]Message, len(m.entries))
+	messages := make([]Message, len(m.standing()))
 	for i, e := range m.entries {
 		messages[i] = e.message()
 	}
@@ -70,16 +79,19 @@ func (m *mirror) messages() []Message {
 
 // snapshot returns the messages as JSON, or nil if they are not all known or would not fit in an event.
 func (m *mirror) snapshot() json.RawMessage {
-	messages, size := make([]json.RawMessage, len(m.entries)), 0
+	if m.partial {
+		return nil
+	}
+	messages, size := make([]json.RawMessage, len(m.standing())), 0
 	for i, e := range m.entries {
 		if messages[i] = e.raw; e.raw == nil {
-			messages[i] = encode(e.message())
+			messages[i] = public.JSON(e.message())
 		}
 		if size += len(messages[i]); size > maxEvent {
 			return nil
 		}
 	}
-	if data := encode(messages); !m.partial && len(data) <= maxEvent {
+	if data := public.JSON(messages); len(data) <= maxEvent {
 		return data
 	}
 	return nil

@@ -5,81 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/ui/internal/public"
 )
-
-// maxEvent is a little less than the official client buffers.
-const maxEvent = 8 << 20
-
-type event struct {
-	Type            string `json:"type"`
-	ThreadID        string `json:"threadId,omitempty"`
-	RunID           string `json:"runId,omitempty"`
-	ProtocolVersion string `json:"protocolVersion,omitempty"`
-
-	SubagentRunID       string `json:"subagentRunId,omitempty"`
-	ParentSubagentRunID string `json:"parentSubagentRunId,omitempty"`
-	ParentToolCallID    string `json:"parentToolCallId,omitempty"`
-	Name                string `json:"name,omitempty"`
-	Description         string `json:"description,omitempty"`
-
-	MessageID       string          `json:"messageId,omitempty"`
-	ParentMessageID string          `json:"parentMessageId,omitempty"`
-	Role            string          `json:"role,omitempty"`
-	ToolCallID      string          `json:"toolCallId,omitempty"`
-	ToolCallName    *string         `json:"toolCallName,omitempty"`
-	Delta           string          `json:"delta,omitempty"`
-	Content         json.RawMessage `json:"content,omitempty"`
-	Messages        json.RawMessage `json:"messages,omitempty"`
-	Metadata        json.RawMessage `json:"metadata,omitempty"`
-	Value           string          `json:"value,omitempty"`
-
-	Result  string   `json:"result,omitempty"`
-	Outcome *outcome `json:"outcome,omitempty"`
-	Usage   []usage  `json:"usage,omitempty"`
-	Message string   `json:"message,omitempty"`
-	Code    string   `json:"code,omitempty"`
-}
-
-type outcome struct {
-	Type               string      `json:"type"`
-	Interrupts         []interrupt `json:"interrupts,omitempty"`
-	InterruptIDs       []string    `json:"interruptIds,omitempty"`
-	PendingToolCallIDs []string    `json:"pendingToolCallIds,omitempty"`
-}
-
-type interrupt struct {
-	ID             string          `json:"id"`
-	Reason         string          `json:"reason"`
-	Message        string          `json:"message"`
-	ToolCallID     string          `json:"toolCallId"`
-	ResponseSchema json.RawMessage `json:"responseSchema"`
-	ExpiresAt      time.Time       `json:"expiresAt,omitzero"`
-	SubagentRunID  string          `json:"subagentRunId,omitempty"`
-	Metadata       question        `json:"metadata"`
-}
-
-type question struct {
-	Agent    string          `json:"agent"`
-	Tool     string          `json:"tool"`
-	Args     json.RawMessage `json:"args"`
-	Metadata json.RawMessage `json:"metadata,omitempty"`
-}
-
-const approvalSchema = `{"type":"object","required":["approved"],"properties":` +
-	`{"approved":{"type":"boolean"},"editedArgs":{"type":"object"},"reason":{"type":"string"}}}`
-
-type usage struct {
-	InputTokens           int `json:"inputTokens"`
-	OutputTokens          int `json:"outputTokens"`
-	TotalTokens           int `json:"totalTokens"`
-	ReasoningTokens       int `json:"reasoningTokens,omitzero"`
-	CachedInputTokens     int `json:"cachedInputTokens,omitzero"`
-	CacheWriteInputTokens int `json:"cacheWriteInputTokens,omitzero"`
-}
 
 type writer struct {
 	send        func(event)
@@ -87,6 +16,10 @@ type writer struct {
 	held        mirror
 	open        map[string]bool // messages and subagents
 	tasks       []*public.Task
+	// A snapshot that is owed for a subagent's dropped text waits until the events since the last
+	// one have about matched its size. Else a wide fan-out would repeat the thread for each drop.
+	owed bool
+	debt int // in events
 }
 
 func newWriter(send func(event)) *writer { return &writer{send: send, open: map[string]bool{}} }
@@ -111,7 +44,9 @@ func (w *writer) Write(e public.Event) {
 		w.pause(e)
 		w.held.void(e.ID)
 		w.send(event{Type: "CUSTOM", Name: "errand.dropped", Value: e.ID, SubagentRunID: owner})
-		w.snapshot()
+		if w.owed = true; e.Task == nil {
+			w.snapshot()
+		}
 	case public.Called:
 		w.call(owner, e.Reply, e.Call)
 	case public.Settled:
@@ -129,10 +64,14 @@ func (w *writer) Write(e public.Event) {
 			w.send(event{Type: "SUBAGENT_ERROR", SubagentRunID: owner, Message: e.Text, Code: string(e.Status)})
 		}
 	}
+	if w.debt--; w.owed && w.debt <= 0 {
+		w.snapshot()
+	}
 }
 
 func (w *writer) snapshot() bool {
 	messages := w.held.snapshot()
+	w.owed, w.debt = false, cmp.Or(len(messages), maxEvent)/usualEvent
 	if messages != nil {
 		w.send(event{Type: "MESSAGES_SNAPSHOT", Messages: messages})
 	}
@@ -194,18 +133,21 @@ func (w *writer) call(owner, reply string, c *public.Call) {
 func (w *writer) settled(e public.Event) {
 	r := e.Result
 	m := w.held.edit(e.Call.ID+"-result", "tool", idOf(e.Task))
-	m.ToolCallID, m.Content, m.Metadata = e.Call.ID, content(r.Text, r.Files), encode(resultMetadata{public.Note{Outcome: r.Outcome, Details: r.Details}})
+	m.ToolCallID, m.Content, m.Metadata = e.Call.ID, content(r.Text, r.Files), public.JSON(resultMetadata{public.Note{Outcome: r.Outcome, Details: r.Details}})
 	if r.Outcome != chat.Success {
 		m.Error = r.Text
 	}
 	shown := m.Content
 	if len(shown) > maxEvent {
-		shown = encode(fmt.Sprintf("%.100000s\n[The whole result, of %d bytes, is too large to show.]", r.Text, len(shown)))
+		shown = public.JSON(fmt.Sprintf("%.100000s\n[The whole result, of %d bytes, is too large to show.]", r.Text, len(shown)))
 	}
 	w.send(event{Type: "TOOL_CALL_RESULT", MessageID: m.ID, ToolCallID: m.ToolCallID, Role: "tool", Content: shown, Metadata: m.Metadata, SubagentRunID: m.SubagentRunID})
 }
 
 func (w *writer) End(end public.End) {
+	if w.owed {
+		w.snapshot()
+	}
 	u := end.Usage
 	spent := []usage{{u.InputTokens, u.OutputTokens, u.InputTokens + u.OutputTokens, u.ReasoningTokens, u.CacheReadTokens, u.CacheWriteTokens}}
 	if end.Status == public.Failed {

@@ -1,6 +1,7 @@
 // Drives the AG-UI handler of fixture_test.go with the official client.
 import assert from "node:assert/strict";
 import { test, afterEach } from "node:test";
+import { setTimeout as sleep } from "node:timers/promises";
 import { HttpAgent } from "@ag-ui/client";
 import { EventSchemas, MessageSchema } from "@ag-ui/core/schemas";
 
@@ -142,4 +143,35 @@ test("a file, and again after a reload", async () => {
   const reloaded = new Client(c.agent.threadId);
   await reloaded.run();
   assert.deepEqual(reloaded.agent.messages, c.agent.messages);
+});
+
+test("background subagents, of which one crashes and one asks", async () => {
+  const c = new Client();
+  const [ask] = (await c.say("aside")).outcome.interrupts;
+  assert.deepEqual([ask.metadata.agent, c.of("SUBAGENT_ERROR").length], ["lead/office/payer", 1]);
+  await c.answer({ approved: true });
+  assert.deepEqual(c.of("SUBAGENT_FINISHED").map((e) => e.outcome.type), ["success", "success"]);
+  assert.match(c.text, /^Collected.*Result: success: success: {"amount":7}/s);
+  const reloaded = new Client(c.agent.threadId);
+  await reloaded.run();
+  const byID = (client) => Object.fromEntries(client.agent.messages.map((m) => [m.id, m]));
+  assert.deepEqual(byID(reloaded), byID(c));
+});
+
+test("a connection dropped while a background subagent writes", async () => {
+  const c = new Client();
+  await c.say("meanwhile", {}, (e) => e.subagentRunId && e.delta && setTimeout(() => c.agent.abortRun(), 100)).catch(() => {});
+  warnings.length = 0; // of the abort itself
+  await c.run({ abortController: new AbortController() }, (e) => e.type === "RUN_STARTED" && fetch(`${server}/gate`));
+  assert.deepEqual(c.agent.messages.filter((m) => m.subagentRunId).map((m) => m.content), ["First half, second half."]);
+  assert.match(c.text, /^Collected/);
+});
+
+test("an approval that expires beside one that is given", async () => {
+  const c = new Client(), before = JSON.parse((await paid()).replaceAll(" ", ","));
+  const { interrupts } = (await c.say("mixed")).outcome;
+  await sleep(new Date(interrupts.find((i) => i.expiresAt).expiresAt) - Date.now() + 20);
+  await c.run({ resume: interrupts.map((i) => ({ interruptId: i.id, ...(i.expiresAt ? { status: "cancelled" } : { status: "resolved", payload: { approved: true } }) })) });
+  assert.match(c.text, /Result: denied: .*expired/);
+  assert.equal(await paid(), `[${[...before, 5].join(" ")}]`);
 });

@@ -184,3 +184,51 @@ test("a cancelled run", async () => {
   await said;
   assert.deepEqual([c.status, c.text], ["ready", ""]);
 });
+
+test("background subagents, of which one crashes and one asks", async () => {
+  const c = new Client();
+  const statuses = (client) => Object.fromEntries(client.of("data-subagent").map((p) => [p.data.agent, p.data.status]));
+  await c.say("aside");
+  assert.deepEqual(statuses(c), { office: "suspended", payer: "suspended", leaky: "failed" });
+  await c.answer(true);
+  assert.deepEqual(statuses(c), { office: "completed", payer: "completed", leaky: "failed" });
+  assert.match(c.text, /Collected.*Result: success: success: {"amount":7}/s);
+  const reloaded = new Client({ messages: await stored(c.id) });
+  assert.deepEqual([statuses(reloaded), reloaded.text], [statuses(c), c.text]);
+});
+
+test("a background subagent that ends while the connection is down", async () => {
+  const c = new Client();
+  c.sendMessage({ text: "meanwhile" });
+  await until(() => c.lastMessage?.role === "assistant" && c.of("text")[0]?.state === "done" && c.of("data-subagent").length);
+  await c.stop();
+  await fetch(`${server}/gate`);
+  await (await fetch(`${server}/vercel/${c.id}/stream`, { headers })).text();
+  await c.sendMessage();
+  await c.check();
+  assert.deepEqual(c.of("data-subagent").map((p) => [p.data.status, p.data.output]), [["completed", "First half, second half."]]);
+});
+
+for (const prompt of ["rush", "mixed"]) {
+  test(`an approval that is given too late: ${prompt}`, async () => {
+    const c = new Client();
+    await c.say(prompt);
+    const { toolCallId, callProviderMetadata } = c.tools.find((p) => p.type === "tool-rush");
+    await sleep(new Date(callProviderMetadata.errand.expires) - Date.now() + 20);
+    await c.answer(true);
+    const part = c.tools.find((p) => p.toolCallId === toolCallId);
+    assert.deepEqual([part.state, part.resultProviderMetadata.errand.outcome], ["output-error", "denied"]);
+    assert.match(c.text, /denied: .*expired/);
+    assert.doesNotMatch(await paid(), /9/);
+  });
+}
+
+test("an approval that expired unanswered", async () => {
+  const c = new Client();
+  await c.say("rush");
+  await sleep(new Date(c.tools[0].callProviderMetadata.errand.expires) - Date.now() + 20);
+  await c.sendMessage();
+  assert.deepEqual([c.error, c.states, c.messages.length], [undefined, ["output-error"], 2]);
+  assert.deepEqual(new Client({ messages: await stored(c.id) }).states, ["output-denied"]);
+  assert.match(c.text, /denied: .*expired/);
+});

@@ -67,6 +67,6 @@ func (f *fold) apply(c chunk) {
 			p.State, p.Output, p.ErrorText, p.ResultProviderMetadata = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText, c.ProviderMetadata
 		}
 	case "data-subagent", "data-subagent-call":
-		*f.part(c.Type + c.ID) = Part{Type: c.Type, ID: c.ID, Data: c.Data}
+		*f.part(c.Type + c.ID) = Part{Type: c.Type, ID: c.ID, Data: public.JSON(c.Data)}
 	}
 }

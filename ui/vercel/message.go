@@ -1,12 +1,11 @@
 package vercel
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/ui/internal/public"
@@ -61,6 +60,7 @@ type note struct {
 	Agent    string          `json:"agent,omitempty"` // that made a parked call
 	Question string          `json:"note,omitempty"`  // why it is asked again
 	Metadata json.RawMessage `json:"metadata,omitempty"`
+	Expires  time.Time       `json:"expires,omitzero"`
 
 	public.Note
 	Files []Part `json:"files,omitempty"`
@@ -71,7 +71,7 @@ type metadata struct {
 	Errand note `json:"errand"`
 }
 
-func (n note) encode() json.RawMessage { return encode(metadata{n}) }
+func (n note) encode() json.RawMessage { return public.JSON(metadata{n}) }
 
 func noteIn(data json.RawMessage) note {
 	var m metadata
@@ -204,38 +204,4 @@ func fileParts(files []chat.File) (parts []Part) {
 		parts = append(parts, Part{Type: "file", URL: public.URL(f), MediaType: cmp.Or(f.MediaType, "application/octet-stream"), Filename: f.Name})
 	}
 	return parts
-}
-
-// The official client gives up on a stream in which JSON has these keys, however they are spelt.
-var fatalKeys = regexp.MustCompile(`"(__proto__|prototype)"\s*:|\\u00[5-7]`)
-
-// valueOf returns a text that is a compact JSON object or array as that, and any other as a string.
-func valueOf(text string) json.RawMessage {
-	var compact bytes.Buffer
-	if strings.IndexAny(text, "{[") == 0 && json.Compact(&compact, []byte(text)) == nil && compact.Len() == len(text) && !fatalKeys.MatchString(text) {
-		return compact.Bytes()
-	}
-	return encode(text)
-}
-
-// harmless returns JSON as it is, or as a string if the client would not parse it.
-func harmless(data json.RawMessage) json.RawMessage {
-	if fatalKeys.Match(data) {
-		return encode(string(data))
-	}
-	return data
-}
-
-// textOf undoes valueOf.
-func textOf(value json.RawMessage) (text string) {
-	if json.Unmarshal(value, &text) != nil {
-		return string(value)
-	}
-	return text
-}
-
-// encode is for values of this package's own types, which can always be encoded.
-func encode(v any) json.RawMessage {
-	data, _ := json.Marshal(v)
-	return data
 }

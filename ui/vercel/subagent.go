@@ -41,7 +41,7 @@ func (w *writer) subagent(e public.Event) {
 	switch t := e.Task; e.Kind {
 	case public.TaskStarted:
 		w.tasks[t.ID] = t
-		w.status(t, subagent{Status: "running"})
+		w.status(t, subagent{Status: public.Running})
 	case public.TaskEnded:
 		if delete(w.tasks, t.ID); e.Status == public.Completed {
 			w.status(t, subagent{Status: e.Status, Output: e.Text})
@@ -49,13 +49,13 @@ func (w *writer) subagent(e public.Event) {
 			w.status(t, subagent{Status: e.Status, Error: e.Text})
 		}
 	case public.Wrote, public.Dropped:
-		w.send(chunk{Type: "data-subagent-text", Transient: true, Data: encode(subagentText{t.ID, e.ID, e.Text, e.Reasoning, e.Kind == public.Dropped})})
+		w.send(chunk{Type: "data-subagent-text", Transient: true, Data: subagentText{t.ID, e.ID, e.Text, e.Reasoning, e.Kind == public.Dropped}})
 	case public.Called, public.Settled:
 		call := subagentCall{Subagent: t.ID, ToolName: e.Call.Name, Input: harmless(e.Call.Args)}
 		if e.Result != nil {
 			call.Outcome, call.Output = e.Result.Outcome, valueOf(e.Result.Text)
 		}
-		w.send(chunk{Type: "data-subagent-call", ID: e.Call.ID, Data: encode(call)})
+		w.send(chunk{Type: "data-subagent-call", ID: e.Call.ID, Data: call})
 	}
 }
 
@@ -63,5 +63,5 @@ func (w *writer) status(t *public.Task, s subagent) {
 	if s.Agent, s.Path, s.ToolCallID, s.Description = t.Agent, t.Path, t.Call, t.Description; t.Parent != nil {
 		s.Parent = t.Parent.ID
 	}
-	w.send(chunk{Type: "data-subagent", ID: t.ID, Data: encode(s)})
+	w.send(chunk{Type: "data-subagent", ID: t.ID, Data: s})
 }

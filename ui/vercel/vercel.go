@@ -96,9 +96,9 @@ func (protocol) Messages(turn *thread.Turn) ([]byte, error) {
 
 func stream(response http.ResponseWriter, turn *thread.Turn, w *writer) {
 	response.Header().Set("X-Vercel-Ai-Ui-Message-Stream", "v1")
-	out := sse.Open(response)
+	out := sse.Open[chunk](turn.Context(), response)
 	defer out.Close()
-	w.send = func(c chunk) { out.Send(c) }
+	w.send = out.Send
 	turn.Play(w)
-	out.SendLine([]byte("[DONE]"))
+	out.SendLine("[DONE]")
 }

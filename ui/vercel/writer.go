@@ -10,36 +10,6 @@ import (
 	"github.com/errand-go/errand/ui/internal/public"
 )
 
-type chunk struct {
-	Type             string          `json:"type"`
-	MessageID        string          `json:"messageId,omitempty"`
-	ID               string          `json:"id,omitempty"`
-	Delta            string          `json:"delta,omitempty"`
-	ProviderMetadata json.RawMessage `json:"providerMetadata,omitempty"`
-
-	ToolCallID       string          `json:"toolCallId,omitempty"`
-	ToolName         *string         `json:"toolName,omitempty"`
-	Input            json.RawMessage `json:"input,omitempty"`
-	Output           json.RawMessage `json:"output,omitempty"`
-	ErrorText        *string         `json:"errorText,omitempty"`
-	ProviderExecuted *bool           `json:"providerExecuted,omitempty"`
-	ApprovalID       string          `json:"approvalId,omitempty"`
-
-	Data            json.RawMessage `json:"data,omitempty"`
-	Transient       bool            `json:"transient,omitzero"`
-	FinishReason    string          `json:"finishReason,omitempty"`
-	MessageMetadata *totals         `json:"messageMetadata,omitempty"`
-}
-
-type totals struct {
-	Usage struct {
-		InputTokens  int `json:"inputTokens"`
-		OutputTokens int `json:"outputTokens"`
-		TotalTokens  int `json:"totalTokens"`
-	} `json:"usage"`
-	Partial bool `json:"partial,omitzero"`
-}
-
 // A writer builds one message of the assistant's.
 type writer struct {
 	send     func(chunk)
@@ -68,7 +38,7 @@ func newWriter(send func(chunk)) *writer {
 
 // continueMessage learns what the client has of the message that it is about to add to.
 func (w *writer) continueMessage(m *Message, has *public.Has) {
-	w.message, has.NoTaskText = m.ID, true
+	w.message, has.Tasks = m.ID, map[string]bool{}
 	for _, p := range m.standing() {
 		switch {
 		case p.Type == "step-start":
@@ -78,6 +48,9 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 			if has.Texts[id] += *p.Text; p.Type == "text" {
 				w.reply = id
 			}
+		case p.Type == "data-subagent":
+			var s subagent
+			has.Tasks[p.ID] = json.Unmarshal(p.Data, &s) == nil && s.Status != public.Running && s.Status != public.Suspended
 		case p.Type == "data-subagent-call":
 			var call subagentCall
 			has.Calls[p.ID], has.Results[p.ID] = true, json.Unmarshal(p.Data, &call) == nil && call.Outcome != ""
@@ -174,7 +147,7 @@ func (w *writer) settle(id string, r *chat.Result) {
 	case r.Outcome == chat.Success:
 		w.send(chunk{Type: "tool-output-available", ToolCallID: id, Output: valueOf(r.Text), ProviderExecuted: new(true), ProviderMetadata: n.encode()})
 	case r.Outcome == chat.Denied && t.answer != nil && !*t.answer: // the state is valid only after the client's own no
-		w.send(chunk{Type: "data-denial", ID: id, Data: encode(r.Text)})
+		w.send(chunk{Type: "data-denial", ID: id, Data: r.Text})
 		w.send(chunk{Type: "tool-output-denied", ToolCallID: id})
 	default:
 		w.send(chunk{Type: "tool-output-error", ToolCallID: id, ErrorText: &r.Text, ProviderExecuted: new(true), ProviderMetadata: n.encode()})
@@ -204,7 +177,7 @@ func (w *writer) ask(asks []public.Ask) {
 			w.enter("ask " + asks[0].ID)
 			a.Call.ID = public.Aside(a.Call.ID)
 		}
-		if t := w.call(a.Call, a.Approval, note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata)}.encode()); a.Approval {
+		if t := w.call(a.Call, a.Approval, note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata), Expires: a.Expires}.encode()); a.Approval {
 			t.asked = a.ID
 			w.send(chunk{Type: "tool-approval-request", ToolCallID: a.Call.ID, ApprovalID: a.ID})
 		}
@@ -212,6 +185,9 @@ func (w *writer) ask(asks []public.Ask) {
 }
 
 func (w *writer) End(end public.End) {
+	if end.Status == public.Running {
+		return
+	}
 	finish := chunk{Type: "finish", FinishReason: "stop", MessageMetadata: &totals{Partial: end.Partial}}
 	u := &finish.MessageMetadata.Usage
 	u.InputTokens, u.OutputTokens, u.TotalTokens = end.Total.InputTokens, end.Total.OutputTokens, end.Total.InputTokens+end.Total.OutputTokens

@@ -170,7 +170,7 @@ func (t *Tree) line(c canvas, n *node, branch string) string {
 		room = min(80, c.width/3)
 	}
 	spans := []span{{branch, faint}, {look.mark, look.colour}, name, {" " + Brief(n.subject, room), faint}}
-	if plain := look.mark == "✓" || n.status == string(journal.Running); !plain || c.detailed {
+	if usual := look.mark == "✓" || n.status == string(journal.Running); !usual || c.detailed {
 		text := Line(n.status)
 		if n.why != "" {
 			text += ": " + Brief(n.why, 500)

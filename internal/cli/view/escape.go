@@ -20,7 +20,15 @@ func Text(s string) string { return escape(strings.ReplaceAll(s, "\r\n", "\n"), 
 // JSON is like [Line] for compact or indented JSON, whose meaning it keeps.
 func JSON(s string) string { return escape(s, "\n") }
 
+// plain reports whether a text is printable ASCII, which needs no escapes and has a column for each byte.
+func plain(s string) bool {
+	return !strings.ContainsFunc(s, func(r rune) bool { return r < ' ' || r > '~' })
+}
+
 func escape(s, keep string) string {
+	if plain(s) {
+		return s
+	}
 	var b strings.Builder
 	b.Grow(len(s))
 	for _, r := range s {
@@ -54,6 +62,9 @@ func Brief(s string, width int) string {
 
 // clip cuts escaped text to a width.
 func clip(s string, width int) string {
+	if len(s) <= width && plain(s) {
+		return s
+	}
 	fits, used := 0, 0
 	for rest, state := s, -1; rest != ""; {
 		var w int

@@ -148,7 +148,7 @@ function renderNavigation() {
 function renderInbox(current) {
   const linked = view === "inbox", runs = linked ? (overview.inbox ?? []) : current ? [current] : [];
   const asks = runs.flatMap((r) => (r.pending ?? []).map((call) => ({ run: r, call, linked }))).slice(0, linked ? limit : 3);
-  sync($("inbox"), asks, (ask) => `${linked} ${ask.run.id} ${ask.call.id}`, (ask) => card(ask, refresh));
+  sync($("inbox"), asks, (ask) => `${linked} ${ask.run.id} ${ask.call.id} ${ask.call.expired}`, (ask) => card(ask, refresh));
   const more = runs.reduce((sum, r) => sum + r.waiting, 0) - asks.length;
   $("inbox-note").hidden = !more && (!linked || asks.length > 0);
   $("inbox-note").textContent = more ? `${plural(more, "more call waits", "more calls wait")} behind these.` : "Nothing is waiting for you.";

@@ -71,6 +71,12 @@ test("a run is continued", async () => {
   await see("#title", "pay once");
 });
 
+test("a run goes on without a call whose approval has expired", async () => {
+  await start("rush");
+  await button("Go on without it").click();
+  await see("#answer", "expired");
+});
+
 test("the inbox edits, denies and supplies", async () => {
   for (const prompt of ["pay edited", "pay denied", "ask me"]) await start(prompt);
   await press("i");

@@ -69,6 +69,7 @@ type Status string
 
 // The statuses.
 const (
+	Running   Status = "running" // ends only a history, never a stream
 	Completed Status = "completed"
 	Suspended Status = "suspended"
 	Failed    Status = "failed"

@@ -55,8 +55,9 @@ type Approval struct {
 type Has struct {
 	Texts          map[string]string
 	Calls, Results map[string]bool
-	// NoTaskText says that it does not keep subagents' text, so only new text is sent.
-	NoTaskText bool
+	// Tasks says of each subagent whether it has ended. It is set for a client that keeps
+	// subagents' states in place of their text, and which is therefore sent only new text.
+	Tasks map[string]bool
 }
 
 // NewHas returns a Has that can be filled in.

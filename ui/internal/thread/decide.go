@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -85,12 +86,11 @@ func (t *thread) checkApprovals(ctx context.Context, approvals []public.Approval
 
 // resume goes on with the newest run if anything can move it. It returns nil if the run is only to be watched.
 func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, error) {
-	if err := t.checkApprovals(ctx, req.Approvals); err != nil {
-		return nil, err
-	}
 	newest, decisions := t.newest(), t.decisions(req)
-	if len(decisions) == 0 {
-		if waits, err := live.Waits(ctx, t.runner.Store, newest); err != nil || waits || newest.Live || !newest.Resumable {
+	if !newest.Resumable {
+		return nil, nil
+	} else if len(decisions) == 0 {
+		if waits, err := live.Waits(ctx, t.runner.Store, newest); err != nil || waits || newest.Live {
 			return nil, err
 		}
 	}
@@ -100,9 +100,18 @@ func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, 
 		t.hold(run)
 		return run, nil
 	case errors.Is(err, journal.ErrOwned):
+		newest.Live = true
 		return nil, nil
-	case errors.Is(err, errand.ErrRefused): // in the machine's own words
-		return nil, public.Refuse(http.StatusConflict, "%v", err)
+	case !errors.Is(err, errand.ErrRefused):
+		return nil, err
 	}
-	return nil, err
+	// Since the thread was loaded, a call may have expired or been decided, or the run have ended.
+	now, unread := t.runner.Store.List(ctx, journal.Filter{ID: newest.Run})
+	if unread != nil || len(now) == 0 {
+		return nil, cmp.Or(unread, err)
+	}
+	if *newest = now[0]; !newest.Resumable || len(t.decisions(req)) < len(decisions) {
+		return t.resume(ctx, req)
+	}
+	return nil, public.Refuse(http.StatusConflict, "%v", err) // in the machine's own words
 }

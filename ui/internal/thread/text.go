@@ -19,7 +19,8 @@ type text struct {
 // open begins a reply, of which the client may hold a part from an earlier stream.
 func (v *view) open(t *task, reply string) {
 	t.reply, t.reasoning, t.text = reply, text{}, text{}
-	if reasoning := public.ReasoningID(reply); reply != "" {
+	if reply != "" {
+		reasoning := public.ReasoningID(reply)
 		t.reasoning = text{id: reasoning, reasoning: true, held: []byte(v.has.Texts[reasoning])}
 		t.text = text{id: reply, held: []byte(v.has.Texts[reply])}
 	}
@@ -36,7 +37,7 @@ func (v *view) streamed(t *task, d *chat.Delta) {
 
 // extend sends as much of the next piece of a text as the client lacks.
 func (v *view) extend(t *task, x *text, piece string) {
-	if x.id == "" || t.Task != nil && v.has.NoTaskText && !v.isNews() {
+	if x.id == "" || t.Task != nil && v.has.Tasks != nil && !v.isNews() {
 		return
 	}
 	ahead := x.held[x.reached:]

@@ -1,19 +1,13 @@
 package thread
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"crypto/sha256"
-	"errors"
 	"fmt"
-	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"unicode"
 
-	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
@@ -28,9 +22,6 @@ const (
 	labelPrevious = "errand.previous" // the run that it continues
 	labelTools    = "errand.client_tools"
 )
-
-// contextMark separates a prompt from the context that its client gave.
-const contextMark = "\n\nContext from my application:\n"
 
 // A thread is one conversation of one caller, as it stood when it was loaded.
 type thread struct {
@@ -106,6 +97,9 @@ func (t *thread) take(ctx context.Context, req *public.Request) (*Turn, error) {
 	if req.Whole && (at >= 0 || len(req.Said) == 0) {
 		from = max(at, 0)
 	}
+	if err := t.checkApprovals(ctx, req.Approvals); err != nil {
+		return nil, err
+	}
 	turn := t.turn(ctx, t.chain[from:], req.Has)
 	turn.prompts, turn.hasPrompt = req.Whole, len(req.Said) > 0
 	var err error
@@ -127,157 +121,4 @@ func (t *thread) goesOn(ctx context.Context, at int, said public.Said) (bool, er
 		}
 	}
 	return false, err
-}
-
-// prompt returns what the user said to start a run.
-func prompt(root *journal.TaskStart) (string, []chat.File) {
-	m := root.Messages[len(root.Messages)-1]
-	text, _, _ := strings.Cut(m.Text(), contextMark)
-	return text, public.Files(m)
-}
-
-// next starts the turn that follows the newest. seen says whether the client has that one.
-func (t *thread) next(ctx context.Context, req *public.Request, news int, seen bool) (*Turn, error) {
-	turn, err := t.start(ctx, req, news, len(t.chain))
-	if err == nil && req.Whole && seen && len(t.chain) > 0 && t.newest().Resumable {
-		turn.runs = slices.Insert(turn.runs, 0, *t.newest()) // to close the calls that it had open
-	}
-	return turn, err
-}
-
-// start starts a run on the messages from req.Said[news], after the first keep runs of the chain.
-func (t *thread) start(ctx context.Context, req *public.Request, news, keep int) (*Turn, error) {
-	in, err := t.input(ctx, req, news)
-	if err != nil {
-		return nil, err
-	}
-	// The id follows from the newest run, so two requests cannot both continue it.
-	in.ID = digest(t.key)
-	if len(t.chain) > 0 {
-		in.ID = digest(t.key, t.newest().Run)
-		if err := t.close(ctx, req, keep < len(t.chain)); err != nil {
-			return nil, err
-		}
-	}
-	if keep > 0 {
-		previous, err := t.runner.Attach(ctx, t.chain[keep-1].Run)
-		if err == nil {
-			in.Continue, err = previous.Snapshot(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-		in.Labels[labelPrevious] = previous.ID
-	} else {
-		in.History = words(req.Said[:news])
-	}
-	run, err := WithClientTools(t.runner, in.Labels).Start(context.WithoutCancel(ctx), in)
-	if errors.Is(err, errand.ErrRefused) {
-		return nil, errBusy
-	} else if err != nil {
-		return nil, err
-	}
-	t.hold(run)
-	started, err := t.runner.Store.List(ctx, journal.Filter{ID: run.ID})
-	if err != nil {
-		return nil, err
-	} else if len(started) == 0 || started[0].Labels[labelMessage] != in.Labels[labelMessage] {
-		return nil, errBusy
-	}
-	started[0].Seq = 0 // all of it is news
-	turn := t.turn(ctx, started, req.Has)
-	turn.run = run
-	return turn, nil
-}
-
-var errBusy = public.Refuse(http.StatusConflict, "another message reached this thread first: send this one again")
-
-// input joins a client's new messages into one prompt.
-func (t *thread) input(ctx context.Context, req *public.Request, news int) (in errand.Input, err error) {
-	last := req.Said[len(req.Said)-1]
-	id := cmp.Or(last.ID, rand.Text())
-	if err := cmp.Or(last.Unfit, checkID("message", id)); err != nil {
-		return in, err
-	}
-	var texts []string
-	for _, said := range req.Said[news:] {
-		if said.Unfit == nil { // one that was refused earlier stays in the client's history
-			texts, in.Files = append(texts, said.Text), append(in.Files, said.Files...)
-		}
-	}
-	if in.Prompt = strings.Join(texts, "\n\n"); strings.TrimSpace(in.Prompt) == "" && len(in.Files) == 0 {
-		return in, public.Bad("the message is empty")
-	}
-	if req.Context != "" {
-		in.Prompt += contextMark + req.Context
-	}
-	in.Labels = map[string]string{}
-	maps.Copy(in.Labels, t.options.Labels)
-	maps.Copy(in.Labels, map[string]string{labelKey: t.key, labelCaller: t.caller, labelThread: t.id, labelMessage: id})
-	if len(req.Tools) > 0 {
-		in.Labels[labelTools], err = t.toolsLabel(ctx, req.Tools)
-	}
-	return in, err
-}
-
-// words returns a client's messages as the history of a thread that the server does not have.
-func words(messages []public.Said) (history []chat.Message) {
-	for _, said := range messages {
-		if said.User && said.Unfit == nil {
-			history = append(history, chat.UserMessage(said.Text, said.Files...))
-		} else if !said.User && said.Text != "" && len(history) > 0 {
-			history = append(history, chat.Message{Role: chat.Assistant, Parts: []chat.Part{chat.TextPart(said.Text)}})
-		}
-	}
-	return history
-}
-
-// close readies the newest run for another to follow or replace it. It keeps the results and
-// denials that came with the new message.
-func (t *thread) close(ctx context.Context, req *public.Request, replaced bool) error {
-	newest := t.newest()
-	decisions := slices.DeleteFunc(t.decisions(req), func(d errand.Decision) bool { return d.Verdict == journal.Approve })
-	if len(decisions) > 0 {
-		run, err := t.runner.Attach(ctx, newest.Run)
-		if err == nil {
-			err = run.Decide(ctx, decisions...)
-		}
-		if err != nil && !errors.Is(err, errand.ErrRefused) {
-			return err
-		}
-	}
-	if newest.Resumable && (newest.Live || replaced) {
-		return t.cancel(ctx)
-	}
-	return nil
-}
-
-// cancel cancels the newest run, and waits until it has ended.
-func (t *thread) cancel(ctx context.Context) error {
-	run, err := t.runs.Attach(ctx, t.runner, t.newest().Run)
-	if err == nil {
-		err = run.Cancel(ctx, journal.Root, true)
-	}
-	if err != nil && !errors.Is(err, errand.ErrRefused) { // it may have just ended
-		return err
-	}
-	for _, err := range run.Events(ctx, t.newest().Seq) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (t *thread) hold(run *errand.Run) {
-	id := run.ID
-	t.runs.Add(run, func(err error) {
-		_, suspended := errors.AsType[*errand.Suspended](err)
-		if err != nil && !suspended && !errors.Is(err, context.Canceled) && !errors.Is(err, errand.ErrLeft) {
-			t.logger().Error("a run for a chat client gave no answer", "run", id, "error", err)
-		}
-	})
-	if t.options.OnStart != nil {
-		t.options.OnStart(run)
-	}
 }

@@ -30,6 +30,9 @@ func (t *thread) turn(ctx context.Context, runs []journal.Summary, has public.Ha
 // Thread returns the id that the client gave its thread.
 func (t *Turn) Thread() string { return t.thread.id }
 
+// Context ends when the client has gone or the service has shut down.
+func (t *Turn) Context() context.Context { return t.ctx }
+
 // Play writes the turn as it happens, and always ends it.
 func (t *Turn) Play(w public.Writer) {
 	end := public.End{Status: public.Completed}
@@ -48,6 +51,9 @@ func (t *Turn) Play(w public.Writer) {
 		if end = v.finish(); t.err != nil {
 			break
 		}
+	}
+	if n := len(t.runs); t.stored && n > 0 && t.runs[n-1].Live && end.Code == string(journal.Departure) {
+		end = public.End{Status: public.Running}
 	}
 	w.End(end)
 }

@@ -3,9 +3,9 @@ package thread
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
@@ -25,12 +25,17 @@ type view struct {
 	behind bool // the client has been found to lack something, and so lacks all that follows
 	tasks  map[string]*task
 	calls  map[callKey]*public.Call // until they are settled
-	parked map[string]*journal.Event
+	parked map[string]parked        // by the id that decides them
 	veil   veil
 	end    public.End
 }
 
 type callKey struct{ task, call string }
+
+type parked struct {
+	*journal.Pending
+	seq int
+}
 
 type task struct {
 	*public.Task    // nil for the root
@@ -44,7 +49,7 @@ type task struct {
 func newView(t *thread, run *journal.Summary, has public.Has, w public.Writer) *view {
 	return &view{
 		thread: t, run: run, has: has, w: w, veil: veil{on: t.reveals},
-		tasks: map[string]*task{}, calls: map[callKey]*public.Call{}, parked: map[string]*journal.Event{},
+		tasks: map[string]*task{}, calls: map[callKey]*public.Call{}, parked: map[string]parked{},
 	}
 }
 
@@ -59,9 +64,18 @@ func callID(task, call string) string {
 // nestedID is the id of a call that a tool made, which is in no history.
 func nestedID(run, task, call string) string { return public.Aside(run + ":" + task + ":" + call) }
 
-func (v *view) id(seq int) string { return fmt.Sprint(v.run.Run, "-", seq) }
+func (v *view) id(seq int) string { return v.run.Run + "-" + strconv.Itoa(seq) }
 
 func (v *view) isNews() bool { return v.seq > v.run.Seq }
+
+// lacks reports whether the client has yet to hear of a task's start or end. One that keeps
+// tasks' states has said whether it knows; for any other, it follows from what came before.
+func (v *view) lacks(knows bool) bool {
+	if v.has.Tasks != nil {
+		return !knows
+	}
+	return v.behind || v.isNews()
+}
 
 func (v *view) write(t *task, e public.Event) {
 	v.announce(t)
@@ -115,7 +129,7 @@ func (v *view) apply(e *journal.Event) {
 	case journal.CallNested:
 		v.calls[callKey{e.Task, e.Call}] = &public.Call{ID: nestedID(v.run.Run, e.Task, e.Call), Name: e.Nested.Tool, Args: e.Nested.Args}
 	case journal.CallParked:
-		v.parked[e.Pending.ID] = e
+		v.parked[e.Pending.ID] = parked{e.Pending, e.Seq}
 	case journal.CallDecided:
 		delete(v.parked, e.Decision.ID)
 	case journal.CallSettled:
@@ -159,13 +173,13 @@ func (v *view) taskStarted(e *journal.Event) {
 	if n := len(start.Messages); n > 0 && start.Key == "" { // the prompt of an agent that a tool runs is the program's
 		t.Description = start.Messages[n-1].Text()
 	}
-	if v.behind || v.isNews() {
+	if _, known := v.has.Tasks[t.ID]; v.lacks(known) {
 		v.announce(t)
 	}
 }
 
 func (v *view) taskEnded(t *task, e *journal.Event) {
-	if v.drop(t); t.Task == nil || !v.behind && !v.isNews() {
+	if v.drop(t); t.Task == nil || !t.announced && !v.lacks(v.has.Tasks[t.ID]) {
 		return
 	}
 	ended := public.Event{Kind: public.TaskEnded, Status: public.Status(e.Status), Text: t.answer}
@@ -203,7 +217,7 @@ func (v *view) settled(t *task, e *journal.Event) {
 		return
 	}
 	result := v.veil.result(e)
-	if call.ID == nestedID(v.run.Run, e.Task, e.Call) {
+	if call.ID != callID(e.Task, e.Call) { // a tool made it
 		if !v.has.Calls[call.ID] { // it is shown only to be decided
 			return
 		}
@@ -233,12 +247,12 @@ func (v *view) finish() public.End {
 	if v.end.Status != public.Suspended {
 		return v.end
 	}
-	for _, e := range slices.SortedFunc(maps.Values(v.parked), func(a, b *journal.Event) int { return a.Seq - b.Seq }) {
-		if p, t := e.Pending, v.tasks[e.Task]; v.thread.mayDecide(*p) {
+	for _, p := range slices.SortedFunc(maps.Values(v.parked), func(a, b parked) int { return a.seq - b.seq }) {
+		if t := v.tasks[p.Task]; v.thread.mayDecide(*p.Pending) {
 			v.announce(t)
 			v.end.Asks = append(v.end.Asks, public.Ask{
 				ID: p.ID, Approval: p.Kind == journal.NeedsApproval, Task: t.Task, Agent: p.Agent,
-				Call:     public.Call{ID: v.calls[callKey{e.Task, e.Call}].ID, Name: p.Tool, Args: p.Args},
+				Call:     public.Call{ID: v.calls[callKey{p.Task, p.Call}].ID, Name: p.Tool, Args: p.Args},
 				Metadata: p.Metadata, Note: p.Note, Expires: p.Expires,
 			})
 		}

@@ -1,0 +1,78 @@
+package cli
+
+import (
+	"fmt"
+	"net/url"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/live"
+	"github.com/errand-go/errand/journal"
+)
+
+// advice lists a run's pending calls and the command that resumes it, if it can be resumed.
+func (o *options) advice(res *errand.Result) string {
+	if !res.Resumable {
+		return ""
+	}
+	var b strings.Builder
+	command := "errand resume " + shellWord(res.Run) + o.again
+	if o.store != "" {
+		command += " --store " + shellWord(withoutPassword(o.store))
+	}
+	var decisions strings.Builder
+	var refusals []string
+	for _, p := range res.Pending {
+		b.WriteString("\n" + view.Pending(p))
+		decision, refusal := " --approve "+shellWord(p.ID), "--deny ID=REASON"
+		if p.Kind == journal.NeedsResult {
+			decision, refusal = " --result "+shellWord(p.ID)+"=JSON", "--fail ID=MESSAGE"
+		}
+		if live.Expired(p) {
+			b.WriteString("  It has expired, and is denied when the run goes on.\n")
+			continue
+		}
+		if decisions.WriteString(decision); !slices.Contains(refusals, refusal) {
+			refusals = append(refusals, refusal)
+		}
+	}
+	heading := "To go on:"
+	if len(refusals) > 0 {
+		heading = "To go on (or refuse, with " + strings.Join(refusals, " or ") + "):"
+	} else if res.Status == journal.Failed {
+		heading = "The run stopped on an error. Once that is mended, to go on:"
+	}
+	fmt.Fprintf(&b, "\n%s\n  %s\n", heading, view.Line(command+decisions.String()))
+	return b.String()
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+func shellWord(s string) string {
+	if plainWord.MatchString(s) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+// withoutPassword keeps a database's password out of logs. PGPASSWORD can supply it.
+func withoutPassword(place string) string {
+	if !urlScheme.MatchString(place) {
+		return place
+	}
+	u, err := url.Parse(place)
+	if err != nil {
+		return "URL"
+	}
+	if u.User != nil {
+		u.User = url.User(u.User.Username())
+	}
+	query := u.Query()
+	query.Del("password")
+	query.Del("sslpassword")
+	u.RawQuery = query.Encode()
+	return u.String()
+}

@@ -1,0 +1,49 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/journal"
+)
+
+// findRun returns the summary of one run.
+func findRun(ctx context.Context, s journal.Store, id string) (*journal.Summary, error) {
+	found, err := s.List(ctx, journal.Filter{ID: id, Limit: 1})
+	if err != nil {
+		return nil, storeFailure(err)
+	}
+	if id == "" || len(found) == 0 {
+		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, id)
+	}
+	return &found[0], nil
+}
+
+// loadRun returns a stored run as it stands.
+func loadRun(ctx context.Context, s journal.Store, id string) (*errand.Result, error) {
+	run, err := (&errand.Runner{Store: s}).Attach(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return run.Snapshot(ctx)
+}
+
+// ownerPatience is a little longer than a dead process counts as the owner of its runs.
+const ownerPatience = 6500 * time.Millisecond
+
+// outwaitOwner waits until a run's owner is gone or has shown that it lives.
+func outwaitOwner(ctx context.Context, s journal.Store, run *journal.Summary) error {
+	if !run.Live {
+		return nil
+	}
+	notef("run %s has an owner: waiting a few seconds to see whether that process is alive", view.Line(run.Run))
+	wait, cancel := context.WithTimeout(ctx, ownerPatience)
+	defer cancel()
+	if err := s.Wait(wait, run.Run, run.Seq); wait.Err() == nil {
+		return storeFailure(err)
+	}
+	return context.Cause(ctx)
+}
