@@ -80,6 +80,7 @@ func newServer(log string, die func()) *sdk.Server {
 	add(sdk.Tool{Name: "odd", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"$ref":"#/gone"}}}`)}, echo)
 	gives("missing", &sdk.CallToolResult{IsError: true, Content: say("no such project").Content}, nil)
 	gives("detailed", &sdk.CallToolResult{IsError: true, StructuredContent: map[string]int{"code": 7}}, nil)
+	gives("echoed", &sdk.CallToolResult{IsError: true, Content: say("no such user").Content, StructuredContent: map[string]string{"result": "no such user"}}, nil)
 	gives("refused", nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "bad id", Data: []byte(`{"field":"id"}`)})
 	gives("same", &sdk.CallToolResult{Content: say(`{ "id": 1 }`).Content, StructuredContent: map[string]int{"id": 1}}, nil)
 	gives("more", &sdk.CallToolResult{Content: say("Found one.").Content, StructuredContent: map[string]int{"id": 1}}, nil)

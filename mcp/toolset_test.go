@@ -20,10 +20,15 @@ import (
 func TestErrorsInResultsReachTheModel(t *testing.T) {
 	bothWays(t, func(t *testing.T, f *fixture) {
 		for _, f.OnError = range []mcp.OnError{"", mcp.Failed} {
-			r := results(t, f, calls("missing"), calls("detailed"), calls("refused"))
+			r := results(t, f, calls("missing"), calls("detailed"), calls("refused"), calls("echoed"))
 			is(t, r[0], chat.Failed, "no such project")
 			is(t, r[1], chat.Failed, "Tool 'detailed' returned an error", `{"code":7}`)
 			is(t, r[2], chat.Failed, "bad id", `{"field":"id"}`)
+			for i, once := range map[int]string{1: "code", 2: "field", 3: "no such user"} {
+				if all := r[i].Text + string(r[i].Details); strings.Count(all, once) != 1 || strings.Contains(all, "null") {
+					t.Errorf("%q is not said just once in %q", once, all)
+				}
+			}
 		}
 	})
 }

@@ -1,0 +1,127 @@
+package mcp
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"strings"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+)
+
+// A served agent has the tools of [NewServer].
+type served struct {
+	ServerOptions
+	runner *errand.Runner
+	name   string
+}
+
+func (s served) answerTool() string { return s.name + "_answer" }
+
+// A ticket is a run's id, a dot and a secret. The id alone would not do, since it also
+// reaches logs, traces and other servers. The run has the secret's hash as a label.
+const labelTicket = "errand.ticket"
+
+func hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
+
+type runArgs struct {
+	Prompt string `json:"prompt" jsonschema:"the whole task, with all that the agent needs to know"`
+}
+
+func (s served) run(ctx context.Context, _ *sdk.CallToolRequest, in runArgs) (*sdk.CallToolResult, any, error) {
+	if strings.TrimSpace(in.Prompt) == "" {
+		return nil, nil, errors.New("the prompt is empty")
+	}
+	secret, labels := rand.Text(), map[string]string{}
+	maps.Copy(labels, s.Labels)
+	labels[labelTicket] = hash(secret)
+	res := &errand.Result{Status: journal.Failed}
+	run, err := s.runner.Start(ctx, errand.Input{Prompt: in.Prompt, Labels: labels})
+	if err == nil {
+		if s.OnStart != nil {
+			s.OnStart(run)
+		}
+		res, err = run.Wait()
+	}
+	if _, suspended := errors.AsType[*errand.Suspended](err); err != nil && !suspended {
+		s.log(ctx, "a run for an MCP client gave no answer", res.Run, err)
+	}
+	return s.reply(res, err, res.Run+"."+secret), nil, nil
+}
+
+type answerArgs struct {
+	Ticket string `json:"ticket" jsonschema:"as the earlier call gave it"`
+}
+
+func (s served) answer(ctx context.Context, _ *sdk.CallToolRequest, in answerArgs) (*sdk.CallToolResult, any, error) {
+	unknown := errors.New("no run has this ticket: it is mistyped, or its run was removed")
+	id, secret, _ := strings.Cut(in.Ticket, ".")
+	run, err := s.runner.Attach(ctx, id)
+	var res *errand.Result
+	if err == nil {
+		res, err = run.Snapshot(ctx)
+	}
+	switch {
+	case errors.Is(err, journal.ErrNotFound):
+		return nil, nil, unknown
+	case err != nil:
+	case res.Labels[labelTicket] != hash(secret):
+		return nil, nil, unknown
+	default:
+		// If Wait's error is not the run's own, the result is out of date or empty.
+		res, err = run.Wait()
+		if _, suspended := errors.AsType[*errand.Suspended](err); err == nil || suspended || res.Failure != nil || errors.Is(err, errand.ErrLeft) {
+			return s.reply(res, err, in.Ticket), nil, nil
+		}
+	}
+	s.log(ctx, "a run could not be read for an MCP client", id, err)
+	return nil, nil, errors.New("the run could not be read just now: try again")
+}
+
+func (s served) log(ctx context.Context, message, run string, err error) {
+	if ctx.Err() == nil {
+		cmp.Or(s.runner.Logger, slog.Default()).ErrorContext(ctx, message, "run", run, "error", err)
+	}
+}
+
+// reply returns what a client may know of a run, given what waiting for it returned.
+func (s served) reply(res *errand.Result, err error, ticket string) *sdk.CallToolResult {
+	text, meta := res.Output, sdk.Meta{"errand/run": res.Run, "errand/status": res.Status}
+	switch {
+	case err == nil && res.Partial:
+		text += "\n\n[This answer is partial: the agent reached its limit.]"
+	case err == nil:
+	case res.Resumable && s.runner.Store != nil:
+		meta["errand/ticket"] = ticket
+		text = fmt.Sprintf("There is no answer yet: run %s %s. To fetch the answer later, call %s with ticket %q. Calling %s again would start another run.",
+			res.Run, holdUp(res, err), s.answerTool(), ticket, s.name)
+	case res.Failure != nil:
+		text = "The agent gave no answer: " + res.Failure.Public
+	case res.Resumable:
+		text = "There is no answer: the run " + holdUp(res, err) + ", and this server cannot resume it."
+	default:
+		text = "The agent could not be run."
+	}
+	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}, IsError: err != nil, Meta: meta}
+}
+
+// holdUp says why a run that can be resumed is not going on.
+func holdUp(res *errand.Result, err error) string {
+	switch suspended, ok := errors.AsType[*errand.Suspended](err); {
+	case res.Failure != nil:
+		return "has stopped (" + res.Failure.Public + ") and waits to be resumed"
+	case !ok || len(suspended.Pending) == 0:
+		return "waits to be resumed"
+	case suspended.Kind() == journal.NeedsApproval:
+		return "is suspended for a person's approval"
+	}
+	return "is suspended for a result from outside"
+}
