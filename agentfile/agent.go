@@ -6,14 +6,11 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
-	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/internal/machine"
 )
 
 // A scope is what an agent hands down to its subagents.
@@ -130,24 +127,6 @@ func (l *loader) subagents(a *errand.Agent, spec *agentSpec, own scope) {
 			a.Subagents, names[s.Agent.Name] = append(a.Subagents, s), sub
 		}
 	}
-}
-
-// name returns an agent's name. That of a subagent in its own file defaults to the file's.
-func (l *loader) name(spec *agentSpec, isRoot bool) string {
-	name := spec.Name
-	switch {
-	case name == "" && (spec.has("file") || spec.markdown):
-		return safeName(strings.TrimSuffix(filepath.Base(spec.file), filepath.Ext(spec.file)))
-	case name == "" && !isRoot:
-		l.fail(spec.position, "a subagent needs a name")
-	case name == "" || machine.ValidName(name):
-	case spec.markdown:
-		l.warn(spec.at("name"), "providers would refuse the name %.80q, so the agent is called %q", name, safeName(name))
-		return safeName(name)
-	default:
-		l.probe(spec.at("name"), errand.Agent{Name: name})
-	}
-	return name
 }
 
 // probe has the root package check one part of an agent, so that its mistakes get a line.

@@ -196,6 +196,8 @@ func whole(n *yaml.Node) (int, bool) {
 	return int(f), true
 }
 
+var _, agentFields = keysOf(reflect.TypeFor[agentSpec]())
+
 // keysOf returns the keys of a type of spec.go in order, and their fields.
 func keysOf(t reflect.Type) (keys []string, fields map[string][]int) {
 	fields = map[string][]int{}

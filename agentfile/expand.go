@@ -60,11 +60,17 @@ func (l *loader) sources(name string, at position) (sources []source) {
 		l.fail(at, "%s: %w", name, err)
 	}
 	for _, name := range slices.Sorted(slices.Values(names)) {
-		if ext := strings.ToLower(filepath.Ext(name)); isMarkdown(name) || ext == ".yaml" || ext == ".yml" {
-			sources = append(sources, source{filepath.Join(dir, name), at, true})
+		path, ext := filepath.Join(dir, name), strings.ToLower(filepath.Ext(name))
+		if (isMarkdown(name) || ext == ".yaml" || ext == ".yml") && !isFolder(path) {
+			sources = append(sources, source{path, at, true})
 		}
 	}
 	return sources
+}
+
+func isFolder(path string) bool {
+	info, err := os.Stat(path)
+	return err == nil && info.IsDir()
 }
 
 func sameFile(a, b string) bool {

@@ -48,12 +48,6 @@ func splitFrontMatter(text string) (front []string, first int, body string, err 
 	return lines[:end], open + 2, strings.TrimSpace(strings.Join(lines[end+1:], "\n")), nil
 }
 
-// describesAgent reports whether a README has the front matter of an agent, not that of a web page.
-func describesAgent(text string) bool {
-	front, _, _, _ := splitFrontMatter(text)
-	return slices.ContainsFunc(front, func(line string) bool { return strings.HasPrefix(line, "name:") })
-}
-
 // entries cuts front matter into entries. A key for which binding is true always begins one;
 // others can be part of the examples in a description.
 func (d decoder) entries(front []string, first int, binding func(key string) bool) (entries []entry) {

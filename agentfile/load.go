@@ -23,6 +23,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider"
 )
 
 const (
@@ -38,7 +39,7 @@ type Options struct {
 	Root string
 	// Model replaces the model of the root agent.
 	Model string
-	// OpenModel, such as provider.Open, is called once for each model that is named.
+	// OpenModel is called once for each model that is named. The default is [provider.Open].
 	OpenModel func(spec string) (chat.Model, error)
 	// Warn is told of what is ignored in a Markdown file and, later, of trouble with an MCP server,
 	// possibly from several goroutines. The default logs to [slog.Default].
@@ -51,6 +52,9 @@ type Options struct {
 // Its error is one [*errand.ConfigError] that lists every mistake with its file and line.
 func Load(path string, opts *Options) (*errand.Agent, error) {
 	l := &loader{Options: *cmp.Or(opts, new(Options)), models: map[string]chat.Model{}, parsed: map[string]*agentSpec{}}
+	if l.OpenModel == nil {
+		l.OpenModel = provider.Open
+	}
 	if l.Warn == nil {
 		l.Warn = func(message string) { slog.Warn(message) }
 	}
@@ -92,7 +96,6 @@ func (l *loader) read(src source) *agentSpec {
 	}
 	var spec *agentSpec
 	d := decoder{&l.report, src.path}
-	readme := src.found && strings.HasPrefix(strings.ToLower(filepath.Base(src.path)), "readme")
 	text, err := readText(src.path)
 	switch {
 	case err != nil && src.from.file != "":
@@ -103,7 +106,7 @@ func (l *loader) read(src source) *agentSpec {
 		return nil
 	case !isMarkdown(src.path):
 		spec = d.yaml(text)
-	case readme && !describesAgent(text):
+	case src.found && isReadme(src.path, text):
 		return nil
 	default:
 		spec = d.markdown(text, src.found)

@@ -333,3 +333,15 @@ func TestCommandRunsInTheFolderOfItsFile(t *testing.T) {
 	}
 	contains(t, res.Output, "sub --n=3 007 given .")
 }
+
+func TestLoadNeedsNoOptions(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "agents.yaml")
+	if err := os.WriteFile(path, []byte("model: openai:gpt-5"), 0o666); err != nil {
+		t.Fatal(err)
+	}
+	a, err := agentfile.Load(path, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, "model", fmt.Sprint(a.Model), "openai:gpt-5")
+}

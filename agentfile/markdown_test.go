@@ -166,6 +166,23 @@ func TestFoldersAndGlobs(t *testing.T) {
 	contains(t, (&project{files: files}).mistakes(t), "agents/open.md: its front matter has no closing ---", "agents/notes.md: it has no front matter")
 }
 
+func TestOnlyATrueReadmeIsPassedOver(t *testing.T) {
+	p := &project{files: map[string]string{
+		"agents.yaml": "model: test:a\nsubagents: [agents]", "agents/README_fr.md": "# Les agents",
+		"agents/site.md/readme-writer.md": "---\ndescription: Writes READMEs\n---\n",
+	}}
+	equal(t, "name", p.must(t).Subagents[0].Agent.Name, "readme-writer")
+	equal(t, "warnings", p.warnings, nil)
+	p.files["agents/readme-checker.md"] = "---\nname: checker\n"
+	contains(t, p.mistakes(t), "readme-checker.md: its front matter has no closing ---")
+}
+
+func TestShellComesWithItsOutputTool(t *testing.T) {
+	a := (&project{files: map[string]string{"agents.yaml": "model: test:a\ntools: [shell]\nimprovise: {tools: [shell]}"}}).must(t)
+	equal(t, "tools", toolNames(a.Tools), "shell! shell_output")
+	equal(t, "tools to give", toolNames(a.Improvise.Tools), "shell! shell_output")
+}
+
 func TestSubagentsShareAndNarrowTheirParentsServers(t *testing.T) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
 	for _, name := range []string{"get", "put", "drop.all"} {

@@ -1,8 +1,6 @@
 package agentfile
 
 import (
-	"os"
-	"regexp"
 	"strings"
 
 	"github.com/errand-go/errand"
@@ -52,9 +50,7 @@ func (l *loader) model(name string, aliases map[string]string, at position) chat
 	if full, ok := aliases[name]; ok {
 		name = l.expandEnv(full, at)
 	}
-	if l.OpenModel == nil {
-		l.fail(at, "model %q cannot be opened without Options.OpenModel", name)
-	} else if l.models[name] == nil {
+	if l.models[name] == nil {
 		model, err := l.OpenModel(name)
 		if err != nil {
 			l.fail(at, "%w", err)
@@ -63,32 +59,4 @@ func (l *loader) model(name string, aliases map[string]string, at position) chat
 		l.models[name] = model
 	}
 	return l.models[name]
-}
-
-var envReference = regexp.MustCompile(`\$(\$?)\{([A-Za-z_]\w*)(:-[^}]*)?\}`)
-
-// expandEnv replaces ${NAME} and ${NAME:-default}, and reports a variable that is not set.
-func (l *loader) expandEnv(text string, at position) string {
-	text, unset := expandEnv(text)
-	for _, name := range unset {
-		l.fail(at, "the environment variable %s is not set", name)
-	}
-	return text
-}
-
-func expandEnv(text string) (expanded string, unset []string) {
-	expanded = envReference.ReplaceAllStringFunc(text, func(reference string) string {
-		match := envReference.FindStringSubmatch(reference)
-		value, ok := os.LookupEnv(match[2])
-		switch {
-		case match[1] != "":
-			return reference[1:]
-		case value == "" && match[3] != "":
-			return match[3][2:]
-		case !ok:
-			unset = append(unset, match[2])
-		}
-		return value
-	})
-	return expanded, unset
 }

@@ -51,7 +51,7 @@ func (s served) run(ctx context.Context, _ *sdk.CallToolRequest, in runArgs) (*s
 		}
 		res, err = run.Wait()
 	}
-	if _, suspended := errors.AsType[*errand.Suspended](err); err != nil && !suspended {
+	if err != nil && !isSuspension(err) {
 		s.log(ctx, "a run for an MCP client gave no answer", res.Run, err)
 	}
 	return s.reply(res, err, res.Run+"."+secret), nil, nil
@@ -62,29 +62,32 @@ type answerArgs struct {
 }
 
 func (s served) answer(ctx context.Context, _ *sdk.CallToolRequest, in answerArgs) (*sdk.CallToolResult, any, error) {
-	unknown := errors.New("no run has this ticket: it is mistyped, or its run was removed")
 	id, secret, _ := strings.Cut(in.Ticket, ".")
-	run, err := s.runner.Attach(ctx, id)
-	var res *errand.Result
+	run, err := s.attach(ctx, id, secret)
 	if err == nil {
-		res, err = run.Snapshot(ctx)
-	}
-	switch {
-	case errors.Is(err, journal.ErrNotFound):
-		return nil, nil, unknown
-	case err != nil:
-	case res.Labels[labelTicket] != hash(secret):
-		return nil, nil, unknown
-	default:
-		// If Wait's error is not the run's own, the result is out of date or empty.
+		var res *errand.Result
 		res, err = run.Wait()
-		if _, suspended := errors.AsType[*errand.Suspended](err); err == nil || suspended || res.Failure != nil || errors.Is(err, errand.ErrLeft) {
+		if err == nil || isSuspension(err) || errors.Is(err, errand.ErrLeft) || res.Failure != nil {
 			return s.reply(res, err, in.Ticket), nil, nil
 		}
+	}
+	if errors.Is(err, journal.ErrNotFound) {
+		return nil, nil, errors.New("no run has this ticket: it is mistyped, or its run was removed")
 	}
 	s.log(ctx, "a run could not be read for an MCP client", id, err)
 	return nil, nil, errors.New("the run could not be read just now: try again")
 }
+
+// attach answers alike for a run that is not there and one that the secret does not open.
+func (s served) attach(ctx context.Context, id, secret string) (*errand.Run, error) {
+	found, err := s.runner.Store.List(ctx, journal.Filter{ID: id, Labels: map[string]string{labelTicket: hash(secret)}, Limit: 1})
+	if err != nil || len(found) == 0 {
+		return nil, cmp.Or(err, journal.ErrNotFound)
+	}
+	return s.runner.Attach(ctx, id)
+}
+
+func isSuspension(err error) bool { return errors.As(err, new(*errand.Suspended)) }
 
 func (s served) log(ctx context.Context, message, run string, err error) {
 	if ctx.Err() == nil {

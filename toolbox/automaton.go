@@ -24,8 +24,8 @@ type state struct {
 	before  rune                  // stands for the character before, as far as ^ and \b can tell
 }
 
-// matched is where a line leads once it has a match.
-var matched = new(state)
+// These are where a line leads once the rest of it does not matter.
+var matched, failed = new(state), new(state)
 
 // noRune is what comes before and after a line.
 const noRune = -1
@@ -47,8 +47,8 @@ func (a *automaton) match(line []byte) (matches, decided bool) {
 			}
 			s.next[c] = a.step(s, rune(c))
 		}
-		if s = s.next[c]; s == matched {
-			return true, true
+		if s = s.next[c]; s == matched || s == failed {
+			return s == matched, true
 		}
 	}
 	if s.end == nil {
@@ -61,7 +61,7 @@ func (a *automaton) match(line []byte) (matches, decided bool) {
 func (a *automaton) step(s *state, c rune) *state {
 	var threads []uint32
 	here, seen := syntax.EmptyOpContext(s.before, c), make([]bool, len(a.program.Inst))
-	// A match can begin anywhere.
+	// A match can begin here, too.
 	for todo := append([]uint32{uint32(a.program.Start)}, s.threads...); len(todo) > 0; {
 		at := todo[len(todo)-1]
 		if todo = todo[:len(todo)-1]; seen[at] {
@@ -84,6 +84,9 @@ func (a *automaton) step(s *state, c rune) *state {
 				threads = append(threads, inst.Out)
 			}
 		}
+	}
+	if threads == nil && a.program.StartCond()&(syntax.EmptyBeginText|syntax.EmptyBeginLine) != 0 {
+		return failed
 	}
 	slices.Sort(threads)
 	if syntax.IsWordChar(c) {

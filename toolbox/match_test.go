@@ -16,6 +16,8 @@ func FuzzMatcher(f *testing.F) {
 	f.Add("a\uFFFDb?\n?", "a\xff\n", false)
 	f.Add(`\b[A-Z]{2}\d+\b|^\s+$`, "AB1\nxAB1\nAB1_\n \t\r\n\né AB12 é\néAB1x", false)
 	f.Add(`(\B|[k-s]*)*?\z.|\A(?m:$)|(?s:.)[^\w]$`, "\n\u212A!\na\nab!", true)
+	f.Add(`^\s*a+b|(?m)^c`, " aab\nxab\nc\n c", false)
+	f.Add(`^\s*a+b`, " aab\nxab\n\n", false)
 	random := rand.New(rand.NewPCG(1, 2))
 	noise := make([]byte, 100_000)
 	for i := range noise {
