@@ -156,3 +156,54 @@ func TestIntegrationOwnerOutlivesItsConnections(t *testing.T) {
 	}
 	w.Append(journaltest.Told("still mine"))
 }
+
+// unpolled is a database whose polls get no answer while the test lasts.
+type unpolled struct {
+	*database
+	test context.Context
+}
+
+func (u unpolled) Query(ctx context.Context, query sqlstore.Statement, row func(sqlstore.Row) error) error {
+	if strings.Contains(query.SQL, dialect.Unhex) {
+		<-u.test.Done()
+	}
+	return u.database.Query(ctx, query, row)
+}
+
+func TestIntegrationLettersAnswersAndReleasesNeedNoPoll(t *testing.T) {
+	t.Parallel()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	place, name := place(t), rand.Text()
+	var stores [2]*sqlstore.Store
+	for i := range stores {
+		db, err := open(ctx, with(t, place, "application_name", name))
+		check(t, err)
+		stores[i] = sqlstore.New(unpolled{db, t.Context()})
+		t.Cleanup(func() { check(t, stores[i].Close()) })
+	}
+	owner, sender := stores[0], stores[1]
+	listeners := " FROM pg_stat_activity WHERE application_name = '" + name + "' AND query LIKE 'LISTEN%' AND state = 'idle'"
+
+	for _, run := range []string{"first", "after the connections broke"} {
+		w := journaltest.Start(t, owner, run, nil)
+		notified, answered, released := w.Watch(), make(chan error, 1), make(chan error, 1)
+		go func() { answered <- sender.Wait(ctx, run, 1) }()
+		go func() { released <- sender.Wait(ctx, run, 2) }()
+		for execute(t, place, "SELECT count(*)"+listeners) != "2" {
+			check(t, ctx.Err())
+		}
+		check(t, sender.Post(ctx, run, journal.Letter{ID: "l"}))
+		select {
+		case <-notified:
+		case <-ctx.Done():
+			t.Fatalf("%s: the owner did not hear of the letter", run)
+		}
+		w.Append(journaltest.Read("l"))
+		check(t, <-answered)
+		time.Sleep(200 * time.Millisecond) // for the other wait to block again
+		w.Release()
+		check(t, <-released)
+		execute(t, place, "SELECT pg_terminate_backend(pid, 10000)"+listeners)
+	}
+}

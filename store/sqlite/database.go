@@ -56,6 +56,10 @@ func (d *database) Query(ctx context.Context, query sqlstore.Statement, row func
 	return explain(rows.Err())
 }
 
+// SQLite has no way to wake another process.
+func (*database) Announce(context.Context, string)     {}
+func (*database) Listen(context.Context, func(string)) {}
+
 // Close closes the writer last, so that it folds the log into the file.
 func (d *database) Close() error { return errors.Join(d.reading.Close(), d.close()) }
 

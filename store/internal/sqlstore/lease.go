@@ -27,7 +27,7 @@ type lease struct {
 func (s *Store) newLease(run string, summary journal.Summary) *lease {
 	l := &lease{store: s, run: run, id: []byte(run), token: 1 + rand.Int64N(math.MaxInt64), summary: summary}
 	seen := state{lease: l.token}
-	l.watcher = watcher{owner: true, wake: l.wake, concerns: func(now state) bool {
+	l.watcher = watcher{run: run, role: owners, wake: l.wake, concerns: func(now state) bool {
 		news := now.lease != seen.lease || now.posted != seen.posted
 		seen = now
 		return news
@@ -41,12 +41,12 @@ func (l *lease) acquire(ctx context.Context, statements ...Statement) (ok bool, 
 	if err := s.revive(ctx); err != nil {
 		return false, err
 	}
-	s.watch(l.run, &l.watcher)
+	s.watch(&l.watcher)
 	if ok, err = s.write(ctx, statements...); err != nil {
 		s.abandon(l) // the commit may have gone through
 	}
 	if !ok {
-		s.unwatch(l.run, &l.watcher)
+		s.unwatch(&l.watcher)
 	}
 	return ok, err
 }
@@ -56,6 +56,7 @@ type change struct {
 	summary    journal.Summary
 	sealed     record      // the summary
 	statements []Statement // the first is left for the guard
+	answers    bool        // it reads a letter, whose sender waits for that
 }
 
 func (c *change) add(sql string, args ...any) {
@@ -90,6 +91,7 @@ func (l *lease) prepare(events []journal.Event) (*change, error) {
 		case journal.CallDecided:
 			c.add(`DELETE FROM errand_pending WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Decision.ID))
 		case journal.LetterRead:
+			c.answers = true
 			c.add(`DELETE FROM errand_letters WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Letter))
 		}
 	}
@@ -116,7 +118,7 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 		return refusal(journal.ErrLost, l.run)
 	}
 	l.summary = c.summary
-	l.store.wake(l.run, false)
+	l.store.changed(ctx, waiters.topic(l.run), c.answers)
 	return nil
 }
 
@@ -173,7 +175,7 @@ func (l *lease) Release() error {
 		return nil
 	}
 	l.released = true
-	defer s.unwatch(l.run, &l.watcher)
+	defer s.unwatch(&l.watcher)
 	err := l.erase()
 	if err != nil {
 		s.abandon(l)
@@ -187,6 +189,6 @@ func (l *lease) erase() error {
 	ctx, cancel := context.WithTimeout(s.open, Lifetime)
 	defer cancel()
 	_, err := s.write(ctx, statement(`UPDATE errand_runs SET owner = '', lease = 0 WHERE id = $1 AND lease = $2`, l.id, l.token))
-	s.wake(l.run, false)
+	s.changed(ctx, waiters.topic(l.run), err == nil)
 	return err
 }

@@ -22,14 +22,14 @@ type Store struct {
 	owner    string
 	lastBeat atomic.Int64 // Unix nanoseconds, which go on while the machine sleeps
 
-	open          context.Context // ends at Close
-	stop          context.CancelFunc
-	heart, poller chan struct{} // rouse the background goroutines
-	background    sync.WaitGroup
-	closing       sync.Once
+	open                    context.Context // ends at Close
+	stop                    context.CancelFunc
+	heart, poller, listener chan struct{} // rouse the background goroutines
+	background              sync.WaitGroup
+	closing                 sync.Once
 
 	mu        sync.Mutex
-	watchers  map[string][]*watcher // by run
+	watchers  map[string][]*watcher // by topic
 	leases    int
 	abandoned []*lease // given up, though the database may still name them
 }
@@ -37,10 +37,11 @@ type Store struct {
 // New returns a store on db, which it closes in the end.
 func New(db Database) *Store {
 	s := &Store{db: db, owner: rand.Text(), watchers: map[string][]*watcher{},
-		heart: make(chan struct{}, 1), poller: make(chan struct{}, 1)}
+		heart: make(chan struct{}, 1), poller: make(chan struct{}, 1), listener: make(chan struct{}, 1)}
 	s.open, s.stop = context.WithCancel(context.Background())
 	s.background.Go(func() { s.repeat(s.heart, beatEvery, s.keepAlive) })
 	s.background.Go(func() { s.repeat(s.poller, pollEvery, s.poll) })
+	s.background.Go(s.listen)
 	return s
 }
 
@@ -55,10 +56,8 @@ func (s *Store) Close() (err error) {
 			_ = s.db.Retire(ctx, s.owner) // failing that, the owner lapses
 		}
 		err = s.db.Close()
-		for _, watchers := range s.watched() {
-			for _, w := range watchers {
-				w.wake()
-			}
+		for _, w := range s.watched() {
+			w.wake()
 		}
 	})
 	return err
@@ -134,21 +133,23 @@ func (s *Store) Post(ctx context.Context, run string, letter journal.Letter) err
 	if err != nil {
 		return err
 	}
-	for ok := false; !ok; {
+	for {
 		h, err := s.head(ctx, run)
 		if err != nil {
 			return err
 		}
-		ok, err = s.write(ctx,
+		ok, err := s.write(ctx,
 			statement(`UPDATE errand_runs SET posted = posted + 1 WHERE run = $1`, h.number),
 			statement(`INSERT INTO errand_letters (run, digest, checksum, data) VALUES ($1, $2, $3, $4)`,
 				h.number, digest(letter.ID), r.checksum, r.data))
 		if err != nil {
 			return err
 		}
+		if ok {
+			s.changed(ctx, owners.topic(run), h.owner != "" && h.owner != s.owner)
+			return nil
+		}
 	}
-	s.wake(run, true)
-	return nil
 }
 
 // Delete implements [journal.Store]. It also removes a run whose journal is damaged.

@@ -5,74 +5,95 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
-	"strings"
 )
 
-// A state is what a poll finds of a run. It is zero for one that is gone.
-type state struct {
-	seq    int
-	lease  int64
-	posted int64
-	owner  string
-	live   bool
-}
+// A role is why a run is watched.
+type role string
 
-// A watcher is a lease, or a call of Wait, that wants to hear of changes to a run. It is
-// woken at once for those made through this store, and by the next poll for all others.
+const (
+	owners  role = "owners"  // leases, for letters and takeovers
+	waiters role = "waiters" // calls of Wait, for events and releases
+)
+
+// topic names those who watch a run in a role. Other users of a database can hear it, so it hides the run's id.
+func (r role) topic(run string) string { return string(r) + " " + hex.EncodeToString(digest(run)) }
+
+// A watcher wants to hear of changes to a run. It is woken at once for those that are made
+// through this store or announced, and by the next poll for all others.
 type watcher struct {
-	owner    bool             // it is a lease
+	run      string
+	role     role
 	concerns func(state) bool // called by the poller alone
 	wake     func()
 }
 
-func (s *Store) watch(run string, w *watcher) {
+func (s *Store) watch(w *watcher) {
+	topic := w.role.topic(w.run)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.watchers[run] = append(s.watchers[run], w)
+	s.watchers[topic] = append(s.watchers[topic], w)
 	rouse(s.poller)
-	if w.owner {
+	rouse(s.listener)
+	if w.role == owners {
 		s.leases++
 		rouse(s.heart)
 	}
 }
 
-func (s *Store) unwatch(run string, w *watcher) {
+func (s *Store) unwatch(w *watcher) {
+	topic := w.role.topic(w.run)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	// Others read the old slice without the lock.
-	s.watchers[run] = slices.DeleteFunc(slices.Clone(s.watchers[run]), func(x *watcher) bool { return x == w })
-	if len(s.watchers[run]) == 0 {
-		delete(s.watchers, run)
+	s.watchers[topic] = slices.DeleteFunc(slices.Clone(s.watchers[topic]), func(x *watcher) bool { return x == w })
+	if len(s.watchers[topic]) == 0 {
+		delete(s.watchers, topic)
 	}
-	if w.owner {
+	if w.role == owners {
 		s.leases--
 	}
 }
 
-func (s *Store) watched() map[string][]*watcher {
+func (s *Store) watched() []*watcher {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return maps.Clone(s.watchers)
+	return slices.Concat(slices.Collect(maps.Values(s.watchers))...)
 }
 
-// wake wakes either the owners of a run or those who wait for it.
-func (s *Store) wake(run string, owners bool) {
+// wake wakes this store's watchers of a topic.
+func (s *Store) wake(topic string) {
 	s.mu.Lock()
-	watchers := s.watchers[run]
+	watchers := s.watchers[topic]
 	s.mu.Unlock()
 	for _, w := range watchers {
-		if w.owner == owners {
-			w.wake()
-		}
+		w.wake()
+	}
+}
+
+// changed wakes this store's watchers of a topic, and with announce those of other stores too.
+func (s *Store) changed(ctx context.Context, topic string, announce bool) {
+	if s.wake(topic); announce {
+		ctx, cancel := context.WithTimeout(ctx, beatEvery) // by then a poll has found the change
+		defer cancel()
+		s.db.Announce(ctx, topic)
+	}
+}
+
+// listen passes on announcements, from when a run is first watched.
+func (s *Store) listen() {
+	select {
+	case <-s.listener:
+		s.db.Listen(s.open, s.wake)
+	case <-s.open.Done():
 	}
 }
 
 // Wait implements [journal.Store].
 func (s *Store) Wait(ctx context.Context, run string, after int) error {
 	woken := make(chan struct{}, 1)
-	w := &watcher{wake: func() { rouse(woken) }, concerns: func(now state) bool { return now.seq > after || !now.live }}
-	s.watch(run, w)
-	defer s.unwatch(run, w)
+	w := &watcher{run: run, role: waiters, wake: func() { rouse(woken) }, concerns: func(now state) bool { return now.seq > after || !now.live }}
+	s.watch(w)
+	defer s.unwatch(w)
 	for {
 		h, err := s.head(ctx, run)
 		if err != nil || h.seq > after {
@@ -87,53 +108,4 @@ func (s *Store) Wait(ctx context.Context, run string, after int) error {
 			return ctx.Err()
 		}
 	}
-}
-
-// poll looks at all watched runs with one query, and reports whether there is cause to look again.
-func (s *Store) poll() bool {
-	more := s.releaseAbandoned()
-	watched := s.watched()
-	if len(watched) == 0 {
-		return more
-	}
-	states, err := s.states(watched)
-	for run, watchers := range watched {
-		for _, w := range watchers {
-			// A waiter is woken to meet an error for itself. An owner meets it if it lasts until the next append.
-			if err != nil && !w.owner || err == nil && w.concerns(states[run]) {
-				w.wake()
-			}
-		}
-	}
-	return true
-}
-
-func (s *Store) states(watched map[string][]*watcher) (map[string]state, error) {
-	ctx, cancel := context.WithTimeout(s.open, Lifetime)
-	defer cancel()
-	ids := make([]string, 0, len(watched))
-	for run := range watched {
-		ids = append(ids, hex.EncodeToString([]byte(run)))
-	}
-	states := make(map[string]state, len(watched))
-	query := statement(`SELECT id, seq, lease, posted, owner FROM errand_runs WHERE id IN (`+s.db.Dialect().Unhex+`)`,
-		`["`+strings.Join(ids, `","`)+`"]`)
-	err := s.query(ctx, query, func(row Row) error {
-		var id []byte
-		var now state
-		err := scan(row, &id, &now.seq, &now.lease, &now.posted, &now.owner)
-		states[string(id)] = now
-		return err
-	})
-	if err != nil {
-		return nil, err
-	}
-	alive := s.census(ctx)
-	for run, now := range states {
-		if now.live, err = alive(now.owner); err != nil {
-			return nil, err
-		}
-		states[run] = now
-	}
-	return states, nil
 }
