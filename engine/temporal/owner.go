@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"go.temporal.io/sdk/activity"
-	"go.temporal.io/sdk/client"
 	sdk "go.temporal.io/sdk/temporal"
 
 	"github.com/errand-go/errand/engine/internal/work"
@@ -15,16 +14,6 @@ import (
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
-
-// activities are those of one agent on one worker.
-type activities struct {
-	*work.Worker
-	client  client.Client
-	options Options
-
-	mu     sync.Mutex
-	copies map[string]*runCopy
-}
 
 // own holds a run's machine. It has the workflow start each step, and hears of its end by letter.
 func (a *activities) own(ctx context.Context, h handover) (work.End, error) {

@@ -1,8 +1,8 @@
 // Package temporal runs agents on Temporal. Workers [Register] an agent, and clients use the
 // runner that [NewRunner] returns as they would any other.
 //
-// A run is a workflow, and each model request and tool call is an activity that any worker may
-// take. One more activity owns the run and decides what comes next. Prompts, replies and results
+// A run is the workflow "errand:RUN", and each model request and tool call is an activity that any
+// worker may take. One more activity owns the run and decides what comes next. Prompts, replies and results
 // travel through the runner's Store, which clients and workers must share, and never through Temporal.
 package temporal
 
@@ -10,7 +10,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"time"
 
 	"go.temporal.io/api/enums/v1"
 	"go.temporal.io/api/serviceerror"
@@ -52,8 +51,10 @@ func Register(ctx context.Context, w worker.Registry, c client.Client, r *errand
 	if err != nil {
 		return err
 	}
-	a := &activities{Worker: base, client: c, options: *cmp.Or(opts, new(Options)), copies: map[string]*runCopy{}}
-	a.options.StepsPerWorkflow = cmp.Or(a.options.StepsPerWorkflow, 1000)
+	a := &activities{Worker: base, client: c, options: *cmp.Or(opts, new(Options)), copies: copies{held: map[string]*runCopy{}}}
+	if a.options.StepsPerWorkflow = cmp.Or(a.options.StepsPerWorkflow, 1000); a.options.StepsPerWorkflow < 0 {
+		return &errand.ConfigError{Err: errors.New("StepsPerWorkflow must be positive, since Temporal limits a workflow's history")}
+	}
 	name := workflowName(base.Agent)
 	w.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: name})
 	w.RegisterActivityWithOptions(a.own, activity.RegisterOptions{Name: name + ownActivity})
@@ -66,8 +67,7 @@ func Register(ctx context.Context, w worker.Registry, c client.Client, r *errand
 
 func workflowName(agent string) string { return "errand." + agent }
 
-// WorkflowID returns the id of a run's workflow.
-func WorkflowID(run string) string { return "errand:" + run }
+func workflowID(run string) string { return "errand:" + run }
 
 type queue struct {
 	client client.Client
@@ -76,45 +76,14 @@ type queue struct {
 
 func (q queue) Add(ctx context.Context, agent, run string) error {
 	options := client.StartWorkflowOptions{TaskQueue: q.name}
-	_, err := q.client.SignalWithStartWorkflow(ctx, WorkflowID(run), resumeSignal, nil, options, workflowName(agent), run)
+	_, err := q.client.SignalWithStartWorkflow(ctx, workflowID(run), resumeSignal, nil, options, workflowName(agent), run)
 	return err
 }
 
 func (q queue) Has(ctx context.Context, _, run string) (bool, error) {
-	found, err := q.client.DescribeWorkflow(ctx, WorkflowID(run), "")
+	found, err := q.client.DescribeWorkflow(ctx, workflowID(run), "")
 	if _, gone := errors.AsType[*serviceerror.NotFound](err); gone {
 		return false, nil
 	}
 	return err == nil && found.Status == enums.WORKFLOW_EXECUTION_STATUS_RUNNING, err
-}
-
-const (
-	beat    = time.Second
-	silence = 10 * time.Second // after which a worker counts as lost
-)
-
-// heartbeat tells Temporal that an activity lives, which is also how it hears of a cancellation.
-func heartbeat(ctx context.Context) (stop func()) {
-	beating, stop := context.WithCancel(ctx)
-	go func() {
-		for work.Sleep(beating, beat) {
-			activity.RecordHeartbeat(ctx)
-		}
-	}()
-	return stop
-}
-
-// untilStopped returns a context that also ends once the activity's worker has been stopping for grace.
-func untilStopped(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
-	stopping := activity.GetWorkerStopChannel(ctx)
-	ctx, cancel := context.WithCancel(ctx)
-	go func() {
-		select {
-		case <-stopping:
-			work.Sleep(ctx, grace)
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }

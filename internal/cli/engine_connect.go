@@ -76,7 +76,7 @@ func connectDBOS(ctx context.Context, url, agent string, logger *slog.Logger) (*
 }
 
 func connectPrefect(_ context.Context, url, _ string, _ *slog.Logger) (*engine, error) {
-	c := &prefect.Client{URL: url, Key: os.Getenv("PREFECT_API_KEY"), Auth: os.Getenv("PREFECT_API_AUTH_STRING")}
+	c := &prefect.Client{URL: url, APIKey: os.Getenv("PREFECT_API_KEY"), BasicAuth: os.Getenv("PREFECT_API_AUTH_STRING")}
 	return &engine{
 		client: func(r *errand.Runner) *errand.Runner { return prefect.NewRunner(c, r) },
 		serve:  func(ctx context.Context, r *errand.Runner) error { return prefect.Serve(ctx, c, r) },

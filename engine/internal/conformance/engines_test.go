@@ -10,7 +10,6 @@ import (
 	"log/slog"
 	"net/http"
 	"os"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -19,10 +18,8 @@ import (
 	"github.com/jackc/pgx/v5"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/engine/dbos"
 	"github.com/errand-go/errand/engine/prefect"
-	et "github.com/errand-go/errand/errandtest"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/postgres"
 )
@@ -44,15 +41,6 @@ func init() {
 			return prefect.Serve(ctx, &prefect.Client{URL: os.Getenv("ERRAND_TEST_PREFECT")}, runner)
 		},
 	}
-	scenarios["steps"] = scenario{needs: itsOwnTest, agent: func(ledger) *errand.Agent {
-		nothing := errand.NewTool("nothing", "", func(context.Context, struct{}) (string, error) { return "", nil })
-		return &errand.Agent{Tools: tools(nothing), Limits: errand.Limits{Requests: errand.None}, Model: et.Then(func(req *chat.Request) chat.Model {
-			if len(req.Messages) > 2*len(req.Messages[0].Text())-2 {
-				return done
-			}
-			return call("nothing")
-		})}
-	}}
 }
 
 // server returns the address of a server, without which a test fails.
@@ -114,7 +102,7 @@ func serveDBOS(ctx context.Context, s setup, runner *errand.Runner) error {
 
 func dbosWorkflow(r *rig) (dbossdk.Client, string) {
 	c := dbosClient(r)
-	found, err := dbossdk.ListWorkflows(c, dbossdk.WithFilterWorkflowIDPrefix(dbos.WorkflowPrefix(r.ID)))
+	found, err := dbossdk.ListWorkflows(c, dbossdk.WithFilterWorkflowIDPrefix("errand:"+r.ID+":"))
 	if err != nil || len(found) != 1 {
 		r.Fatalf("got %d workflows, %v; want one", len(found), err)
 	}
@@ -162,29 +150,4 @@ func cancelInPrefect(r *rig) {
 	var flowRuns []prefectRecord
 	askPrefect(r, "/flow_runs/filter", `{"flow_runs": {"name": {"any_": ["`+r.ID+`"]}}}`, &flowRuns)
 	askPrefect(r, "/flow_runs/"+flowRuns[0].ID+"/set_state", `{"state": {"type": "CANCELLING"}}`, new(struct{}))
-}
-
-// BenchmarkStep times runs of one request as their caller sees them, and then the steps of a run
-// of 101 as its journal does. The model and the tool take no time.
-func BenchmarkStep(b *testing.B) {
-	for _, name := range []string{"memory", "sqlite", "postgres", "dbos", "temporal", "prefect"} {
-		b.Run(name, func(b *testing.B) {
-			r := newRig(b, name, "steps")
-			run := func(requests int) string {
-				res, err := r.client.Run(r.ctx, errand.Input{Prompt: strings.Repeat("x", requests)})
-				if err != nil || res.Usage.Requests != requests {
-					b.Fatal(res.Usage, err)
-				}
-				return res.Run
-			}
-			run(1) // the worker has started
-			for b.Loop() {
-				run(1)
-			}
-			events, err := r.client.Store.Events(r.ctx, run(51), 0)
-			r.must(err)
-			first := events[slices.IndexFunc(events, func(e journal.Event) bool { return e.Kind == journal.Requested })]
-			b.ReportMetric(events[len(events)-1].Time.Sub(first.Time).Seconds()*1000/101, "ms/step")
-		})
-	}
 }

@@ -218,6 +218,19 @@ var scenarios = map[string]scenario{
 			r.ran(map[string]int{"outer": 2, "inner": 1, "pay": 1, "payer": 2})
 		},
 	},
+	"the id of a deleted run starts afresh": {
+		agent: func(l ledger) *errand.Agent {
+			return &errand.Agent{Model: l.model("request", call("fine"), done), Tools: tools(l.tool("fine", nil))}
+		},
+		check: func(r *rig) {
+			for range 2 {
+				res, err := r.start().Wait()
+				r.completed(res, err, chat.Success)
+				r.until("the run is deleted", func() bool { return r.client.Store.Delete(r.ctx, r.ID) == nil })
+			}
+			r.ran(map[string]int{"fine": 2, "request": 4})
+		},
+	},
 	"a cancellation reaches a running tool": {
 		agent: hangingTool,
 		check: func(r *rig) {

@@ -38,7 +38,7 @@ func init() {
 		connect: func(r *rig, runner *errand.Runner) *errand.Runner {
 			return temporal.NewRunner(temporalClient(r), r.ID, runner)
 		},
-		cancel: func(r *rig) { r.must(temporalClient(r).CancelWorkflow(r.ctx, temporal.WorkflowID(r.ID), "")) },
+		cancel: func(r *rig) { r.must(temporalClient(r).CancelWorkflow(r.ctx, "errand:"+r.ID, "")) },
 	}
 	own := func(name string, agent func(ledger) *errand.Agent) {
 		scenarios[name] = scenario{needs: itsOwnTest, agent: agent}
@@ -136,7 +136,7 @@ func serveTemporal(ctx context.Context, s setup, runner *errand.Runner) error {
 func lastHistory(r *rig) *history.History {
 	r.until("the workflow has ended", func() bool { return !r.inHand() })
 	h := new(history.History)
-	for events := temporalClient(r).GetWorkflowHistory(r.ctx, temporal.WorkflowID(r.ID), "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	for events := temporalClient(r).GetWorkflowHistory(r.ctx, "errand:"+r.ID, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		e, err := events.Next()
 		r.must(err)
 		h.Events = append(h.Events, e)
@@ -242,7 +242,7 @@ func TestIntegrationTemporalTellsTheClientOfATerminatedWorkflow(t *testing.T) {
 	r := newRig(t, "temporal", "a cancellation reaches a running tool")
 	run := r.start()
 	r.await("hanging")
-	r.must(temporalClient(r).TerminateWorkflow(r.ctx, temporal.WorkflowID(r.ID), "", ""))
+	r.must(temporalClient(r).TerminateWorkflow(r.ctx, "errand:"+r.ID, "", ""))
 	if _, err := run.Wait(); !errors.Is(err, errand.ErrLeft) {
 		t.Fatalf("got %v; want the run left", err)
 	}

@@ -7,10 +7,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
+	"math"
 	"slices"
-	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/driver"
@@ -18,17 +17,6 @@ import (
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
-
-// Client returns a copy of r whose runs go to queue.
-func Client(r *errand.Runner, queue driver.Queue) *errand.Runner {
-	client := *r
-	var store journal.Store = noStore{}
-	if r.Store != nil {
-		store = driver.Plain(r.Store)
-	}
-	client.Store = &driver.Queued{Store: store, Queue: queue}
-	return &client
-}
 
 // A Worker works on the runs of one agent.
 type Worker struct {
@@ -93,8 +81,7 @@ func (w *Worker) claim(ctx context.Context, run string) (journal.Lease, *machine
 		if !errors.Is(err, journal.ErrOwned) {
 			return lease, state, past, err
 		}
-		const never = 1<<31 - 1
-		if err := w.Store.Wait(ctx, run, never); err != nil {
+		if err := w.Store.Wait(ctx, run, math.MaxInt32); err != nil { // until it has no owner
 			return nil, nil, nil, err
 		}
 	}
@@ -105,7 +92,7 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	if state.Status != journal.Running {
 		return nil, nil
 	}
-	rules, config, err := w.Configure(ctx, state.Run.ID, past)
+	rules, config, err := link.Configure(ctx, w.runner, state.Run.ID, past)
 	m := machine.New(state, rules)
 	if err == nil {
 		if err = m.Resume(driver.Now(), nil); err != nil {
@@ -130,12 +117,8 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	return driver.Resume(context.WithoutCancel(ctx), requeuing{lease}, past, m, config), nil
 }
 
-// Configure compiles the agent for a run. The driver's OnOver must be called after the last step.
-func (w *Worker) Configure(ctx context.Context, run string, past []journal.Event) (machine.Config, driver.Config, error) {
-	return link.Configure(ctx, w.runner, run, past)
-}
-
-// ConfigureSteps is [Worker.Configure] for a process that executes steps but does not own the run.
+// ConfigureSteps compiles the agent for a process that executes a run's steps but does not own
+// it. The driver's OnOver must be called after the last step.
 func (w *Worker) ConfigureSteps(ctx context.Context, run string) (machine.Config, driver.Config, error) {
 	untraced := *w.runner
 	untraced.Tracer = nil
@@ -173,31 +156,6 @@ func endOf(state *machine.State) End {
 	return end
 }
 
-// Tries is how often in a row a failing store is tried before the engine gives a run up, to be resumed.
-const Tries = 10
-
-// Pause is how long to wait after so many failures of the store.
-func Pause(failures int) time.Duration { return min(time.Second<<min(failures-1, 5), 30*time.Second) }
-
-// Lasting reports whether an error of [Worker.Work] would be the same on another try.
-func Lasting(err error) bool {
-	return errors.Is(err, journal.ErrNotFound) || errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrNewer)
-}
-
-// Persist is [Worker.Work], tried again while the store fails.
-func (w *Worker) Persist(ctx context.Context, run string, shift Shift) (End, error) {
-	for failures := 1; ; failures++ {
-		end, err := w.Work(ctx, run, shift)
-		if err == nil || Lasting(err) || failures == Tries || ctx.Err() != nil {
-			return end, err
-		}
-		w.Logger.WarnContext(ctx, "the store failed; trying again", "run", run, "error", err)
-		if !Sleep(ctx, Pause(failures)) {
-			return end, err
-		}
-	}
-}
-
 // Cancel cancels a run, for an operator who did so in the engine's own view. It may have ended.
 func (w *Worker) Cancel(ctx context.Context, run string) error {
 	err := driver.Send(ctx, w.Store, run, journal.Order{Task: journal.Root, Cancel: journal.Hard})
@@ -206,34 +164,3 @@ func (w *Worker) Cancel(ctx context.Context, run string) error {
 	}
 	return err
 }
-
-// Sleep waits for d, and reports whether ctx lasted that long.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
-// Visible reports whether an engine should show the step: it is a model request or a tool.
-func Visible(s *machine.Step) bool { return s.Op == machine.Request || s.Op == machine.RunTool }
-
-// Title names a visible step, as "lead/payer: pay".
-func Title(s *machine.Step) string {
-	if s.Op == machine.Request {
-		return s.Path + ": model request"
-	}
-	return fmt.Sprintf("%s: %s", s.Path, s.Tool.Name)
-}
-
-var summaries = map[machine.Signal]string{
-	machine.OK: "success", machine.Skip: "success", machine.Fail: "failed", machine.Correct: "retry",
-	machine.Transient: "transient", machine.NeedApproval: "needs approval", machine.Defer: "deferred",
-	machine.Blocked: "waits for a decision", machine.Denied: "denied", machine.Interrupted: "interrupted",
-	machine.Error: "error", machine.Lost: "lost",
-}
-
-// Summary is all that an engine is told of an outcome. The rest is in the journal.
-func Summary(o *machine.Outcome) string { return summaries[o.Signal] }

@@ -5,8 +5,20 @@ import (
 	"errors"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 )
+
+// Client returns a copy of r whose runs go to queue.
+func Client(r *errand.Runner, queue driver.Queue) *errand.Runner {
+	client := *r
+	var store journal.Store = noStore{}
+	if r.Store != nil {
+		store = driver.Plain(r.Store)
+	}
+	client.Store = &driver.Queued{Store: store, Queue: queue}
+	return &client
+}
 
 var errNoStore = &errand.ConfigError{Err: errors.New("a runner on an engine needs a Store that its clients and workers share")}
 

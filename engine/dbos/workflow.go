@@ -1,0 +1,55 @@
+package dbos
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	sdk "github.com/dbos-inc/dbos-transact-golang/dbos"
+
+	"github.com/errand-go/errand/engine/internal/work"
+	"github.com/errand-go/errand/journal"
+)
+
+type worker struct {
+	*work.Worker
+	root sdk.Context // calls on it are no steps of a workflow
+}
+
+func (w *worker) workflow(ctx sdk.Context, run string) (work.End, error) {
+	id, err := sdk.GetWorkflowID(ctx)
+	if err != nil {
+		return work.End{}, err
+	}
+	first := false
+	if _, err := sdk.RunAsStep(ctx, func(context.Context) (bool, error) { first = true; return true, nil }, sdk.WithStepName("begin")); err != nil {
+		return work.End{}, err
+	}
+	// DBOS replays steps by their order, which concurrent steps do not keep. So a recovered
+	// workflow hands the run to a new one, which goes on from the journal.
+	if !first {
+		return work.End{Status: journal.Running}, queue{w.root}.enqueue(w.Agent, run, id)
+	}
+	watching, stop := context.WithCancel(w.root)
+	defer stop()
+	go func() {
+		for work.Sleep(watching, time.Second) && !w.passCancel(watching, id, run) {
+		}
+	}()
+	s := &steps{workflow: ctx}
+	end, err := w.Persist(w.root, run, work.Shift{Execute: s.execute})
+	s.wait()
+	switch {
+	case w.root.Err() != nil && (err != nil || end.Status == journal.Running):
+		return end, w.root.Err() // DBOS is shutting down, and keeps the workflow to recover it
+	case err == nil && end.Error != "":
+		return end, errors.New(end.Error)
+	}
+	return end, err
+}
+
+// passCancel cancels a run if its workflow was cancelled, of which DBOS tells no running step.
+func (w *worker) passCancel(ctx context.Context, id, run string) bool {
+	cancelled, _ := queue{w.root}.exists(sdk.WithFilterWorkflowIDs(id), sdk.WithFilterStatus(sdk.WorkflowStatusCancelled))
+	return cancelled && w.Cancel(ctx, run) == nil // it is asked again
+}

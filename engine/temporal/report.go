@@ -1,0 +1,51 @@
+package temporal
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// lost tells the owner that a step's activity ended without a report. If it did make one, that came first.
+func (a *activities) lost(ctx context.Context, t ticket) error {
+	return a.report(ctx, t, machine.Outcome{Signal: machine.Lost})
+}
+
+// A report is the content of a letter from a step. It is a gob, which unlike JSON carries
+// malformed arguments and text as they are: what they mean is for the machine to say.
+type report struct {
+	Step    machine.Ref
+	Outcome machine.Outcome
+}
+
+func letterID(ref machine.Ref) string { return fmt.Sprintf("step %s/%s#%d", ref.Task, ref.Call, ref.N) }
+
+func (a *activities) report(ctx context.Context, t ticket, o machine.Outcome) error {
+	if o.Err = nil; o.Failure != nil {
+		o.Failure = new(*o.Failure)
+		o.Failure.Err = nil
+	}
+	var data bytes.Buffer
+	if err := gob.NewEncoder(&data).Encode(report{t.Step, o}); err != nil {
+		return err
+	}
+	err := a.Store.Post(ctx, t.Run, journal.Letter{ID: letterID(t.Step), Report: data.Bytes()})
+	if errors.Is(err, journal.ErrNotFound) { // the run was deleted
+		return nil
+	}
+	return err
+}
+
+// decodeReport returns nil for a letter that holds none.
+func decodeReport(letter journal.Letter) *report {
+	r := new(report)
+	if gob.NewDecoder(bytes.NewReader(letter.Report)).Decode(r) != nil {
+		return nil
+	}
+	return r
+}
