@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -50,7 +51,9 @@ func TestBackgroundTasksFailAndAskWhileTheParentGoesOn(t *testing.T) {
 
 func TestClientThatWasAwayLearnsThatABackgroundTaskEnded(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture, path string) {
-		go f.do(200, "POST", path, "ann", saying("meanwhile"))
+		var first sync.WaitGroup
+		defer first.Wait()
+		first.Go(func() { f.do(200, "POST", path, "ann", saying("meanwhile")) })
 		synctest.Wait()
 		before := f.do(200, "GET", path+"/t/messages", "ann", "")
 		if lacks(t, before, "suspended"); path == "/vercel" {

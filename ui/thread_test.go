@@ -230,3 +230,7 @@ func TestBadRequestsStartNothing(t *testing.T) {
 		t.Errorf("started %+v", runs)
 	}
 }
+
+func TestRequestsCanBeUncapped(t *testing.T) {
+	has(t, serve(t, &ui.Options{MaxRequestBytes: errand.None}, nil).do(200, "POST", "/agui", "ann", saying("hello")), "you.")
+}
