@@ -84,6 +84,7 @@ func newServer(log string, die func()) *sdk.Server {
 	gives("refused", nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "bad id", Data: []byte(`{"field":"id"}`)})
 	gives("same", &sdk.CallToolResult{Content: say(`{ "id": 1 }`).Content, StructuredContent: map[string]int{"id": 1}}, nil)
 	gives("more", &sdk.CallToolResult{Content: say("Found one.").Content, StructuredContent: map[string]int{"id": 1}}, nil)
+	gives("large", &sdk.CallToolResult{StructuredContent: json.RawMessage(`{"id":[9007199254740991,9007199254740993,0.5],"tag":"<a>"}`)}, nil)
 	gives("pid", say(fmt.Sprint(os.Getpid())), nil)
 	gives("media", &sdk.CallToolResult{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/png", Data: []byte("png")}, &sdk.AudioContent{MIMEType: "audio/wav", Data: []byte("wav")}}}, nil)
 	add(sdk.Tool{Name: "env"}, func(_ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"math"
 	"reflect"
 	"slices"
 	"strings"
@@ -23,7 +24,7 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 	}
 	var more json.RawMessage
 	if structured != nil && !repeats(structured, content.Text) && !mirrors(structured, result.Content) {
-		more, _ = jsonv2.Marshal(structured, jsonv2.Deterministic(true)) // it came from JSON
+		more, _ = jsonv2.Marshal(structured, jsonv2.Deterministic(true), honestNumbers) // it came from JSON
 	}
 	if result.IsError {
 		return errand.Content{}, s.report(s.OnError, cmp.Or(content.Text, "Tool '"+tool+"' returned an error"), more)
@@ -31,6 +32,15 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 	content.Text = joinLines(content.Text, string(more))
 	return content, nil
 }
+
+// honestNumbers marks the numbers that the SDK may have rounded in decoding them, lest a model take
+// one for an exact id.
+var honestNumbers = jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(f float64) ([]byte, error) {
+	if math.Abs(f) < 1<<53 {
+		return json.Marshal(f)
+	}
+	return fmt.Appendf(nil, `"about %g (its last digits may be lost)"`, f), nil
+}))
 
 func joinLines(a, b string) string {
 	if a == "" || b == "" {

@@ -58,6 +58,11 @@ func TestContentOfResults(t *testing.T) {
 	}
 }
 
+func TestRoundedNumberIsNotPassedOffAsExact(t *testing.T) {
+	is(t, results(t, overHTTP(t), calls("large"))[0], chat.Success,
+		`{"id":[9007199254740991,"about 9.007199254740992e+15 (its last digits may be lost)",0.5],"tag":"<a>"}`)
+}
+
 func TestCallWithNoArgumentsSendsAnEmptyObject(t *testing.T) {
 	bothWays(t, func(t *testing.T, f *fixture) {
 		for _, args := range [][]byte{nil, {}} {
