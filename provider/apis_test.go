@@ -86,6 +86,8 @@ func (a api) frame(events string) []byte {
 				header = ":exception-type"
 			}
 			m.Headers.Set(header, eventstream.StringValue(name))
+			m.Headers.Set(":content-type", eventstream.StringValue("application/json"))
+			m.Headers.Set(":message-type", eventstream.StringValue(strings.TrimSuffix(header[1:], "-type")))
 			_ = eventstream.NewEncoder().Encode(&out, m) // a buffer takes anything
 		case "google":
 			out.WriteString("data: " + event + "\r\n\r\n")

@@ -48,20 +48,36 @@ func BenchmarkHundredTurns(b *testing.B) {
 	})
 }
 
-func BenchmarkTenThousandDeltas(b *testing.B) {
+// deltas returns the events of the calling fixture with n more pieces of text. As the services
+// do, Gemini's carry the usage so far, and Bedrock's padding of any length.
+func (a api) deltas(n int) []string {
+	var events []string
+	for event := range strings.SplitSeq(a.calling.with(a.name, a.stops[chat.Done]).events, "\n") {
+		for i := 0; i < n && strings.Contains(event, `"Check"`); i++ {
+			piece := strings.Replace(event, "Check", fmt.Sprint(" word", i), 1)
+			switch a.name {
+			case "google":
+				piece = strings.TrimSuffix(piece, "}") + fmt.Sprintf(`,"usageMetadata":{"promptTokenCount":100,"candidatesTokenCount":%d,`+
+					`"totalTokenCount":%d,"promptTokensDetails":[{"modality":"TEXT","tokenCount":100}]},"modelVersion":"m"}`, i+1, i+101)
+			case "bedrock":
+				piece = strings.Replace(piece, "abc", strings.Repeat("p", i%50), 1)
+			}
+			events = append(events, piece)
+		}
+		events = append(events, event)
+	}
+	return events
+}
+
+func BenchmarkDeltas(b *testing.B) {
 	req := request(prompt)
 	req.OnDelta = func(chat.Delta) {}
-	benchmark(b, func(a api) []byte {
-		var events []string
-		for event := range strings.SplitSeq(a.calling.with(a.name, a.stops[chat.Done]).events, "\n") {
-			for i := 0; i < 10_000 && strings.Contains(event, `"Check"`); i++ {
-				events = append(events, strings.Replace(event, "Check", fmt.Sprint(" word", i), 1))
-			}
-			events = append(events, event)
-		}
-		return a.frame(strings.Join(events, "\n"))
-	}, func(m chat.Model) error {
-		_, err := m.Reply(b.Context(), req)
-		return err
-	})
+	for _, n := range []int{1000, 10_000} {
+		b.Run(fmt.Sprint(n), func(b *testing.B) {
+			benchmark(b, func(a api) []byte { return a.frame(strings.Join(a.deltas(n), "\n")) }, func(m chat.Model) error {
+				_, err := m.Reply(b.Context(), req)
+				return err
+			})
+		})
+	}
 }

@@ -1,10 +1,13 @@
 package provider_test
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -190,32 +193,89 @@ func withTokens(t *testing.T, s *fake) (url string, issued *atomic.Int32) {
 	return front.URL, issued
 }
 
+const (
+	anthropicLogin = "ANTHROPIC_BASE_URL=$URL ANTHROPIC_FEDERATION_RULE_ID=r ANTHROPIC_ORGANIZATION_ID=o ANTHROPIC_IDENTITY_TOKEN=jwt"
+	googleLogin    = "GOOGLE_VERTEX_BASE_URL=$URL GOOGLE_GENAI_USE_VERTEXAI=true GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=europe-west4 GOOGLE_API_KEY=unused"
+)
+
+// login sets an environment in which tokens come from url.
+func login(t *testing.T, url, env string) {
+	file := filepath.Join(t.TempDir(), "credentials.json")
+	account := `{"type":"external_account_authorized_user","audience":"a","client_id":"c","client_secret":"s","refresh_token":"r","token_url":"` + url + `/token"}`
+	if err := os.WriteFile(file, []byte(account), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
+	setenv(t, url, env)
+}
+
 func TestTokensAreFetchedOnceAndUsed(t *testing.T) {
 	for _, c := range []struct {
 		api       api
 		env, path string
 	}{
-		{anthropicAPI, "ANTHROPIC_BASE_URL=$URL ANTHROPIC_FEDERATION_RULE_ID=r ANTHROPIC_ORGANIZATION_ID=o ANTHROPIC_IDENTITY_TOKEN=jwt", "/v1/messages"},
-		{
-			googleAPI, "GOOGLE_VERTEX_BASE_URL=$URL GOOGLE_GENAI_USE_VERTEXAI=true GOOGLE_CLOUD_PROJECT=p GOOGLE_CLOUD_LOCATION=europe-west4 GOOGLE_API_KEY=unused",
-			"/v1beta1/projects/p/locations/europe-west4/publishers/google/models/m:generateContent",
-		},
+		{anthropicAPI, anthropicLogin, "/v1/messages"},
+		{googleAPI, googleLogin, "/v1beta1/projects/p/locations/europe-west4/publishers/google/models/m:generateContent"},
 	} {
 		t.Run(c.api.name, func(t *testing.T) {
 			s := serve(t, c.api)
 			url, issued := withTokens(t, s)
-			file := filepath.Join(t.TempDir(), "credentials.json")
-			account := `{"type":"external_account_authorized_user","audience":"a","client_id":"c","client_secret":"s","refresh_token":"r","token_url":"` + url + `/token"}`
-			if err := os.WriteFile(file, []byte(account), 0o600); err != nil {
-				t.Fatal(err)
-			}
-			t.Setenv("GOOGLE_APPLICATION_CREDENTIALS", file)
-			setenv(t, url, c.env)
+			login(t, url, c.env)
 			s.client = open(t, c.api.name+":m")
 			s.ask(t, request(s.converse(t, false)...), false)
 			if r, _ := s.lastRequest(); issued.Load() != 1 || r.Header.Get("Authorization") != "Bearer issued" || r.URL.Path != c.path || r.Header["X-Goog-Api-Key"] != nil {
 				t.Errorf("after %d tokens: %s with %v", issued.Load(), r.URL.Path, r.Header)
 			}
 		})
+	}
+}
+
+func TestAnOutageOfTheTokenServerIsTransient(t *testing.T) {
+	for status, kind := range map[int]chat.ErrorKind{400: chat.Setup, 429: chat.Transient, 502: chat.Transient, 503: chat.Transient} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			http.Error(w, `{"error":"no"}`, status)
+		}))
+		defer server.Close()
+		for name, env := range map[string]string{"anthropic": anthropicLogin, "google": googleLogin} {
+			t.Run(fmt.Sprint(name, status), func(t *testing.T) {
+				login(t, server.URL, env)
+				_, err := open(t, name+":m").Reply(t.Context(), request(prompt))
+				wantKind(t, err, kind, fmt.Sprint(status))
+			})
+		}
+	}
+}
+
+func TestAWSCredentialsThatCannotBeRenewedForNowAreTransient(t *testing.T) {
+	s := serve(t, bedrockAPI)
+	outage := &net.OpError{Op: "dial", Err: errors.New("no route")}
+	var failure error
+	s.client = bedrock.Config{BaseURL: s.url, Region: "eu-north-1", Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+		return aws.Credentials{AccessKeyID: "id", SecretAccessKey: "key", CanExpire: true, Expires: time.Now().Add(-time.Hour)}, failure
+	})}.Model(s.model)
+	fails := func(with error, kind chat.ErrorKind) {
+		t.Helper()
+		failure = with
+		_, err := s.try(t, request(prompt), false)
+		wantKind(t, err, kind, with.Error())
+	}
+	fails(outage, chat.Setup) // as does the search on a machine that has none
+	failure = nil
+	s.ask(t, request(prompt), false)
+	fails(outage, chat.Transient)
+	fails(errors.New("the role was deleted"), chat.Setup)
+}
+
+func TestAnthropicFetchesTokensWithTheGivenClient(t *testing.T) {
+	s := serve(t, anthropicAPI)
+	url, _ := withTokens(t, s)
+	login(t, url, anthropicLogin)
+	var paths []string
+	s.client = anthropic.Config{HTTPClient: &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+		paths = append(paths, r.URL.Path)
+		return http.DefaultTransport.RoundTrip(r)
+	})}}.Model("m")
+	if s.ask(t, request(prompt), false); len(paths) != 2 || !strings.HasSuffix(paths[0], "/token") {
+		t.Errorf("it sent %q", paths)
 	}
 }

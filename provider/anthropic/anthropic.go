@@ -47,19 +47,24 @@ const (
 
 // Model returns the named model.
 func (c Config) Model(name string) chat.Model {
-	opts := []option.RequestOption{
-		option.WithMaxRetries(0), option.WithHeader("anthropic-version", version), option.WithHTTPClient(&doer{wire.Client(c.HTTPClient)}),
-	}
 	useChain := false
 	if c.BaseURL == "" || wire.Within(c.BaseURL, ownHost) {
 		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("ANTHROPIC_BASE_URL"), "https://"+ownHost)
 		c.APIKey = cmp.Or(c.APIKey, wire.Env("ANTHROPIC_API_KEY"))
 		useChain = c.APIKey == "" && hasOtherCredential()
 	}
-	opts = append(opts, option.WithBaseURL(c.BaseURL))
+	client := option.WithHTTPClient(&doer{wire.Client(c.HTTPClient)})
+	var opts []option.RequestOption
 	if !useChain {
 		opts = append(opts, option.WithoutEnvironmentDefaults())
+	} else if wire.Env("ANTHROPIC_FEDERATION_RULE_ID") != "" && wire.Env("ANTHROPIC_PROFILE") == "" {
+		// Workload identity fetches its tokens with the client that is set just before it.
+		opts = append(opts, option.WithoutEnvironmentDefaults())
+		for _, o := range sdk.DefaultClientOptions() {
+			opts = append(opts, client, o)
+		}
 	}
+	opts = append(opts, client, option.WithBaseURL(c.BaseURL), option.WithMaxRetries(0), option.WithHeader("anthropic-version", version))
 	if c.APIKey != "" { // the SDK sends a bearer token, but some gateways know only the older header
 		opts = append(opts, option.WithAPIKey(c.APIKey), option.WithHeader("X-Api-Key", c.APIKey), option.WithHeader("Authorization", "Bearer "+c.APIKey))
 	}
@@ -105,5 +110,11 @@ func (d *doer) Do(req *http.Request) (*http.Response, error) {
 	if x, ok := req.Context().Value(exchangeKey{}).(*wire.Exchange); ok && strings.HasSuffix(req.URL.Path, "/v1/messages") {
 		return x.Do(new(*req)) // a copy, since the SDK sends its own again with a fresh token
 	}
-	return d.tokens.Do(req)
+	res, err := d.tokens.Do(req)
+	if err == nil && (res.StatusCode == http.StatusRequestTimeout || res.StatusCode == http.StatusTooManyRequests || res.StatusCode >= http.StatusInternalServerError) {
+		// The SDK's error for an outage cannot be told from that for a rejected credential.
+		res.Body.Close()
+		return nil, &url.Error{Op: req.Method, URL: req.URL.Redacted(), Err: errors.New(res.Status)}
+	}
+	return res, err
 }

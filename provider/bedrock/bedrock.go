@@ -13,9 +13,11 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	v4 "github.com/aws/aws-sdk-go-v2/aws/signer/v4"
 	"github.com/aws/aws-sdk-go-v2/config"
 
@@ -114,6 +116,7 @@ type api struct {
 	url, key, region string
 	credentials      aws.CredentialsProvider
 	signer           *v4.Signer
+	loggedIn         atomic.Bool // credentials have been found
 }
 
 func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
@@ -128,7 +131,7 @@ func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
 		err = a.sign(req, x.Body.Reader())
 	}
 	if err != nil {
-		return &chat.Error{Kind: chat.Setup, Message: "no AWS credentials", Err: err}
+		return a.credentialError(err)
 	}
 	_, err = x.Do(req)
 	return err
@@ -139,7 +142,17 @@ func (a *api) sign(req *http.Request, body io.Reader) error {
 	if err != nil {
 		return err
 	}
+	a.loggedIn.Store(true)
 	hash := sha256.New()
 	_, _ = io.Copy(hash, body) // it is in memory
 	return a.signer.SignHTTP(req.Context(), credentials, req, hex.EncodeToString(hash.Sum(nil)), "bedrock", a.region, time.Now())
+}
+
+// credentialError takes only a failed renewal for an outage: on a machine without
+// credentials, the SDK's search for them also ends in a network error.
+func (a *api) credentialError(err error) error {
+	if a.loggedIn.Load() && retry.IsErrorRetryables(retry.DefaultRetryables).IsErrorRetryable(err).Bool() {
+		return &chat.Error{Kind: chat.Transient, Message: "the AWS credentials could not be renewed", Err: err}
+	}
+	return &chat.Error{Kind: chat.Setup, Message: "no AWS credentials", Err: err}
 }

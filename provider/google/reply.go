@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"cmp"
 	"errors"
+	"strconv"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -16,7 +17,7 @@ import (
 type response struct {
 	Candidates []struct {
 		Content struct {
-			Parts []part `json:"parts"`
+			Parts []incomingPart `json:"parts"`
 		} `json:"content"`
 		FinishReason      string `json:"finishReason"`
 		FinishMessage     string `json:"finishMessage"`
@@ -26,15 +27,32 @@ type response struct {
 		Reason  string `json:"blockReason"`
 		Message string `json:"blockReasonMessage"`
 	} `json:"promptFeedback"`
-	Usage struct {
-		Prompt     int `json:"promptTokenCount"`
-		ToolPrompt int `json:"toolUsePromptTokenCount"`
-		Cached     int `json:"cachedContentTokenCount"`
-		Candidates int `json:"candidatesTokenCount"`
-		Thoughts   int `json:"thoughtsTokenCount"`
-	} `json:"usageMetadata"`
+	Usage usage          `json:"usageMetadata"`
 	Model string         `json:"modelVersion"`
 	Error jsontext.Value `json:"error"`
+}
+
+// An incomingPart is a part that knows where its text stood.
+type incomingPart struct {
+	part
+	Span wire.Span `json:"text"`
+}
+
+// In a stream the counts are running totals.
+type usage struct {
+	Prompt     int `json:"promptTokenCount"`
+	ToolPrompt int `json:"toolUsePromptTokenCount"`
+	Cached     int `json:"cachedContentTokenCount"`
+	// These grow from one event to the next.
+	Candidates wire.Span `json:"candidatesTokenCount"`
+	Thoughts   wire.Span `json:"thoughtsTokenCount"`
+	Total      wire.Span `json:"totalTokenCount"`
+}
+
+func (u *usage) total() chat.Usage {
+	candidates, _ := strconv.Atoi(wire.Text(u.Candidates.Value)) // either may be absent
+	thoughts, _ := strconv.Atoi(wire.Text(u.Thoughts.Value))
+	return chat.Usage{InputTokens: u.Prompt + u.ToolPrompt, OutputTokens: candidates + thoughts, CacheReadTokens: u.Cached, ReasoningTokens: thoughts}
 }
 
 // A gatherer joins responses into a reply.
@@ -46,6 +64,9 @@ type gatherer struct {
 	token    string
 	answered bool
 	finished bool
+
+	template wire.Template
+	matched  []byte // the last event, if it matched the template: its usage has not been read
 }
 
 func (*api) Decode(data []byte) (*chat.Reply, error) {
@@ -63,7 +84,12 @@ func (*api) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) 
 	g := gatherer{emit: emit}
 	for events := (wire.Events{R: r}); ; {
 		data, err := events.Next()
-		if err == nil {
+		if text, ok := g.template.Match(data); ok {
+			g.write(text)
+			g.matched = append(g.matched[:0], data...)
+			continue
+		}
+		if g.countMatched(); err == nil {
 			err = g.add(data)
 		}
 		switch _, reported := errors.AsType[*wire.Failure](err); {
@@ -94,6 +120,7 @@ func (g *gatherer) add(data []byte) error {
 }
 
 func (g *gatherer) addObject(data []byte) error {
+	g.template.Forget()
 	var res response
 	if err := wire.Unmarshal(data, &res); err != nil {
 		return err
@@ -101,10 +128,7 @@ func (g *gatherer) addObject(data []byte) error {
 	if wire.IsError(res.Error) {
 		return wire.ParseFailure(data)
 	}
-	u := res.Usage
-	g.Model, g.Usage = cmp.Or(res.Model, g.Model), cmp.Or(chat.Usage{
-		InputTokens: u.Prompt + u.ToolPrompt, OutputTokens: u.Candidates + u.Thoughts, CacheReadTokens: u.Cached, ReasoningTokens: u.Thoughts,
-	}, g.Usage)
+	g.Model, g.Usage = cmp.Or(res.Model, g.Model), cmp.Or(res.Usage.total(), g.Usage)
 	if f := res.Feedback; f.Reason != "" {
 		g.finish(chat.Refused, f.Reason, f.Message)
 	}
@@ -114,12 +138,29 @@ func (g *gatherer) addObject(data []byte) error {
 	c := res.Candidates[0]
 	g.answered, g.token = true, cmp.Or(c.ContinuationToken, g.token)
 	for _, p := range c.Content.Parts {
-		g.addPart(p)
+		if wire.Present(p.Span.Value) {
+			p.Text = new(wire.Text(p.Span.Value))
+		}
+		if joined := g.addPart(p.part); joined && len(c.Content.Parts) == 1 {
+			g.template.Learn(data, p.Span, res.Usage.Candidates, res.Usage.Thoughts, res.Usage.Total)
+		}
 	}
 	if c.FinishReason != "" && c.FinishReason != "FINISH_REASON_UNSPECIFIED" {
 		g.finish(stop(c.FinishReason), c.FinishReason, c.FinishMessage)
 	}
 	return nil
+}
+
+// countMatched reads the usage of the last of a series of matching events, which covers them all.
+func (g *gatherer) countMatched() {
+	if len(g.matched) == 0 {
+		return
+	}
+	var res response
+	if wire.Unmarshal(g.matched, &res) == nil {
+		g.Usage = cmp.Or(res.Usage.total(), g.Usage)
+	}
+	g.matched = g.matched[:0]
 }
 
 func (g *gatherer) finish(s chat.Stop, reason, message string) {
@@ -140,7 +181,8 @@ func stop(reason string) chat.Stop {
 	return chat.Done
 }
 
-func (g *gatherer) addPart(in part) {
+// addPart reports whether the part was text that the next may be joined to.
+func (g *gatherer) addPart(in part) (joined bool) {
 	p, native := chat.Part{Kind: chat.KindOpaque}, in.Native
 	switch {
 	case in.Call != nil:
@@ -149,22 +191,22 @@ func (g *gatherer) addPart(in part) {
 		if p = chat.TextPart(*in.Text); in.Thought {
 			p.Kind = chat.KindReasoning
 		}
-		g.emit(chat.Delta{Kind: p.Kind, Text: p.Text})
 		if native == nil { // only unsigned text may be joined
 			if g.runKind != p.Kind {
 				g.endRun()
 			}
 			g.runKind = p.Kind
-			g.run.WriteString(p.Text)
-			return
+			g.write(p.Text)
+			return true
 		}
+		g.emit(chat.Delta{Kind: p.Kind, Text: p.Text})
 	case in.Inline != nil && !in.Thought:
 		p = chat.Part{Kind: chat.KindFile, File: &chat.File{MediaType: in.Inline.MIMEType, Data: in.Inline.Data}}
 		if native == nil {
 			native = jsontext.Value("{}")
 		}
 	case native == nil && in.Inline == nil && in.Remote == nil:
-		return
+		return false
 	default: // an unknown part, or an empty one that carries a signature
 		native, _ = wire.Marshal(&in)
 	}
@@ -173,6 +215,12 @@ func (g *gatherer) addPart(in part) {
 	}
 	g.endRun()
 	g.Parts = append(g.Parts, p)
+	return false
+}
+
+func (g *gatherer) write(text string) {
+	g.run.WriteString(text)
+	g.emit(chat.Delta{Kind: g.runKind, Text: text})
 }
 
 func (g *gatherer) endRun() {
