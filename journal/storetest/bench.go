@@ -96,7 +96,7 @@ func benchmarkLists(b *testing.B, store journal.Store, runs int) {
 		if i%users == 0 {
 			events = []journal.Event{jt.Parked("p")}
 		}
-		jt.Start(b, store, fmt.Sprint(i), map[string]string{"user": fmt.Sprint(i % 100)}, events...).Release()
+		jt.Start(b, store, fmt.Sprint(i), map[string]string{"user": fmt.Sprint(i % users)}, events...).Release()
 	}
 	for _, c := range []struct {
 		name   string
