@@ -2,6 +2,7 @@ package errand
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strings"
@@ -15,8 +16,9 @@ import (
 type execution struct {
 	context.Context
 	job   *driver.Job
-	call  Call
-	hooks []*Hooks // outermost first
+	run   string
+	args  json.RawMessage // of a call, as the hooks so far have left them
+	hooks []*Hooks        // outermost first
 }
 
 type executionKey struct{}
@@ -33,9 +35,19 @@ func executionFrom(ctx context.Context) *execution {
 	return x
 }
 
+// call describes the step to user code, which may change what it is given.
+func (x *execution) call() Call {
+	job := x.job
+	c := Call{Run: x.run, Task: job.Task(), Agent: job.Path(), Attempt: job.Attempt}
+	if job.Tool != nil {
+		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved
+	}
+	return c
+}
+
 // execute runs the user code of one step of a run.
 func (r *Runner) execute(ctx context.Context, run string, job *driver.Job) (o machine.Outcome) {
-	x := &execution{Context: ctx, job: job, call: Call{Run: run, Task: job.Task, Agent: job.Path, Attempt: job.Attempt}}
+	x := &execution{Context: ctx, job: job, run: run, args: job.Args}
 	for s := job.Scope; s != nil; s = s.Parent {
 		if h := &agentOf(s).Hooks; h.any() && !slices.Contains(x.hooks, h) {
 			x.hooks = slices.Insert(x.hooks, 0, h)
@@ -107,7 +119,7 @@ func model(s *machine.Scope) (model chat.Model, transient func(error) bool) {
 
 func (x *execution) newRequest() *chat.Request {
 	job, a := x.job, agentOf(x.job.Scope)
-	req := &chat.Request{Instructions: a.Instructions, Messages: job.Messages, Tools: job.Tools, Settings: a.Settings, OnDelta: job.OnDelta, Memo: job.Memo}
+	req := &chat.Request{Instructions: a.Instructions, Messages: job.Messages, Tools: job.Tools(), Settings: a.Settings, OnDelta: job.OnDelta, Memo: job.Memo}
 	if job.Scope.Made != nil {
 		req.Instructions = job.Scope.Made.Instructions
 	}

@@ -57,7 +57,7 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 	r := x.job.Session.Enter(ctx, &machine.Entry{From: x.job.Step, Agent: a, History: in.History, Prompt: in.message()})
 	res := in.failed()
 	if t := r.Task; t != nil {
-		res = &Result{Run: x.call.Run, Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
+		res = &Result{Run: x.run, Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
 		for _, sub := range r.Tasks {
 			res.Usage.Add(sub.Usage)
 		}

@@ -2,6 +2,7 @@ package errand
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"reflect"
 	"slices"
@@ -20,7 +21,6 @@ type pipeline struct {
 
 func (x *execution) tool() machine.Outcome {
 	job := x.job
-	x.call.ID, x.call.Tool, x.call.Args, x.call.Approved = job.Call, job.Tool.Name, slices.Clone(job.Args), job.Approved
 	p := pipeline{execution: x}
 	p.tool, _ = job.Tool.Code.(*Tool)
 	o := machine.Outcome{}
@@ -29,7 +29,7 @@ func (x *execution) tool() machine.Outcome {
 	} else {
 		o.Text, o.Files = p.result.Text, p.result.Files
 	}
-	o.Stage, o.Args = p.stage, x.call.Args
+	o.Stage, o.Args = p.stage, x.args
 	return o
 }
 
@@ -64,7 +64,7 @@ func (p *pipeline) run() error {
 
 // editChanged reports whether the hooks have made something else of arguments that a person edited.
 func (p *pipeline) editChanged() bool {
-	return p.job.Approved && p.job.Agreed == nil && !reflect.DeepEqual(exactly(p.job.Args), exactly(p.call.Args))
+	return p.job.Approved && p.job.Agreed == nil && !reflect.DeepEqual(exactly(p.job.Args), exactly(p.args))
 }
 
 // exactly decodes valid JSON without rounding its numbers.
@@ -79,7 +79,7 @@ func exactly(data json.RawMessage) (value any) {
 func (p *pipeline) before() (body body, err error) {
 	for _, h := range p.hooks {
 		if h.BeforeValidate != nil {
-			if err := h.BeforeValidate(p.execution, &p.call); err != nil {
+			if err := p.rewrite(h.BeforeValidate); err != nil {
 				return nil, err
 			}
 		}
@@ -89,39 +89,44 @@ func (p *pipeline) before() (body body, err error) {
 	}
 	p.stage = machine.Checked
 	if p.tool != nil && p.tool.Validate != nil {
-		if err := p.hold(p.tool.Validate(p.execution, p.call.Args)); err != nil {
+		if err := p.hold(p.tool.Validate(p.execution, slices.Clone(p.args))); err != nil {
 			return nil, err
 		}
 	}
-	if len(p.hooks) == 0 && p.job.Agreed == nil {
-		return body, nil
-	}
-	valid := slices.Clone(p.call.Args)
+	valid := p.args
 	for _, h := range p.hooks {
 		if h.BeforeTool != nil {
-			if err := p.hold(h.BeforeTool(p.execution, &p.call)); err != nil {
+			if err := p.hold(p.rewrite(h.BeforeTool)); err != nil {
 				return nil, err
 			}
 		}
 	}
 	if p.job.Agreed != nil {
-		p.call.Args = p.job.Agreed
+		p.args = p.job.Agreed
 	}
-	if !bytes.Equal(valid, p.call.Args) {
+	if !bytes.Equal(valid, p.args) {
 		return p.bind()
 	}
 	return body, nil
 }
 
+// rewrite calls a hook that may change the arguments.
+func (p *pipeline) rewrite(hook func(context.Context, *Call) error) error {
+	call := p.call()
+	err := hook(p.execution, &call)
+	p.args = call.Args
+	return err
+}
+
 // bind checks the arguments against the schema, and decodes them for the body.
 func (p *pipeline) bind() (body, error) {
 	if p.tool == nil {
-		return nil, anyObject.checkArgs(p.call.Args)
+		return nil, anyObject.checkArgs(p.args)
 	}
-	if err := p.tool.schema.checkArgs(p.call.Args); err != nil || p.tool.decode == nil {
+	if err := p.tool.schema.checkArgs(p.args); err != nil || p.tool.decode == nil {
 		return nil, err
 	}
-	return p.tool.decode(p.call.Args)
+	return p.tool.decode(p.args)
 }
 
 var anyObject = parseSchema(json.RawMessage(`{"type":"object"}`))
@@ -143,9 +148,11 @@ func (p *pipeline) after() error {
 	p.stage = machine.AfterBody
 	for _, h := range slices.Backward(p.hooks) {
 		if h.AfterTool != nil {
-			if err := h.AfterTool(p.execution, &p.call, &p.result); err != nil {
+			result := p.result
+			if err := h.AfterTool(p.execution, new(p.call()), &result); err != nil {
 				return err
 			}
+			p.result = result
 		}
 	}
 	return nil
@@ -158,7 +165,7 @@ func (p *pipeline) onError(err error) error {
 			continue
 		}
 		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) || o.Signal == machine.Transient && p.job.Last {
-			if replaced := h.OnToolError(p.execution, &p.call, err); replaced != nil {
+			if replaced := h.OnToolError(p.execution, new(p.call()), err); replaced != nil {
 				err = replaced
 			}
 		}

@@ -112,7 +112,7 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 func (r *Runner) start(ctx context.Context, agent *machine.Agent, release func(), in *Input) (*Run, error) {
 	run := &Run{ID: in.ID, ctx: ctx, runner: r, store: r.Store}
 	if run.store == nil {
-		run.store = new(journal.Memory)
+		run.store = new(driver.Private)
 	}
 	if run.ID == "" {
 		run.ID = fmt.Sprintf("%016x", rand.Uint64())
@@ -239,7 +239,7 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 		}
 		return nil, errors.Join(driver.Refused(err), lease.Release())
 	}
-	run.session = driver.Resume(ctx, lease, past, m, config)
+	run.session = driver.Resume(ctx, store, lease, past, m, config)
 	return run, nil
 }
 

@@ -62,26 +62,24 @@ func shapeOf(shape, value []byte) []byte {
 	r := shapeReaders.Get().(*shapeReader)
 	defer shapeReaders.Put(r)
 	r.source = *bytes.NewBuffer(value)
-	r.tokens.Reset(&r.source)
-	for len(shape) < maxShapeSize {
-		var raw jsontext.Value
-		var err error
-		within, n := r.tokens.StackIndex(r.tokens.StackDepth())
-		kind := r.tokens.PeekKind()
-		if kind == '"' || kind == '0' {
-			raw, err = r.tokens.ReadValue()
-		} else {
-			_, err = r.tokens.ReadToken()
-		}
+	r.tokens.Reset(&r.source, repeatsAllowed)
+	for from := int64(0); len(shape) < maxShapeSize; {
+		token, err := r.tokens.ReadToken()
 		if err == io.EOF { //nolint:errorlint // never wrapped
 			return shape
 		} else if err != nil {
 			return nil
 		}
-		isName := kind == '"' && within == '{' && n%2 == 0
-		if shape = append(shape, byte(kind)); isName || kind == '0' && bytes.ContainsAny(raw, ".eE") {
-			shape = append(append(shape, raw...), ',')
+		kind, text := token.Kind(), value[from:r.tokens.InputOffset()]
+		from += int64(len(text))
+		within, n := r.tokens.StackIndex(r.tokens.StackDepth())
+		isName := within == '{' && n%2 == 1
+		if shape = append(shape, byte(kind)); isName || kind == '0' && bytes.ContainsAny(text, ".eE") {
+			shape = append(append(shape, text...), 0)
 		}
 	}
 	return nil
 }
+
+// Names are part of a shape, so one that repeats a name is never among those that have passed.
+var repeatsAllowed = jsontext.AllowDuplicateNames(true)

@@ -142,7 +142,7 @@ func (c Call) IdempotencyKey() string { return c.Run + ":" + c.Task + ":" + c.ID
 // a function that computes settings, only Run, Task, Agent and Attempt are set.
 func CallFrom(ctx context.Context) Call {
 	if x := executionFrom(ctx); x != nil {
-		return x.call
+		return x.call()
 	}
 	return Call{}
 }

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"sort"
 	"sync"
 )
 
@@ -19,12 +18,17 @@ type Memory struct {
 
 type memoryRun struct {
 	order   int
-	appends [][]Event
-	summary Summary           // without its Pending
-	parked  map[string]*Event // by Pending.ID
+	events  compactLog
+	summary Summary            // without its Pending
+	parked  map[string]parking // by Pending.ID
 	inbox   []Letter
 	owner   *memoryLease
 	changed chan struct{} // made by a waiter, closed by the next append or release
+}
+
+type parking struct {
+	seq int
+	*Pending
 }
 
 type memoryLease struct {
@@ -58,7 +62,7 @@ func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, e
 		m.runs = map[string]*memoryRun{}
 	}
 	m.created++
-	r := &memoryRun{order: m.created, parked: map[string]*Event{}}
+	r := &memoryRun{order: m.created}
 	r.owner = &memoryLease{store: m, run: r}
 	r.append(events)
 	m.runs[run] = r
@@ -81,10 +85,7 @@ func (m *Memory) Claim(_ context.Context, run string) (lease Lease, err error) {
 // Events implements [Store].
 func (m *Memory) Events(_ context.Context, run string, after int) (events []Event, err error) {
 	err = m.with(run, func(r *memoryRun) error {
-		first := sort.Search(len(r.appends), func(i int) bool { return r.appends[i][len(r.appends[i])-1].Seq > after })
-		if events = slices.Concat(r.appends[first:]...); len(events) > 0 {
-			events = events[max(0, after+1-events[0].Seq):]
-		}
+		events = r.events.after(after)
 		return nil
 	})
 	return events, err
@@ -168,14 +169,17 @@ func (r *memoryRun) append(events []Event) {
 	if len(events) == 0 {
 		return
 	}
-	r.appends = append(r.appends, events)
 	for i := range events {
 		e := &events[i]
+		r.events.add(e)
 		r.summary.Apply(e)
 		r.summary.Pending = nil
 		switch e.Kind {
 		case CallParked:
-			r.parked[e.Pending.ID] = e
+			if r.parked == nil {
+				r.parked = map[string]parking{}
+			}
+			r.parked[e.Pending.ID] = parking{e.Seq, e.Pending}
 		case CallDecided:
 			delete(r.parked, e.Decision.ID)
 		case LetterRead:
@@ -189,8 +193,8 @@ func (r *memoryRun) summarize() Summary {
 	s := r.summary
 	s.Live = r.owner != nil
 	if len(r.parked) > 0 {
-		for _, e := range slices.SortedFunc(maps.Values(r.parked), func(a, b *Event) int { return cmp.Compare(a.Seq, b.Seq) }) {
-			s.Pending = append(s.Pending, *e.Pending)
+		for _, p := range slices.SortedFunc(maps.Values(r.parked), func(a, b parking) int { return cmp.Compare(a.seq, b.seq) }) {
+			s.Pending = append(s.Pending, *p.Pending)
 		}
 	}
 	return s

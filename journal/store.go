@@ -21,7 +21,7 @@ var (
 // use. Package storetest checks an implementation.
 type Store interface {
 	// Create stores a run with its first events, the first of which is RunStarted, and
-	// makes the caller its owner. It fails with ErrExists.
+	// makes the caller its owner. It treats events as [Lease.Append] does, and fails with ErrExists.
 	Create(ctx context.Context, run string, events []Event) (Lease, error)
 	// Claim makes the caller the owner of a run. It fails with ErrOwned while another
 	// owner lives, and for less than 10 seconds after it has died.
@@ -41,8 +41,8 @@ type Store interface {
 // A Lease is the ownership of one run. It keeps itself alive until it is released.
 // Its methods are called from one goroutine at a time.
 type Lease interface {
-	// Append adds events, all or none, and returns once they are durable. The store may keep
-	// the slice. After a takeover it fails with ErrLost.
+	// Append adds events, all or none, and returns once they are durable. The caller reuses the slice,
+	// but not what its events point to. After a takeover it fails with ErrLost.
 	Append(ctx context.Context, events []Event) error
 	// Watch has notify called, on any goroutine, whenever there may be unread letters or the
 	// lease may be lost, including now. It is called at most once. notify does not block.

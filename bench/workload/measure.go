@@ -100,8 +100,13 @@ func Main(build func(*Spec) Run) {
 	w := flag.String("w", "W1", "workload")
 	cert := flag.String("cert", "", "the mock's certificate, for https")
 	prof := flag.String("prof", "", "write a CPU profile")
+	heap := flag.String("heap", "", "write a memory profile")
 	reps := flag.Int("reps", 4, "batches; the cheapest is reported")
 	flag.Parse()
+	if *heap != "" {
+		runtime.MemProfileRate = 1
+		defer func() { Check(pprof.Lookup("heap").WriteTo(Must(os.Create(*heap)), 0)) }()
+	}
 	if !strings.Contains(URL, "://127.0.0.1:") {
 		log.Fatal("-url must be the loopback mock")
 	}

@@ -18,7 +18,6 @@ func AwayJob(step *machine.Step, refusal *journal.Failure) *Job {
 func (s *Session) Report(letter string, step *machine.Step, o *machine.Outcome) {
 	s.submit(input{apply: func(now time.Time) {
 		if step != nil {
-			delete(s.jobs, step)
 			s.machine.Done(now, step, o)
 		}
 		s.machine.Acknowledge(now, letter)
@@ -28,7 +27,7 @@ func (s *Session) Report(letter string, step *machine.Step, o *machine.Outcome) 
 // LeaveIf is [Session.Leave], if every step in flight is idle.
 func (s *Session) LeaveIf(idle func(*machine.Step) bool) {
 	s.submit(input{apply: func(now time.Time) {
-		for step := range s.jobs {
+		for _, step := range s.machine.InFlight() {
 			if !idle(step) {
 				return
 			}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/errand-go/errand/chat"
@@ -14,11 +13,17 @@ import (
 // keptDeltas is how many deltas a consumer can fall behind before it misses some.
 const keptDeltas = 1 << 14
 
+// Private is a store for one run, which nothing else can reach.
+type Private struct{ journal.Memory }
+
 // A Feed passes a session's events and deltas to any number of consumers. A consumer is
-// only a position in it, so a slow one holds nobody up and costs no memory.
+// only a position in it, so nothing waits or queues up for a slow one.
 type Feed struct {
+	run    string
+	events *Private      // the run's own store, or else a copy of its journal
+	copier journal.Lease // on that copy
+
 	mu      sync.Mutex
-	batches [][]journal.Event
 	seq     int
 	deltas  []delta // only appended to or replaced, so consumers read it without the lock
 	dropped int     // deltas before those
@@ -34,12 +39,21 @@ type delta struct {
 	after   int // the Seq of the event before it
 }
 
+// add publishes events that the run's store has, and that a machine has folded.
 func (f *Feed) add(events []journal.Event) {
-	if len(events) > 0 {
-		f.mu.Lock()
-		f.batches, f.seq = append(f.batches, events), events[len(events)-1].Seq
-		f.unlockAndWake()
+	if len(events) == 0 {
+		return
 	}
+	// A Memory refuses only what a machine would have.
+	if f.events == nil {
+		f.events = new(Private)
+		f.copier, _ = f.events.Create(context.Background(), f.run, events)
+	} else if f.copier != nil {
+		_ = f.copier.Append(context.Background(), events)
+	}
+	f.mu.Lock()
+	f.seq = events[len(events)-1].Seq
+	f.unlockAndWake()
 }
 
 func (f *Feed) stream(task string, request int, d chat.Delta) {
@@ -65,10 +79,9 @@ func (f *Feed) unlockAndWake() {
 	}
 }
 
-func (f *Feed) all() []journal.Event {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	return slices.Concat(f.batches...)
+func (f *Feed) read(after int) []journal.Event {
+	events, _ := f.events.Events(context.Background(), f.run, after) // the run is there
+	return events
 }
 
 // Events yields the events past after, with deltas in their places, until the session is over.
@@ -76,15 +89,15 @@ func (f *Feed) all() []journal.Event {
 // it gets no more of that reply.
 func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, error] {
 	return func(yield func(journal.Event, error) bool) {
-		nextBatch, nextDelta, missed := 0, 0, after-1 // requests begun by the Seq in missed have gaps
+		after, nextDelta, missed := max(after, 0), 0, after-1 // requests begun by the Seq in missed have gaps
 		for {
 			f.mu.Lock()
 			if nextDelta < f.dropped {
 				nextDelta, missed = f.dropped, max(missed, f.deltas[0].after)
 			}
-			batches, deltas, closed := f.batches[nextBatch:], f.deltas[nextDelta-f.dropped:], f.closed
-			nextBatch, nextDelta = nextBatch+len(batches), nextDelta+len(deltas)
-			idle := len(batches)+len(deltas) == 0
+			fresh, deltas, closed := max(f.seq-after, 0), f.deltas[nextDelta-f.dropped:], f.closed
+			nextDelta += len(deltas)
+			idle := fresh+len(deltas) == 0
 			if idle && !closed && f.changed == nil {
 				f.changed = make(chan struct{})
 			}
@@ -100,12 +113,9 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 				}
 				return true
 			}
-			for _, batch := range batches {
-				if !streamUpTo(batch[0].Seq) {
-					return
-				}
-				for i := range batch {
-					if batch[i].Seq > after && !yield(batch[i], nil) {
+			if fresh > 0 {
+				for _, e := range f.read(after)[:fresh] { // the store may be ahead
+					if after = e.Seq; !streamUpTo(e.Seq) || !yield(e, nil) {
 						return
 					}
 				}

@@ -15,17 +15,16 @@ type Job struct {
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
 
-	ctx    context.Context
-	cancel context.CancelFunc
+	ctx context.Context
 }
 
 func (s *Session) newJob(step *machine.Step) *Job {
 	if s.broken != nil { // its start is not on record
 		outcome := machine.Outcome{Signal: machine.Lost}
-		if step.Call != "" { // a lost call could be started again, without end
+		if step.Call() != "" { // a lost call could be started again, without end
 			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.broken).Public}
 		}
-		s.submit(input{job: &Job{Step: step}, outcome: &outcome}, false)
+		s.submit(input{step: step, outcome: &outcome}, false)
 		return nil
 	}
 	job, ctx := &Job{Step: step, Session: s}, s.ctx
@@ -33,18 +32,17 @@ func (s *Session) newJob(step *machine.Step) *Job {
 		ctx = context.WithoutCancel(step.Entry.Context)
 	}
 	if s.config.Trace != nil && step.Op != machine.AskApprover {
-		ctx = s.config.Trace.Context(ctx, step.Task, step.Call)
+		ctx = s.config.Trace.Context(ctx, step.Task(), step.Call())
 	}
-	job.ctx, job.cancel = context.WithCancel(ctx)
+	job.ctx, step.Cancel = context.WithCancel(ctx)
 	if s.config.Stream && step.Op == machine.Request {
 		request := s.machine.Seq
 		job.OnDelta = func(d chat.Delta) {
 			if job.ctx.Err() == nil {
-				s.Feed.stream(step.Task, request, d)
+				s.Feed.stream(step.Task(), request, d)
 			}
 		}
 	}
-	s.jobs[step] = job
 	return job
 }
 
@@ -54,16 +52,17 @@ func (s *Session) work(job *Job) {
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
-			job.cancel()
-			s.submit(input{job: job, outcome: &machine.Outcome{
+			job.Cancel()
+			s.submit(input{step: job.Step, outcome: &machine.Outcome{
 				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
 			}}, false)
 		}
 	}()
+	var outcome machine.Outcome // the machine has read it by the time there is another job
 	for job != nil {
-		outcome := s.config.Execute(job.ctx, job)
-		done := input{job: job, outcome: &outcome}
-		job.cancel()
+		outcome = s.config.Execute(job.ctx, job)
+		done := input{step: job.Step, outcome: &outcome}
+		job.Cancel()
 		job = nil
 		job = s.submit(done, true)
 	}

@@ -30,6 +30,9 @@ func Load(ctx context.Context, store journal.Store, run string) (*machine.State,
 		return nil, nil, err
 	}
 	state, err := machine.Fold(events)
+	if err == nil && journal.CheckAppend(run, 0, events[:1]) != nil {
+		err = fmt.Errorf("%w: it is that of run %.40q", journal.ErrDamaged, state.Run.ID)
+	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("run %s: %w", run, err)
 	}

@@ -46,7 +46,6 @@ type Session struct {
 	machine  *machine.Machine
 	lease    journal.Lease
 	spare    []input
-	jobs     map[*machine.Step]*Job
 	entries  map[*machine.Entry]chan<- machine.Return
 	timer    *time.Timer
 	broken   error // from the store; nothing is recorded or started after it
@@ -55,7 +54,7 @@ type Session struct {
 
 // An input is the end of a step, or anything else to do at the machine. With neither it only flushes.
 type input struct {
-	job     *Job
+	step    *machine.Step
 	outcome *machine.Outcome
 	apply   func(now time.Time)
 	// committed is called once what apply did is durable, or never will be.
@@ -69,15 +68,15 @@ func Create(ctx context.Context, store journal.Store, m *machine.Machine, config
 	if err != nil {
 		return nil, err
 	}
-	s := newSession(ctx, lease, m, config)
+	s := newSession(ctx, store, lease, m, config)
 	s.publish(out.Events)
 	s.begin(ctx, &out)
 	return s, nil
 }
 
 // Resume begins a session on a run that m has just resumed, after its past events.
-func Resume(ctx context.Context, lease journal.Lease, past []journal.Event, m *machine.Machine, config Config) *Session {
-	s := newSession(ctx, lease, m, config)
+func Resume(ctx context.Context, store journal.Store, lease journal.Lease, past []journal.Event, m *machine.Machine, config Config) *Session {
+	s := newSession(ctx, store, lease, m, config)
 	s.Feed.add(past)
 	out := s.flush(Now(), true)
 	s.begin(ctx, &out)
@@ -87,10 +86,12 @@ func Resume(ctx context.Context, lease journal.Lease, past []journal.Event, m *m
 // Now returns the time as a journal keeps it.
 func Now() time.Time { return time.Now().UTC() }
 
-func newSession(ctx context.Context, lease journal.Lease, m *machine.Machine, config Config) *Session {
+func newSession(ctx context.Context, store journal.Store, lease journal.Lease, m *machine.Machine, config Config) *Session {
+	private, _ := store.(*Private)
 	return &Session{
-		ctx: context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
-		machine: m, lease: lease, jobs: map[*machine.Step]*Job{},
+		Feed: Feed{run: m.Run.ID, events: private},
+		ctx:  context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
+		machine: m, lease: lease,
 	}
 }
 
@@ -139,7 +140,7 @@ func (s *Session) Read(f func(*machine.State, error)) {
 		defer close(done)
 		state := s.machine.State
 		if s.broken != nil { // the machine is ahead of the journal
-			state, _ = machine.Fold(s.Feed.all())
+			state, _ = machine.Fold(s.Feed.read(0))
 		}
 		f(state, s.broken)
 	}}, false)
@@ -216,9 +217,8 @@ func (s *Session) drain(next *Job, keep bool) *Job {
 		}
 		now := Now()
 		for _, in := range batch {
-			if in.job != nil {
-				delete(s.jobs, in.job.Step)
-				s.machine.Done(now, in.job.Step, in.outcome)
+			if in.step != nil {
+				s.machine.Done(now, in.step, in.outcome)
 			} else if in.apply != nil {
 				in.apply(now)
 			}
@@ -267,12 +267,9 @@ func (s *Session) act(out *machine.Output, batch []input) (last *Job) {
 		last = s.newJob(step)
 	}
 	for _, step := range out.Stop {
-		if job := s.jobs[step]; job != nil {
-			job.cancel()
+		if step.Cancel != nil {
+			step.Cancel()
 		}
-	}
-	for _, step := range out.Abandon {
-		delete(s.jobs, step)
 	}
 	for _, r := range out.Returns {
 		s.entries[r.Entry] <- r

@@ -31,9 +31,9 @@ type Ref struct {
 // Ref names a step that is [Step.Portable].
 func (s *Step) Ref() Ref {
 	if s.Op == Request {
-		return Ref{Task: s.Task, N: s.sent}
+		return Ref{Task: s.Task(), N: s.sent}
 	}
-	return Ref{Task: s.Task, Call: s.Call, N: s.Attempt}
+	return Ref{Task: s.Task(), Call: s.Call(), N: s.Attempt}
 }
 
 // Portable reports whether another process can make the step again from the journal and the

@@ -104,7 +104,7 @@ func (m *Machine) advanceTasksWait(c *call) {
 	note := ""
 	switch {
 	case live == 0 || w.Any && unread > 0 || asked > 0 || t.newQuestion():
-	case w.Seconds > 0 && m.due(timer{at: c.waitEnd.Add(m.paused), call: c}, &c.now.timer):
+	case w.Seconds > 0 && m.due(timer{at: c.until.Add(m.paused), call: c}, &c.now.timer):
 		note = textWaitTimedOut
 	default:
 		if !slices.Contains(t.now.waiters, c) {
@@ -159,16 +159,17 @@ type cancelArgs struct {
 }
 
 func (m *Machine) cancelTask(c *call, args cancelArgs) (mistake string) {
+	force := journal.Soft
+	if args.Force {
+		force = journal.Hard
+	}
 	switch t := m.ownTask(c, args.ID); {
 	case t == nil:
-	case args.Force:
-		m.cancel(t, journal.Hard)
-		m.wait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
-	case t.tree.work == 0: // it will end at once
-		m.cancel(t, journal.Soft)
+	case args.Force || t.tree.work == 0: // it will end at once
+		m.cancel(t, force)
 		m.wait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
 	default:
-		m.cancel(t, journal.Soft)
+		m.cancel(t, force)
 		m.succeed(c, fmt.Sprintf(textCancelling, t.ID), nil)
 	}
 	return ""

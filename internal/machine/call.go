@@ -31,7 +31,7 @@ func (m *Machine) advanceCall(c *call) {
 		if tool := m.tool(c); tool != nil && tool.Alone { // a restart forgets this
 			t.now.alone = c
 		}
-		if m.due(timer{at: c.retryAt, call: c}, &c.now.timer) {
+		if m.due(timer{at: c.until, call: c}, &c.now.timer) {
 			m.run(c)
 		}
 	case !c.now.ready && !c.stalled():

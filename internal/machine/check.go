@@ -118,7 +118,7 @@ func (s *State) allUnder(t *Task, ids []string) bool {
 
 // freshCalls reports whether each call in a reply has an id of its own.
 func (s *State) freshCalls(t *Task, parts []chat.Part) bool {
-	var ids map[string]bool
+	ids := map[string]bool{}
 	for _, p := range parts {
 		if p.Call == nil {
 			continue
@@ -126,9 +126,7 @@ func (s *State) freshCalls(t *Task, parts []chat.Part) bool {
 		if p.Call.ID == "" || ids[p.Call.ID] || s.calls[callKey{t, p.Call.ID}] != nil {
 			return false
 		}
-		if len(parts) > 1 {
-			put(&ids, p.Call.ID, true)
-		}
+		ids[p.Call.ID] = true
 	}
 	return true
 }

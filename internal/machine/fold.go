@@ -82,7 +82,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		c.decision, c.wait, c.doubted = nil, nil, s.doubtAbout(c) >= 0
 		s.setState(c, running)
 	case journal.CallRetrying:
-		c.retries, c.retryAt = c.retries+1, e.Retry.At
+		c.retries, c.until = c.retries+1, e.Retry.At
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:
@@ -175,7 +175,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	}
 	t.stint = stint{began: s.Seq}
 	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
-	t.Messages = append(slices.Clip(t.Messages), start.Messages...)
+	t.Messages = append(slices.Grow(slices.Clip(t.Messages), len(start.Messages)+3), start.Messages...) // with room for a turn and an answer
 	if n := len(start.Messages); n > 0 {
 		t.Description = start.Messages[n-1].Text()
 	}
@@ -314,8 +314,9 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	if len(m.Parts) > 0 {
 		t.Messages = append(t.Messages, m)
 	}
-	for _, p := range m.Parts {
+	for i, p := range m.Parts {
 		if p.Call != nil {
+			t.turn = slices.Grow(t.turn, len(m.Parts)-i)
 			c := &call{Call: p.Call, task: t, place: len(t.turn)}
 			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
 			s.reload(c)

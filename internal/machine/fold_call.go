@@ -21,7 +21,7 @@ func (s *State) callWaiting(e *journal.Event, c *call) {
 		t.question, t.told = c, false
 		t.parent.asking = append(t.parent.asking, t)
 	case c.wait.Tasks != nil && c.wait.Tasks.Seconds > 0:
-		c.waitEnd = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.paused)
+		c.until = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.paused)
 	}
 	s.setState(c, waiting)
 }
@@ -92,10 +92,10 @@ func (c *call) budget() string { return cmp.Or(c.effect.Budget, c.Name) }
 // closeTurn puts a turn's results into the history, and settles each retry budget once.
 func (s *State) closeTurn(t *Task) {
 	t.Messages = append(t.Messages, t.results())
-	var charged map[string]bool
+	charged := map[string]bool{}
 	for _, c := range t.turn {
 		if key := c.budget(); c.effect.Retry && !charged[key] {
-			put(&charged, key, true)
+			charged[key] = true
 			put(&t.retries, key, t.retries[key]+1)
 			t.charged = append(t.charged, c)
 		}

@@ -78,7 +78,7 @@ func Repair(history []chat.Message) []chat.Message {
 func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
 	r := *reply
 	r.Parts = validText(r.Parts)
-	var ids map[string]bool
+	ids := map[string]bool{}
 	for i, p := range r.Parts {
 		if p.Call == nil {
 			continue
@@ -87,9 +87,7 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
 		for n, given := taken+i+1, c.ID; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
 			c.ID = fmt.Sprintf("%s_%d", cmp.Or(given, "call"), n)
 		}
-		if i < len(r.Parts)-1 {
-			put(&ids, c.ID, true)
-		}
+		ids[c.ID] = true
 		var ok bool
 		if c.Args, ok = object(p.Call.Args); !ok {
 			c.Malformed = strings.ToValidUTF8(string(p.Call.Args), "\x1a") // a control character, so it stays malformed

@@ -32,7 +32,7 @@ func newBook() *book {
 }
 
 func (b *book) done(s *Step, o *Outcome) {
-	key := [2]string{s.Task, s.Call}
+	key := [2]string{s.Task(), s.Call()}
 	switch {
 	case s.Op != RunTool:
 	case o.Signal == OK || o.Signal == Skip:
@@ -44,14 +44,14 @@ func (b *book) done(s *Step, o *Outcome) {
 
 // checkStart checks a step that the machine wants run.
 func (w *world) checkStart(s *Step) {
-	key, b := [2]string{s.Task, s.Call}, w.book
+	key, b := [2]string{s.Task(), s.Call()}, w.book
 	switch s.Op {
 	case Request:
 		if err := errandtest.CheckHistory(s.Messages); err != nil {
-			w.fatalf("request of %s: %v", s.Task, err)
+			w.fatalf("request of %s: %v", s.Task(), err)
 		}
 		if s.Messages[len(s.Messages)-1].Role == chat.Assistant {
-			w.fatalf("request of %s ends with the model's own message", s.Task)
+			w.fatalf("request of %s ends with the model's own message", s.Task())
 		}
 	case RunTool:
 		if b.toolCalls[key] = true; s.MustAsk || s.Tool.Deferred {
@@ -141,11 +141,11 @@ func (w *world) checkAnswer(t *Task) {
 func (w *world) checkState() {
 	budget, at := w.config.Agent.Budget, map[string]bool{}
 	for _, k := range w.working {
-		if k.Task != journal.Root && (k.Op == Request || k.Op == RunTool) && !k.stopped {
-			at[k.Task] = true
+		if k.Task() != journal.Root && (k.Op == Request || k.Op == RunTool) && !k.stopped {
+			at[k.Task()] = true
 		}
 		if k.task.depth > cmp.Or(budget.Depth, defaultDepth) {
-			w.fatalf("%s is too deep", k.Task)
+			w.fatalf("%s is too deep", k.Task())
 		}
 	}
 	switch usage := w.shadow.Usage; {

@@ -41,7 +41,7 @@ type Machine struct {
 	over    bool
 	leaveBy time.Time // when every step is stopped, once the process is leaving
 
-	steps    map[*Step]bool // in flight
+	steps    []*Step // in flight, in no order
 	lastStep int
 	timers   timers
 	queue    []*Task // waiting for a slot
@@ -61,7 +61,7 @@ type taskNow struct {
 	ready                  []*call // to be started, in order
 	alone                  *call
 	waiters                []*call
-	retryTimer, deadline   time.Time
+	retryTimer, deadline   alarm
 	view                   view
 	memo                   *chat.Memo
 }
@@ -70,19 +70,19 @@ type taskNow struct {
 type callNow struct {
 	step         *Step
 	tool         *Tool
-	entry        *Entry // the tool waiting for it, if it is nested
-	err          error  // what its tool returned, if it is nested
+	entry        *Entry           // the tool waiting for it, if it is nested
+	err          error            // what its tool returned, if it is nested
+	asked        *journal.Pending // what the approver was asked about
+	timer        alarm
 	dirty, ready bool
-	asked        string // the pending id that the approver was asked about
-	timer        time.Time
 }
 
-// Output is what the driver has to do, in the order of the fields.
+// Output is what the driver has to do, in the order of the fields. The machine reuses
+// Events and Start after its next input.
 type Output struct {
 	Events  []journal.Event
 	Start   []*Step // report each with [Machine.Done]
 	Stop    []*Step // cancel their contexts
-	Abandon []*Step // stop waiting for them
 	Returns []Return
 	Warn    []journal.Task // failures that the caller will not otherwise hear of
 	// Wake is when to call Flush again at the latest, or zero.
@@ -93,7 +93,7 @@ type Output struct {
 
 // New returns a machine for a run in the given state, which is nil for a new run.
 func New(state *State, config Config) *Machine {
-	return &Machine{State: cmp.Or(state, new(State)), config: config, steps: map[*Step]bool{}}
+	return &Machine{State: cmp.Or(state, new(State)), config: config}
 }
 
 // Start begins a run from a history and a prompt, either of which may be empty.
@@ -180,11 +180,19 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.finish()
 	}
 	out := m.out
-	m.out, out.Events = Output{Events: out.Events[len(out.Events):]}, slices.Clip(out.Events)
+	m.out = Output{Events: reuse(out.Events), Start: reuse(out.Start)}
 	if out.Over = m.over; !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
 	}
 	return out
+}
+
+// reuse empties a list, and keeps its array unless a burst has made that large.
+func reuse[T any](list []T) []T {
+	if cap(list) > 256 {
+		return nil
+	}
+	return list[:0]
 }
 
 // advance moves everything that was touched as far as it can go without the driver.
@@ -240,8 +248,8 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	if c != nil {
 		e.Call = c.ID
 	}
-	if n := len(m.out.Events); n == cap(m.out.Events) { // outputs share arrays, since most have few events
-		m.out.Events = slices.Grow(m.out.Events, max(n/4, min(18+m.Seq/4, 256)))
+	if n := len(m.out.Events); n == cap(m.out.Events) { // in fewer steps than append would, as events are large
+		m.out.Events = slices.Grow(m.out.Events, max(n, 3))
 	}
 	m.out.Events = append(m.out.Events, e)
 	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)

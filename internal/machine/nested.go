@@ -50,7 +50,7 @@ type Return struct {
 func (m *Machine) Enter(now time.Time, e *Entry) {
 	m.now = now
 	s := e.From
-	if !m.steps[s] || s.stopped != 0 || s.call == nil {
+	if !s.flying || s.stopped != 0 || s.call == nil {
 		m.out.Returns = append(m.out.Returns, Return{Entry: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled)})
 	} else if e.Tool != nil {
 		m.enterCall(s, e)

@@ -57,8 +57,8 @@ func (m *Machine) advanceParked(c *call) {
 		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textExpired}})
 		return
 	}
-	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p.ID && m.Stop == nil {
-		c.now.asked = p.ID
+	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p && m.Stop == nil {
+		c.now.asked = p
 		m.launch(c.task, c, &Step{Op: AskApprover, Pending: p, Attempt: 1})
 	}
 	m.returnCall(c)

@@ -48,9 +48,10 @@ func (m *Machine) launchRequest(t *Task, s *Scope) {
 	if t.now.memo == nil {
 		t.now.memo = new(chat.Memo)
 	}
+	s.offer() // worked out now, so that the step only reads it
 	m.launch(t, nil, &Step{
 		Op: Request, Attempt: t.attempt + 1, sent: t.Attempts, Text: t.instructions,
-		Messages: t.now.view.of(t.Messages, s.Agent), Tools: s.offer(), Memo: t.now.memo,
+		Messages: t.now.view.of(t.Messages, s.Agent), Memo: t.now.memo,
 	})
 }
 

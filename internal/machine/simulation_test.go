@@ -154,7 +154,7 @@ func (w *world) flush() {
 		w.checkStart(s)
 		w.working = append(w.working, &work{Step: s})
 	}
-	w.working = slices.DeleteFunc(w.working, func(k *work) bool { return slices.Contains(out.Abandon, k.Step) })
+	w.working = slices.DeleteFunc(w.working, func(k *work) bool { return !k.flying })
 	for _, k := range w.working {
 		k.stopped = k.stopped || slices.Contains(out.Stop, k.Step)
 		for _, r := range out.Returns {
@@ -325,7 +325,7 @@ func (w *world) reply(k *work) *Outcome {
 	r := &chat.Reply{Usage: chat.Usage{InputTokens: 10, OutputTokens: 5}}
 	o := &Outcome{Reply: r}
 	switch n := w.rand.IntN(100); {
-	case w.calm || n < 25 && (k.Task != journal.Root || n < 8):
+	case w.calm || n < 25 && (k.Task() != journal.Root || n < 8):
 		w.answers++
 		r.Parts = []chat.Part{chat.TextPart(fmt.Sprintf("<answer %d>", w.answers))}
 	case n < 85:
@@ -344,7 +344,7 @@ func (w *world) reply(k *work) *Outcome {
 }
 
 func (w *world) call(k *work) *chat.Call {
-	name, id := pick(w, k.Tools...).Name, "nobody"
+	name, id := pick(w, k.Tools()...).Name, "nobody"
 	if children := k.task.children; len(children) > 0 && w.chance(90) {
 		id = pick(w, children...).ID
 	}

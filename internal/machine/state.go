@@ -57,7 +57,6 @@ type Task struct {
 	awaiter      *call  // the parent's call that its end settles
 	host         *call  // the call whose tool runs it by hand
 	key          string // of its input, if it is run by hand
-	listed       bool   // in State.listing
 
 	stint                  // what starts afresh when the task is continued
 	made   []*Task         // the first task of each subagent that it made
@@ -70,22 +69,20 @@ type Task struct {
 
 	own, tree load // of the task with its calls; of it and all below it
 	self      load // what its phase adds to own
+	listed    bool // in State.listing
 
 	now taskNow
 }
 
 // A stint is one run of a task, from its start or continuation to its end.
 type stint struct {
-	began        int // the Seq before its TaskStarted
-	phase        phase
+	began        int            // the Seq before its TaskStarted
 	ending       *journal.Event // TaskEnding
 	force        journal.Force
-	prepared     bool
 	instructions string
 	limits       *journal.Limits
 	spent        chat.Usage
-	reserved     bool // the next attempt is of a request that is already counted
-	attempt      int  // failed attempts at this request
+	attempt      int // failed attempts at this request
 	retryAt      time.Time
 	inbox        []string
 	turn         []*call
@@ -99,9 +96,13 @@ type stint struct {
 	looping      string // a tool that keeps failing in the same way
 	questions    int
 	question     *call
-	told         bool // the parent knows of its end, or of its question
 	elapsed      time.Duration
 	since        time.Time // when its clock last started; zero while it stands still
+
+	phase    phase
+	prepared bool
+	reserved bool // the next attempt is of a request that is already counted
+	told     bool // the parent knows of its end, or of its question
 }
 
 // A callState is where a call is on its way to a result.
@@ -110,7 +111,7 @@ type callState uint8
 const (
 	fresh    callState = iota // to be started, or started again after a decision
 	running                   // or it was when its process ended
-	retrying                  // at retryAt
+	retrying                  // at until
 	waiting                   // for what wait says
 	parked
 	settled
@@ -119,21 +120,16 @@ const (
 type call struct {
 	*chat.Call
 	task    *Task
-	place   int // in its turn
-	state   callState
-	attempt int // starts so far
-	retries int // transient failures so far
-	retryAt time.Time
+	place   int       // in its turn
+	attempt int       // starts so far
+	retries int       // transient failures so far
+	until   time.Time // its next attempt, or the end of a timed wait on the clock that State.paused corrects
 	wait    *journal.Wait
-	waitEnd time.Time // of a timed wait, on the clock that State.paused corrects
-	child   *Task     // the task that it waits for
+	child   *Task // the task that it waits for
 
 	pending  *journal.Pending  // its last
 	decision *journal.Decision // on pending, until it is acted on
-	approved bool
-	agreed   json.RawMessage // the arguments that were approved
-	edited   bool
-	doubted  bool // when its last attempt began, the same call had been lost with its effect unknown
+	agreed   json.RawMessage   // the arguments that were approved
 
 	outer *call
 	key   string // of a nested call
@@ -144,18 +140,26 @@ type call struct {
 	effect  *journal.Effect
 	failure *journal.Failure
 
-	load load
-	now  callNow
+	state    callState
+	approved bool
+	edited   bool
+	doubted  bool // when its last attempt began, the same call had been lost with its effect unknown
+	load     load
+	now      callNow
 }
 
 // A load counts what is going on in a call, a task or a tree.
 type load struct {
-	busy   int // things that can advance by themselves
-	work   int // things that need a slot
-	parked int
+	busy   int32 // things that can advance by themselves
+	work   int32 // things that need a slot
+	parked int32
 }
 
-func (l *load) add(sign int, d load) {
+func loadOf(busy, work, parked bool) load {
+	return load{int32(count(busy)), int32(count(work)), int32(count(parked))}
+}
+
+func (l *load) add(sign int32, d load) {
 	l.busy += sign * d.busy
 	l.work += sign * d.work
 	l.parked += sign * d.parked
@@ -190,7 +194,7 @@ func count(b bool) int {
 func (s *State) setPhase(t *Task, p phase) {
 	t.phase = p
 	works := p == requesting || p == backingOff
-	s.shift(t, &t.self, load{busy: count(works || p == ready), work: count(works)})
+	s.shift(t, &t.self, loadOf(works || p == ready, works, false))
 }
 
 func (c *call) isActive() bool { return c.outer == nil && (c.state == running || c.state == retrying) }
@@ -209,11 +213,7 @@ func (c *call) hosting() bool {
 }
 
 func (s *State) reload(c *call) {
-	s.shift(c.task, &c.load, load{
-		busy:   count(c.state == fresh && c.outer == nil || c.isActive()),
-		work:   count(c.isActive() && !c.hosting()),
-		parked: count(c.state == parked),
-	})
+	s.shift(c.task, &c.load, loadOf(c.state == fresh && c.outer == nil || c.isActive(), c.isActive() && !c.hosting(), c.state == parked))
 }
 
 // Resumable reports whether the run has yet to end for good.
@@ -232,6 +232,7 @@ func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
 	slices.SortStableFunc(calls, func(a, b *call) int {
 		return cmp.Or(a.task.began-b.task.began, a.outermost().place-b.outermost().place)
 	})
+	pending = slices.Grow(pending, len(calls))
 	for _, c := range calls {
 		pending = append(pending, *c.pending)
 	}

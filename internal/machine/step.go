@@ -23,42 +23,59 @@ const (
 	AskApprover               // put a parked call to the approver
 )
 
-// A Step is user code that the driver must run. It carries all that the code needs, and
-// its exported fields do not change, so it can be read on any goroutine.
+// A Step is user code that the driver must run. It carries all that the code needs, and what
+// it exports does not change once it has started, so it can be read on any goroutine.
 type Step struct {
 	ID      int // unique within one machine
-	Op      Op
 	Scope   *Scope
-	Task    string
-	Path    string
 	Attempt int // from 1
+	// Cancel is where the driver keeps how to stop the step. The machine never calls it.
+	Cancel func()
 
 	// Text is the task's description for Prepare, its computed instructions for Request,
 	// and the result for AfterTask.
 	Text     string
 	Messages []chat.Message
-	Tools    []chat.ToolSpec
 	Memo     *chat.Memo
 
-	Call     string
 	Tool     *Tool
 	Args     json.RawMessage // possibly malformed
 	Agreed   json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
-	Approved bool
-	MustAsk  bool   // once the arguments are valid, park for approval
-	Last     bool   // Transient will not be retried
-	Entry    *Entry // of a raw call
+	Entry    *Entry          // of a raw call
 	Pending  *journal.Pending
+	Op       Op
+	Approved bool
+	MustAsk  bool // once the arguments are valid, park for approval
+	Last     bool // Transient will not be retried
 
+	flying   bool
+	blocked  bool // a nested call or run has parked
+	stopped  stopReason
+	onExpiry stopReason // why it is stopped at its deadline
+	deadline time.Time  // when it is stopped or, once stopped, abandoned
+	place    int        // in Machine.steps
 	task     *Task
 	call     *call
-	sent     int        // which of all its task's requests it is
-	deadline time.Time  // when it is stopped or, once stopped, abandoned
-	onExpiry stopReason // why it is stopped at its deadline
-	stopped  stopReason
+	sent     int            // which of all its task's requests it is
 	entered  map[string]int // how often its tool has made each nested call or run
-	blocked  bool           // one of those has parked
 }
+
+// Task returns the id of the step's task.
+func (s *Step) Task() string { return s.task.ID }
+
+// Path returns the path of its agent.
+func (s *Step) Path() string { return s.task.Path }
+
+// Call returns the id of its call, or "".
+func (s *Step) Call() string {
+	if s.call == nil {
+		return ""
+	}
+	return s.call.ID
+}
+
+// Tools returns what a request declares.
+func (s *Step) Tools() []chat.ToolSpec { return s.Scope.offer() }
 
 type stopReason uint8
 
@@ -131,7 +148,7 @@ func (m *Machine) Done(now time.Time, s *Step, o *Outcome) {
 }
 
 func (m *Machine) done(s *Step, o *Outcome) {
-	if !m.steps[s] {
+	if !s.flying {
 		return
 	}
 	m.release(s)
@@ -154,20 +171,24 @@ func (m *Machine) done(s *Step, o *Outcome) {
 // launch hands a step to the driver.
 func (m *Machine) launch(t *Task, c *call, s *Step) {
 	m.lastStep++
-	s.ID, s.Scope, s.Task, s.Path, s.task, s.call = m.lastStep, m.scope(t), t.ID, t.Path, t, c
+	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
 	if c != nil {
-		s.Call, c.now.step = c.ID, s
+		c.now.step = s
 	} else {
 		t.now.step = s
 	}
-	m.steps[s], m.out.Start = true, append(m.out.Start, s)
+	s.flying, s.place = true, len(m.steps)
+	m.steps, m.out.Start = append(m.steps, s), append(m.out.Start, s)
 	if !m.leaveBy.IsZero() {
 		m.stopBy(s, m.leaveBy, halted)
 	}
 }
 
 func (m *Machine) release(s *Step) {
-	delete(m.steps, s)
+	last := len(m.steps) - 1
+	s.flying, m.steps[last].place = false, s.place
+	m.steps[s.place] = m.steps[last]
+	m.steps = slices.Delete(m.steps, last, last+1)
 	if s.call != nil {
 		s.call.now.step = nil
 		m.touchCall(s.call)
@@ -192,7 +213,7 @@ func (m *Machine) stop(s *Step, why stopReason) {
 // drop cancels a step and forgets it at once.
 func (m *Machine) drop(s *Step) {
 	if s != nil {
-		m.out.Stop, m.out.Abandon = append(m.out.Stop, s), append(m.out.Abandon, s)
+		m.out.Stop = append(m.out.Stop, s)
 		m.release(s)
 	}
 }
@@ -211,23 +232,17 @@ func (m *Machine) expireAt(s *Step, at time.Time, why stopReason) {
 
 func (m *Machine) expire(s *Step) {
 	switch {
-	case !m.steps[s] || m.now.Before(s.deadline):
+	case !s.flying || m.now.Before(s.deadline):
 	case s.stopped == 0:
 		m.stop(s, s.onExpiry)
 	default:
-		m.out.Abandon = append(m.out.Abandon, s)
 		m.done(s, &Outcome{Signal: Lost})
 	}
 }
 
-// inFlight returns the steps in the order in which they were started.
-func (m *Machine) inFlight() []*Step {
-	steps := make([]*Step, 0, len(m.steps))
-	for s := range m.steps {
-		steps = append(steps, s)
-	}
-	slices.SortFunc(steps, func(a, b *Step) int { return cmp.Compare(a.ID, b.ID) })
-	return steps
+// InFlight returns the steps that the machine waits for, in the order in which they were started.
+func (m *Machine) InFlight() []*Step {
+	return slices.SortedFunc(slices.Values(m.steps), func(a, b *Step) int { return cmp.Compare(a.ID, b.ID) })
 }
 
 // Repeatable reports whether the step can be given up and run again without harm.

@@ -33,7 +33,7 @@ func (m *Machine) halt(t *Task, f *journal.Failure) {
 		return
 	}
 	m.emit(t, nil, journal.Event{Kind: journal.RunStopping, Failure: f})
-	for _, s := range m.inFlight() {
+	for _, s := range m.InFlight() {
 		switch {
 		case s.Op == AskApprover:
 			m.drop(s)
@@ -55,7 +55,7 @@ func (m *Machine) Leave(now time.Time) {
 	}
 	m.halt(nil, newFailure(nil, journal.Departure, errors.New("the process left the run before it had finished")))
 	m.leaveBy = now.Add(Grace)
-	for _, s := range m.inFlight() {
+	for _, s := range m.InFlight() {
 		if s.Repeatable() && s.Entry == nil {
 			m.stop(s, halted)
 		} else {

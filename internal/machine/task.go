@@ -196,7 +196,7 @@ func (m *Machine) admit() bool {
 // starved reports whether no slot will come free by itself: all are held by tools that wait
 // for what is nested in them, or by lost work that no tool has picked up again.
 func (m *Machine) starved() bool {
-	for s := range m.steps {
+	for _, s := range m.steps {
 		if s.call == nil || s.Op != AskApprover && !s.call.hosting() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
 			return false
 		}

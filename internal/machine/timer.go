@@ -17,7 +17,7 @@ type timer struct {
 
 // isRetry reports whether a failed step is waiting for this timer.
 func (t timer) isRetry() bool {
-	return t.call != nil && t.call.state == retrying && t.call.retryAt.Equal(t.at) ||
+	return t.call != nil && t.call.state == retrying && t.call.until.Equal(t.at) ||
 		t.task != nil && t.task.phase == backingOff && t.task.retryAt.Equal(t.at)
 }
 
@@ -36,13 +36,16 @@ func (h *timers) Pop() any {
 	return t
 }
 
+// An alarm is the time for which a timer has been set, in Unix nanoseconds.
+type alarm int64
+
 // due reports whether t's time has come. If not it sets the timer, unless *set shows that it is.
-func (m *Machine) due(t timer, set *time.Time) bool {
+func (m *Machine) due(t timer, set *alarm) bool {
 	if !m.now.Before(t.at) {
 		return true
 	}
-	if !set.Equal(t.at) {
-		*set = t.at
+	if at := alarm(t.at.UnixNano()); *set != at {
+		*set = at
 		m.timers.add(t)
 	}
 	return false

@@ -12,9 +12,9 @@ func Visible(s *machine.Step) bool { return s.Op == machine.Request || s.Op == m
 // Title names a visible step, as "lead/payer: pay".
 func Title(s *machine.Step) string {
 	if s.Op == machine.Request {
-		return s.Path + ": model request"
+		return s.Path() + ": model request"
 	}
-	return fmt.Sprintf("%s: %s", s.Path, s.Tool.Name)
+	return fmt.Sprintf("%s: %s", s.Path(), s.Tool.Name)
 }
 
 var summaries = map[machine.Signal]string{

@@ -114,7 +114,7 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	}
 	here := config.Execute
 	config.Execute = func(ctx context.Context, job *driver.Job) machine.Outcome { return shift.Execute(ctx, job, here) }
-	return driver.Resume(context.WithoutCancel(ctx), requeuing{lease}, past, m, config), nil
+	return driver.Resume(context.WithoutCancel(ctx), nil, requeuing{lease}, past, m, config), nil
 }
 
 // ConfigureSteps compiles the agent for a process that executes a run's steps but does not own
