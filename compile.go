@@ -84,7 +84,7 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 			c.mistake(path, "%q is no built-in tool, so its description cannot be replaced", name)
 		}
 	}
-	m.Tools = c.tools(a, path)
+	c.tools(a, m, path)
 	if len(a.Subagents) > 0 || a.Improvise != nil {
 		if c.seen == nil {
 			c.seen = map[*Agent]*machine.Agent{}
@@ -164,7 +164,7 @@ func (c *compiler) subagent(sub *Subagent, path string, priced bool) machine.Sub
 	return m
 }
 
-func (c *compiler) tools(a *Agent, path string) []machine.Tool {
+func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 	tools := a.Tools
 	for _, set := range a.Toolsets {
 		more, release, err := set.Open(c.ctx)
@@ -176,18 +176,17 @@ func (c *compiler) tools(a *Agent, path string) []machine.Tool {
 			c.releases = append(c.releases, release)
 		}
 	}
-	compiled := make([]machine.Tool, 0, len(tools))
+	m.Tools = make([]machine.Tool, 0, len(tools))
 	for i := range tools {
 		t := &tools[i]
 		if err := t.check(); err != nil {
 			c.mistake(path, "%w", err)
-		} else if slices.ContainsFunc(compiled, func(other machine.Tool) bool { return other.Name == t.Name }) {
+		} else if m.HasTool(t.Name) {
 			c.mistake(path, "it has two tools named %q", t.Name)
 		} else {
-			compiled = append(compiled, t.settings())
+			m.Tools = append(m.Tools, t.settings())
 		}
 	}
-	return compiled
 }
 
 func (t *Tool) check() error {

@@ -56,7 +56,7 @@ func (p *pipeline) run() error {
 		return p.Err()
 	}
 	p.stage = machine.InBody
-	if err := protect(func() (err error) { p.result, err = body(p.execution); return err }); err != nil {
+	if err := protect(func() (err error) { p.result, err = body.run(p.execution); return err }); err != nil {
 		return p.onError(err)
 	}
 	return p.after()

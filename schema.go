@@ -107,11 +107,11 @@ func (s *schema) checkArgs(args json.RawMessage) error {
 // likeV1 decodes as encoding/json does, but without first checking JSON that has been checked.
 var likeV1 = jsonv2.JoinOptions(jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 
-func decodeArgs[In any](args json.RawMessage) (in In, err error) {
-	if err := jsonv2.Unmarshal(args, &in, likeV1); err != nil {
-		return in, Retry("%s%s", machine.TextInvalid, strings.TrimPrefix(err.Error(), "json: "))
+func decodeArgs[In any](args json.RawMessage, in *In) error {
+	if err := jsonv2.Unmarshal(args, in, likeV1); err != nil {
+		return Retry("%s%s", machine.TextInvalid, machine.Mismatch(err))
 	}
-	return in, nil
+	return nil
 }
 
 // marshal encodes a user's value for a model, which has no use for HTML escapes.

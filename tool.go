@@ -40,7 +40,23 @@ type Tool struct {
 	decode func(args json.RawMessage) (body, error)
 }
 
-type body func(context.Context) (Content, error)
+// A body is a tool's function with its arguments.
+type body interface {
+	run(context.Context) (Content, error)
+}
+
+type typedBody[In, Out any] struct {
+	f  func(context.Context, In) (Out, error)
+	in In
+}
+
+func (b *typedBody[In, Out]) run(ctx context.Context) (Content, error) {
+	out, err := b.f(ctx, b.in)
+	if err != nil {
+		return Content{}, err
+	}
+	return contentOf(out)
+}
 
 // NewTool makes a tool from a function. In is a struct, from which the schema is made: a field
 // is required unless its json tag has omitempty or omitzero, and its jsonschema tag describes it.
@@ -68,14 +84,8 @@ func newTool[In, Out any](name, description string, s *schema, run func(context.
 	t := Tool{Name: name, Description: description, schema: s}
 	if run != nil {
 		t.decode = func(args json.RawMessage) (body, error) {
-			in, err := decodeArgs[In](args)
-			return func(ctx context.Context) (Content, error) {
-				out, err := run(ctx, in)
-				if err != nil {
-					return Content{}, err
-				}
-				return contentOf(out)
-			}, err
+			b := &typedBody[In, Out]{f: run}
+			return b, decodeArgs(args, &b.in)
 		}
 	}
 	return t
@@ -84,8 +94,8 @@ func newTool[In, Out any](name, description string, s *schema, run func(context.
 // Validator adapts a function of typed arguments for [Tool.Validate].
 func Validator[In any](check func(context.Context, In) error) func(context.Context, json.RawMessage) error {
 	return func(ctx context.Context, args json.RawMessage) error {
-		in, err := decodeArgs[In](args)
-		if err != nil {
+		var in In
+		if err := decodeArgs(args, &in); err != nil {
 			return err
 		}
 		return check(ctx, in)
@@ -105,8 +115,8 @@ type Content struct {
 	Files []chat.File
 }
 
-func contentOf(value any) (Content, error) {
-	switch v := value.(type) {
+func contentOf[T any](value T) (Content, error) {
+	switch v := any(value).(type) {
 	case nil:
 		return Content{}, nil
 	case string:

@@ -13,7 +13,7 @@ type compactLog struct {
 	len    int
 }
 
-const chunkLen = 8
+const chunkLen = 20
 
 // A record is an event that has at most one detail, as nearly all do. Any other is kept whole, as its detail.
 type record struct {
@@ -36,36 +36,29 @@ func (l *compactLog) add(e *Event) {
 	if l.len%chunkLen == 0 {
 		l.chunks = append(l.chunks, new([chunkLen]record))
 	}
-	l.chunks[l.len/chunkLen][l.len%chunkLen] = recordOf(e)
+	if r := &l.chunks[l.len/chunkLen][l.len%chunkLen]; !r.hold(e) {
+		*r = record{detail: new(*e)}
+	}
 	l.len++
 }
 
-func recordOf(e *Event) record {
-	r, rest := record{task: e.Task, call: e.Call, time: e.Time.UnixNano()}, *e
+// hold fills a record from an event, and reports whether that left nothing out.
+func (r *record) hold(e *Event) bool {
 	kind, status := slices.Index(compactKinds, e.Kind), slices.Index(compactStatuses, e.Status)
-	r.kind, r.status = uint8(kind), uint8(status)
-	_ = take(&r, &rest.Result) || take(&r, &rest.Reply) || take(&r, &rest.Start) || take(&r, &rest.Wait) ||
-		take(&r, &rest.Pending) || take(&r, &rest.Decision) || take(&r, &rest.Run)
-	if kind < 0 || status < 0 || time.Unix(0, r.time).UTC() != e.Time || rest.hasDetails() { //nolint:staticcheck // the zone counts too
-		return record{detail: new(*e)}
-	}
-	return r
+	r.task, r.call, r.time, r.kind, r.status = e.Task, e.Call, e.Time.UnixNano(), uint8(kind), uint8(status)
+	return kind >= 0 && status >= 0 && time.Unix(0, r.time).UTC() == e.Time && //nolint:staticcheck // the zone counts too
+		e.Text == "" && e.Trace == "" && e.Letter == "" && e.Force == 0 && !e.Last && e.Reported == nil &&
+		e.Limits == nil && e.Delta == nil && e.Retry == nil && e.Nested == nil && e.Effect == nil && e.Failure == nil &&
+		hold(r, e.Result) && hold(r, e.Reply) && hold(r, e.Start) && hold(r, e.Wait) &&
+		hold(r, e.Pending) && hold(r, e.Decision) && hold(r, e.Run)
 }
 
-// take moves a detail, if it is set, into r.
-func take[T any](r *record, detail **T) bool {
-	if *detail == nil {
-		return false
+func hold[T any](r *record, detail *T) bool {
+	if detail != nil && r.detail == nil {
+		r.detail = detail
+		return true
 	}
-	r.detail, *detail = *detail, nil
-	return true
-}
-
-// hasDetails reports whether any field is set that a record has no place for.
-func (e *Event) hasDetails() bool {
-	return e.Text != "" || e.Trace != "" || e.Letter != "" || e.Force != 0 || e.Last || e.Reported != nil ||
-		e.Run != nil || e.Start != nil || e.Limits != nil || e.Reply != nil || e.Delta != nil || e.Retry != nil || e.Nested != nil ||
-		e.Wait != nil || e.Pending != nil || e.Decision != nil || e.Result != nil || e.Effect != nil || e.Failure != nil
+	return detail == nil
 }
 
 // after returns the events whose Seq is greater than seq.

@@ -203,6 +203,9 @@ func (a *Agent) subagent(name string) *Subagent {
 	return nil
 }
 
+// HasTool reports whether the agent has a tool of its own with that name.
+func (a *Agent) HasTool(name string) bool { return a.tool(name) != nil }
+
 func (a *Agent) tool(name string) *Tool {
 	for i := range a.Tools {
 		if a.Tools[i].Name == name {

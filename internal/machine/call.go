@@ -35,6 +35,9 @@ func (m *Machine) advanceCall(c *call) {
 			m.run(c)
 		}
 	case !c.now.ready && !c.stalled():
+		if t.now.ready == nil {
+			t.now.ready = make([]*call, 0, t.open)
+		}
 		c.now.ready, t.now.ready = true, append(t.now.ready, c)
 		m.touch(t)
 	}
@@ -48,6 +51,9 @@ func (m *Machine) startCalls(t *Task) {
 			return
 		}
 		c.now.ready, t.now.ready = false, t.now.ready[1:]
+	}
+	if len(t.now.ready) == 0 {
+		t.now.ready = nil
 	}
 }
 

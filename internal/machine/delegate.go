@@ -1,9 +1,7 @@
 package machine
 
 import (
-	"bytes"
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,44 +29,6 @@ type taskArgs struct {
 	Instructions string   `json:"instructions"`
 	Tools        []string `json:"tools"`
 	Model        string   `json:"model"`
-}
-
-// builtin carries out a call of one of the machine's own tools.
-func (m *Machine) builtin(c *call, args json.RawMessage) {
-	if c.task.ending != nil {
-		m.interrupt(c, textNotRun)
-		return
-	}
-	switch c.Name {
-	case toolTask:
-		withArgs(m, c, args, m.delegate)
-	case toolCheck:
-		withArgs(m, c, args, m.checkTask)
-	case toolWait:
-		withArgs(m, c, args, m.waitTasks)
-	case toolMessage:
-		withArgs(m, c, args, m.messageTask)
-	case toolCancel:
-		withArgs(m, c, args, m.cancelTask)
-	case toolAsk:
-		withArgs(m, c, args, m.askParent)
-	default:
-		m.correct(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
-	}
-}
-
-// withArgs decodes a call's arguments for do, which returns what is wrong with them, if anything.
-func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A) (mistake string)) {
-	var args A
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.DisallowUnknownFields()
-	if c.Malformed != "" && string(data) == c.Malformed {
-		m.correct(c, TextNotObject, "", nil)
-	} else if err := dec.Decode(&args); err != nil {
-		m.correct(c, TextInvalid+strings.TrimPrefix(err.Error(), "json: "), "", nil)
-	} else if mistake := do(c, args); mistake != "" {
-		m.correct(c, TextInvalid+mistake, "", nil)
-	}
 }
 
 func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {

@@ -314,10 +314,12 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	if len(m.Parts) > 0 {
 		t.Messages = append(t.Messages, m)
 	}
-	for i, p := range m.Parts {
+	calls := make([]call, countCalls(m.Parts))
+	t.turn = slices.Grow(t.turn, len(calls))
+	for _, p := range m.Parts {
 		if p.Call != nil {
-			t.turn = slices.Grow(t.turn, len(m.Parts)-i)
-			c := &call{Call: p.Call, task: t, place: len(t.turn)}
+			c := &calls[len(t.turn)]
+			c.Call, c.task, c.place = p.Call, t, len(t.turn)
 			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
 			s.reload(c)
 		}

@@ -78,12 +78,13 @@ func Repair(history []chat.Message) []chat.Message {
 func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
 	r := *reply
 	r.Parts = validText(r.Parts)
-	ids := map[string]bool{}
+	ids, calls := map[string]bool{}, make([]chat.Call, countCalls(r.Parts))
 	for i, p := range r.Parts {
 		if p.Call == nil {
 			continue
 		}
-		c := &chat.Call{ID: valid(p.Call.ID), Name: valid(p.Call.Name), Malformed: p.Call.Malformed}
+		c := &calls[len(ids)]
+		c.ID, c.Name, c.Malformed = valid(p.Call.ID), valid(p.Call.Name), p.Call.Malformed
 		for n, given := taken+i+1, c.ID; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
 			c.ID = fmt.Sprintf("%s_%d", cmp.Or(given, "call"), n)
 		}
@@ -130,6 +131,9 @@ func valid(text string) string {
 	return strings.ToValidUTF8(text, "\uFFFD")
 }
 
-func hasCalls(m chat.Message) bool {
-	return slices.ContainsFunc(m.Parts, func(p chat.Part) bool { return p.Call != nil })
+func countCalls(parts []chat.Part) (n int) {
+	for i := range parts {
+		n += count(parts[i].Call != nil)
+	}
+	return n
 }

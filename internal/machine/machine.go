@@ -50,6 +50,13 @@ type Machine struct {
 	dirtyCalls []*call
 	dirtyTasks []*Task
 	changed    []*Task
+
+	// The first arrays of those lists, which a small run never outgrows.
+	small struct {
+		steps, start   [4]*Step
+		calls          [4]*call
+		tasks, changed [2]*Task
+	}
 }
 
 // taskNow is what the machine knows of a task beyond its events. A restart loses it.
@@ -93,7 +100,13 @@ type Output struct {
 
 // New returns a machine for a run in the given state, which is nil for a new run.
 func New(state *State, config Config) *Machine {
-	return &Machine{State: cmp.Or(state, new(State)), config: config}
+	if state == nil {
+		state = new(State)
+	}
+	m := &Machine{State: state, config: config}
+	m.steps, m.out.Start = m.small.steps[:0], m.small.start[:0]
+	m.dirtyCalls, m.dirtyTasks, m.changed = m.small.calls[:0], m.small.tasks[:0], m.small.changed[:0]
+	return m
 }
 
 // Start begins a run from a history and a prompt, either of which may be empty.
@@ -189,7 +202,7 @@ func (m *Machine) Flush(now time.Time) Output {
 
 // reuse empties a list, and keeps its array unless a burst has made that large.
 func reuse[T any](list []T) []T {
-	if cap(list) > 256 {
+	if cap(list) > 1024 {
 		return nil
 	}
 	return list[:0]

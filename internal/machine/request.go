@@ -153,7 +153,7 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 		return f
 	}
 	m := reply.Message()
-	calls := hasCalls(m)
+	calls := countCalls(m.Parts) > 0
 	switch {
 	case o.Signal != OK && o.Signal != Correct:
 		return at(t, o.Failure), ""
@@ -180,4 +180,4 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 }
 
 // IsAnswer reports whether a reply is a whole answer, which an output type must then check.
-func IsAnswer(reply *chat.Reply) bool { return reply.Stop == chat.Done && !hasCalls(reply.Message()) }
+func IsAnswer(reply *chat.Reply) bool { return reply.Stop == chat.Done && countCalls(reply.Parts) == 0 }

@@ -82,7 +82,7 @@ func (u *chatUsage) usage() chat.Usage {
 type completion struct {
 	identity string
 	emit     func(chat.Delta) // nil for a plain reply
-	reply    chat.Reply
+	reply    *chat.Reply
 
 	text, reasoning, refusal strings.Builder
 	tags                     thinkSplitter
@@ -98,8 +98,10 @@ type completion struct {
 }
 
 type partialCall struct {
-	callDelta
-	args []byte
+	index    *int
+	id, name string
+	args     []byte
+	extra    jsontext.Value
 }
 
 // A detail is an entry of reasoning_details, whose text may come in pieces.
@@ -109,9 +111,9 @@ type detail struct {
 }
 
 func (a *chatAPI) Decode(data []byte) (*chat.Reply, error) {
-	c := completion{identity: a.identity}
+	c := completion{identity: a.identity, reply: new(chat.Reply)}
 	if err := c.add(data); err != nil {
-		return &c.reply, err
+		return c.reply, err
 	}
 	if !c.answered {
 		return nil, wire.ErrNoReply
@@ -120,7 +122,7 @@ func (a *chatAPI) Decode(data []byte) (*chat.Reply, error) {
 }
 
 func (a *chatAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
-	c := completion{identity: a.identity, emit: emit}
+	c := completion{identity: a.identity, emit: emit, reply: new(chat.Reply)}
 	events := wire.Events{R: r}
 	for {
 		data, err := events.Next()
@@ -135,13 +137,13 @@ func (a *chatAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, e
 			err = c.add(data)
 		}
 		if _, reported := errors.AsType[*wire.Failure](err); reported {
-			return &c.reply, err
+			return c.reply, err
 		}
 		if err != nil && c.finish != "" { // only the usage can be missing
 			return c.result()
 		}
 		if err != nil {
-			return &c.reply, wire.Broken(err)
+			return c.reply, wire.Broken(err)
 		}
 	}
 }
@@ -247,6 +249,7 @@ func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
 	if len(d.ToolCalls) == 0 && d.FunctionCall.Name+wire.Text(d.FunctionCall.Arguments.Value) != "" {
 		d.ToolCalls = []callDelta{{Function: d.FunctionCall}}
 	}
+	c.calls = slices.Grow(c.calls, len(d.ToolCalls))
 	for _, call := range d.ToolCalls {
 		c.addCall(call)
 		if pieces++; call.Function.Name == "" {
@@ -312,23 +315,23 @@ func (c *completion) addDetail(o wire.Object) string {
 
 func (c *completion) addCall(d callDelta) {
 	i := len(c.calls) - 1
-	for d.Index != nil && i >= 0 && (c.calls[i].Index == nil || *c.calls[i].Index != *d.Index) {
+	for d.Index != nil && i >= 0 && (c.calls[i].index == nil || *c.calls[i].index != *d.Index) {
 		i--
 	}
 	// Some servers give no index, or the same to every call. There a new id starts a new
 	// call, and so does a name once the arguments are whole.
 	args := wire.Text(d.Function.Arguments.Value)
-	if i < 0 || d.Function.Name != "" && c.calls[i].Function.Name != "" &&
-		(d.ID != "" && d.ID != c.calls[i].ID || strings.HasPrefix(args, "{") && jsontext.Value(c.calls[i].args).IsValid()) {
-		c.calls = append(c.calls, partialCall{callDelta: d})
+	if i < 0 || d.Function.Name != "" && c.calls[i].name != "" &&
+		(d.ID != "" && d.ID != c.calls[i].id || strings.HasPrefix(args, "{") && jsontext.Value(c.calls[i].args).IsValid()) {
+		c.calls = append(c.calls, partialCall{index: d.Index})
 		i = len(c.calls) - 1
 	}
 	call := &c.calls[i]
-	call.ID, call.Function.Name = cmp.Or(call.ID, d.ID), cmp.Or(call.Function.Name, d.Function.Name)
+	call.id, call.name = cmp.Or(call.id, d.ID), cmp.Or(call.name, d.Function.Name)
 	c.current = i
 	c.write(chat.KindCall, args)
 	if wire.Present(d.Extra) {
-		call.Extra = d.Extra
+		call.extra = d.Extra
 	}
 }
 
@@ -342,7 +345,7 @@ func (c *completion) keep(n chatNative) *chat.Native {
 
 func (c *completion) result() (*chat.Reply, error) {
 	c.put(c.tags.rest())
-	r := new(c.reply)
+	r := c.reply
 	switch finish := strings.ToLower(c.finish); {
 	case slices.Contains([]string{"error", "abort", "network_error", "insufficient_system_resource"}, finish):
 		return r, &chat.Error{Kind: chat.Transient, Message: "the server gave up on the reply: " + c.finish}
@@ -375,8 +378,8 @@ func (c *completion) result() (*chat.Reply, error) {
 	}
 	r.Parts = slices.Grow(r.Parts, len(c.calls))
 	for _, call := range c.calls {
-		p := wire.CallPart(call.ID, call.Function.Name, call.args)
-		p.Native = c.keep(chatNative{Extra: call.Extra})
+		p := wire.CallPart(call.id, call.name, call.args)
+		p.Native = c.keep(chatNative{Extra: call.extra})
 		r.Parts = append(r.Parts, p)
 	}
 	return r, nil

@@ -103,9 +103,7 @@ func (s *server) Send(ctx context.Context, x *wire.Exchange) error {
 	if err != nil {
 		return &chat.Error{Kind: chat.Setup, Err: err}
 	}
-	req = req.WithContext(ctx)
-	req.Header = maps.Clone(req.Header)
-	_, err = x.Do(req)
+	_, err = x.Do(req.WithContext(ctx))
 	return err
 }
 
@@ -114,6 +112,7 @@ func (s *server) Send(ctx context.Context, x *wire.Exchange) error {
 func prepare(path string, opts []option.RequestOption) (prepared *http.Request, err error) {
 	keep := option.WithMiddleware(func(req *http.Request, _ option.MiddlewareNext) (*http.Response, error) {
 		prepared = req
+		req.Header.Set("Content-Type", wire.JSON)
 		maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") }) // telemetry
 		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
 	})

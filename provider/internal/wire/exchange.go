@@ -66,9 +66,16 @@ func (x *Exchange) watch(ctx context.Context) context.Context {
 	return ctx
 }
 
-// Do gives req the exchange's body and sends it.
+// JSON is the type of every request's body.
+const JSON = "application/json"
+
+// Do gives req the exchange's body and sends it. Its header is left as it is, so requests may share one.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	req.Header.Set("Content-Type", "application/json")
+	// A jar adds to the header, and so do many transports that wrap the standard one.
+	if _, standard := x.client.Transport.(*http.Transport); !standard || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
+		req.Header = req.Header.Clone()
+		req.Header.Set("Content-Type", JSON)
+	}
 	req.ContentLength = int64(x.Body.size)
 	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }
 	req.Body, _ = req.GetBody()

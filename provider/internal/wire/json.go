@@ -28,7 +28,7 @@ func Quote(s string) jsontext.Value {
 func Text(v jsontext.Value) string {
 	switch v.Kind() {
 	case '"':
-		text, _ := jsontext.AppendUnquote(nil, v) // invalid UTF-8 is replaced
+		text, _ := jsontext.AppendUnquote(make([]byte, 0, 512), v) // invalid UTF-8 is replaced
 		return string(text)
 	case 'n':
 		return ""

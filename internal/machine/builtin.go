@@ -1,0 +1,68 @@
+package machine
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	jsonv2 "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// builtin carries out a call of one of the machine's own tools.
+func (m *Machine) builtin(c *call, args json.RawMessage) {
+	if c.task.ending != nil {
+		m.interrupt(c, textNotRun)
+		return
+	}
+	switch c.Name {
+	case toolTask:
+		withArgs(m, c, args, m.delegate)
+	case toolCheck:
+		withArgs(m, c, args, m.checkTask)
+	case toolWait:
+		withArgs(m, c, args, m.waitTasks)
+	case toolMessage:
+		withArgs(m, c, args, m.messageTask)
+	case toolCancel:
+		withArgs(m, c, args, m.cancelTask)
+	case toolAsk:
+		withArgs(m, c, args, m.askParent)
+	default:
+		m.correct(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
+	}
+}
+
+var onlyKnown = jsonv2.RejectUnknownMembers(true)
+
+// Mismatch puts an error from decoding arguments into words for the model that wrote them.
+func Mismatch(err error) string {
+	e, ok := errors.AsType[*jsonv2.SemanticError](err)
+	if !ok || e.JSONPointer == "" {
+		return strings.TrimPrefix(err.Error(), "json: ")
+	}
+	field := strings.Join(slices.Collect(e.JSONPointer.Tokens()), ".")
+	switch {
+	case errors.Is(err, jsonv2.ErrUnknownName):
+		return fmt.Sprintf("unknown field %q.", field)
+	case e.Err != nil:
+		return fmt.Sprintf("%s: %v.", field, e.Err)
+	}
+	return fmt.Sprintf("%s cannot be %s.", field, jsonKinds[e.JSONKind])
+}
+
+var jsonKinds = map[jsontext.Kind]string{'n': "null", 't': "a boolean", 'f': "a boolean", '"': "a string", '0': "a number", '{': "an object", '[': "an array"}
+
+// withArgs decodes a call's arguments for do, which returns what is wrong with them, if anything.
+func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A) (mistake string)) {
+	var args A
+	if c.Malformed != "" && string(data) == c.Malformed {
+		m.correct(c, TextNotObject, "", nil)
+	} else if err := jsonv2.Unmarshal(data, &args, onlyKnown); err != nil {
+		m.correct(c, TextInvalid+Mismatch(err), "", nil)
+	} else if mistake := do(c, args); mistake != "" {
+		m.correct(c, TextInvalid+mistake, "", nil)
+	}
+}
