@@ -153,7 +153,8 @@ type Prices struct{ Input, Output, CacheRead, CacheWrite float64 }
 // Hooks come before and after steps. An agent's run after its parent's on the way in, and
 // before them on the way out. Each may return a signal, which means what it does from a tool.
 //
-// Tool hooks also run around a delegation, as a call of "task". To wrap a model, wrap the Model.
+// Tool hooks also run around a delegation, as a call of "task", whose result in the background is
+// not the answer: AfterModel sees every answer. To wrap a model, wrap the Model.
 type Hooks struct {
 	// BeforeModel may change the request, replacing messages rather than editing them, or
 	// return a reply that stands in for the model's. [Skip] gives the agent's answer.

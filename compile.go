@@ -19,7 +19,7 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 		return nil, func() {}, &ConfigError{errors.New("there is no agent")}
 	}
 	c := compiler{ctx: ctx, needPrices: root.Budget.Cost > 0 && !nested}
-	name := cmp.Or(root.Name, "agent")
+	name := cmp.Or(root.Name, unnamed)
 	if root.Model == nil && !nested {
 		c.mistake(name, "it has no model")
 	}
@@ -40,6 +40,9 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 	return a, release, nil
 }
 
+// unnamed is the name of a root that was given none.
+const unnamed = "agent"
+
 type compiler struct {
 	ctx        context.Context
 	needPrices bool
@@ -49,7 +52,11 @@ type compiler struct {
 }
 
 func (c *compiler) mistake(path, format string, args ...any) {
-	c.mistakes = append(c.mistakes, fmt.Errorf("agent %s: %w", path, fmt.Errorf(format, args...)))
+	who := "agent " + path
+	if path == unnamed {
+		who = "the agent"
+	}
+	c.mistakes = append(c.mistakes, fmt.Errorf("%s: %w", who, fmt.Errorf(format, args...)))
 }
 
 const nameRule = "a name has up to 64 ASCII letters, digits, '_' and '-', and starts with a letter or '_'"

@@ -72,3 +72,16 @@ func errorOf(f *Failure) error {
 	}
 	return &e
 }
+
+// storeError marks an error as a failure of the store, unless it is an answer from it.
+func storeError(err error) error {
+	if f, ok := errors.AsType[*Failure](err); ok && f.Kind == journal.StoreFailure {
+		return err
+	}
+	for _, answer := range []error{ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded} {
+		if err == nil || errors.Is(err, answer) {
+			return err
+		}
+	}
+	return driver.StoreFailure(err)
+}

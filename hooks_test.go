@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -161,4 +162,18 @@ func TestModelHooks(t *testing.T) {
 		outcomes(t, res.Messages, "interrupted")
 		x.ran(t, 0)
 	})
+}
+
+func TestCodeThatScribblesOnArgumentsLeavesTheHistoryAlone(t *testing.T) {
+	scribble := func(args []byte) { copy(args, `{"n":9}`) }
+	x := tool("x", func(ctx context.Context, in args) (string, error) {
+		scribble(errand.CallFrom(ctx).Args)
+		return fmt.Sprint(in.N), nil
+	})
+	x.Validate = func(_ context.Context, args json.RawMessage) error { scribble(args); return nil }
+	a := agent("a", thenDone(et.Call("x", `{"n":1}`)), x)
+	a.Hooks.AfterTool = func(_ context.Context, call *errand.Call, _ *errand.Content) error { scribble(call.Args); return nil }
+	res := completes(t, a)
+	equal(t, string(res.Messages[1].Calls()[0].Args), `{"n":1}`)
+	equal(t, results(res.Messages)[0].Text, "1")
 }

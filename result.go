@@ -1,10 +1,6 @@
 package errand
 
 import (
-	"context"
-	"errors"
-	"fmt"
-
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -49,49 +45,4 @@ func newResult(s *machine.State, store journal.Store) *Result {
 		res.Output, res.Partial = root.Output, root.Partial
 	}
 	return res
-}
-
-// Suspended is the error of a run in which nothing can go on until parked calls are decided.
-type Suspended struct {
-	Run     string
-	Pending []Pending
-
-	runner *Runner
-	store  journal.Store
-}
-
-func (s *Suspended) Error() string {
-	if len(s.Pending) == 0 {
-		return "the run is suspended, and has its decisions"
-	}
-	p, more := s.Pending[0], ""
-	if len(s.Pending) > 1 {
-		more = fmt.Sprintf(", with %d more", len(s.Pending)-1)
-	}
-	return fmt.Sprintf("the run is suspended: call %s of %s to '%s' is pending (%s)%s", p.ID, p.Agent, p.Tool, p.Kind, more)
-}
-
-// Kind is [journal.NeedsApproval] if any of the calls does, and otherwise [journal.NeedsResult].
-func (s *Suspended) Kind() journal.PendingKind {
-	for _, p := range s.Pending {
-		if p.Kind == journal.NeedsApproval {
-			return p.Kind
-		}
-	}
-	return journal.NeedsResult
-}
-
-// Resume applies decisions on any of the calls, and goes on from where the run stopped.
-// See [Runner.Resume].
-func (s *Suspended) Resume(ctx context.Context, decisions ...Decision) (*Result, error) {
-	run, err := s.Reopen(ctx, decisions...)
-	return waitOrLoad(ctx, s.store, s.Run, run, err)
-}
-
-// Reopen is like [Suspended.Resume], but returns a handle at once.
-func (s *Suspended) Reopen(ctx context.Context, decisions ...Decision) (*Run, error) {
-	if s.runner == nil {
-		return nil, &ConfigError{errors.New("a suspension inside a tool is resumed with its whole run: the tool must return it")}
-	}
-	return s.runner.reopen(ctx, s.store, s.Run, decisions)
 }

@@ -8,11 +8,7 @@ import (
 	"log/slog"
 	"maps"
 	"math/rand/v2"
-	"slices"
-	"strings"
-	"unicode"
 
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -32,49 +28,6 @@ type Runner struct {
 	// Logger is told of failures that a parent contained. The default is [slog.Default].
 	Logger *slog.Logger
 	Tracer journal.Tracer
-}
-
-// Input is what a run starts from.
-type Input struct {
-	// Prompt may be empty if there is a history.
-	Prompt string
-	Files  []chat.File
-	// History comes before the prompt. Calls in it that have no result are given one, as interrupted.
-	History []chat.Message
-	// Continue takes the history and the tasks of an earlier run, in place of History.
-	// If that run could still be resumed, this ends it and denies its parked calls.
-	Continue *Result
-	// ID defaults to a random one. Starting an id that the store has gives a handle on that run.
-	ID string
-	// Labels are kept with the run, to find it by.
-	Labels map[string]string
-}
-
-func (in *Input) message() chat.Message { return chat.UserMessage(in.Prompt, in.Files...) }
-
-// failed returns the result of a run that did not start.
-func (in *Input) failed() *Result {
-	res, history := &Result{Run: in.ID, Status: journal.Failed, earlier: in.Continue}, in.History
-	if in.Continue != nil {
-		history = in.Continue.Messages
-	}
-	if m := in.message(); len(m.Parts) > 0 {
-		res.prompt = []chat.Message{m}
-	}
-	res.Messages = append(machine.Repair(history), res.prompt...)
-	return res
-}
-
-func (in *Input) check() error {
-	switch {
-	case strings.TrimSpace(in.Prompt) == "" && len(in.Files)+len(in.History) == 0 && in.Continue == nil:
-		return errors.New("there is no prompt and no history")
-	case in.Continue != nil && len(in.History) > 0:
-		return errors.New("a run takes a History or continues another, not both")
-	case len(in.ID) > 200 || strings.ContainsFunc(in.ID, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
-		return fmt.Errorf("%.200q cannot be a run's id, which is up to 200 bytes of printable text", in.ID)
-	}
-	return nil
 }
 
 // Run starts a run and waits for it. The result is never nil. Inside a tool, with the tool's
@@ -144,27 +97,6 @@ func (r *Runner) start(ctx context.Context, agent *machine.Agent, release func()
 	return run, nil
 }
 
-// supersede ends the result's run if it could be resumed, and returns what the next run takes over.
-func (res *Result) supersede(ctx context.Context) ([]chat.Message, *journal.Earlier, error) {
-	if res.earlier != nil {
-		history, earlier, err := res.earlier.supersede(ctx)
-		return slices.Concat(history, res.prompt), earlier, err
-	}
-	if res.store == nil {
-		return res.Messages, nil, nil
-	}
-	state, _, err := driver.Load(ctx, res.store, res.Run)
-	if err == nil && state.Resumable() {
-		if err = driver.Send(ctx, res.store, res.Run, journal.Order{Supersede: true}); err == nil {
-			state, _, err = driver.Load(ctx, res.store, res.Run)
-		}
-	}
-	if err != nil {
-		return nil, nil, storeError(err)
-	}
-	return state.Root.Messages, state.Earlier(), nil
-}
-
 func (r *Runner) configure(ctx context.Context, run string, past []Event, agent *machine.Agent, release func()) (machine.Config, driver.Config) {
 	rules := machine.Config{Agent: agent, Durable: r.Store != nil, Approver: r.Approver != nil}
 	config := driver.Config{
@@ -178,109 +110,3 @@ func (r *Runner) configure(ctx context.Context, run string, past []Event, agent 
 }
 
 func (r *Runner) logger() *slog.Logger { return cmp.Or(r.Logger, slog.Default()) }
-
-// Resume goes on with a stored run that is suspended, stopped or crashed, and waits for it.
-// It repeats no finished request or tool.
-//
-// The decisions apply first, all or none: one that is unknown, already made or of the wrong kind
-// gives an error that wraps [ErrRefused]. If another process is working on the run, it is sent the
-// decisions and Resume waits for it; with none to send, the error wraps [journal.ErrOwned].
-func (r *Runner) Resume(ctx context.Context, id string, decisions ...Decision) (*Result, error) {
-	run, err := r.Reopen(ctx, id, decisions...)
-	return waitOrLoad(ctx, r.Store, id, run, err)
-}
-
-// Reopen is like [Runner.Resume], but returns a handle at once.
-func (r *Runner) Reopen(ctx context.Context, id string, decisions ...Decision) (*Run, error) {
-	if r.Store == nil {
-		return nil, errNoStore
-	}
-	return r.reopen(ctx, r.Store, id, decisions)
-}
-
-var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
-
-func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, decisions []Decision) (*Run, error) {
-	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
-		return nil, err
-	}
-	agent, release, err := r.compileFor(ctx, store)
-	if err != nil {
-		return nil, err
-	}
-	run := &Run{ID: id, ctx: ctx, runner: r, store: store}
-	defer func() {
-		if run.session == nil {
-			release()
-		}
-	}()
-	lease, state, past, err := driver.Claim(ctx, store, id)
-	if errors.Is(err, journal.ErrOwned) && len(decisions) > 0 {
-		if err := run.Decide(ctx, decisions...); err != nil {
-			return nil, err
-		}
-		// The owner may have let go meanwhile, leaving the decisions recorded but not acted on.
-		if lease, state, past, err = driver.ClaimIdle(ctx, store, id); err == nil && lease == nil {
-			return run, nil
-		}
-		decisions = nil
-	}
-	if err != nil {
-		return nil, storeError(err)
-	}
-	if queued, ok := store.(*driver.Queued); ok {
-		return handedOver(run, queued.Resume(ctx, lease, state, decisions))
-	}
-	rules, config := r.configure(ctx, id, past, agent, release)
-	m := machine.New(state, rules)
-	if err = m.Resume(driver.Now(), decisions); err != nil {
-		if f, ok := errors.AsType[*Failure](err); ok {
-			return nil, errors.Join(errorOf(f), lease.Release())
-		}
-		return nil, errors.Join(driver.Refused(err), lease.Release())
-	}
-	run.session = driver.Resume(ctx, store, lease, past, m, config)
-	return run, nil
-}
-
-// Attach returns a handle on a stored run, whether it is live in any process, suspended or
-// ended. It needs no Agent, and starts nothing. ctx bounds only the handle's Wait.
-func (r *Runner) Attach(ctx context.Context, id string) (*Run, error) {
-	if r.Store == nil {
-		return nil, errNoStore
-	}
-	found, err := r.Store.List(ctx, journal.Filter{ID: id, Limit: 1})
-	if err == nil && (id == "" || len(found) == 0) {
-		err = fmt.Errorf("%w: %q", journal.ErrNotFound, id)
-	}
-	if err != nil {
-		return nil, storeError(err)
-	}
-	return &Run{ID: id, ctx: ctx, runner: r, store: r.Store}, nil
-}
-
-// waitOrLoad waits for a run that was reopened. If it was not, it returns err with the run as it stands.
-func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, err error) (*Result, error) {
-	if err == nil {
-		return run.Wait()
-	}
-	if store != nil {
-		if state, _, loadErr := driver.Load(context.WithoutCancel(ctx), store, id); loadErr == nil {
-			return newResult(state, store), err
-		}
-	}
-	return &Result{Run: id, Status: journal.Failed}, err
-}
-
-// storeError marks an error as a failure of the store, unless it is an answer from it.
-func storeError(err error) error {
-	if f, ok := errors.AsType[*Failure](err); ok && f.Kind == journal.StoreFailure {
-		return err
-	}
-	for _, answer := range []error{ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded} {
-		if err == nil || errors.Is(err, answer) {
-			return err
-		}
-	}
-	return driver.StoreFailure(err)
-}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/errand-go/errand/internal/machine"
-	"github.com/errand-go/errand/journal"
 )
 
 // A Signal is an error by which a tool, validator or hook says what should happen.
@@ -90,28 +89,3 @@ func Defer(metadata any) *Signal { return &Signal{Kind: SignalDefer, Value: meta
 
 // Skip ends the call with value as its result, without running the steps that are left.
 func Skip(value any) *Signal { return &Signal{Kind: SignalSkip, Value: value} }
-
-// Approve lets a parked call run. Set the decision's Args to edit the call, and By to say who decided.
-func Approve(id string) Decision { return Decision{ID: id, Verdict: journal.Approve} }
-
-// Deny refuses a parked call. The model is told the reason, which may be empty.
-func Deny(id, reason string) Decision { return Decision{ID: id, Verdict: journal.Deny, Text: reason} }
-
-// Supply gives a deferred call what its body would have returned: a value, or else [Fail] or
-// [Retry]. Any other error is a failure whose text is kept from the model.
-func Supply(id string, value any, err error) Decision {
-	if err == nil {
-		err = Skip(value)
-	}
-	switch o := outcomeOf(err, "the deferred tool"); {
-	case o.Signal == machine.Correct:
-		return Decision{ID: id, Verdict: journal.Correct, Text: o.Text, Details: o.Details}
-	case o.Signal == machine.Fail:
-		return Decision{ID: id, Verdict: journal.Fail, Text: o.Text, Details: o.Details}
-	case o.Failure != nil:
-		return Decision{ID: id, Verdict: journal.Fail, Text: o.Failure.Public}
-	case o.Signal == machine.Skip:
-		return Decision{ID: id, Verdict: journal.Supply, Text: o.Text, Files: o.Files}
-	}
-	return Decision{ID: id} // which the run refuses
-}

@@ -434,3 +434,21 @@ func TestPendingCallsAreListedInCallOrder(t *testing.T) {
 		equal(t, strings.Join(order, " "), "a:slow a:quick a/b:pay a/c:pay")
 	})
 }
+
+func TestAHandleYieldsTheEventsOfItsOwnPartInARun(t *testing.T) {
+	for _, store := range []journal.Store{nil, new(disk)} {
+		r := errand.Runner{Agent: agent("a", thenDone(call("x")), gated("x")), Store: store}
+		first := must(r.Start(t.Context(), begin))
+		res, err := first.Wait()
+		second := must(as[*errand.Suspended](t, err).Reopen(t.Context(), errand.Approve(res.Pending[0].ID)))
+		ended := completed(t)(second.Wait())
+		for handle, want := range map[*errand.Run]int{first: res.Seq, second: ended.Seq} {
+			seq := 2
+			for e, err := range handle.Events(t.Context(), seq) {
+				seq++
+				equal(t, must(e, err).Seq, seq)
+			}
+			equal(t, seq, want)
+		}
+	}
+}

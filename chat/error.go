@@ -34,6 +34,8 @@ func (e *Error) Error() string {
 	s := "model request failed"
 	if e.Status != 0 {
 		s = fmt.Sprintf("the model returned HTTP %d", e.Status)
+	} else if e.Kind == Setup {
+		s = "the model cannot be used"
 	}
 	if e.Message != "" {
 		s += ": " + e.Message

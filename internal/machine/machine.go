@@ -10,7 +10,6 @@
 package machine
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -115,58 +114,6 @@ func (m *Machine) Start(now time.Time, run journal.RunStart, history []chat.Mess
 	run.Version, run.Agent, run.Prompt = journal.Version, m.config.Agent.Name, brief(prompt.Text())
 	m.emit(nil, nil, journal.Event{Kind: journal.RunStarted, Run: &run, Trace: m.config.Trace})
 	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: opening(history, prompt)})
-}
-
-// Resume goes on with a run that is suspended, stopped or crashed. If it fails, with a
-// [*journal.Failure] for an agent that no longer fits the run or else because a decision
-// is refused, nothing has changed.
-func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
-	m.now = now
-	if err := m.checkDecisions(decisions); err != nil {
-		return err
-	}
-	if !m.Resumable() {
-		return m.errEnded()
-	}
-	if f := m.missing(); f != nil {
-		return f
-	}
-	m.emit(nil, nil, journal.Event{Kind: journal.RunResumed, Trace: m.config.Trace})
-	m.decide(decisions)
-	m.touchTree(m.Root)
-	return nil
-}
-
-// missing reports the first agent or tool that unfinished work needs and the settings lack.
-func (m *Machine) missing() (f *journal.Failure) {
-	if m.config.Agent == nil { // an engine's client, whose worker will check
-		return nil
-	}
-	if m.config.Agent.Name != m.Root.Agent {
-		return lacks(m.Root, "agent", m.Root.Agent)
-	}
-	m.Root.walk(func(t *Task) { f = cmp.Or(f, m.missingFrom(t)) })
-	return f
-}
-
-// missingFrom does the same for one task. The settings of an agent run by hand are not known until its tool brings them.
-func (m *Machine) missingFrom(t *Task) *journal.Failure {
-	if t.ending != nil || !m.attached(t) {
-		return nil
-	}
-	if m.scope(t) == nil {
-		return lacks(t, "subagent", t.Agent)
-	}
-	for _, c := range t.turn {
-		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
-			return lacks(t, "tool", c.Name)
-		}
-	}
-	return nil
-}
-
-func lacks(t *Task, what, name string) *journal.Failure {
-	return configFailure(t, "the run cannot be resumed without its %s %q", what, name)
 }
 
 func (m *Machine) errEnded() error {
@@ -325,21 +272,3 @@ func (m *Machine) attached(t *Task) bool {
 
 // mayStart reports whether t may begin new work.
 func (m *Machine) mayStart(t *Task) bool { return m.Stop == nil && t.ending == nil && m.attached(t) }
-
-// random returns a number that depends only on the run's seed and its position.
-func (m *Machine) random(salt int) uint64 {
-	x := m.Run.Seed + (uint64(m.Seq)+uint64(salt)<<40)*0x9e3779b97f4a7c15 // SplitMix64
-	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
-	x = (x ^ x>>27) * 0x94d049bb133111eb
-	return x ^ x>>31
-}
-
-// newID returns an id that no task or parked call of the run has.
-func (m *Machine) newID() string {
-	for salt := 0; ; salt++ {
-		id := fmt.Sprintf("%08x", uint32(m.random(salt)))
-		if _, used := m.tickets[id]; !used && m.tasks[id] == nil {
-			return id
-		}
-	}
-}

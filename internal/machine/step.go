@@ -85,62 +85,6 @@ const (
 	halted               // the run is stopping, to be resumed
 )
 
-// A Signal is what user code meant by what it returned.
-type Signal uint8
-
-// The signals.
-const (
-	OK           Signal = iota // Text and Files, or Reply
-	Skip                       // Text and Files
-	Fail                       // Text, Details, Disable
-	Correct                    // Text
-	Transient                  // Failure, RetryAfter, Crowded
-	NeedApproval               // Args, Details
-	Defer                      // Args, Details
-	Blocked                    // a nested call or run has parked; Failure
-	Denied                     // a nested call was; Text
-	Interrupted                // a nested call was; Text
-	Error                      // Failure
-	Lost                       // the step never reported, and may or may not have run
-)
-
-// A Stage is how far a call got.
-type Stage uint8
-
-// The stages.
-const (
-	Validating Stage = iota // its arguments are not known to be valid
-	Checked                 // they match the schema, and its body has not begun
-	InBody
-	AfterBody // its body has succeeded
-)
-
-// An Outcome is how a [Step] ended, as plain data.
-type Outcome struct {
-	Signal  Signal           `json:"signal,omitzero"`
-	Stage   Stage            `json:"stage,omitzero"`
-	Text    string           `json:"text,omitempty"`
-	Files   []chat.File      `json:"files,omitempty"`
-	Details json.RawMessage  `json:"details,omitempty"`
-	Args    json.RawMessage  `json:"args,omitempty"` // as the hooks left them
-	Disable bool             `json:"disable,omitzero"`
-	Failure *journal.Failure `json:"failure,omitempty"`
-
-	// Reply is set whenever the model replied, whatever a hook then said. With a failed
-	// request it can hold the usage.
-	Reply *chat.Reply `json:"reply,omitempty"`
-	// FromModel says that the model itself failed, not a hook.
-	FromModel  bool  `json:"from_model,omitzero"`
-	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
-	Crowded    bool  `json:"crowded,omitzero"`
-
-	Limits   *journal.Limits   `json:"limits,omitempty"`
-	Decision *journal.Decision `json:"decision,omitempty"`
-
-	// Err is the error as it was returned, for the caller of a raw call.
-	Err error `json:"-"`
-}
-
 // Done reports how a step ended. A step that was abandoned is ignored.
 func (m *Machine) Done(now time.Time, s *Step, o *Outcome) {
 	m.now = now

@@ -1,0 +1,110 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// Resumable reports whether the run has yet to end for good.
+func (s *State) Resumable() bool { return s.Root != nil && s.Root.phase != ended }
+
+// Pending returns the parked calls, by task and then in call order, whichever parked first.
+func (s *State) Pending() []journal.Pending { return s.pendingIn(func(*call) bool { return true }) }
+
+func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
+	var calls []*call
+	for _, p := range s.parks {
+		if c := s.tickets[p.ID]; c != nil && within(c) {
+			calls = append(calls, c)
+		}
+	}
+	slices.SortStableFunc(calls, func(a, b *call) int {
+		return cmp.Or(a.task.began-b.task.began, a.outermost().place-b.outermost().place)
+	})
+	pending = slices.Grow(pending, len(calls))
+	for _, c := range calls {
+		pending = append(pending, *c.pending)
+	}
+	return pending
+}
+
+// Tasks describes the tasks under the root, oldest first.
+func (s *State) Tasks() []journal.Task {
+	failed := map[*Task]bool{}
+	for t := s.stopper; t != nil; t = t.parent {
+		failed[t] = true
+	}
+	tasks := make([]journal.Task, len(s.listing))
+	for i, t := range s.listing {
+		if tasks[i] = t.Describe(); failed[t] {
+			tasks[i].Status, tasks[i].Failure = journal.Failed, s.Stop
+		}
+	}
+	return tasks
+}
+
+// Describe returns the task as it stands. Its history has the results of an open turn so far.
+func (t *Task) Describe() journal.Task {
+	d := t.Task
+	d.Messages = slices.Clip(d.Messages)
+	if m := t.results(); len(m.Parts) > 0 {
+		d.Messages = append(d.Messages, m)
+	}
+	if t.question != nil {
+		d.Question = t.question.wait.Question
+	}
+	if t.own.parked > 0 {
+		t.eachOpen(func(c *call) {
+			if c.state == parked {
+				d.Pending = append(d.Pending, *c.pending)
+			}
+		})
+	}
+	return d
+}
+
+// results returns the results of the open turn so far, in call order.
+func (t *Task) results() chat.Message {
+	m := chat.Message{Role: chat.Tool, Parts: make([]chat.Part, 0, len(t.turn))}
+	for _, c := range t.turn {
+		if c.result != nil {
+			m.Parts = append(m.Parts, chat.Part{Kind: chat.KindResult, Result: c.result})
+		}
+	}
+	return m
+}
+
+// eachOpen visits the calls that have no result, nested ones before the call they are in.
+func (t *Task) eachOpen(visit func(*call)) { eachOpen(t.turn, visit) }
+
+func eachOpen(calls []*call, visit func(*call)) {
+	for _, c := range calls {
+		if c.state != settled {
+			eachOpen(c.inner, visit)
+		}
+		if c.state != settled {
+			visit(c)
+		}
+	}
+}
+
+// Earlier returns what a run that continues this one takes over.
+func (s *State) Earlier() *journal.Earlier {
+	e := &journal.Earlier{Run: s.Run.ID}
+	for _, t := range s.Root.children {
+		if t.host == nil {
+			e.Tasks = append(e.Tasks, t.Describe())
+		}
+	}
+	for identity, doubts := range s.doubts {
+		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(doubts))...)
+	}
+	slices.Sort(e.Doubts)
+	return e
+}
+
+// Failure returns why the run failed, was cancelled or stopped, or nil.
+func (s *State) Failure() *journal.Failure { return cmp.Or(s.Root.Failure, s.Stop) }

@@ -1,0 +1,210 @@
+package machine
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+func (t *Task) setStatus(status journal.Status, now time.Time) {
+	if !t.since.IsZero() {
+		t.elapsed += now.Sub(t.since)
+	}
+	t.Status, t.since = status, time.Time{}
+	if status == journal.Running || status == journal.Retrying {
+		t.since = now
+		if t.Started.IsZero() {
+			t.Started = now
+		}
+	}
+}
+
+func (t *Task) setTold(told bool) {
+	if t.phase == ended && t.host == nil && t.parent != nil {
+		t.parent.unread += count(t.told) - count(told)
+	}
+	t.told = told
+}
+
+func (s *State) spend(t *Task, u chat.Usage) {
+	s.Usage.Add(u)
+	t.Usage.Add(u)
+	t.spent.Add(u)
+}
+
+func (s *State) taskStarted(e *journal.Event, t *Task) {
+	start := e.Start
+	parent := s.tasks[start.Parent]
+	if t == nil {
+		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made, Created: e.Time}, parent)
+	} else {
+		t.setTold(true)
+	}
+	t.stint = stint{began: s.Seq}
+	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
+	t.Messages = append(slices.Grow(slices.Clip(t.Messages), len(start.Messages)+3), start.Messages...) // with room for a turn and an answer
+	if n := len(start.Messages); n > 0 {
+		t.Description = start.Messages[n-1].Text()
+	}
+	s.reserveIDs(t, start.Messages)
+	if t.key = start.Key; t.key != "" {
+		t.host = s.calls[callKey{parent, start.Call}]
+	}
+	t.setStatus(journal.Queued, e.Time)
+	s.setPhase(t, ready)
+	if parent == nil {
+		s.Root = t
+		s.takeOver(s.Run.Earlier)
+		return
+	}
+	if !t.listed {
+		t.listed, s.listing = true, append(s.listing, t)
+	}
+	parent.live++
+	if t.host == nil {
+		parent.loose++
+		return
+	}
+	t.host.runs = append(t.host.runs, t)
+	s.reload(t.host)
+}
+
+func (s *State) addTask(d journal.Task, parent *Task) *Task {
+	t := &Task{Task: d, parent: parent}
+	t.Path = t.Agent
+	if parent != nil {
+		t.Path, t.Parent, t.depth = parent.Path+"/"+t.Agent, parent.ID, parent.depth+1
+		parent.children = append(parent.children, t)
+		if t.Made != nil && parent.madeAgent(t.Agent) == nil {
+			parent.made = append(parent.made, t)
+		}
+	}
+	s.tasks[t.ID] = t
+	return t
+}
+
+// madeAgent returns the definition of a subagent that t made, or nil.
+func (t *Task) madeAgent(name string) *journal.Made {
+	for _, first := range t.made {
+		if first.Agent == name {
+			return first.Made
+		}
+	}
+	return nil
+}
+
+// takeOver adopts the tasks and doubts of an earlier run.
+func (s *State) takeOver(earlier *journal.Earlier) {
+	if earlier == nil {
+		return
+	}
+	for _, d := range earlier.Tasks {
+		d.Usage, d.Attempts = chat.Usage{}, 0
+		t := s.addTask(d, s.Root)
+		t.phase, t.told = ended, true
+		s.reserveIDs(t, t.Messages)
+	}
+	for _, identity := range earlier.Doubts {
+		put(&s.doubts, identity, append(s.doubts[identity], doubt{task: s.Root}))
+	}
+}
+
+// spentID stands for a call that has its result, and keeps its id from being used again.
+var spentID = &call{state: settled}
+
+func (s *State) reserveIDs(t *Task, history []chat.Message) {
+	for _, m := range history {
+		for _, c := range m.Calls() {
+			s.calls[callKey{t, c.ID}] = spentID
+			t.ids++
+		}
+	}
+}
+
+func (s *State) taskEnded(e *journal.Event, t *Task) {
+	t.deliver()
+	t.Failure, t.Ended = e.Failure, e.Time
+	if e.Status != journal.Completed {
+		t.Output, t.Partial = "", false
+	}
+	t.setStatus(e.Status, e.Time)
+	s.setPhase(t, ended)
+	if t.parent == nil {
+		s.Stop, s.stopper = nil, nil
+		return
+	}
+	t.parent.live--
+	if t.told = false; t.host != nil {
+		s.reload(t.host)
+		return
+	}
+	t.parent.unread++
+	t.parent.loose -= count(t.awaiter == nil)
+}
+
+// deliver moves what the task was told into its history.
+func (t *Task) deliver() {
+	if len(t.inbox) > 0 {
+		t.Messages, t.inbox = append(t.Messages, chat.UserMessage(strings.Join(t.inbox, "\n\n"))), nil
+	}
+}
+
+func (s *State) requested(e *journal.Event, t *Task) {
+	if !t.reserved {
+		t.deliver()
+		s.spend(t, chat.Usage{Requests: 1})
+	}
+	t.reserved, t.charged, t.Output, t.Partial = true, nil, "", e.Last
+	t.Attempts++
+	t.setStatus(journal.Running, e.Time)
+	s.setPhase(t, requesting)
+}
+
+func (s *State) requestFailed(e *journal.Event, t *Task) {
+	if e.Reply != nil {
+		s.spend(t, e.Reply.Usage)
+	}
+	if e.Retry == nil {
+		t.attempt = 0
+		s.setPhase(t, ready)
+		return
+	}
+	t.attempt, t.retryAt = t.attempt+count(!e.Retry.Free), e.Retry.At
+	t.setStatus(journal.Retrying, e.Time)
+	s.setPhase(t, backingOff)
+}
+
+func (s *State) replied(e *journal.Event, t *Task) {
+	s.spend(t, e.Reply.Usage)
+	t.reserved, t.attempt = false, 0
+	m := e.Reply.Message()
+	if len(m.Parts) > 0 {
+		t.Messages = append(t.Messages, m)
+	}
+	calls := make([]call, countCalls(m.Parts))
+	t.turn = slices.Grow(t.turn, len(calls))
+	for _, p := range m.Parts {
+		if p.Call != nil {
+			c := &calls[len(t.turn)]
+			c.Call, c.task, c.place = p.Call, t, len(t.turn)
+			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
+			s.reload(c)
+		}
+	}
+	switch t.open, t.ids = len(t.turn), t.ids+len(t.turn); {
+	case t.open > 0:
+		s.setPhase(t, calling)
+	case e.Failure != nil:
+		t.corrections++
+		s.setPhase(t, ready)
+	case e.Reply.Stop == chat.Paused, len(t.inbox) > 0:
+		s.setPhase(t, ready)
+	default:
+		t.Output, t.corrections = cmp.Or(e.Text, m.Text()), 0
+		s.setPhase(t, answered)
+	}
+}

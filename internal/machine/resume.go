@@ -1,0 +1,60 @@
+package machine
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// Resume goes on with a run that is suspended, stopped or crashed. If it fails, with a
+// [*journal.Failure] for an agent that no longer fits the run or else because a decision
+// is refused, nothing has changed.
+func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
+	m.now = now
+	if err := m.checkDecisions(decisions); err != nil {
+		return err
+	}
+	if !m.Resumable() {
+		return m.errEnded()
+	}
+	if f := m.missing(); f != nil {
+		return f
+	}
+	m.emit(nil, nil, journal.Event{Kind: journal.RunResumed, Trace: m.config.Trace})
+	m.decide(decisions)
+	m.touchTree(m.Root)
+	return nil
+}
+
+// missing reports the first agent or tool that unfinished work needs and the settings lack.
+func (m *Machine) missing() (f *journal.Failure) {
+	if m.config.Agent == nil { // an engine's client, whose worker will check
+		return nil
+	}
+	if m.config.Agent.Name != m.Root.Agent {
+		return lacks(m.Root, "agent", m.Root.Agent)
+	}
+	m.Root.walk(func(t *Task) { f = cmp.Or(f, m.missingFrom(t)) })
+	return f
+}
+
+// missingFrom does the same for one task. The settings of an agent run by hand are not known until its tool brings them.
+func (m *Machine) missingFrom(t *Task) *journal.Failure {
+	if t.ending != nil || !m.attached(t) {
+		return nil
+	}
+	if m.scope(t) == nil {
+		return lacks(t, "subagent", t.Agent)
+	}
+	for _, c := range t.turn {
+		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
+			return lacks(t, "tool", c.Name)
+		}
+	}
+	return nil
+}
+
+func lacks(t *Task, what, name string) *journal.Failure {
+	return configFailure(t, "the run cannot be resumed without its %s %q", what, name)
+}

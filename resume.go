@@ -1,0 +1,104 @@
+package errand
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// Resume goes on with a stored run that is suspended, stopped or crashed, and waits for it.
+// It repeats no finished request or tool.
+//
+// The decisions apply first, all or none: one that is unknown, already made or of the wrong kind
+// gives an error that wraps [ErrRefused]. If another process is working on the run, it is sent the
+// decisions and Resume waits for it; with none to send, the error wraps [journal.ErrOwned].
+func (r *Runner) Resume(ctx context.Context, id string, decisions ...Decision) (*Result, error) {
+	run, err := r.Reopen(ctx, id, decisions...)
+	return waitOrLoad(ctx, r.Store, id, run, err)
+}
+
+// Reopen is like [Runner.Resume], but returns a handle at once.
+func (r *Runner) Reopen(ctx context.Context, id string, decisions ...Decision) (*Run, error) {
+	if r.Store == nil {
+		return nil, errNoStore
+	}
+	return r.reopen(ctx, r.Store, id, decisions)
+}
+
+var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
+
+func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, decisions []Decision) (*Run, error) {
+	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
+		return nil, err
+	}
+	agent, release, err := r.compileFor(ctx, store)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{ID: id, ctx: ctx, runner: r, store: store}
+	defer func() {
+		if run.session == nil {
+			release()
+		}
+	}()
+	lease, state, past, err := driver.Claim(ctx, store, id)
+	if errors.Is(err, journal.ErrOwned) && len(decisions) > 0 {
+		if err := run.Decide(ctx, decisions...); err != nil {
+			return nil, err
+		}
+		// The owner may have let go meanwhile, leaving the decisions recorded but not acted on.
+		if lease, state, past, err = driver.ClaimIdle(ctx, store, id); err == nil && lease == nil {
+			return run, nil
+		}
+		decisions = nil
+	}
+	if err != nil {
+		return nil, storeError(err)
+	}
+	if queued, ok := store.(*driver.Queued); ok {
+		return handedOver(run, queued.Resume(ctx, lease, state, decisions))
+	}
+	rules, config := r.configure(ctx, id, past, agent, release)
+	m := machine.New(state, rules)
+	if err = m.Resume(driver.Now(), decisions); err != nil {
+		if f, ok := errors.AsType[*Failure](err); ok {
+			return nil, errors.Join(errorOf(f), lease.Release())
+		}
+		return nil, errors.Join(driver.Refused(err), lease.Release())
+	}
+	run.session = driver.Resume(ctx, store, lease, past, m, config)
+	return run, nil
+}
+
+// Attach returns a handle on a stored run, whether it is live in any process, suspended or
+// ended. It needs no Agent, and starts nothing. ctx bounds only the handle's Wait.
+func (r *Runner) Attach(ctx context.Context, id string) (*Run, error) {
+	if r.Store == nil {
+		return nil, errNoStore
+	}
+	found, err := r.Store.List(ctx, journal.Filter{ID: id, Limit: 1})
+	if err == nil && (id == "" || len(found) == 0) {
+		err = fmt.Errorf("%w: %q", journal.ErrNotFound, id)
+	}
+	if err != nil {
+		return nil, storeError(err)
+	}
+	return &Run{ID: id, ctx: ctx, runner: r, store: r.Store}, nil
+}
+
+// waitOrLoad waits for a run that was reopened. If it was not, it returns err with the run as it stands.
+func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, err error) (*Result, error) {
+	if err == nil {
+		return run.Wait()
+	}
+	if store != nil {
+		if state, _, loadErr := driver.Load(context.WithoutCancel(ctx), store, id); loadErr == nil {
+			return newResult(state, store), err
+		}
+	}
+	return &Result{Run: id, Status: journal.Failed}, err
+}
