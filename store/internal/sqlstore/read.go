@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/errand-go/errand/journal"
@@ -174,21 +176,29 @@ func listQuery(filter journal.Filter) Statement {
 		args = append(args, v)
 		return "$" + strconv.Itoa(len(args))
 	}
-	runs := `SELECT run, id, owner, seq, checksum, data FROM errand_runs WHERE TRUE`
+	// One index leads, newest first, and the other conditions are looked up for each of its rows,
+	// so that a limit ends the search. Unfinished runs are few, so they lead before a label.
+	from, where, newest := `errand_runs r`, ``, `r.run`
+	for _, key := range slices.Sorted(maps.Keys(filter.Labels)) {
+		digest := arg(labelDigest(key, filter.Labels[key]))
+		if where == "" && filter.ID == "" && !filter.Resumable && !filter.Pending {
+			from, where, newest = `errand_labels l JOIN errand_runs r ON r.run = l.run`, ` AND l.digest = `+digest, `l.run`
+		} else {
+			where += ` AND EXISTS (SELECT 1 FROM errand_labels WHERE digest = ` + digest + ` AND run = r.run LIMIT 1)`
+		}
+	}
 	if filter.ID != "" {
-		runs += ` AND id = ` + arg([]byte(filter.ID))
+		where += ` AND r.id = ` + arg([]byte(filter.ID))
 	}
-	for key, value := range filter.Labels {
-		runs += ` AND run IN (SELECT run FROM errand_labels WHERE digest = ` + arg(labelDigest(key, value)) + `)`
-	}
-	if filter.Resumable {
-		runs += ` AND resumable`
+	if filter.Resumable || filter.Pending {
+		where += ` AND r.resumable`
 	}
 	if filter.Pending {
-		runs += ` AND run IN (SELECT run FROM errand_pending)`
+		where += ` AND EXISTS (SELECT 1 FROM errand_pending WHERE run = r.run LIMIT 1)`
 	}
+	runs := `SELECT r.run, r.id, r.owner, r.seq, r.checksum, r.data FROM ` + from + ` WHERE TRUE` + where
 	if filter.Limit > 0 {
-		runs += ` ORDER BY run DESC LIMIT ` + arg(filter.Limit)
+		runs += ` ORDER BY ` + newest + ` DESC LIMIT ` + arg(filter.Limit)
 	}
 	return Statement{`SELECT r.id, r.owner, r.seq, r.checksum, r.data, COALESCE(p.checksum, -1), p.data FROM (` + runs + `) r
 		LEFT JOIN errand_pending p ON p.run = r.run ORDER BY r.run DESC, p.seq`, args}
