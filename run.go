@@ -146,10 +146,13 @@ func (r *Run) Cancel(ctx context.Context, task string, force bool) error {
 // Leave has this process stop working on the run, so that any process with its Store can
 // resume it. Tools that are not idempotent have five seconds to finish. Wait then gives [ErrLeft].
 // A run without a Store is cancelled.
-func (r *Run) Leave() {
+//
+// On a handle that only watches the run, Leave does nothing and returns false.
+func (r *Run) Leave() bool {
 	if r.session != nil {
 		r.session.Leave()
 	}
+	return r.session != nil
 }
 
 func (r *Run) order(ctx context.Context, o journal.Order) error {

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -451,4 +452,29 @@ func TestAHandleYieldsTheEventsOfItsOwnPartInARun(t *testing.T) {
 			equal(t, seq, want)
 		}
 	}
+}
+
+func TestASummaryTellsWhetherOnlyADecisionCanMoveItsRun(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		x := gated("x")
+		x.Expiry = time.Hour
+		r := durable(agent("a", thenDone(et.Together(call("x"), call("x"), call("slow"))), x, sleeping("slow", time.Minute).idempotent()))
+		waits := func(later time.Duration) bool {
+			return must(r.Store.List(t.Context(), journal.Filter{}))[0].Waits(time.Now().Add(later))
+		}
+		first := must(r.Start(t.Context(), begin))
+		synctest.Wait()
+		watcher := must(r.Attach(t.Context(), "r"))
+		equal(t, watcher.Leave(), false)
+		equal(t, waits(0), false) // at work
+		equal(t, first.Leave(), true)
+		_, err := first.Wait()
+		is(t, err, errand.ErrLeft)
+		equal(t, waits(0), false) // left with work to do
+		s := suspended(t)(r.Resume(t.Context(), "r"))
+		equal(t, waits(0), true)
+		equal(t, waits(time.Hour), false)
+		equal(t, watcher.Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
+		equal(t, waits(0), false)
+	})
 }

@@ -32,6 +32,9 @@ type Pending struct {
 	Expires time.Time `json:"expires,omitzero"`
 }
 
+// Expired reports whether it is too late to decide the call, which its run will deny.
+func (p Pending) Expired(now time.Time) bool { return !p.Expires.IsZero() && !now.Before(p.Expires) }
+
 // A Verdict is what was decided about a parked call.
 type Verdict string
 

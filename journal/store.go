@@ -82,7 +82,10 @@ type Summary struct {
 	// Resumable is true until the run has ended for good.
 	Resumable bool `json:"resumable"`
 	// Live is set by the store if the run has a live owner. A Running run without one has crashed.
-	Live    bool       `json:"live"`
+	Live bool `json:"live"`
+	// Idle is set if the run went as far as it could, and nothing has reached it since. A Suspended
+	// run that is not was left by its process, or has orders to act on. See [Summary.Waits].
+	Idle    bool       `json:"idle,omitzero"`
 	Pending []Pending  `json:"pending,omitempty"`
 	Usage   chat.Usage `json:"usage"` // tokens and cost
 	Seq     int        `json:"seq"`   // of its last event
@@ -90,9 +93,15 @@ type Summary struct {
 	Updated time.Time  `json:"updated"`
 }
 
+// Waits reports whether only a decision can move the run, so that resuming it without one would do nothing.
+func (s *Summary) Waits(now time.Time) bool {
+	return s.Idle && !slices.ContainsFunc(s.Pending, func(p Pending) bool { return p.Expired(now) })
+}
+
 // Apply brings the summary up to date with the run's next event.
 func (s *Summary) Apply(e *Event) {
 	s.Seq, s.Updated = e.Seq, e.Time
+	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil
 	switch e.Kind {
 	case RunStarted:
 		s.Run, s.Agent, s.Prompt, s.Labels = e.Run.ID, e.Run.Agent, e.Run.Prompt, e.Run.Labels

@@ -6,10 +6,10 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -31,7 +31,7 @@ func (o *options) advice(res *errand.Result) string {
 		if p.Kind == journal.NeedsResult {
 			decision, refusal = " --result "+shellWord(p.ID)+"=JSON", "--fail ID=MESSAGE"
 		}
-		if live.Expired(p) {
+		if p.Expired(time.Now()) {
 			b.WriteString("  It has expired, and is denied when the run goes on.\n")
 			continue
 		}

@@ -6,11 +6,11 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -72,7 +72,7 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 			named[d.ID] = true
 		}
 		for _, p := range pending {
-			if p.Kind != journal.NeedsApproval || live.Expired(p) {
+			if p.Kind != journal.NeedsApproval || p.Expired(time.Now()) {
 				continue
 			}
 			if found = true; !named[p.ID] {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -56,7 +55,7 @@ func (d *driver) drive(begin func(context.Context) (*errand.Run, error)) (*erran
 		d.progress.Show(run.ID, run.Events(following, 0), d.seen)
 	}()
 	defer context.AfterFunc(d.any, func() {
-		if d.terminated() && !live.Leave(d.interrupted, run) {
+		if d.terminated() && !run.Leave() {
 			d.interrupt() // which only ends the wait for another process's run
 		}
 	})()

@@ -11,7 +11,6 @@ import (
 	"sync"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/journal"
 )
 
 // Runs holds each handle until its run ends, suspends or stops. The zero value is ready to use.
@@ -78,7 +77,7 @@ func (r *Runs) Leave(ctx context.Context) error {
 	var leaving sync.WaitGroup
 	for _, h := range all {
 		leaving.Go(func() {
-			if !Leave(ctx, h.run) {
+			if !h.run.Leave() {
 				return
 			}
 			select {
@@ -89,11 +88,4 @@ func (r *Runs) Leave(ctx context.Context) error {
 	}
 	leaving.Wait()
 	return ctx.Err()
-}
-
-// Leave leaves a run, and reports whether that stops it. If not, another process has it.
-func Leave(ctx context.Context, run *errand.Run) (stops bool) {
-	run.Leave()
-	res, err := run.Snapshot(ctx)
-	return err != nil || res.Status != journal.Running || res.Failure != nil
 }

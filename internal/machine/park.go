@@ -94,7 +94,7 @@ func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
 		return fmt.Errorf("waits for approval, so it must be approved or denied, not given %q", d.Verdict)
 	case p.Kind == journal.NeedsResult && !result:
 		return fmt.Errorf("is deferred, so it needs a result or a failure, not %q", d.Verdict)
-	case !p.Expires.IsZero() && !m.now.Before(p.Expires):
+	case p.Expired(m.now):
 		return fmt.Errorf("expired at %s", p.Expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
 		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict, brief(string(d.Args)))

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui"
 )
@@ -25,8 +24,8 @@ func (s *Server) reopen(ctx context.Context, stored *journal.Summary, decisions 
 
 // nudge resumes a run that can go on without a decision.
 func (s *Server) nudge(ctx context.Context, run *journal.Summary) error {
-	if waits, err := live.Waits(ctx, s.Runner.Store, run); err != nil || waits {
-		return err
+	if run.Waits(time.Now()) {
+		return nil
 	}
 	if err := s.reopen(ctx, run); !errors.Is(err, journal.ErrOwned) {
 		return err

@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -50,7 +49,7 @@ type pending struct {
 func showRun(s *journal.Summary, room int) run {
 	r := run{s.Run, s.Prompt, s.Status, s.Resumable, s.Live, s.Seq, s.Created, len(s.Pending), nil}
 	for _, p := range s.Pending[:min(room, len(s.Pending))] {
-		r.Pending = append(r.Pending, pending{p, indent(p.Args), indent(p.Metadata), live.Expired(p)})
+		r.Pending = append(r.Pending, pending{p, indent(p.Args), indent(p.Metadata), p.Expired(time.Now())})
 	}
 	return r
 }

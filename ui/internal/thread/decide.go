@@ -5,10 +5,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/internal/live"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
 )
@@ -30,7 +30,7 @@ func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
 			result = req.Results[public.Plain(nestedID(t.newest().Run, p.Task, p.Call))]
 		}
 		switch needsApproval := p.Kind == journal.NeedsApproval; {
-		case live.Expired(p) || !t.mayDecide(p):
+		case p.Expired(time.Now()) || !t.mayDecide(p):
 			continue
 		case needsApproval && approval != nil && approval.Approved:
 			d.Verdict, d.Args = journal.Approve, approval.Args
@@ -87,12 +87,8 @@ func (t *thread) checkApprovals(ctx context.Context, approvals []public.Approval
 // resume goes on with the newest run if anything can move it. It returns nil if the run is only to be watched.
 func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, error) {
 	newest, decisions := t.newest(), t.decisions(req)
-	if !newest.Resumable {
+	if !newest.Resumable || len(decisions) == 0 && (newest.Live || newest.Waits(time.Now())) {
 		return nil, nil
-	} else if len(decisions) == 0 {
-		if waits, err := live.Waits(ctx, t.runner.Store, newest); err != nil || waits || newest.Live {
-			return nil, err
-		}
 	}
 	run, err := WithClientTools(t.runner, newest.Labels).Reopen(context.WithoutCancel(ctx), newest.Run, decisions...)
 	switch {
