@@ -331,3 +331,17 @@ func TestArgumentsDecodeAsWithEncodingJSON(t *testing.T) {
 		equal(t, r.Text, text)
 	}
 }
+
+func TestAStoppedToolCanSayHowFarItGot(t *testing.T) {
+	for outcome, idempotent := range map[string]bool{"interrupted": false, "failed": true} {
+		for _, err := range []error{errand.Fail("3 of 5 sent"), errors.New("3 of 5 sent")} {
+			bubble(t, func(t *testing.T) {
+				x := tool("x", func(ctx context.Context, _ args) (string, error) { <-ctx.Done(); return "", err })
+				x.Timeout, x.Idempotent = time.Second, idempotent
+				text := outcomes(t, completes(t, agent("a", thenDone(call("x")), x)).Messages, outcome)[0].Text
+				has(t, text, "timed out")
+				equal(t, strings.Contains(text, "3 of 5"), errors.As(err, new(*errand.Signal)))
+			})
+		}
+	}
+}

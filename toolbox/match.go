@@ -8,21 +8,13 @@ import (
 )
 
 // A matcher finds the lines that match a pattern, for one goroutine. Package regexp is slow, so it
-// is shown only lines that hold text which every match needs, and that the automaton cannot decide.
+// is shown only lines that hold text which every match needs.
 type matcher struct {
 	*pattern
-	automaton *automaton
-	folded    []byte
+	folded []byte
 }
 
-func (p *pattern) matcher() *matcher { return &matcher{pattern: p, automaton: newAutomaton(p.program)} }
-
-func (m *matcher) matches(line []byte) bool {
-	if matches, decided := m.automaton.match(line); decided {
-		return matches
-	}
-	return m.re.Match(line)
-}
+func (p *pattern) matcher() *matcher { return &matcher{pattern: p} }
 
 var lowerCase = func() (table [256]byte) {
 	for i := range table {
@@ -73,7 +65,7 @@ func (m *matcher) lines(ctx context.Context, data []byte) iter.Seq2[int, []byte]
 				at += bytes.LastIndexByte(data[at:found], '\n') + 1
 			}
 			line, _, _ := bytes.Cut(data[at:], newline)
-			if text := trimEnd(line); m.matches(text) {
+			if text := trimEnd(line); m.re.Match(text) {
 				if number, counted = number+bytes.Count(data[counted:at], newline), at; !yield(number, text) {
 					return
 				}

@@ -3,12 +3,11 @@ package toolbox
 import (
 	"bytes"
 	"context"
-	"math/rand/v2"
 	"slices"
 	"testing"
 )
 
-// The needles and the automaton only save time: the lines are those that trying each one would give.
+// The needles only save time: the lines are those that trying each one would give.
 func FuzzMatcher(f *testing.F) {
 	f.Add(`foo|ba[rz]+`, "foo\nx\r\nbazz", false)
 	f.Add(`mask é`, "MA\u017F\u212A É\nmask e", true)
@@ -18,12 +17,6 @@ func FuzzMatcher(f *testing.F) {
 	f.Add(`(\B|[k-s]*)*?\z.|\A(?m:$)|(?s:.)[^\w]$`, "\n\u212A!\na\nab!", true)
 	f.Add(`^\s*a+b|(?m)^c`, " aab\nxab\nc\n c", false)
 	f.Add(`^\s*a+b`, " aab\nxab\n\n", false)
-	random := rand.New(rand.NewPCG(1, 2))
-	noise := make([]byte, 100_000)
-	for i := range noise {
-		noise[i] = "01\n"[random.IntN(129)/64]
-	}
-	f.Add(`0.{20}1$`, string(noise), false) // with more states than the automaton may keep
 	f.Fuzz(func(t *testing.T, pattern, text string, ignoreCase bool) {
 		p, err := newPattern(pattern, ignoreCase)
 		if err != nil {

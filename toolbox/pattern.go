@@ -14,7 +14,6 @@ import (
 // A pattern is a regular expression, with what speeds up the search for it.
 type pattern struct {
 	re      *regexp.Regexp
-	program *syntax.Prog
 	needles [][]byte // a matching line has one of them; none means that any line may match
 	fold    bool     // the needles are to be sought in lower-case text
 }
@@ -28,9 +27,7 @@ func newPattern(expression string, ignoreCase bool) (*pattern, error) {
 		return nil, errand.Retry("pattern: %v", err)
 	}
 	p := &pattern{re: re}
-	// These are the steps that Compile just took.
-	tree, _ := syntax.Parse(expression, syntax.Perl)
-	p.program, _ = syntax.Compile(tree.Simplify())
+	tree, _ := syntax.Parse(expression, syntax.Perl) // as Compile just did
 	for _, needle := range p.needed(tree) {
 		if p.fold {
 			p.needles = append(p.needles, lower(nil, []byte(needle)))

@@ -35,7 +35,9 @@ func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 		out := newRecording()
 		defer out.discard()
 		state, err := process.Run(ctx, process.Shell(in.Command, root, withKey(ctx, env)), nil, out, out)
-		if err != nil {
+		if err != nil && ctx.Err() != nil {
+			return "", errand.Fail("%s", out.finish(ownerOf(ctx)))
+		} else if err != nil {
 			return "", startError(ctx, err)
 		}
 		shown := out.finish(ownerOf(ctx))

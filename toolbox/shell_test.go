@@ -1,6 +1,7 @@
 package toolbox_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -9,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
@@ -159,4 +161,24 @@ func TestSavedOutputIsItsTasksAlone(t *testing.T) {
 	shows(t, r[2], chat.Success, "1\t1")
 	fails(t, output, `{"id":"`+id+`"}`, "no saved output") // in another run
 	fails(t, output, `{"id":"FROMBEFORE"}`, "run the command again")
+}
+
+func TestAStoppedCommandGivesItsOutputSoFar(t *testing.T) {
+	needUnix(t)
+	dir := t.TempDir()
+	tool := shell(dir, nil)
+	tool.Approval = false
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		for ; ctx.Err() == nil; time.Sleep(time.Millisecond) {
+			if _, err := os.Stat(filepath.Join(dir, "begun")); err == nil {
+				cancel()
+			}
+		}
+	}()
+	agent := &errand.Agent{Tools: []errand.Tool{tool}, Model: errandtest.Call("shell", `{"command":"echo half way; touch begun; sleep 60"}`)}
+	res, _ := agent.Run(ctx, "go")
+	if r := res.Messages[2].Results()[0]; r.Outcome != chat.Interrupted || !strings.Contains(r.Text, "half way") {
+		t.Errorf("got %+v", r)
+	}
 }

@@ -10,7 +10,6 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/agentfile"
 	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/provider"
 )
 
 // A source is an agent file and the flags that it is run with. A run keeps it in its labels.
@@ -41,7 +40,7 @@ func (s *source) bind(cmd *cobra.Command) {
 // load reads the agent file. Its warnings go to standard error.
 func (s *source) load() (*errand.Agent, error) {
 	warn := func(text string) { notef("warning: %s", text) }
-	return agentfile.Load(s.file, &agentfile.Options{Root: s.root, Model: s.model, OpenModel: provider.Open, Warn: warn})
+	return agentfile.Load(s.file, &agentfile.Options{Root: s.root, Model: s.model, Warn: warn})
 }
 
 func (s *source) runner(agent *errand.Agent, store journal.Store) *errand.Runner {

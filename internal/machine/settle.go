@@ -23,7 +23,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	case o.Signal == OK || o.Signal == Skip:
 		m.succeed(c, o.Text, o.Files)
 	case (s.stopped != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
-		m.stopped(s)
+		m.stopped(s, o)
 	case o.Stage == Validating && parks:
 		m.crash(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
 	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
@@ -68,17 +68,22 @@ func withDetails(text string, details json.RawMessage) string {
 	return text + "\n" + string(details)
 }
 
-// stopped deals with a call that was stopped or lost, and has no result to show.
-func (m *Machine) stopped(s *Step) {
+// stopped deals with a call that was stopped or lost. If its tool answered that with Fail, the
+// message, which may tell how far it got, follows the reason.
+func (m *Machine) stopped(s *Step, o *Outcome) {
+	said := ""
+	if text := withDetails(o.Text, o.Details); o.Signal == Fail && text != "" && len(text) <= MaxResult {
+		said = textSaid + text
+	}
 	switch c := s.call; {
 	case s.stopped == timedOut && s.Repeatable():
-		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout), "", nil)
+		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
 	case s.stopped == timedOut:
-		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun)
+		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said)
 	case s.Op == AfterTask && c.task.ending != nil:
 		m.unseen(c)
 	case s.stopped == cancelled:
-		m.interrupt(c, textCancelled)
+		m.interrupt(c, textCancelled+said)
 	}
 	// Otherwise it stays as it is, and is recovered like a call lost in a crash.
 }

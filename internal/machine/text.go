@@ -16,6 +16,7 @@ const (
 	textTimedOut    = "The call timed out after %v."
 	textMayHaveRun  = "It may have taken effect: check before you repeat it."
 	textCancelled   = "The call was interrupted before it finished. " + textMayHaveRun
+	textSaid        = "\nAs it stopped, the tool said:\n"
 	textLost        = "The call was interrupted when its process stopped, and its effect is unknown. " + textMayHaveRun
 	textNoResult    = "The call was interrupted and has no result. " + textMayHaveRun
 	textNotRun      = "The call was interrupted before it could run."
