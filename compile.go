@@ -19,7 +19,7 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 		return nil, func() {}, &ConfigError{errors.New("there is no agent")}
 	}
 	c := compiler{ctx: ctx, needPrices: root.Budget.Cost > 0 && !nested}
-	name := cmp.Or(root.Name, unnamed)
+	name := cmp.Or(root.Name, machine.Unnamed)
 	if root.Model == nil && !nested {
 		c.mistake(name, "it has no model")
 	}
@@ -40,9 +40,6 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 	return a, release, nil
 }
 
-// unnamed is the name of a root that was given none.
-const unnamed = "agent"
-
 type compiler struct {
 	ctx        context.Context
 	needPrices bool
@@ -53,7 +50,7 @@ type compiler struct {
 
 func (c *compiler) mistake(path, format string, args ...any) {
 	who := "agent " + path
-	if path == unnamed {
+	if path == machine.Unnamed {
 		who = "the agent"
 	}
 	c.mistakes = append(c.mistakes, fmt.Errorf("%s: %w", who, fmt.Errorf(format, args...)))

@@ -25,7 +25,7 @@ func init() {
 // compileFor compiles the runner's agent. If an engine's workers run it, only its name is needed here.
 func (r *Runner) compileFor(ctx context.Context, store journal.Store) (_ *machine.Agent, release func(), err error) {
 	if _, queued := store.(*driver.Queued); queued && r.Agent != nil {
-		return &machine.Agent{Name: cmp.Or(r.Agent.Name, unnamed)}, func() {}, nil
+		return &machine.Agent{Name: cmp.Or(r.Agent.Name, machine.Unnamed)}, func() {}, nil
 	}
 	return compile(ctx, r.Agent, false)
 }

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"crypto/sha256"
 	"fmt"
+	"net/url"
 	"time"
 
 	sdk "github.com/dbos-inc/dbos-transact-golang/dbos"
@@ -38,8 +39,8 @@ func Register(ctx sdk.Context, r *errand.Runner) error {
 
 func name(agent string) string { return "errand." + agent }
 
-// workflowPrefix returns how the ids of a run's workflows begin.
-func workflowPrefix(run string) string { return "errand:" + run + ":" }
+// workflowPrefix returns how the ids of a run's workflows begin, and those of no other run.
+func workflowPrefix(run string) string { return "errand:" + url.QueryEscape(run) + ":" }
 
 type queue struct{ client sdk.Client }
 

@@ -28,31 +28,18 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	if step == nil {
 		return "no longer wanted", nil
 	}
-	grace := machine.Grace
-	if step.MustAsk = t.MustAsk; step.Repeatable() {
-		grace = 0
-	}
-	working, cancel := untilStopped(ctx, grace)
+	step.MustAsk = t.MustAsk
+	working, cancel := untilStopped(ctx, step.Notice())
 	defer cancel()
 	o := run.config.Execute(working, driver.AwayJob(step, refusal(step)))
-	if working.Err() != nil && !finished(&o) {
-		o = machine.Outcome{Signal: machine.Lost} // the machine may not know that it was cut short
+	if working.Err() != nil {
+		o = o.CutShort()
 	}
 	for failures := 1; ; failures++ {
 		err := a.report(context.WithoutCancel(ctx), t, o)
 		if err == nil || failures == work.Tries || !work.Sleep(ctx, work.Pause(failures)) {
 			return work.Summary(&o), err
 		}
-	}
-}
-
-// finished reports whether an outcome cannot be the mere effect of a cancelled context.
-func finished(o *machine.Outcome) bool {
-	switch o.Signal {
-	case machine.OK, machine.Skip, machine.NeedApproval, machine.Defer:
-		return true
-	default:
-		return o.Reply != nil && !o.FromModel
 	}
 }
 

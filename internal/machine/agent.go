@@ -23,6 +23,9 @@ const (
 	defaultMade         = 10
 )
 
+// Unnamed is the name of a root that was given none.
+const Unnamed = "agent"
+
 // Grace is how long a step that was told to stop may hold up its run.
 const Grace = 5 * time.Second
 

@@ -85,6 +85,18 @@ func (m *Machine) Rebuild(ref Ref) (*Step, error) {
 	return s, err
 }
 
+// CutShort returns what to report of a step whose context ended without its machine's knowing.
+// An outcome that could be the mere effect of that is lost.
+func (o Outcome) CutShort() Outcome {
+	switch {
+	case o.Signal == OK, o.Signal == Skip, o.Signal == NeedApproval, o.Signal == Defer, o.Reply != nil && !o.FromModel:
+		return o
+	case o.Signal == Fail:
+		return Outcome{Signal: Lost, Text: o.Text, Details: o.Details}
+	}
+	return Outcome{Signal: Lost}
+}
+
 // Acknowledge records that a letter which holds no order has been read.
 func (m *Machine) Acknowledge(now time.Time, letter string) {
 	m.now = now

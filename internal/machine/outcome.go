@@ -23,7 +23,7 @@ const (
 	Denied                     // a nested call was; Text
 	Interrupted                // a nested call was; Text
 	Error                      // Failure
-	Lost                       // the step never reported, and may or may not have run
+	Lost                       // the step never reported, and may or may not have run; what its tool said, as for Fail
 )
 
 // A Stage is how far a call got.
@@ -37,7 +37,8 @@ const (
 	AfterBody // its body has succeeded
 )
 
-// An Outcome is how a [Step] ended, as plain data.
+// An Outcome is how a [Step] ended, as plain data. An engine's workers send it to each other
+// through the store, so its field names, and the numbers of signals and stages, must not change.
 type Outcome struct {
 	Signal  Signal           `json:"signal,omitzero"`
 	Stage   Stage            `json:"stage,omitzero"`

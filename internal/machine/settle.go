@@ -72,7 +72,7 @@ func withDetails(text string, details json.RawMessage) string {
 // message, which may tell how far it got, follows the reason.
 func (m *Machine) stopped(s *Step, o *Outcome) {
 	said := ""
-	if text := withDetails(o.Text, o.Details); o.Signal == Fail && text != "" && len(text) <= MaxResult {
+	if text := withDetails(o.Text, o.Details); (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= MaxResult {
 		said = textSaid + text
 	}
 	switch c := s.call; {

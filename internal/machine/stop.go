@@ -56,12 +56,20 @@ func (m *Machine) Leave(now time.Time) {
 	m.halt(nil, newFailure(nil, journal.Departure, errors.New("the process left the run before it had finished")))
 	m.leaveBy = now.Add(Grace)
 	for _, s := range m.InFlight() {
-		if s.Repeatable() && s.Entry == nil {
+		if s.Notice() == 0 {
 			m.stop(s, halted)
 		} else {
 			m.stopBy(s, m.leaveBy, halted)
 		}
 	}
+}
+
+// Notice returns how long a step may go on once its process is leaving.
+func (s *Step) Notice() time.Duration {
+	if s.Repeatable() && s.Entry == nil {
+		return 0
+	}
+	return Grace
 }
 
 // newFailure makes a failure from an error of the machine's own, whose text is safe to show.

@@ -81,7 +81,7 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 		return nil, err
 	}
 	instructions := wire.Prompted(req)
-	if schema, ok := wire.Strict(req.Output, false); ok && a.claude.HasFormats() {
+	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.claude.HasFormats() {
 		instructions, p.OutputConfig.Format.Type, p.OutputConfig.Format.Schema = req.Instructions, "json_schema", schema
 	}
 	if !wire.Blank(instructions) {

@@ -172,7 +172,7 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 		more.Other = s.Reasoning
 	}
 	instructions := wire.Prompted(req)
-	if schema, ok := wire.Strict(req.Output, false); ok && a.claude.HasFormats() {
+	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.claude.HasFormats() {
 		format := &p.Output.Format
 		instructions, format.Type = req.Instructions, "json_schema"
 		format.Structure.JSONSchema.Name, format.Structure.JSONSchema.Schema = "output", string(schema)

@@ -35,7 +35,7 @@ func New(ctx context.Context, r *errand.Runner) (*Worker, error) {
 	if err := r.Agent.Check(ctx); err != nil {
 		return nil, err
 	}
-	return &Worker{Agent: cmp.Or(r.Agent.Name, "agent"), Store: driver.Plain(r.Store), Logger: cmp.Or(r.Logger, slog.Default()), runner: r}, nil
+	return &Worker{Agent: cmp.Or(r.Agent.Name, machine.Unnamed), Store: driver.Plain(r.Store), Logger: cmp.Or(r.Logger, slog.Default()), runner: r}, nil
 }
 
 // Execute runs a step in this process.

@@ -99,11 +99,20 @@ func IsObjectSchema(schema []byte) bool {
 	return Unmarshal(schema, &o) == nil && Text(o.Get("type")) == "object" && o.Get("anyOf") == nil && o.Get("oneOf") == nil && o.Get("allOf") == nil
 }
 
+// Rules are a vendor's demands on a strict schema.
+type Rules int
+
+// The rules.
+const (
+	OpenAIRules Rules = iota // references, but no optional properties
+	ClaudeRules              // optional properties, but no recursion, so it is sent no references
+)
+
 // Strict rewrites an output schema for constrained decoding: objects are closed, and the
 // keywords that some API refuses are described instead. It fails if the schema says what
-// a strict one cannot, such as a map. OpenAI's rules allow references but no optional
-// properties; Claude's allow those but no recursion, so no references are sent to it.
-func Strict(schema []byte, openAI bool) (jsontext.Value, bool) {
+// a strict one cannot, such as a map.
+func Strict(schema []byte, rules Rules) (jsontext.Value, bool) {
+	openAI := rules == OpenAIRules
 	if !IsObjectSchema(schema) {
 		return nil, false
 	}

@@ -103,10 +103,10 @@ func TestStrictKeepsToWhatEachAPITakes(t *testing.T) {
 		{`{"type":"array"}`, false, false},
 		{`true`, false, false},
 	} {
-		for openAI, want := range map[bool]bool{true: c.openAI, false: c.claude} {
-			got, ok := Strict([]byte(`{"type":"object","properties":{"p":`+c.property+`},"required":["p"]}`), openAI)
+		for rules, want := range map[Rules]bool{OpenAIRules: c.openAI, ClaudeRules: c.claude} {
+			got, ok := Strict([]byte(`{"type":"object","properties":{"p":`+c.property+`},"required":["p"]}`), rules)
 			if ok != want || ok && (!got.IsValid() || ContainsAny(string(got), `"oneOf"`, `"maxLength"`, "recursive")) {
-				t.Errorf("%s for OpenAI (%v): got %s, %v", c.property, openAI, got, ok)
+				t.Errorf("%s under rules %d: got %s, %v", c.property, rules, got, ok)
 			}
 		}
 	}
