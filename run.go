@@ -30,12 +30,9 @@ func (r *Run) Wait() (*Result, error) {
 	var res *Result
 	var err error
 	if r.session != nil {
-		<-r.session.Done()
-		res, err = r.own()
+		res, err = r.own(r.session.Wait())
 	} else if res, err = r.Snapshot(r.ctx); err == nil {
-		for _, err = range driver.Follow(r.ctx, r.store, r.ID, res.Seq) { // to its end, or its one error
-		}
-		if err == nil {
+		if err = r.follow(res.Seq); err == nil {
 			res, err = r.Snapshot(r.ctx)
 		}
 	}
@@ -56,6 +53,13 @@ func (r *Run) Wait() (*Result, error) {
 	return res, errorOf(res.Failure)
 }
 
+// follow waits until no process is working on the run.
+func (r *Run) follow(after int) (err error) {
+	for _, err = range driver.Follow(r.ctx, r.store, r.ID, after) { // an error comes last
+	}
+	return err
+}
+
 // Snapshot returns the run as it stands, with its tasks and parked calls. The result is
 // never nil, and the error is the store's.
 func (r *Run) Snapshot(ctx context.Context) (*Result, error) {
@@ -66,17 +70,19 @@ func (r *Run) Snapshot(ctx context.Context) (*Result, error) {
 		}
 		return newResult(state, r.store), nil
 	}
-	return r.own()
+	var res *Result
+	var err error
+	r.session.Read(func(state *machine.State, broken error) { res, err = r.own(state, broken) })
+	return res, err
 }
 
 // own returns the run as this handle's session has recorded it.
-func (r *Run) own() (res *Result, err error) {
-	r.session.Read(func(state *machine.State, broken error) {
-		if res, err = newResult(state, r.store), broken; broken != nil {
-			res.Status, res.Failure = journal.Failed, driver.StoreFailure(broken)
-		}
-	})
-	return res, err
+func (r *Run) own(state *machine.State, broken error) (*Result, error) {
+	res := newResult(state, r.store)
+	if broken != nil {
+		res.Status, res.Failure = journal.Failed, driver.StoreFailure(broken)
+	}
+	return res, broken
 }
 
 // Events yields the events whose Seq is greater than after, and then each new one, until the

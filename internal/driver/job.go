@@ -15,17 +15,19 @@ type Job struct {
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
 
-	ctx context.Context
+	ctx  context.Context
+	next *Job // that is ready
 }
 
-func (s *Session) newJob(step *machine.Step) *Job {
+// addJob makes a step ready for a worker.
+func (s *Session) addJob(step *machine.Step) {
 	if s.broken != nil { // its start is not on record
 		outcome := machine.Outcome{Signal: machine.Lost}
 		if step.Call() != "" { // a lost call could be started again, without end
 			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.broken).Public}
 		}
-		s.submit(input{step: step, outcome: &outcome}, false)
-		return nil
+		s.submit(input{step: step, outcome: outcome}, false)
+		return
 	}
 	job, ctx := &Job{Step: step, Session: s}, s.ctx
 	if step.Entry != nil && step.Entry.Context != nil {
@@ -43,25 +45,51 @@ func (s *Session) newJob(step *machine.Step) *Job {
 			}
 		}
 	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.first == nil {
+		s.first = job
+	} else {
+		s.last.next = job
+	}
+	s.last = job
+}
+
+// unlockAndShare gives a worker the next job that is ready, and sees that another worker is on
+// its way if any are left. So no job waits for another, yet quick ones share a goroutine.
+func (s *Session) unlockAndShare(worker bool) (job *Job) {
+	if worker && s.first != nil {
+		job = s.first
+		s.first, job.next = job.next, nil
+	}
+	hire := s.first != nil && !s.hiring
+	s.hiring = s.hiring || hire
+	if s.mu.Unlock(); hire {
+		go s.work()
+	}
 	return job
 }
 
-// work does a job, and then any that follows from it.
-func (s *Session) work(job *Job) {
+// work does jobs for as long as one is ready.
+func (s *Session) work() {
+	s.mu.Lock()
+	s.hiring = false
+	job := s.unlockAndShare(true)
+	if job == nil {
+		return
+	}
 	growStack(0)
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
 			job.Cancel()
-			s.submit(input{step: job.Step, outcome: &machine.Outcome{
+			s.submit(input{step: job.Step, outcome: machine.Outcome{
 				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
 			}}, false)
 		}
 	}()
-	var outcome machine.Outcome // the machine has read it by the time there is another job
 	for job != nil {
-		outcome = s.config.Execute(job.ctx, job)
-		done := input{step: job.Step, outcome: &outcome}
+		done := input{step: job.Step, outcome: s.config.Execute(job.ctx, job)}
 		job.Cancel()
 		job = nil
 		job = s.submit(done, true)

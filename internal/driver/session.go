@@ -37,11 +37,13 @@ type Session struct {
 	done   chan struct{}
 	away   *journal.Failure // see [AwayJob]
 
-	mu      sync.Mutex
-	queue   []input
-	busy    bool // somebody is at the machine, and owns the fields below
-	over    bool
-	hasMail bool
+	mu          sync.Mutex
+	queue       []input
+	first, last *Job // that are ready, and wait for a worker
+	hiring      bool // a worker has been started for them
+	busy        bool // somebody is at the machine, and owns the fields below
+	over        bool
+	hasMail     bool
 
 	machine  *machine.Machine
 	lease    journal.Lease
@@ -55,7 +57,7 @@ type Session struct {
 // An input is the end of a step, or anything else to do at the machine. With neither it only flushes.
 type input struct {
 	step    *machine.Step
-	outcome *machine.Outcome
+	outcome machine.Outcome
 	apply   func(now time.Time)
 	// committed is called once what apply did is durable, or never will be.
 	committed func()
@@ -102,7 +104,8 @@ func (s *Session) begin(ctx context.Context, first *machine.Output) {
 		})
 	}
 	s.lease.Watch(s.notify)
-	s.drain(s.act(first, nil), false)
+	s.act(first, nil)
+	s.drain(false)
 }
 
 // Done is closed when the session is over.
@@ -138,13 +141,23 @@ func (s *Session) Read(f func(*machine.State, error)) {
 	done := make(chan struct{})
 	s.submit(input{committed: func() {
 		defer close(done)
-		state := s.machine.State
-		if s.broken != nil { // the machine is ahead of the journal
-			state, _ = machine.Fold(s.Feed.read(0))
-		}
-		f(state, s.broken)
+		f(s.recorded())
 	}}, false)
 	<-done
+}
+
+// Wait waits until the session is over, and returns what [Session.Read] would give.
+func (s *Session) Wait() (*machine.State, error) {
+	<-s.done
+	return s.recorded()
+}
+
+func (s *Session) recorded() (*machine.State, error) {
+	if s.broken == nil {
+		return s.machine.State, nil
+	}
+	state, _ := machine.Fold(s.Feed.read(0)) // the machine is ahead of the journal
+	return state, s.broken
 }
 
 // Enter makes a nested call or run, and waits for it. If ctx ends, it is cancelled.
@@ -180,8 +193,8 @@ func (s *Session) notify() {
 	}
 }
 
-// submit brings an input to the machine. If keep is set, it may return a job for the caller to do.
-func (s *Session) submit(in input, keep bool) *Job {
+// submit brings an input to the machine. To a worker it may return another job.
+func (s *Session) submit(in input, worker bool) *Job {
 	s.mu.Lock()
 	if s.over {
 		if s.mu.Unlock(); in.committed != nil {
@@ -190,41 +203,35 @@ func (s *Session) submit(in input, keep bool) *Job {
 		return nil
 	}
 	s.queue = append(s.queue, in)
-	busy := s.busy
-	s.busy = true
-	if s.mu.Unlock(); busy {
-		return nil
+	if s.busy {
+		return s.unlockAndShare(worker)
 	}
-	return s.drain(nil, keep)
+	s.busy = true
+	s.mu.Unlock()
+	return s.drain(worker)
 }
 
-// drain works at the machine until no input is left. next is a job that has yet to be given a goroutine.
-func (s *Session) drain(next *Job, keep bool) *Job {
+// drain works at the machine until no input is left.
+func (s *Session) drain(worker bool) *Job {
 	for {
 		s.mu.Lock()
 		batch, mail := s.queue, s.hasMail
 		if len(batch) == 0 {
 			s.busy = false
-			if s.mu.Unlock(); next != nil && !keep {
-				go s.work(next)
-				return nil
-			}
-			return next
+			return s.unlockAndShare(worker)
 		}
 		s.queue, s.hasMail = s.spare, false
-		if s.mu.Unlock(); next != nil {
-			go s.work(next)
-		}
+		s.unlockAndShare(false)
 		now := Now()
-		for _, in := range batch {
-			if in.step != nil {
-				s.machine.Done(now, in.step, in.outcome)
+		for i := range batch {
+			if in := &batch[i]; in.step != nil {
+				s.machine.Done(now, in.step, &in.outcome)
 			} else if in.apply != nil {
 				in.apply(now)
 			}
 		}
 		out := s.flush(now, mail)
-		next = s.act(&out, batch)
+		s.act(&out, batch)
 		clear(batch)
 		s.spare = batch[:0]
 	}
@@ -258,13 +265,10 @@ func (s *Session) publish(events []journal.Event) {
 	}
 }
 
-// act does what the machine asked for, and returns one of the new jobs for the caller to run.
-func (s *Session) act(out *machine.Output, batch []input) (last *Job) {
+// act does what the machine asked for.
+func (s *Session) act(out *machine.Output, batch []input) {
 	for _, step := range out.Start {
-		if last != nil {
-			go s.work(last)
-		}
-		last = s.newJob(step)
+		s.addJob(step)
 	}
 	for _, step := range out.Stop {
 		if step.Cancel != nil {
@@ -282,15 +286,14 @@ func (s *Session) act(out *machine.Output, batch []input) (last *Job) {
 	if out.Over {
 		_ = s.lease.Release() // at worst the lease runs out
 	}
-	for _, in := range batch {
-		if in.committed != nil {
-			in.committed()
+	for i := range batch {
+		if batch[i].committed != nil {
+			batch[i].committed()
 		}
 	}
 	if out.Over {
 		s.end()
 	}
-	return last
 }
 
 func (s *Session) setTimer(wake time.Time) {

@@ -69,10 +69,8 @@ func (w *Worker) Work(ctx context.Context, run string, shift Shift) (End, error)
 		return endOf(state), errors.Join(err, lease.Release())
 	}
 	defer context.AfterFunc(ctx, session.Leave)()
-	<-session.Done()
-	var end End
-	session.Read(func(state *machine.State, broken error) { end, err = endOf(state), broken })
-	return end, err
+	state, err = session.Wait()
+	return endOf(state), err
 }
 
 func (w *Worker) claim(ctx context.Context, run string) (journal.Lease, *machine.State, []journal.Event, error) {
