@@ -180,37 +180,9 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 			c.releases = append(c.releases, release)
 		}
 	}
-	m.Tools = make([]machine.Tool, 0, len(tools))
-	for i := range tools {
-		t := &tools[i]
-		if err := t.check(); err != nil {
-			c.mistake(path, "%w", err)
-		} else if m.HasTool(t.Name) {
-			c.mistake(path, "it has two tools named %q", t.Name)
-		} else {
-			m.Tools = append(m.Tools, t.settings())
-		}
+	list, mistakes := listOf(tools)
+	for _, err := range mistakes {
+		c.mistake(path, "%w", err)
 	}
-}
-
-func (t *Tool) check() error {
-	switch {
-	case t.schema == nil:
-		return fmt.Errorf("tool %q was not made with NewTool or RawTool", t.Name)
-	case !machine.ValidName(t.Name):
-		return fmt.Errorf("%q cannot be a tool's name: %s", t.Name, nameRule)
-	case t.schema.err != nil:
-		return fmt.Errorf("tool %q has a bad schema: %w", t.Name, t.schema.err)
-	case t.schema.resolved.Schema().Type != "object":
-		return fmt.Errorf(`tool %q has a bad schema: its type must be "object", as a struct's is`, t.Name)
-	}
-	return nil
-}
-
-func (t *Tool) settings() machine.Tool {
-	return machine.Tool{
-		ToolSpec: chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.text}, Code: t,
-		Timeout: t.Timeout, Expiry: t.Expiry, Retries: t.Retries, DisableAfter: t.DisableAfter, FailWhenSpent: t.FailWhenSpent,
-		Idempotent: t.Idempotent, Alone: t.Alone, Approval: t.Approval, Deferred: t.decode == nil,
-	}
+	m.Tools, m.Specs = list.tools, list.specs
 }

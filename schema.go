@@ -6,6 +6,7 @@ import (
 	"errors"
 	"reflect"
 	"strings"
+	"sync/atomic"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	jsonv1 "github.com/go-json-experiment/json/v1"
@@ -19,7 +20,8 @@ type schema struct {
 	text     json.RawMessage // compact
 	resolved *jsonschema.Resolved
 	err      error
-	shapes   *shapes // of arguments that have matched, if only their shape matters
+	shapes   *shapes                  // of arguments that have matched, if only their shape matters
+	list     atomic.Pointer[toolList] // the last that began with its tool
 }
 
 // Byte slices are not arrays of numbers in JSON.

@@ -236,3 +236,22 @@ func TestADelegationThatSucceedsResetsTheBudgetForBadOnes(t *testing.T) {
 		outcomes(t, res.Messages, "failed success failed success failed success")
 	})
 }
+
+func TestToolsCanBeChangedBetweenRuns(t *testing.T) {
+	model := thenDone(call("y"))
+	a := agent("a", model, returning("x", "", nil), returning("y", "first", nil))
+	equal(t, results(completes(t, a).Messages)[0].Text, "first")
+
+	a.Tools[1] = returning("y", "second", nil).Tool
+	equal(t, results(completes(t, a).Messages)[0].Text, "second")
+	a.Tools[1].Description = "new"
+	completes(t, a)
+	equal(t, lastRequest(model).Tools[1].Description, "new")
+	a.Tools[1] = errand.RawTool("y", "new", json.RawMessage(`{"type":"object"}`), func(context.Context, json.RawMessage) (errand.Content, error) { return errand.Content{}, nil })
+	completes(t, a)
+	equal(t, string(lastRequest(model).Tools[1].Schema), `{"type":"object"}`)
+	a.Tools[1].Approval = true
+	suspended(t)(run(t, a))
+	a.Tools[1].Name = "x"
+	has(t, a.Check(t.Context()).Error(), "two tools")
+}

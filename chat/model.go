@@ -25,7 +25,8 @@ type Checker interface {
 	Check() error
 }
 
-// A Request asks a model for the next message.
+// A Request asks a model for the next message. Its slices are shared with other requests:
+// replace them rather than change them.
 type Request struct {
 	Instructions string
 	Messages     []Message

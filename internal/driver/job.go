@@ -15,7 +15,7 @@ type Job struct {
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
 
-	ctx  context.Context
+	ctx  stepContext
 	next *Job // that is ready
 }
 
@@ -36,7 +36,7 @@ func (s *Session) addJob(step *machine.Step) {
 	if s.config.Trace != nil && step.Op != machine.AskApprover {
 		ctx = s.config.Trace.Context(ctx, step.Task(), step.Call())
 	}
-	job.ctx, step.Cancel = context.WithCancel(ctx)
+	job.ctx.Context, step.Handle = ctx, &job.ctx
 	if s.config.Stream && step.Op == machine.Request {
 		request := s.machine.Seq
 		job.OnDelta = func(d chat.Delta) {
@@ -82,15 +82,15 @@ func (s *Session) work() {
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
-			job.Cancel()
+			job.ctx.Cancel()
 			s.submit(input{step: job.Step, outcome: machine.Outcome{
 				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
 			}}, false)
 		}
 	}()
 	for job != nil {
-		done := input{step: job.Step, outcome: s.config.Execute(job.ctx, job)}
-		job.Cancel()
+		done := input{step: job.Step, outcome: s.config.Execute(&job.ctx, job)}
+		job.ctx.Cancel()
 		job = nil
 		job = s.submit(done, true)
 	}

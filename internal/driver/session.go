@@ -271,8 +271,8 @@ func (s *Session) act(out *machine.Output, batch []input) {
 		s.addJob(step)
 	}
 	for _, step := range out.Stop {
-		if step.Cancel != nil {
-			step.Cancel()
+		if step.Handle != nil {
+			step.Handle.Cancel()
 		}
 	}
 	for _, r := range out.Returns {

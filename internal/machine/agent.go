@@ -37,6 +37,7 @@ const MaxResult = 32 << 20
 type Agent struct {
 	Name      string
 	Tools     []Tool
+	Specs     []chat.ToolSpec // of Tools
 	Subagents []Subagent
 	Improvise *Improvise
 
@@ -65,7 +66,7 @@ type Agent struct {
 
 // A Tool is the settings of one tool.
 type Tool struct {
-	chat.ToolSpec
+	Name          string
 	Timeout       time.Duration
 	Expiry        time.Duration
 	Retries       int
@@ -142,9 +143,6 @@ func (a *Agent) subagent(name string) *Subagent {
 	}
 	return nil
 }
-
-// HasTool reports whether the agent has a tool of its own with that name.
-func (a *Agent) HasTool(name string) bool { return a.tool(name) != nil }
 
 func (a *Agent) tool(name string) *Tool {
 	for i := range a.Tools {

@@ -12,7 +12,7 @@ import (
 )
 
 // delegation is how the task tool looks to hooks.
-var delegation = Tool{ToolSpec: chat.ToolSpec{Name: toolTask}, Idempotent: true}
+var delegation = Tool{Name: toolTask, Idempotent: true}
 
 // ValidName reports whether a tool or subagent has a name that every provider accepts.
 func ValidName(name string) bool {

@@ -88,9 +88,8 @@ func (s *Scope) offer() []chat.ToolSpec {
 	if *specs != nil {
 		return *specs
 	}
-	*specs = make([]chat.ToolSpec, len(s.Tools))
-	for i := range s.Tools {
-		(*specs)[i] = s.Tools[i].ToolSpec
+	if *specs = slices.Clip(s.Specs); *specs == nil {
+		*specs = []chat.ToolSpec{}
 	}
 	if s.offered(toolTask) {
 		*specs = append(*specs, s.taskSpec())

@@ -56,6 +56,7 @@ func (s *Scope) sub(name string, made *journal.Made) *Scope {
 		a := *terms.Agent
 		a.Name, a.OwnModel, a.offers = name, made.Model != "", [2][]chat.ToolSpec{}
 		a.Tools = slices.DeleteFunc(slices.Clone(a.Tools), func(t Tool) bool { return !slices.Contains(made.Tools, t.Name) })
+		a.Specs = slices.DeleteFunc(slices.Clone(a.Specs), func(t chat.ToolSpec) bool { return !slices.Contains(made.Tools, t.Name) })
 		sub = newScope(&a, s, terms)
 		sub.Made = made
 	} else if terms := s.subagent(name); terms != nil && made == nil {

@@ -76,20 +76,20 @@ func (w *world) chance(percent int) bool { return w.rand.IntN(100) < percent }
 func pick[T any](w *world, from ...T) T { return from[w.rand.IntN(len(from))] }
 
 var simTools = []Tool{
-	{ToolSpec: chat.ToolSpec{Name: "plain"}},
-	{ToolSpec: chat.ToolSpec{Name: "idem"}, Idempotent: true},
-	{ToolSpec: chat.ToolSpec{Name: "host"}, Idempotent: true},
-	{ToolSpec: chat.ToolSpec{Name: "pay"}, Approval: true},
-	{ToolSpec: chat.ToolSpec{Name: "soon"}, Approval: true, Expiry: time.Minute},
-	{ToolSpec: chat.ToolSpec{Name: "later"}, Deferred: true},
-	{ToolSpec: chat.ToolSpec{Name: "alone"}, Alone: true, DisableAfter: 2},
-	{ToolSpec: chat.ToolSpec{Name: "slow"}, Timeout: 10 * time.Second, FailWhenSpent: true},
+	{Name: "plain"},
+	{Name: "idem", Idempotent: true},
+	{Name: "host", Idempotent: true},
+	{Name: "pay", Approval: true},
+	{Name: "soon", Approval: true, Expiry: time.Minute},
+	{Name: "later", Deferred: true},
+	{Name: "alone", Alone: true, DisableAfter: 2},
+	{Name: "slow", Timeout: 10 * time.Second, FailWhenSpent: true},
 }
 
 func (w *world) tree() *Agent {
 	agent := func(name string) *Agent {
 		return &Agent{
-			Name: name, Tools: simTools, Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
+			Name: name, Tools: simTools, Specs: specsOf(simTools), Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
 			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Retry: Retry{Retries: pick(w, 0, 1, -1)},
 			WrapUp: w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
 		}
@@ -384,4 +384,11 @@ func (w *world) fatalf(format string, args ...any) {
 		fmt.Fprintf(&b, "%.330s\n", strings.Replace(string(line), `"time":"0001-01-01T00:00:00Z",`, "", 1))
 	}
 	w.t.Fatalf("%s%s", &b, fmt.Sprintf(format, args...))
+}
+
+func specsOf(tools []Tool) (specs []chat.ToolSpec) {
+	for _, t := range tools {
+		specs = append(specs, chat.ToolSpec{Name: t.Name})
+	}
+	return specs
 }

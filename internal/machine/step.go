@@ -29,8 +29,8 @@ type Step struct {
 	ID      int // unique within one machine
 	Scope   *Scope
 	Attempt int // from 1
-	// Cancel is where the driver keeps how to stop the step. The machine never calls it.
-	Cancel func()
+	// Handle is where the driver keeps how to stop the step. The machine never uses it.
+	Handle interface{ Cancel() }
 
 	// Text is the task's description for Prepare, its computed instructions for Request,
 	// and the result for AfterTask.
