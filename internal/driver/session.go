@@ -265,11 +265,12 @@ func (s *Session) publish(events []journal.Event) {
 	}
 }
 
-// act does what the machine asked for.
+// act does what the machine asked for, once its events have been dealt with.
 func (s *Session) act(out *machine.Output, batch []input) {
 	for _, step := range out.Start {
 		s.addJob(step)
 	}
+	out.Recycle()
 	for _, step := range out.Stop {
 		if step.Handle != nil {
 			step.Handle.Cancel()

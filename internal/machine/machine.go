@@ -83,20 +83,6 @@ type callNow struct {
 	dirty, ready bool
 }
 
-// Output is what the driver has to do, in the order of the fields. The machine reuses
-// Events and Start after its next input.
-type Output struct {
-	Events  []journal.Event
-	Start   []*Step // report each with [Machine.Done]
-	Stop    []*Step // cancel their contexts
-	Returns []Return
-	Warn    []journal.Task // failures that the caller will not otherwise hear of
-	// Wake is when to call Flush again at the latest, or zero.
-	Wake time.Time
-	// Over says that nothing is in flight, and that this machine has no more to do.
-	Over bool
-}
-
 // New returns a machine for a run in the given state, which is nil for a new run.
 func New(state *State, config Config) *Machine {
 	if state == nil {
@@ -140,19 +126,11 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.finish()
 	}
 	out := m.out
-	m.out = Output{Events: reuse(out.Events), Start: reuse(out.Start)}
+	m.out = Output{Start: out.Start[:0]}
 	if out.Over = m.over; !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
 	}
 	return out
-}
-
-// reuse empties a list, and keeps its array unless a burst has made that large.
-func reuse[T any](list []T) []T {
-	if cap(list) > 1024 {
-		return nil
-	}
-	return list[:0]
 }
 
 // advance moves everything that was touched as far as it can go without the driver.
@@ -208,11 +186,7 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	if c != nil {
 		e.Call = c.ID
 	}
-	if n := len(m.out.Events); n == cap(m.out.Events) { // in fewer steps than append would, as events are large
-		m.out.Events = slices.Grow(m.out.Events, max(n, 3))
-	}
-	m.out.Events = append(m.out.Events, e)
-	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
+	m.apply(m.out.add(&e), t, c)
 }
 
 func (m *Machine) touch(t *Task) {

@@ -108,7 +108,7 @@ type doer struct{ tokens *http.Client }
 
 func (d *doer) Do(req *http.Request) (*http.Response, error) {
 	if x, ok := req.Context().Value(exchangeKey{}).(*wire.Exchange); ok && strings.HasSuffix(req.URL.Path, "/v1/messages") {
-		return x.Do(new(*req)) // a copy, since the SDK sends its own again with a fresh token
+		return x.Do(req)
 	}
 	res, err := d.tokens.Do(req)
 	if err == nil && (res.StatusCode == http.StatusRequestTimeout || res.StatusCode == http.StatusTooManyRequests || res.StatusCode >= http.StatusInternalServerError) {

@@ -240,13 +240,11 @@ func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 	out := chatMessage{Role: "assistant"}
 	signed := false
 	for _, p := range m.Parts {
-		var native chatNative
-		if data := wire.NativeData(p, a.identity); data != nil {
-			if err := wire.Unmarshal(data, &native); err != nil {
-				return nil, err
-			}
-			signed = signed || native.Extra != nil
+		native, err := a.native(p)
+		if err != nil {
+			return nil, err
 		}
+		signed = signed || native.Extra != nil
 		switch {
 		case p.Call != nil:
 			c := chatCall{ID: a.callID(p.Call.ID), Type: "function", Extra: native.Extra}
@@ -273,6 +271,17 @@ func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 		out.ToolCalls[0].Extra = jsontext.Value(`{"google":{"thought_signature":"skip_thought_signature_validator"}}`)
 	}
 	return []chatMessage{out}, nil
+}
+
+// native returns what this server attached to a part.
+func (a *chatAPI) native(p chat.Part) (chatNative, error) {
+	data := wire.NativeData(p, a.identity)
+	if data == nil {
+		return chatNative{}, nil
+	}
+	var native chatNative
+	err := wire.Unmarshal(data, &native)
+	return native, err
 }
 
 func (a *chatAPI) callID(id string) string {

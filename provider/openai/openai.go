@@ -98,12 +98,12 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 	}, o
 }
 
-func (s *server) Send(ctx context.Context, x *wire.Exchange) error {
+func (s *server) Send(_ context.Context, x *wire.Exchange) error {
 	req, err := s.request()
 	if err != nil {
 		return &chat.Error{Kind: chat.Setup, Err: err}
 	}
-	_, err = x.Do(req.WithContext(ctx))
+	_, err = x.Do(req)
 	return err
 }
 

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -49,7 +50,10 @@ type Exchange struct {
 	res     *http.Response
 	refusal *Failure // set if the status is not one of success
 	read    int
+	// unsent counts the readers of Body that the transport may still use, as it can after a response.
+	unsent atomic.Int32
 
+	ctx     context.Context
 	stall   time.Duration
 	timer   *time.Timer
 	cancel  context.CancelFunc
@@ -58,26 +62,34 @@ type Exchange struct {
 
 // watch returns a context that ends when the server has been silent for too long.
 func (x *Exchange) watch(ctx context.Context) context.Context {
-	ctx, x.cancel = context.WithCancel(ctx)
+	x.ctx, x.cancel = context.WithCancel(ctx)
 	x.timer = time.AfterFunc(x.stall, func() {
 		x.stalled.Store(true)
 		x.cancel()
 	})
-	return ctx
+	return x.ctx
 }
 
 // JSON is the type of every request's body.
 const JSON = "application/json"
 
-// Do gives req the exchange's body and sends it. Its header is left as it is, so requests may share one.
+// Do sends a copy of req with the exchange's body and context.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	// A jar adds to the header, and so do many transports that wrap the standard one.
-	if _, standard := x.client.Transport.(*http.Transport); !standard || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
+	// A transport that wraps the standard one may add to the header, as a jar does, or send requests of its own.
+	ctx := x.ctx
+	_, standard := x.client.Transport.(*http.Transport)
+	if standard {
+		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: x.wrote})
+	}
+	if req = req.WithContext(ctx); !standard || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
 		req.Header = req.Header.Clone()
 		req.Header.Set("Content-Type", JSON)
 	}
 	req.ContentLength = int64(x.Body.size)
-	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }
+	req.GetBody = func() (io.ReadCloser, error) {
+		x.unsent.Add(1)
+		return io.NopCloser(x.Body.Reader()), nil
+	}
 	req.Body, _ = req.GetBody()
 	x.refusal = nil // an SDK may try again with a fresh token
 	res, err := x.client.Do(req)
@@ -93,6 +105,12 @@ func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
 		x.refusal.status, x.refusal.header = res.StatusCode, res.Header
 	}
 	return res, nil
+}
+
+func (x *Exchange) wrote(info httptrace.WroteRequestInfo) {
+	if info.Err == nil {
+		x.unsent.Add(-1)
+	}
 }
 
 // Read reads the response. Only time spent waiting for the server counts towards a stall.
@@ -120,6 +138,9 @@ func (x *Exchange) close() {
 		x.res.Body.Close()
 	}
 	x.cancel()
+	if x.unsent.Load() == 0 {
+		x.Body.recycle()
+	}
 }
 
 // explain turns whatever ended the exchange into a model's error.
