@@ -45,7 +45,7 @@ func delegating(n int, mode errand.Mode) *errand.Agent {
 
 func TestAShortRunAllocatesLittle(t *testing.T) {
 	a := searching(2, 2)
-	if allocs := testing.AllocsPerRun(200, func() { must(a.Run(context.Background(), "go")) }); allocs > 300 {
+	if allocs := testing.AllocsPerRun(200, func() { must(a.Run(context.Background(), "go")) }); allocs > 200 {
 		t.Errorf("%.0f allocations", allocs)
 	}
 }

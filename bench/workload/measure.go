@@ -104,7 +104,7 @@ func Main(build func(*Spec) Run) {
 	reps := flag.Int("reps", 4, "batches; the cheapest is reported")
 	flag.Parse()
 	if *heap != "" {
-		runtime.MemProfileRate = 1
+		runtime.MemProfileRate = 1 // every allocation, so times mean nothing
 		defer func() { Check(pprof.Lookup("heap").WriteTo(Must(os.Create(*heap)), 0)) }()
 	}
 	if !strings.Contains(URL, "://127.0.0.1:") {

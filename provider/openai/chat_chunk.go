@@ -14,7 +14,7 @@ type chunk struct {
 	Model   string `json:"model"`
 	Choices []struct {
 		Index        int            `json:"index"`
-		Delta        delta          `json:"delta"`
+		Delta        *delta         `json:"delta"`
 		Message      *delta         `json:"message"`
 		FinishReason string         `json:"finish_reason"`
 		Error        jsontext.Value `json:"error"`

@@ -131,7 +131,10 @@ func (c *completion) add(data []byte) error {
 		if wire.IsError(choice.Error) {
 			return wire.ParseFailure(choice.Error)
 		}
-		d := &choice.Delta
+		d := choice.Delta
+		if d == nil {
+			d = new(delta)
+		}
 		if choice.Message != nil && (c.emit == nil || !c.answered && d.Content.Value == nil) {
 			d = choice.Message
 			for j := range d.ToolCalls { // each is whole, whatever its index says
