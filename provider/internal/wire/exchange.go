@@ -50,8 +50,12 @@ type Exchange struct {
 	res     *http.Response
 	refusal *Failure // set if the status is not one of success
 	read    int
-	// unsent counts the readers of Body that the transport may still use, as it can after a response.
-	unsent atomic.Int32
+
+	// A transport can go on reading Body after the response, so it is reused only if trace has
+	// seen it written. A dialer's own requests show there too, and then nothing is certain.
+	trace    httptrace.ClientTrace
+	unsent   atomic.Int32 // readers of Body
+	requests atomic.Int32 // that have sought a connection
 
 	ctx     context.Context
 	stall   time.Duration
@@ -62,12 +66,22 @@ type Exchange struct {
 
 // watch returns a context that ends when the server has been silent for too long.
 func (x *Exchange) watch(ctx context.Context) context.Context {
-	x.ctx, x.cancel = context.WithCancel(ctx)
+	ctx, x.cancel = context.WithCancel(ctx)
 	x.timer = time.AfterFunc(x.stall, func() {
 		x.stalled.Store(true)
 		x.cancel()
 	})
-	return x.ctx
+	if x.ctx = ctx; x.standard() {
+		x.trace.GetConn, x.trace.WroteRequest = func(string) { x.requests.Add(1) }, x.wrote
+		x.ctx = httptrace.WithClientTrace(ctx, &x.trace)
+	}
+	return ctx
+}
+
+// standard reports whether the transport is net/http's. One that wraps it may change the header, or keep the body.
+func (x *Exchange) standard() bool {
+	_, ok := x.client.Transport.(*http.Transport)
+	return ok
 }
 
 // JSON is the type of every request's body.
@@ -75,13 +89,7 @@ const JSON = "application/json"
 
 // Do sends a copy of req with the exchange's body and context.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	// A transport that wraps the standard one may add to the header, as a jar does, or send requests of its own.
-	ctx := x.ctx
-	_, standard := x.client.Transport.(*http.Transport)
-	if standard {
-		ctx = httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteRequest: x.wrote})
-	}
-	if req = req.WithContext(ctx); !standard || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
+	if req = req.WithContext(x.ctx); !x.standard() || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
 		req.Header = req.Header.Clone()
 		req.Header.Set("Content-Type", JSON)
 	}
@@ -138,7 +146,7 @@ func (x *Exchange) close() {
 		x.res.Body.Close()
 	}
 	x.cancel()
-	if x.unsent.Load() == 0 {
+	if x.unsent.Load() == 0 && x.requests.Load() <= 1 {
 		x.Body.recycle()
 	}
 }
