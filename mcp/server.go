@@ -8,6 +8,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/machine"
 )
 
 // ServerOptions tune [NewServer].
@@ -28,7 +29,7 @@ type ServerOptions struct {
 // stops waits there, and its client is given a secret ticket. With that, a second tool, whose name
 // ends in "_answer", fetches the outcome later.
 func NewServer(runner *errand.Runner, opts *ServerOptions) *sdk.Server {
-	name := cmp.Or(runner.Agent.Name, "agent")
+	name := cmp.Or(runner.Agent.Name, machine.Unnamed)
 	s := served{*cmp.Or(opts, new(ServerOptions)), runner, name}
 	server := sdk.NewServer(implementation, nil)
 	sdk.AddTool(server, &sdk.Tool{Name: name, Description: cmp.Or(runner.Agent.Description, "Gives a task to the agent "+name+", and returns its answer.")}, s.run)

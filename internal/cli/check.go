@@ -13,6 +13,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/machine"
 )
 
 func checkCommand() *cobra.Command {
@@ -79,7 +80,7 @@ type outline struct {
 
 func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 	a := sub.Agent
-	line := []string{cmp.Or(a.Name, "agent")}
+	line := []string{cmp.Or(a.Name, machine.Unnamed)}
 	if model, ok := a.Model.(fmt.Stringer); ok {
 		line = append(line, model.String())
 	}

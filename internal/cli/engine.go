@@ -16,6 +16,7 @@ import (
 
 	"github.com/errand-go/errand"
 	queueing "github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -75,7 +76,7 @@ func (e engineName) connect(ctx context.Context, agent string) (*engine, error) 
 			return nil, misuse("$%s is not a valid URL: percent-encode any special characters in its password", kind.variable)
 		}
 	}
-	connection, err := kind.connect(ctx, address, cmp.Or(agent, "agent"), slog.New(warningsOnly{slog.Default().Handler()}))
+	connection, err := kind.connect(ctx, address, cmp.Or(agent, machine.Unnamed), slog.New(warningsOnly{slog.Default().Handler()}))
 	if err != nil {
 		return nil, misuse("connecting to %s, at $%s: %w", e, kind.variable, err)
 	}

@@ -5,6 +5,8 @@ import (
 	"context"
 
 	"github.com/spf13/cobra"
+
+	"github.com/errand-go/errand/internal/machine"
 )
 
 type workerOptions struct {
@@ -55,6 +57,6 @@ func (o *workerOptions) run(ctx context.Context, file string) error {
 	runner := o.source.runner(agent, s)
 	defer addTelemetry(ctx, runner)()
 	signals := watchSignals(ctx)
-	notef("Starting a worker for %s on %s.", cmp.Or(agent.Name, "agent"), o.engine)
+	notef("Starting a worker for %s on %s.", cmp.Or(agent.Name, machine.Unnamed), o.engine)
 	return connection.serve(signals.any, runner)
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/sse"
 	"github.com/errand-go/errand/journal"
 )
@@ -55,7 +56,7 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	o := overview{Agent: cmp.Or(s.Runner.Agent.Name, "agent"), Suggestion: s.Suggestion, More: len(runs) == limit}
+	o := overview{Agent: cmp.Or(s.Runner.Agent.Name, machine.Unnamed), Suggestion: s.Suggestion, More: len(runs) == limit}
 	for i := range runs {
 		o.Runs = append(o.Runs, showRun(&runs[i], 0))
 	}
