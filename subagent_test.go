@@ -251,7 +251,7 @@ func TestToolsCanBeChangedBetweenRuns(t *testing.T) {
 	completes(t, a)
 	equal(t, string(lastRequest(model).Tools[1].Schema), `{"type":"object"}`)
 	a.Tools[1].Approval = true
-	suspended(t)(run(t, a))
+	equal(t, suspended(t)(run(t, a)).Pending[0].Tool, "y")
 	a.Tools[1].Name = "x"
 	has(t, a.Check(t.Context()).Error(), "two tools")
 }

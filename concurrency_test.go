@@ -1,0 +1,89 @@
+package errand_test
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// A slowStore takes a second over each append.
+type slowStore struct{ journal.Memory }
+
+type slowLease struct{ journal.Lease }
+
+func (s *slowStore) Create(ctx context.Context, run string, events []errand.Event) (journal.Lease, error) {
+	lease, err := s.Memory.Create(ctx, run, events)
+	return slowLease{lease}, err
+}
+
+func (l slowLease) Append(ctx context.Context, events []errand.Event) error {
+	time.Sleep(time.Second)
+	return l.Lease.Append(ctx, events)
+}
+
+func TestCallsOfATurnWaitForNeitherEachOtherNorTheStore(t *testing.T) {
+	siblings := map[string]func(){"quick": func() {}, "slow": func() { time.Sleep(time.Minute) }, "exiting": runtime.Goexit}
+	for name, sibling := range siblings {
+		subtest(t, name, func(t *testing.T) {
+			const calls = 50
+			starts := make(chan time.Time, calls)
+			x := tool("x", func(context.Context, args) (string, error) {
+				starts <- time.Now()
+				sibling()
+				return "", nil
+			})
+			model := thenDone(et.Together(slices.Repeat([]chat.Model{call("x")}, calls)...))
+			res, _ := (&errand.Runner{Agent: agent("a", model, x), Store: new(slowStore)}).Run(t.Context(), begin)
+			valid(t, res)
+			x.ran(t, calls)
+			for first := <-starts; len(starts) > 0; {
+				equal(t, (<-starts).Sub(first), 0)
+			}
+		})
+	}
+}
+
+func TestEveryConsumerSeesTheSameEventsWheneverItJoins(t *testing.T) {
+	for name, store := range map[string]journal.Store{"none": nil, "slow": new(slowStore), "failing": &disk{failAt: 3}} {
+		subtest(t, name, func(t *testing.T) {
+			turn := after(time.Second, et.Together(et.Say("let me see"), call("x"), et.Delegate("b", "job")))
+			a := over(agent("a", thenDone(turn), sleeping("x", 2*time.Second)), agent("b", after(time.Second, et.Say("one two"))))
+			run := must((&errand.Runner{Agent: a, Store: store, Stream: true}).Start(t.Context(), begin))
+			seen := make([][]errand.Event, 12)
+			var consumers sync.WaitGroup
+			for i := range seen {
+				consumers.Go(func() {
+					for e, err := range run.Events(t.Context(), 0) {
+						if err == nil {
+							seen[i] = append(seen[i], e)
+						}
+					}
+				})
+				time.Sleep(time.Second)
+			}
+			consumers.Wait()
+
+			seq := 0
+			for _, e := range seen[0] {
+				if e.Kind != journal.Streamed {
+					seq++
+				}
+				equal(t, e.Seq, seq)
+			}
+			res, _ := run.Wait()
+			equal(t, seq, res.Seq)
+			equal(t, len(ofKind(seen[0], journal.Streamed)) >= 3, true)
+			for _, late := range seen[1:] {
+				equal(t, asJSON(late), asJSON(seen[0]))
+			}
+		})
+	}
+}
