@@ -98,6 +98,7 @@ type Subagent struct {
 
 // Improvise says what subagents that a model makes on the spot may have.
 type Improvise struct {
+	// Tools are those from which the model chooses for each.
 	Tools []Tool
 	// Models can be chosen by name. The default is the parent's model.
 	Models map[string]chat.Model
@@ -105,8 +106,9 @@ type Improvise struct {
 	Max int
 	// GeneralPurpose adds a ready subagent, "general-purpose", that has all of Tools.
 	GeneralPurpose bool
-	Limits         Limits
-	MaxQuestions   int
+	// Limits and MaxQuestions hold for each task, as in [Agent] and [Subagent].
+	Limits       Limits
+	MaxQuestions int
 }
 
 // A Mode says whether a parent waits for a subagent.

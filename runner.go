@@ -27,6 +27,7 @@ type Runner struct {
 	Approver func(ctx context.Context, p Pending) Decision
 	// Logger is told of failures that a parent contained. The default is [slog.Default].
 	Logger *slog.Logger
+	// Tracer, if set, watches each run. Package telemetry has one for OpenTelemetry.
 	Tracer journal.Tracer
 }
 

@@ -29,8 +29,8 @@ const Unnamed = "agent"
 // Grace is how long a step that was told to stop may hold up its run.
 const Grace = 5 * time.Second
 
-// MaxResult is the size of the largest result that the journal takes.
-const MaxResult = 32 << 20
+// maxResult is the size of the largest result that the journal takes.
+const maxResult = 32 << 20
 
 // An Agent is the settings that the rules read. They are not journaled, so that a run
 // can be resumed with mended ones. Zero means the default, and a negative number none.

@@ -168,7 +168,7 @@ func (m *Machine) windDownCall(c *call) {
 	s, force := c.now.step, c.task.force
 	switch {
 	case s != nil && s.Op != AskApprover:
-		if force == journal.Hard || force == journal.Firm && s.Op == RunTool && s.Repeatable() {
+		if force == journal.Hard || force == journal.Firm && s.Op == RunTool && s.repeatable() {
 			m.stop(s, cancelled)
 		}
 	case c.state == waiting && c.child != nil:

@@ -259,7 +259,7 @@ func (m *Machine) stopNested(c *call, why stopReason) {
 		why = cancelled
 	}
 	for _, in := range c.inner {
-		if s := in.now.step; s != nil && s.Op == RunTool && (why != halted || s.Repeatable() || in.hosting()) {
+		if s := in.now.step; s != nil && s.Op == RunTool && (why != halted || s.repeatable() || in.hosting()) {
 			m.stop(s, why)
 		}
 	}

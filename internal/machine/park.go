@@ -100,8 +100,8 @@ func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
 		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict, brief(string(d.Args)))
 	case d.Details != nil && !json.Valid(d.Details):
 		return fmt.Errorf("was given details that are not JSON: %s", brief(string(d.Details)))
-	case len(d.Text)+len(d.Args)+len(d.Details) > MaxResult:
-		return fmt.Errorf("was given more than the limit of %d bytes", MaxResult)
+	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:
+		return fmt.Errorf("was given more than the limit of %d bytes", maxResult)
 	}
 	return nil
 }

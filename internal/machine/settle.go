@@ -72,11 +72,11 @@ func withDetails(text string, details json.RawMessage) string {
 // message, which may tell how far it got, follows the reason.
 func (m *Machine) stopped(s *Step, o *Outcome) {
 	said := ""
-	if text := withDetails(o.Text, o.Details); (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= MaxResult {
+	if text := withDetails(o.Text, o.Details); (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= maxResult {
 		said = textSaid + text
 	}
 	switch c := s.call; {
-	case s.stopped == timedOut && s.Repeatable():
+	case s.stopped == timedOut && s.repeatable():
 		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
 	case s.stopped == timedOut:
 		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said)
@@ -93,8 +93,8 @@ func (m *Machine) succeed(c *call, text string, files []chat.File) {
 	for _, f := range files {
 		size += len(f.Data)
 	}
-	if size > MaxResult {
-		m.refuse(c, fmt.Sprintf(textTooLarge, size, MaxResult))
+	if size > maxResult {
+		m.refuse(c, fmt.Sprintf(textTooLarge, size, maxResult))
 		return
 	}
 	effect := journal.Effect{Budget: m.budgetOf(c)}
@@ -135,7 +135,7 @@ func (m *Machine) correct(c *call, text, budget string, cause *journal.Failure) 
 // failCall fails a call without ending its agent, and tells the model if it is going in circles.
 func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure) {
 	t, tool := c.task, m.tool(c)
-	if r.Outcome = chat.Failed; len(r.Text)+len(r.Details) > MaxResult {
+	if r.Outcome = chat.Failed; len(r.Text)+len(r.Details) > maxResult {
 		r.Text, r.Details = headAndTail(r.Text, defaultResultBytes), nil
 	}
 	switch {

@@ -189,7 +189,7 @@ func (m *Machine) InFlight() []*Step {
 	return slices.SortedFunc(slices.Values(m.steps), func(a, b *Step) int { return cmp.Compare(a.ID, b.ID) })
 }
 
-// Repeatable reports whether the step can be given up and run again without harm.
-func (s *Step) Repeatable() bool {
+// repeatable reports whether the step can be given up and run again without harm.
+func (s *Step) repeatable() bool {
 	return s.Op != RunTool || s.Tool.Idempotent || s.Tool.Deferred || s.MustAsk
 }

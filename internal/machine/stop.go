@@ -37,7 +37,7 @@ func (m *Machine) halt(t *Task, f *journal.Failure) {
 		switch {
 		case s.Op == AskApprover:
 			m.drop(s)
-		case s.Op == RunTool && (s.Repeatable() && s.call.outer == nil || s.call.hosting()):
+		case s.Op == RunTool && (s.repeatable() && s.call.outer == nil || s.call.hosting()):
 			m.stop(s, halted)
 		}
 	}
@@ -66,7 +66,7 @@ func (m *Machine) Leave(now time.Time) {
 
 // Notice returns how long a step may go on once its process is leaving.
 func (s *Step) Notice() time.Duration {
-	if s.Repeatable() && s.Entry == nil {
+	if s.repeatable() && s.Entry == nil {
 		return 0
 	}
 	return Grace
