@@ -24,6 +24,11 @@ func TestEngineMistakes(t *testing.T) {
 			t.Errorf("the password is in %q", text)
 		}
 	}
+	c := p.command("worker", "agents.yaml", "--engine", "dbos")
+	c.Env = append(c.Env, "DBOS_SYSTEM_DATABASE_URL=sqlite:unsupported.db")
+	if text := c.start().exits(2).says("connecting to dbos").stderr.String(); strings.Contains(text, "level=ERROR") {
+		t.Errorf("want the error once, in %q", text)
+	}
 	if runs := p.runs(); len(runs) > 0 {
 		t.Errorf("runs were stored: %+v", runs)
 	}

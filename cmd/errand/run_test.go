@@ -65,6 +65,7 @@ func TestWrongUsageAndSetup(t *testing.T) {
 	p.write("syntax.yaml", "model: [\n")
 	p.write("binary.yaml", "\x00\x1b[2J\xff")
 	p.write("empty.yaml", "")
+	p.write("claude.md", "---\nname: reviewer\nmodel: sonnet\n---\nReview it.\n")
 	for want, args := range map[string][]string{
 		"unknown flag":    {"run", "--nope", "agents.yaml"},
 		"FILE is missing": {"run"},
@@ -76,6 +77,7 @@ func TestWrongUsageAndSetup(t *testing.T) {
 		"binary.yaml":     {"run", "binary.yaml", "go"},
 		"empty.yaml":      {"run", "empty.yaml", "go"},
 		"PROVIDER:MODEL":  {"run", "agents.yaml", "go", "--model", "gpt"},
+		"--model":         {"run", "claude.md", "go"},
 		"nowhere":         {"run", "agents.yaml", "go", "--root", "nowhere"},
 		`"continued"`:     {"run", "agents.yaml", "go", "--continue", "continued"},
 		`"resumed"`:       {"resume", "resumed"},
@@ -221,6 +223,12 @@ func TestVersionSchemaAndCompletions(t *testing.T) {
 	}
 	id := p.run(0, "run", "agents.yaml", "go", "--json").report().Run
 	contains(t, p.run(0, "__complete", "show", id[:2]).stdout.String(), id)
+}
+
+func TestHelpListsSwitchesWithoutValues(t *testing.T) {
+	t.Parallel()
+	help := newProject(t, lone, errandtest.Say("hello")).run(0, "run", "--help").stdout.String()
+	contains(t, help, "--no-stream  ", "--root DIR  ")
 }
 
 func TestAThousandTasks(t *testing.T) {

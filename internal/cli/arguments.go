@@ -28,3 +28,10 @@ func requireSubcommand(group *cobra.Command) {
 	group.Args = cobra.NoArgs
 	group.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 }
+
+// hideSwitchValues has help list a switch as --json, where pflag would write --json[=true|false].
+func hideSwitchValues(root *cobra.Command) {
+	const values = "[=true|false]"
+	cobra.AddTemplateFunc("bareSwitches", strings.NewReplacer(values, strings.Repeat(" ", len(values))).Replace)
+	root.SetUsageTemplate(strings.ReplaceAll(root.UsageTemplate(), ".FlagUsages", ".FlagUsages | bareSwitches"))
+}

@@ -33,6 +33,7 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 		SilenceUsage:  true,
 	}
 	root.SetVersionTemplate("errand {{.Version}}\n")
+	hideSwitchValues(root)
 	root.AddCommand(demoCommand(), runCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(), rmCommand(),
 		checkCommand(), serveCommand(), workerCommand(), schemaCommand(), skillCommand())
 	root.InitDefaultCompletionCmd()

@@ -91,6 +91,14 @@ func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }
 
+// Handle drops DBOS's log of an error that it also returns, and that connectDBOS retries or reports.
+func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
+	if record.Message == "failed to create system database" {
+		return nil
+	}
+	return h.Handler.Handle(ctx, record)
+}
+
 func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
 	return warningsOnly{h.Handler.WithAttrs(attrs)}
 }
