@@ -1,7 +1,8 @@
 // Command refund is an HTTP backend whose subagent needs approval to pay, and which survives
 // a restart at any point. Its models are scripted, so it runs offline. It has no authentication,
-// so it listens on loopback only.
+// so it listens on loopback only. It keeps its runs in refunds.db, in the current folder.
 //
+//	go run ./examples/refund
 //	curl -X PUT localhost:8080/refunds/order-7                  # asks for a refund, once
 //	curl localhost:8080/refunds/order-7                         # shows the pending call's id
 //	curl -X PUT localhost:8080/refunds/order-7/approvals/ID     # pays, once

@@ -1,5 +1,7 @@
 // Command research fans a question out to four background workers. One answers, one asks its
 // parent a question, one fails and one is cancelled. The models are scripted, so it runs offline.
+//
+//	go run ./examples/research
 package main
 
 import (

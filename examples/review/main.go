@@ -1,4 +1,4 @@
-// Command review has agents, written as Markdown files, review a repository.
+// Command review has agents, written as Markdown files, review a repository. From the root of the clone:
 //
 //	go run ./examples/review [FOLDER]
 //
