@@ -110,7 +110,7 @@ func TestARefusedDecisionChangesNothing(t *testing.T) {
 			"no pending call":    {good, errand.Approve("call_0_0")},
 			"decided twice":      {good, good},
 			"JSON object":        {{ID: good.ID, Verdict: journal.Approve, Args: json.RawMessage(`[1]`)}},
-			`not given ""`:       {{ID: good.ID}},
+			"approved or denied": {{ID: good.ID}},
 		} {
 			res, err := s.Resume(t.Context(), decisions...)
 			is(t, err, errand.ErrRefused)

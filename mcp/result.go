@@ -27,7 +27,11 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 		more, _ = jsonv2.Marshal(structured, jsonv2.Deterministic(true), honestNumbers) // it came from JSON
 	}
 	if result.IsError {
-		return errand.Content{}, s.report(s.OnError, cmp.Or(content.Text, "Tool '"+tool+"' returned an error"), more)
+		rule := s.OnError
+		if rule != Error && result.Meta[metaTicket] != nil { // another errand's run goes on, and to try again would start a second
+			rule = Failed
+		}
+		return errand.Content{}, s.report(rule, cmp.Or(content.Text, "Tool '"+tool+"' returned an error"), more)
 	}
 	content.Text = joinLines(content.Text, string(more))
 	return content, nil

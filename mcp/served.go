@@ -28,7 +28,10 @@ func (s served) answerTool() string { return s.name + "_answer" }
 
 // A ticket is a run's id, a dot and a secret. The id alone would not do, since it also
 // reaches logs, traces and other servers. The run has the secret's hash as a label.
-const labelTicket = "errand.ticket"
+const (
+	labelTicket = "errand.ticket"
+	metaTicket  = "errand/ticket" // where a result has it
+)
 
 func hash(secret string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(secret))) }
 
@@ -103,7 +106,7 @@ func (s served) reply(res *errand.Result, err error, ticket string) *sdk.CallToo
 		text += "\n\n[This answer is partial: the agent reached its limit.]"
 	case err == nil:
 	case res.Resumable && s.runner.Store != nil:
-		meta["errand/ticket"] = ticket
+		meta[metaTicket] = ticket
 		text = fmt.Sprintf("There is no answer yet: run %s %s. To fetch the answer later, call %s with ticket %q. Calling %s again would start another run.",
 			res.Run, holdUp(res, err), s.answerTool(), ticket, s.name)
 	case res.Failure != nil:

@@ -182,3 +182,13 @@ func TestServerWithoutAStorePromisesNoLaterAnswer(t *testing.T) {
 	}
 	has(t, fetch(t.Context(), t, runner, "a.b"), "unknown tool")
 }
+
+func TestAnotherAgentIsNotAskedToRepeatACallThatSuspended(t *testing.T) {
+	web := httptest.NewServer(mcp.Handler(mcp.NewServer(paying(errandtest.Say("sent")), nil)))
+	defer web.Close()
+	set := &mcp.Toolset{Name: "far", URL: web.URL}
+	r := results(t, set, errandtest.Call("far__agent", `{"prompt":"go"}`))[0]
+	if is(t, r, chat.Failed, "agent_answer with ticket"); strings.Contains(r.Text, "try again") {
+		t.Errorf("the model was told %q", r.Text)
+	}
+}

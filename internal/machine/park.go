@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/errand-go/errand/chat"
@@ -91,9 +92,9 @@ func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
 	_, isObject := object(d.Args)
 	switch {
 	case p.Kind == journal.NeedsApproval && !approval:
-		return fmt.Errorf("waits for approval, so it must be approved or denied, not given %q", d.Verdict)
+		return errors.New("waits for approval, so it must be approved or denied")
 	case p.Kind == journal.NeedsResult && !result:
-		return fmt.Errorf("is deferred, so it needs a result or a failure, not %q", d.Verdict)
+		return errors.New("is deferred, so it needs a result or a failure")
 	case p.Expired(m.now):
 		return fmt.Errorf("expired at %s", p.Expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
