@@ -54,26 +54,33 @@ func (r *Runner) execute(ctx context.Context, run string, job *driver.Job) (o ma
 		}
 	}
 	// Even an error's own methods are user code, and may panic.
-	if err := protect(func() error { o = r.dispatch(x); return nil }); err != nil {
+	if err := protect(func() error { r.dispatch(x, &o); return nil }); err != nil {
 		o = errorOutcome(err, "the agent's code")
 	}
 	return o
 }
 
-func (r *Runner) dispatch(x *execution) machine.Outcome {
+// dispatch fills in o. A tool may block for long, so the frames above it are kept small: the
+// runtime can then shrink a stack that a model request has grown.
+func (r *Runner) dispatch(x *execution, o *machine.Outcome) {
 	switch x.job.Op {
 	case machine.Prepare:
-		return x.prepare()
+		x.prepare(o)
 	case machine.Request:
-		return x.request()
+		x.request(o)
 	case machine.AskApprover:
-		var d Decision
-		if err := protect(func() error { d = r.Approver(x, *x.job.Pending); return nil }); err != nil {
-			r.logger().ErrorContext(x, "the approver panicked; the call stays parked", "error", err)
-		}
-		return machine.Outcome{Decision: &d}
+		o.Decision = r.ask(x)
+	default:
+		x.tool(o)
 	}
-	return x.tool()
+}
+
+func (r *Runner) ask(x *execution) *Decision {
+	var d Decision
+	if err := protect(func() error { d = r.Approver(x, *x.job.Pending); return nil }); err != nil {
+		r.logger().ErrorContext(x, "the approver panicked; the call stays parked", "error", err)
+	}
+	return &d
 }
 
 func agentOf(s *machine.Scope) *Agent { return s.Code.(*Agent) }
@@ -82,7 +89,7 @@ func (h *Hooks) any() bool {
 	return h.BeforeModel != nil || h.AfterModel != nil || h.BeforeValidate != nil || h.BeforeTool != nil || h.AfterTool != nil || h.OnToolError != nil
 }
 
-func (x *execution) prepare() (o machine.Outcome) {
+func (x *execution) prepare(o *machine.Outcome) {
 	s := x.job.Scope
 	err := protect(func() (err error) {
 		if more := agentOf(s).MoreInstructions; more != nil {
@@ -95,9 +102,8 @@ func (x *execution) prepare() (o machine.Outcome) {
 		return err
 	})
 	if err != nil {
-		return errorOutcome(err, "the function that computes its instructions or limits")
+		*o = errorOutcome(err, "the function that computes its instructions or limits")
 	}
-	return o
 }
 
 // model returns the model of a scope and the test for its transient errors, both of which are inherited.
@@ -133,14 +139,15 @@ func (x *execution) newRequest() *chat.Request {
 }
 
 // request asks the model, between its hooks, and checks an answer against the agent's output type.
-func (x *execution) request() (o machine.Outcome) {
+func (x *execution) request(o *machine.Outcome) {
 	req := x.newRequest()
 	var reply *chat.Reply
 	for _, h := range x.hooks {
 		if h.BeforeModel != nil && reply == nil {
 			req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
 			if err := protect(func() (err error) { reply, err = h.BeforeModel(x, req); return err }); err != nil {
-				return errorOutcome(err, "the BeforeModel hook", machine.Skip, machine.Transient)
+				*o = errorOutcome(err, "the BeforeModel hook", machine.Skip, machine.Transient)
+				return
 			}
 		}
 	}
@@ -151,7 +158,8 @@ func (x *execution) request() (o machine.Outcome) {
 			err = errors.New("it returned neither a reply nor an error")
 		}
 		if err != nil {
-			return modelOutcome(err, transient)
+			*o = modelOutcome(err, transient)
+			return
 		}
 	}
 	who := "the AfterModel hook"
@@ -170,8 +178,7 @@ func (x *execution) request() (o machine.Outcome) {
 		return err
 	})
 	if err != nil {
-		o = errorOutcome(err, who, machine.Skip, machine.Correct)
+		*o = errorOutcome(err, who, machine.Skip, machine.Correct)
 	}
 	o.Reply = reply
-	return o
 }

@@ -19,18 +19,19 @@ type pipeline struct {
 	result Content
 }
 
-func (x *execution) tool() machine.Outcome {
-	job := x.job
+func (x *execution) tool(o *machine.Outcome) {
 	p := pipeline{execution: x}
-	p.tool, _ = job.Tool.Code.(*Tool)
-	o := machine.Outcome{}
-	if err := protect(p.run); err != nil {
-		o = outcomeOf(err, "tool '"+job.Tool.Name+"'")
+	p.tool, _ = x.job.Tool.Code.(*Tool)
+	p.report(o, protect(p.run))
+}
+
+func (p *pipeline) report(o *machine.Outcome, err error) {
+	if err != nil {
+		*o = outcomeOf(err, "tool '"+p.job.Tool.Name+"'")
 	} else {
 		o.Text, o.Files = p.result.Text, p.result.Files
 	}
-	o.Stage, o.Args = p.stage, x.args
-	return o
+	o.Stage, o.Args = p.stage, p.args
 }
 
 func (p *pipeline) run() error {

@@ -13,7 +13,7 @@ type compactLog struct {
 	len    int
 }
 
-const chunkLen = 20
+const chunkLen = 21 // fills one of the allocator's sizes
 
 // A record is an event that has at most one detail, as nearly all do. Any other is kept whole, as its detail.
 type record struct {

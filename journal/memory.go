@@ -19,16 +19,11 @@ type Memory struct {
 type memoryRun struct {
 	order   int
 	events  compactLog
-	summary Summary            // without its Pending
-	parked  map[string]parking // by Pending.ID
+	summary Summary        // without its Pending
+	parked  map[string]int // the Seq of each CallParked, by Pending.ID
 	inbox   []Letter
 	owner   *memoryLease
 	changed chan struct{} // made by a waiter, closed by the next append or release
-}
-
-type parking struct {
-	seq int
-	*Pending
 }
 
 type memoryLease struct {
@@ -177,9 +172,9 @@ func (r *memoryRun) append(events []Event) {
 		switch e.Kind {
 		case CallParked:
 			if r.parked == nil {
-				r.parked = map[string]parking{}
+				r.parked = map[string]int{}
 			}
-			r.parked[e.Pending.ID] = parking{e.Seq, e.Pending}
+			r.parked[e.Pending.ID] = e.Seq
 		case CallDecided:
 			delete(r.parked, e.Decision.ID)
 		case LetterRead:
@@ -192,10 +187,10 @@ func (r *memoryRun) append(events []Event) {
 func (r *memoryRun) summarize() Summary {
 	s := r.summary
 	s.Live = r.owner != nil
-	if len(r.parked) > 0 {
-		for _, p := range slices.SortedFunc(maps.Values(r.parked), func(a, b parking) int { return cmp.Compare(a.seq, b.seq) }) {
-			s.Pending = append(s.Pending, *p.Pending)
-		}
+	for _, seq := range slices.Sorted(maps.Values(r.parked)) {
+		var e Event
+		r.events.read(seq, &e)
+		s.Pending = append(s.Pending, *e.Pending)
 	}
 	return s
 }

@@ -16,7 +16,7 @@ func AwayJob(step *machine.Step, refusal *journal.Failure) *Job {
 // Report gives the machine an outcome that came in a letter, and records with its effects that
 // the letter was read. step is nil if the run no longer waits for it.
 func (s *Session) Report(letter string, step *machine.Step, o *machine.Outcome) {
-	s.submit(input{apply: func(now time.Time) {
+	s.submit(&input{apply: func(now time.Time) {
 		if step != nil {
 			s.machine.Done(now, step, o)
 		}
@@ -26,7 +26,7 @@ func (s *Session) Report(letter string, step *machine.Step, o *machine.Outcome) 
 
 // LeaveIf is [Session.Leave], if every step in flight is idle.
 func (s *Session) LeaveIf(idle func(*machine.Step) bool) {
-	s.submit(input{apply: func(now time.Time) {
+	s.submit(&input{apply: func(now time.Time) {
 		for _, step := range s.machine.InFlight() {
 			if !idle(step) {
 				return

@@ -26,7 +26,7 @@ func (s *Session) addJob(step *machine.Step) {
 		if step.Call() != "" { // a lost call could be started again, without end
 			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.broken).Public}
 		}
-		s.submit(input{step: step, outcome: outcome}, false)
+		s.submit(&input{step: step, outcome: outcome}, false)
 		return
 	}
 	job, ctx := &Job{Step: step, Session: s}, s.ctx
@@ -82,18 +82,21 @@ func (s *Session) work() {
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
-			job.ctx.Cancel()
-			s.submit(input{step: job.Step, outcome: machine.Outcome{
+			s.finish(job, &machine.Outcome{
 				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
-			}}, false)
+			}, false)
 		}
 	}()
 	for job != nil {
-		done := input{step: job.Step, outcome: s.config.Execute(&job.ctx, job)}
-		job.ctx.Cancel()
+		outcome, done := s.config.Execute(&job.ctx, job), job
 		job = nil
-		job = s.submit(done, true)
+		job = s.finish(done, &outcome, true)
 	}
+}
+
+func (s *Session) finish(job *Job, o *machine.Outcome, worker bool) *Job {
+	job.ctx.Cancel()
+	return s.submit(&input{step: job.Step, outcome: *o}, worker)
 }
 
 // growStack has a new goroutine's stack grown once, while it is empty and cheap to copy,

@@ -123,7 +123,7 @@ func (s *Session) Order(o journal.Order) (err error) {
 		}
 	}
 	err = ErrOver
-	s.submit(input{apply: apply, committed: func() {
+	s.submit(&input{apply: apply, committed: func() {
 		if err == nil {
 			err = s.broken
 		}
@@ -134,12 +134,12 @@ func (s *Session) Order(o journal.Order) (err error) {
 }
 
 // Leave stops the run, to be resumed later. It does not wait.
-func (s *Session) Leave() { s.submit(input{apply: s.machine.Leave}, false) }
+func (s *Session) Leave() { s.submit(&input{apply: s.machine.Leave}, false) }
 
 // Read calls f with the run's recorded state, and with the store's error if it has failed.
 func (s *Session) Read(f func(*machine.State, error)) {
 	done := make(chan struct{})
-	s.submit(input{committed: func() {
+	s.submit(&input{committed: func() {
 		defer close(done)
 		f(s.recorded())
 	}}, false)
@@ -166,7 +166,7 @@ func (s *Session) Enter(ctx context.Context, e *machine.Entry) machine.Return {
 		return machine.Return{Failure: s.away}
 	}
 	answer := make(chan machine.Return, 1)
-	s.submit(input{apply: func(now time.Time) {
+	s.submit(&input{apply: func(now time.Time) {
 		if s.entries == nil {
 			s.entries = map[*machine.Entry]chan<- machine.Return{}
 		}
@@ -174,7 +174,7 @@ func (s *Session) Enter(ctx context.Context, e *machine.Entry) machine.Return {
 		s.machine.Enter(now, e)
 	}}, false)
 	defer context.AfterFunc(ctx, func() {
-		s.submit(input{apply: func(now time.Time) { s.machine.Withdraw(now, e) }}, false)
+		s.submit(&input{apply: func(now time.Time) { s.machine.Withdraw(now, e) }}, false)
 	})()
 	select {
 	case r := <-answer:
@@ -189,12 +189,12 @@ func (s *Session) notify() {
 	defer s.mu.Unlock()
 	if !s.hasMail && !s.over {
 		s.hasMail = true
-		go s.submit(input{}, false)
+		go s.submit(&input{}, false)
 	}
 }
 
 // submit brings an input to the machine. To a worker it may return another job.
-func (s *Session) submit(in input, worker bool) *Job {
+func (s *Session) submit(in *input, worker bool) *Job {
 	s.mu.Lock()
 	if s.over {
 		if s.mu.Unlock(); in.committed != nil {
@@ -202,7 +202,7 @@ func (s *Session) submit(in input, worker bool) *Job {
 		}
 		return nil
 	}
-	s.queue = append(s.queue, in)
+	s.queue = append(s.queue, *in)
 	if s.busy {
 		return s.unlockAndShare(worker)
 	}
@@ -304,7 +304,7 @@ func (s *Session) setTimer(wake time.Time) {
 			s.timer.Stop()
 		}
 	case s.timer == nil:
-		s.timer = time.AfterFunc(time.Until(wake), func() { s.submit(input{}, false) })
+		s.timer = time.AfterFunc(time.Until(wake), func() { s.submit(&input{}, false) })
 	default:
 		s.timer.Reset(time.Until(wake))
 	}

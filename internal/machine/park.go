@@ -38,7 +38,9 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
 		Tool: c.Name, Metadata: o.Details, Note: note,
 	}
-	p.Args, _ = object(o.Args)
+	if p.Args = c.Args; !bytes.Equal(o.Args, c.Args) {
+		p.Args, _ = object(o.Args)
+	}
 	if o.Signal == NeedApproval {
 		p.Kind = journal.NeedsApproval
 		if tool.Expiry > 0 {
