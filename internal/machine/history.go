@@ -55,7 +55,7 @@ func Repair(history []chat.Message) []chat.Message {
 			continue
 		}
 		given := m.Calls()
-		m = tidy(&chat.Reply{Parts: parts}, len(used), func(id string) bool { return used[id] }).Message()
+		m.Parts = tidy(&chat.Reply{Parts: parts}, len(used), func(id string) bool { return used[id] }).Parts
 		results := chat.Message{Role: chat.Tool}
 		for _, c := range given {
 			delete(open, c.ID) // an id that is used again no longer names the earlier call
@@ -75,7 +75,7 @@ func Repair(history []chat.Message) []chat.Message {
 
 // tidy returns a copy of a reply that is fit for a history. used says which call ids are taken,
 // and taken about how many, so that a free one is found at once.
-func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
+func tidy(reply *chat.Reply, taken int, used func(id string) bool) chat.Reply {
 	r := *reply
 	r.Parts = validText(r.Parts)
 	ids, calls := map[string]bool{}, make([]chat.Call, countCalls(r.Parts))
@@ -95,7 +95,7 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) *chat.Reply {
 		}
 		r.Parts[i].Kind, r.Parts[i].Call = chat.KindCall, c
 	}
-	return &r
+	return r
 }
 
 // object returns arguments as a compact JSON object, or {} and false if they are not one.

@@ -50,6 +50,9 @@ type Machine struct {
 	dirtyTasks []*Task
 	changed    []*Task
 
+	replies  slab[chat.Reply]
+	pendings slab[journal.Pending]
+
 	// The first arrays of those lists, which a small run never outgrows.
 	small struct {
 		steps, start   [4]*Step

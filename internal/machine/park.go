@@ -34,10 +34,10 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 			return
 		}
 	}
-	p := &journal.Pending{
+	p := m.pendings.keep(journal.Pending{
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
 		Tool: c.Name, Metadata: o.Details, Note: note,
-	}
+	})
 	if p.Args = c.Args; !bytes.Equal(o.Args, c.Args) {
 		p.Args, _ = object(o.Args)
 	}

@@ -109,7 +109,7 @@ func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
 
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
-	reply := tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil })
+	reply := m.replies.keep(tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
 	reply.Usage = s.Scope.prices.priced(reply.Usage)
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
 	fault, advice := judge(t, reply, o)
