@@ -34,9 +34,12 @@ type Agent struct {
 	// Hooks run for this agent and for every agent below it.
 	Hooks Hooks
 
+	// Permissions hold for this agent. What is unset is the parent's.
+	Permissions Permissions
+
 	// Limits cover each run or task of this agent, without its subagents.
 	Limits Limits
-	// Budget covers the whole tree when this agent is its root.
+	// Budget covers the whole tree when this agent is its root, also when a tool runs it.
 	Budget Budget
 	// Timeout ends a run or task. Time spent queued or suspended does not count.
 	Timeout time.Duration
@@ -136,7 +139,25 @@ type Budget struct {
 	Depth int
 	// Concurrency is how many tasks may be at work at once: 64. The rest queue.
 	Concurrency int
+	// ParallelCalls is how many calls of one turn may run at once: 64. The rest wait, in order.
+	ParallelCalls int
 }
+
+// Permissions say what an agent may do unasked.
+type Permissions struct {
+	// Repeats is what becomes of a call that would repeat one whose effect is unknown, as after
+	// a crash or a timeout. The default is to ask, or to deny if the run has neither a Store nor an Approver.
+	Repeats Repeats
+}
+
+// Repeats says what becomes of a call that may already have taken effect.
+type Repeats string
+
+// The values of [Repeats].
+const (
+	AskRepeats  Repeats = "ask"  // it waits for a person, who can also give the earlier call's result
+	DenyRepeats Repeats = "deny" // it is denied, and the model is told to check
+)
 
 // Backoff says how transient failures of models and tools are retried.
 type Backoff struct {
@@ -145,6 +166,9 @@ type Backoff struct {
 	// Delay, 1 s, doubles up to MaxDelay, 30 s. Each wait is between half and all of it,
 	// or as long as the server asks.
 	Delay, MaxDelay time.Duration
+	// MaxRetryAfter is the longest wait that a server may ask for: 5 minutes, or [None] for any.
+	// A longer one counts as an exhausted quota.
+	MaxRetryAfter time.Duration
 	// Transient replaces the test for which of a model's errors are retried.
 	Transient func(error) bool
 }

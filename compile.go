@@ -66,8 +66,9 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	h := &a.Hooks
 	m := &machine.Agent{
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
-		Retry:  machine.Retry{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay},
-		Prices: (*machine.Prices)(a.Prices), OwnModel: a.Model != nil, OutputRetries: a.Output.Retries,
+		Retry:   machine.Retry{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay, MaxRetryAfter: a.Backoff.MaxRetryAfter},
+		Repeats: machine.Repeats(a.Permissions.Repeats),
+		Prices:  (*machine.Prices)(a.Prices), OwnModel: a.Model != nil, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),
 		WrapUp: a.WrapUp, CancelTasks: a.CancelTasks, RevealErrors: a.RevealErrors, Descriptions: a.ToolDescriptions,
 		Prepared: a.MoreInstructions != nil,
@@ -76,12 +77,15 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	if !machine.ValidName(name) {
 		c.mistake(path, "%q cannot be its name: %s", name, nameRule)
 	}
+	if r := a.Permissions.Repeats; r != "" && r != AskRepeats && r != DenyRepeats {
+		c.mistake(path, "its setting for repeats is %q, not %q or %q", r, AskRepeats, DenyRepeats)
+	}
 	c.model(a.Model, path)
 	if priced = a.Prices != nil || a.Model == nil && priced; !priced && (c.needPrices || a.Limits.Cost > 0) {
 		c.mistake(path, "a cost limit needs prices for its model")
 	}
-	if s := a.Output.schema; s != nil && s.err != nil {
-		c.mistake(path, "its output has a bad schema: %w", s.err)
+	if s := a.Output.schema; s != nil && s.Err != nil {
+		c.mistake(path, "its output has a bad schema: %w", s.Err)
 	}
 	for name := range a.ToolDescriptions {
 		if !machine.IsBuiltin(name) {

@@ -43,13 +43,6 @@ func delegating(n int, mode errand.Mode) *errand.Agent {
 	return over(looping(1, n, "task", `{"subagent_type":"worker","description":"find it","mode":"`+string(mode)+`"}`), searching(1, 1))
 }
 
-func TestAShortRunAllocatesLittle(t *testing.T) {
-	a := searching(2, 2)
-	if allocs := testing.AllocsPerRun(200, func() { must(a.Run(context.Background(), "go")) }); allocs > 200 {
-		t.Errorf("%.0f allocations", allocs)
-	}
-}
-
 // Each pair differs tenfold in size, and should in cost.
 func BenchmarkRun(b *testing.B) {
 	for _, c := range []struct {

@@ -132,7 +132,10 @@ func (d *damaged) Append(_ context.Context, events []errand.Event) error {
 func (d *damaged) Claim(context.Context, string) (journal.Lease, error) { return d, nil }
 func (d *damaged) Letters(context.Context) ([]journal.Letter, error)    { return nil, nil }
 func (d *damaged) Watch(func())                                         {}
-func (d *damaged) Release() error                                       { return nil }
+func (d *damaged) List(context.Context, journal.Filter) ([]journal.Summary, error) {
+	return []journal.Summary{{Run: "r"}}, nil
+}
+func (d *damaged) Release() error { return nil }
 
 func FuzzADamagedJournalIsRefusedOrResumed(f *testing.F) {
 	for seed := range uint64(50) {

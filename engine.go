@@ -11,9 +11,9 @@ import (
 )
 
 func init() {
-	link.Configure = func(ctx context.Context, runner any, run string, past []Event) (machine.Config, driver.Config, error) {
+	link.Configure = func(ctx context.Context, runner any, run *journal.RunStart, past []Event) (machine.Config, driver.Config, error) {
 		r := runner.(*Runner)
-		agent, release, err := compile(ctx, r.Agent, false)
+		agent, release, err := compile(withRun(ctx, run), r.Agent, false)
 		if err != nil {
 			return machine.Config{}, driver.Config{}, err
 		}
@@ -28,12 +28,4 @@ func (r *Runner) compileFor(ctx context.Context, store journal.Store) (_ *machin
 		return &machine.Agent{Name: cmp.Or(r.Agent.Name, machine.Unnamed)}, func() {}, nil
 	}
 	return compile(ctx, r.Agent, false)
-}
-
-// handedOver returns the handle on a run that was given to an engine, unless that failed.
-func handedOver(run *Run, err error) (*Run, error) {
-	if err != nil {
-		return nil, err
-	}
-	return run, nil
 }

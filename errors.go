@@ -13,6 +13,9 @@ var (
 	// ErrRefused is wrapped by the error for a decision, message or cancellation that a run
 	// would not take. The run is unchanged.
 	ErrRefused = driver.ErrRefused
+	// ErrConflict is wrapped by the error for starting an id that belongs to a run with another
+	// agent, input or labels. It wraps ErrRefused.
+	ErrConflict = fmt.Errorf("%w: the id is taken", ErrRefused)
 	// ErrLeft is wrapped by the error of a run whose process left it or died. It can be resumed.
 	ErrLeft = errors.New("the run was left unfinished")
 )

@@ -4,8 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/driver"
@@ -15,16 +17,18 @@ import (
 // An execution is one step's user code at work. It is also that code's context.
 type execution struct {
 	context.Context
-	job   *driver.Job
-	run   string
-	args  json.RawMessage // of a call, as the hooks so far have left them
-	hooks []*Hooks        // outermost first
+	job     *driver.Job
+	run     runInfo
+	payer   *execution // the step that is charged for this run, if any
+	inModel atomic.Bool
+	args    json.RawMessage // of a call, as the hooks so far have left them
+	hooks   []*Hooks        // outermost first
 }
 
 type executionKey struct{}
 
 func (x *execution) Value(key any) any {
-	if key == (executionKey{}) {
+	if key == (executionKey{}) || key == (callKey{}) {
 		return x
 	}
 	return x.Context.Value(key)
@@ -38,7 +42,14 @@ func executionFrom(ctx context.Context) *execution {
 // call describes the step to user code, which may change what it is given.
 func (x *execution) call() Call {
 	job := x.job
-	c := Call{Run: x.run, Task: job.Task(), Agent: job.Path(), Attempt: job.Attempt}
+	c := x.run.call()
+	c.Task, c.Agent, c.Attempt = job.Task(), job.Path(), job.Attempt
+	for s := job.Scope; s != nil; s = s.Parent {
+		if s.Labels != nil { // the innermost agent that a tool runs has those of all above it
+			c.Labels = maps.Clone(s.Labels)
+			break
+		}
+	}
 	if job.Tool != nil {
 		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved
 	}
@@ -46,9 +57,9 @@ func (x *execution) call() Call {
 }
 
 // execute runs the user code of one step of a run.
-func (r *Runner) execute(ctx context.Context, run string, job *driver.Job) (o machine.Outcome) {
-	x := &execution{Context: ctx, job: job, run: run, args: job.Args}
-	for s := job.Scope; s != nil; s = s.Parent {
+func (r *Runner) execute(x *execution) (o machine.Outcome) {
+	x.args = x.job.Args
+	for s := x.job.Scope; s != nil; s = s.Parent {
 		if h := &agentOf(s).Hooks; h.any() && !slices.Contains(x.hooks, h) {
 			x.hooks = slices.Insert(x.hooks, 0, h)
 		}
@@ -133,7 +144,7 @@ func (x *execution) newRequest() *chat.Request {
 		req.Instructions = strings.TrimLeft(req.Instructions+"\n\n"+job.Text, "\n")
 	}
 	if a.Output.schema != nil {
-		req.Output = a.Output.schema.text
+		req.Output = a.Output.schema.Text
 	}
 	return req
 }
@@ -153,7 +164,9 @@ func (x *execution) request(o *machine.Outcome) {
 	}
 	if reply == nil {
 		model, transient := model(x.job.Scope)
+		x.inModel.Store(true)
 		err := protect(func() (err error) { reply, err = model.Reply(x, req); return err })
+		x.inModel.Store(false)
 		if err == nil && reply == nil {
 			err = errors.New("it returned neither a reply nor an error")
 		}

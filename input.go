@@ -4,9 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/driver"
@@ -21,20 +23,57 @@ type Input struct {
 	Files  []chat.File
 	// History comes before the prompt. Calls in it that have no result are given one, as interrupted.
 	History []chat.Message
-	// Continue takes the history and the tasks of an earlier run, in place of History.
+	// Continue takes the history, the tasks and the labels of an earlier run, in place of History.
 	// If that run could still be resumed, this ends it and denies its parked calls.
 	Continue *Result
-	// ID defaults to a random one. Starting an id that the store has gives a handle on that run.
+	// ID defaults to a random one. Starting an id again with the same input gives a handle on
+	// that run. With another agent, input or labels, the error wraps [ErrConflict].
 	ID string
-	// Labels are kept with the run, to find it by.
+	// Labels say whom the run acts for. They are kept with it, to find it by and for [Call.Labels].
 	Labels map[string]string
 }
 
 func (in *Input) message() chat.Message { return chat.UserMessage(in.Prompt, in.Files...) }
 
+// inherited returns the labels of the run that in continues, if any.
+func (in *Input) inherited() map[string]string {
+	if in.Continue == nil {
+		return nil
+	}
+	return in.Continue.Labels
+}
+
+// labelsWithin returns the labels of an agent that is run from a step of another run. It can add to that run's, but not change them.
+func (in *Input) labelsWithin(outer map[string]string) (map[string]string, error) {
+	labels := map[string]string{}
+	maps.Copy(labels, in.Labels)
+	for key, value := range outer {
+		if own, set := labels[key]; set && own != value {
+			return nil, &ConfigError{fmt.Errorf("an agent that is run inside another run cannot change its label %q", key)}
+		}
+		labels[key] = value
+	}
+	return labels, nil
+}
+
+// identity returns what a stored run must have been started with, to be the run that in asks for.
+func (in *Input) identity(agent string) *machine.Input {
+	id := &machine.Input{Agent: agent, Labels: in.Labels, Inherited: in.inherited(), History: in.History, Prompt: in.message()}
+	if in.Continue != nil {
+		id.History = in.Continue.Messages
+	}
+	for res := in.Continue; res != nil; res = res.earlier {
+		if res.store != nil {
+			id.Continues = res.Run
+		}
+	}
+	return id
+}
+
 // failed returns the result of a run that did not start.
 func (in *Input) failed() *Result {
 	res, history := &Result{Run: in.ID, Status: journal.Failed, earlier: in.Continue}, in.History
+	res.Labels = machine.InheritLabels(in.inherited(), in.Labels)
 	if in.Continue != nil {
 		history = in.Continue.Messages
 	}
@@ -53,6 +92,11 @@ func (in *Input) check() error {
 		return errors.New("a run takes a History or continues another, not both")
 	case len(in.ID) > 200 || strings.ContainsFunc(in.ID, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
 		return fmt.Errorf("%.200q cannot be a run's id, which is up to 200 bytes of printable text", in.ID)
+	}
+	for key, value := range in.Labels {
+		if !utf8.ValidString(key) || !utf8.ValidString(value) { // stored, two such labels could become one
+			return fmt.Errorf("the label %.200q is not UTF-8", key)
+		}
 	}
 	return nil
 }

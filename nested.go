@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
@@ -46,7 +47,11 @@ func toolExecution(ctx context.Context) *execution {
 
 // runNested runs an agent by hand, as part of the run that x is in.
 func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Result, error) {
-	a, release, err := compile(ctx, agent, true)
+	labels, err := in.labelsWithin(x.call().Labels)
+	if err != nil {
+		return in.failed(), err
+	}
+	a, release, err := compile(withRun(ctx, &journal.RunStart{ID: x.run.ID, Labels: labels}), agent, true)
 	defer release()
 	if err == nil && (in.ID != "" || in.Continue != nil) {
 		err = &ConfigError{errors.New("a run inside a tool has no id of its own and continues no other: give it a History")}
@@ -54,10 +59,11 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 	if err != nil {
 		return in.failed(), err
 	}
+	a.Labels = labels
 	r := x.job.Session.Enter(ctx, &machine.Entry{From: x.job.Step, Agent: a, History: in.History, Prompt: in.message()})
 	res := in.failed()
 	if t := r.Task; t != nil {
-		res = &Result{Run: x.run, Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
+		res = &Result{Run: x.run.ID, Labels: maps.Clone(labels), Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
 		for _, sub := range r.Tasks {
 			res.Usage.Add(sub.Usage)
 		}

@@ -121,6 +121,8 @@ func modelOutcome(err error, transient func(error) bool) machine.Outcome {
 		switch e.Kind {
 		case chat.Setup:
 			f.Kind = journal.ConfigFailure
+		case chat.Overflow, chat.Invalid:
+			f.BadHistory = e.Kind == chat.Overflow || e.Status/100 == 4
 		case chat.Quota:
 			f.Kind, f.Limit = journal.LimitFailure, "quota"
 			f.Message, f.Public = machine.LimitPrefix+f.Message, machine.LimitPrefix+"the provider's quota is used up"

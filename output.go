@@ -4,7 +4,10 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
+
+	"github.com/errand-go/errand/internal/schema"
 )
 
 // Output declares what an agent's answer must be. The zero value takes any text.
@@ -13,7 +16,7 @@ type Output struct {
 	// Retries is how many unusable answers in a row are sent back: 2, or [None].
 	Retries int
 
-	schema   *schema
+	schema   *schema.Schema
 	validate func(ctx context.Context, answer string) error
 }
 
@@ -31,13 +34,13 @@ func OutputOf[T any](validate func(context.Context, T) error) Output {
 		return validate(ctx, value)
 	}}
 	if _, isText := any(new(T)).(*string); !isText {
-		o.schema = schemaFor[T]()
+		o.schema = schema.For(reflect.TypeFor[T]())
 	}
 	return o
 }
 
 // RawOutput asks for JSON that matches a JSON Schema.
-func RawOutput(schema json.RawMessage) Output { return Output{schema: parseSchema(schema)} }
+func RawOutput(text json.RawMessage) Output { return Output{schema: schema.Parse(text)} }
 
 // Decode returns the answer of a completed run as a T.
 func Decode[T any](res *Result) (T, error) {
@@ -52,7 +55,7 @@ func decode[T any](answer string) (value T, err error) {
 		*text = answer
 		return value, nil
 	}
-	err = json.Unmarshal([]byte(answer), &value)
+	err = schema.Decode([]byte(answer), &value)
 	return value, err
 }
 
@@ -62,7 +65,7 @@ func (o *Output) check(ctx context.Context, answer string) (part string, err err
 		if inner := unfenced(answer); inner != answer {
 			part, answer = inner, inner
 		}
-		if _, mismatch := o.schema.check([]byte(answer)); mismatch != "" {
+		if mismatch := o.schema.Check([]byte(answer)); mismatch != "" {
 			return "", Retry("it must be JSON that matches the schema: %s", mismatch)
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/internal/schema"
 )
 
 // A pipeline takes one call through its hooks, checks and body, noting how far it got.
@@ -122,15 +123,15 @@ func (p *pipeline) rewrite(hook func(context.Context, *Call) error) error {
 // bind checks the arguments against the schema, and decodes them for the body.
 func (p *pipeline) bind() (body, error) {
 	if p.tool == nil {
-		return nil, anyObject.checkArgs(p.args)
+		return nil, checkArgs(anyObject, p.args)
 	}
-	if err := p.tool.schema.checkArgs(p.args); err != nil || p.tool.decode == nil {
+	if err := checkArgs(p.tool.schema, p.args); err != nil || p.tool.decode == nil {
 		return nil, err
 	}
 	return p.tool.decode(p.args)
 }
 
-var anyObject = parseSchema(json.RawMessage(`{"type":"object"}`))
+var anyObject = schema.Parse(json.RawMessage(`{"type":"object"}`))
 
 // hold keeps back a request to park, so that a person is shown the arguments that the body
 // would get. A rule that asks for approval is satisfied by one.

@@ -1,6 +1,8 @@
 package errand
 
 import (
+	"maps"
+
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -39,7 +41,7 @@ func newResult(s *machine.State, store journal.Store) *Result {
 	root := s.Root.Describe()
 	res := &Result{
 		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: root.Messages,
-		Usage: s.Usage, Tasks: s.Tasks(), Pending: s.Pending(), Labels: s.Run.Labels, Seq: s.Seq, store: store,
+		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
 	}
 	if root.Status == journal.Completed {
 		res.Output, res.Partial = root.Output, root.Partial

@@ -3,7 +3,7 @@ package errand
 import (
 	"context"
 	"errors"
-	"fmt"
+	"time"
 
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
@@ -35,7 +35,11 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
 		return nil, err
 	}
-	agent, release, err := r.compileFor(ctx, store)
+	stored, err := driver.Find(ctx, store, id)
+	if err != nil {
+		return nil, storeError(err)
+	}
+	agent, release, err := r.compileFor(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}), store)
 	if err != nil {
 		return nil, err
 	}
@@ -60,9 +64,12 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 		return nil, storeError(err)
 	}
 	if queued, ok := store.(*driver.Queued); ok {
-		return handedOver(run, queued.Resume(ctx, lease, state, decisions))
+		if err := queued.Resume(ctx, lease, state, decisions); err != nil {
+			return nil, err
+		}
+		return run, nil
 	}
-	rules, config := r.configure(ctx, id, past, agent, release)
+	rules, config := r.configure(ctx, state.Run, past, agent, release)
 	m := machine.New(state, rules)
 	if err = m.Resume(driver.Now(), decisions); err != nil {
 		if f, ok := errors.AsType[*Failure](err); ok {
@@ -80,11 +87,7 @@ func (r *Runner) Attach(ctx context.Context, id string) (*Run, error) {
 	if r.Store == nil {
 		return nil, errNoStore
 	}
-	found, err := r.Store.List(ctx, journal.Filter{ID: id, Limit: 1})
-	if err == nil && (id == "" || len(found) == 0) {
-		err = fmt.Errorf("%w: %q", journal.ErrNotFound, id)
-	}
-	if err != nil {
+	if _, err := driver.Find(ctx, r.Store, id); err != nil {
 		return nil, storeError(err)
 	}
 	return &Run{ID: id, ctx: ctx, runner: r, store: r.Store}, nil
@@ -95,8 +98,10 @@ func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, e
 	if err == nil {
 		return run.Wait()
 	}
-	if store != nil {
-		if state, _, loadErr := driver.Load(context.WithoutCancel(ctx), store, id); loadErr == nil {
+	if f, ok := errors.AsType[*Failure](err); store != nil && (!ok || f.Kind != journal.StoreFailure) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second) // even if that has ended, but not for long
+		defer cancel()
+		if state, _, loadErr := driver.Load(ctx, store, id); loadErr == nil {
 			return newResult(state, store), err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 //
 // Decide, Send and Cancel return once their effect is durable, or with an error that wraps
 // [ErrRefused]. On a run that no process is working on, they are recorded and start nothing.
+// If their context ends first they return its error, and may still take effect.
 type Run struct {
 	ID string
 
@@ -72,7 +73,10 @@ func (r *Run) Snapshot(ctx context.Context) (*Result, error) {
 	}
 	var res *Result
 	var err error
-	r.session.Read(func(state *machine.State, broken error) { res, err = r.own(state, broken) })
+	read := func(state *machine.State, broken error) { res, err = r.own(state, broken) }
+	if ended := r.session.Read(ctx, read); ended != nil {
+		return &Result{Run: r.ID, Status: journal.Failed}, ended
+	}
 	return res, err
 }
 
@@ -81,6 +85,7 @@ func (r *Run) own(state *machine.State, broken error) (*Result, error) {
 	res := newResult(state, r.store)
 	if broken != nil {
 		res.Status, res.Failure = journal.Failed, driver.StoreFailure(broken)
+		res.Resumable = res.Resumable && !errors.Is(broken, journal.ErrDamaged)
 	}
 	return res, broken
 }
@@ -163,7 +168,7 @@ func (r *Run) Leave() bool {
 
 func (r *Run) order(ctx context.Context, o journal.Order) error {
 	if r.session != nil {
-		if err := r.session.Order(o); !errors.Is(err, driver.ErrOver) {
+		if err := r.session.Order(ctx, o); !errors.Is(err, driver.ErrOver) {
 			return storeError(err)
 		}
 	}

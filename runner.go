@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"math/rand/v2"
 
 	"github.com/errand-go/errand/internal/driver"
@@ -52,57 +51,91 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err := in.check(); err != nil {
 		return nil, &ConfigError{err}
 	}
-	agent, release, err := r.compileFor(ctx, r.Store)
+	start, err := r.newRun(ctx, &in)
 	if err != nil {
 		return nil, err
 	}
-	run, err := r.start(ctx, agent, release, &in)
-	if run == nil || run.session == nil {
-		release()
+	agent, release, err := r.compileFor(withRun(ctx, start), r.Store)
+	if err != nil {
+		return nil, err
 	}
-	return run, err
-}
-
-func (r *Runner) start(ctx context.Context, agent *machine.Agent, release func(), in *Input) (*Run, error) {
-	run := &Run{ID: in.ID, ctx: ctx, runner: r, store: r.Store}
+	run := &Run{ID: start.ID, ctx: ctx, runner: r, store: r.Store}
 	if run.store == nil {
 		run.store = new(driver.Private)
 	}
-	if run.ID == "" {
-		run.ID = fmt.Sprintf("%016x", rand.Uint64())
-	} else if same, err := run.store.List(ctx, journal.Filter{ID: run.ID}); err != nil {
-		return nil, driver.StoreFailure(err)
-	} else if len(same) > 0 {
-		return run, nil
+	err = r.start(run, start, agent, release, &in)
+	if run.session == nil {
+		release()
 	}
-	start, history := journal.RunStart{ID: run.ID, Labels: maps.Clone(in.Labels), Seed: rand.Uint64()}, in.History
-	if in.Continue != nil {
-		var err error
-		if history, start.Earlier, err = in.Continue.supersede(ctx); err != nil {
-			return nil, err
-		}
+	if errors.Is(err, journal.ErrExists) {
+		err = run.checkSame(in.identity(agent.Name))
 	}
-	if queued, ok := run.store.(*driver.Queued); ok {
-		return handedOver(run, queued.Start(ctx, agent, start, history, in.message()))
-	}
-	rules, config := r.configure(ctx, run.ID, nil, agent, release)
-	m := machine.New(nil, rules)
-	m.Start(driver.Now(), start, history, in.message())
-	if ctx.Err() != nil {
-		_ = m.Order(driver.Now(), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // a new run takes it
-	}
-	session, err := driver.Create(ctx, run.store, m, config)
-	if run.session = session; err != nil && !errors.Is(err, journal.ErrExists) {
-		return nil, driver.StoreFailure(err)
+	if err != nil {
+		return nil, storeError(err)
 	}
 	return run, nil
 }
 
-func (r *Runner) configure(ctx context.Context, run string, past []Event, agent *machine.Agent, release func()) (machine.Config, driver.Config) {
+// newRun gives a run its id, labels and random numbers.
+func (r *Runner) newRun(ctx context.Context, in *Input) (start *journal.RunStart, err error) {
+	start = &journal.RunStart{ID: cmp.Or(in.ID, randomID()), Seed: rand.Uint64(), Nonce: randomID()}
+	if payer := r.payer(ctx); payer != nil {
+		start.Labels, err = in.labelsWithin(payer.call().Labels)
+	} else {
+		start.Labels = machine.InheritLabels(in.inherited(), in.Labels)
+	}
+	return start, err
+}
+
+func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
+
+// start stores a run and sets it going. If the store has its id, the error wraps [journal.ErrExists].
+func (r *Runner) start(run *Run, start *journal.RunStart, agent *machine.Agent, release func(), in *Input) (err error) {
+	ctx, history := run.ctx, in.History
+	if in.ID != "" { // before anything is done to the run that it continues
+		if _, err := driver.Find(ctx, run.store, in.ID); !errors.Is(err, journal.ErrNotFound) {
+			return cmp.Or(err, journal.ErrExists)
+		}
+	}
+	if in.Continue != nil {
+		history, start.Earlier, err = in.Continue.supersede(ctx)
+		if err != nil {
+			return err
+		}
+	}
+	if queued, ok := run.store.(*driver.Queued); ok {
+		return queued.Start(ctx, agent, *start, history, in.message())
+	}
+	rules, config := r.configure(ctx, start, nil, agent, release)
+	m := machine.New(nil, rules)
+	m.Start(driver.Now(), *start, history, in.message())
+	if ctx.Err() != nil {
+		_ = m.Order(driver.Now(), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // a new run takes it
+	}
+	run.session, err = driver.Create(ctx, run.store, m, config)
+	return err
+}
+
+// checkSame returns a conflict unless the stored run was started with the given input.
+func (r *Run) checkSame(in *machine.Input) error {
+	_, events, err := driver.Load(r.ctx, r.store, r.ID)
+	if err == nil && !in.Started(events) {
+		return fmt.Errorf("%w: run %q was started with another agent, input or labels", ErrConflict, r.ID)
+	}
+	return err
+}
+
+func (r *Runner) configure(ctx context.Context, run *journal.RunStart, past []Event, agent *machine.Agent, release func()) (machine.Config, driver.Config) {
 	rules := machine.Config{Agent: agent, Durable: r.Store != nil, Approver: r.Approver != nil}
+	payer := r.payer(ctx)
 	config := driver.Config{
-		Stream: r.Stream, Logger: r.logger(), OnOver: release, Trace: driver.Trace(ctx, r.Tracer, run, past, r.logger()),
-		Execute: func(ctx context.Context, job *driver.Job) machine.Outcome { return r.execute(ctx, run, job) },
+		Stream: r.Stream, Logger: r.logger(), OnOver: release, Trace: driver.Trace(ctx, r.Tracer, run.ID, past, r.logger()),
+		Execute: func(ctx context.Context, job *driver.Job) machine.Outcome {
+			if payer != nil {
+				return r.executeFor(ctx, payer, runInfo{run}, job)
+			}
+			return r.execute(&execution{Context: ctx, job: job, run: runInfo{run}})
+		},
 	}
 	if config.Trace != nil {
 		rules.Trace = config.Trace.Link()

@@ -77,8 +77,13 @@ func Retry(format string, args ...any) *Signal {
 }
 
 // Transient has the call run again after a delay, unseen by the model. Once the agent's
-// [Backoff] is spent, err counts as any other error.
-func Transient(err error) *Signal { return &Signal{Kind: SignalTransient, Err: err} }
+// [Backoff] is spent, err counts as any other error. Transient(nil) is nil.
+func Transient(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Signal{Kind: SignalTransient, Err: err}
+}
 
 // NeedApproval parks the call until a person decides; metadata, which may be nil, is shown to them.
 // Once approved the call starts again, with [Call.Approved] set.

@@ -4,9 +4,12 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"reflect"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/schema"
 )
 
 // A Tool is a function that a model can call. Make one with [NewTool] or [RawTool],
@@ -20,13 +23,13 @@ type Tool struct {
 	Validate func(ctx context.Context, args json.RawMessage) error
 	// Approval makes every call wait for a person.
 	Approval bool
-	// Expiry, if set, is how long a call waits for approval before it is denied.
+	// Expiry, if set, is how long a call stays parked. It is then denied or, if it waits for a result, failed.
 	Expiry time.Duration
 	// Idempotent says that a call can be run again without harm, as after a timeout or a crash.
 	Idempotent bool
-	// Alone keeps the agent's other tools from running at the same time.
+	// Alone keeps the agent's other tools from running at the same time. Such calls run in the order in which they were made.
 	Alone bool
-	// Timeout, if set, bounds each attempt.
+	// Timeout, if set, bounds each attempt. It is the deadline of the tool's context.
 	Timeout time.Duration
 	// Retries is on how many turns in a row the model may be asked to correct a call: 2, or [None].
 	Retries int
@@ -35,7 +38,8 @@ type Tool struct {
 	// DisableAfter, if set, disables the tool after so many failures in a row.
 	DisableAfter int
 
-	schema *schema
+	schema *schema.Schema
+	lists  *atomic.Pointer[toolList] // the last sound list that began with this tool
 	// decode returns the body, bound to its arguments. It is nil for a deferred tool.
 	decode func(args json.RawMessage) (body, error)
 }
@@ -64,24 +68,20 @@ func (b *typedBody[In, Out]) run(ctx context.Context) (Content, error) {
 // A result that is a string, a [chat.File] or a [Content] reaches the model as it is, and any
 // other as JSON. If run is nil, the tool is deferred: its result comes from outside the run.
 func NewTool[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Tool {
-	s := schemaFor[In]()
-	if run != nil {
-		s.shapes = new(shapes)
-	}
-	return newTool(name, description, s, run)
+	return newTool(name, description, schema.For(reflect.TypeFor[In]()), run)
 }
 
 // RawTool is like [NewTool], for a tool whose arguments have the given JSON Schema.
 // An empty schema takes any object.
-func RawTool(name, description string, schema json.RawMessage, run func(context.Context, json.RawMessage) (Content, error)) Tool {
-	if len(schema) == 0 {
-		schema = json.RawMessage(`{"type":"object","properties":{}}`)
+func RawTool(name, description string, parameters json.RawMessage, run func(context.Context, json.RawMessage) (Content, error)) Tool {
+	if len(parameters) == 0 {
+		parameters = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
-	return newTool(name, description, parseSchema(schema), run)
+	return newTool(name, description, schema.Parse(parameters), run)
 }
 
-func newTool[In, Out any](name, description string, s *schema, run func(context.Context, In) (Out, error)) Tool {
-	t := Tool{Name: name, Description: description, schema: s}
+func newTool[In, Out any](name, description string, s *schema.Schema, run func(context.Context, In) (Out, error)) Tool {
+	t := Tool{Name: name, Description: description, schema: s, lists: new(atomic.Pointer[toolList])}
 	if run != nil {
 		t.decode = func(args json.RawMessage) (body, error) {
 			b := &typedBody[In, Out]{f: run}
@@ -105,7 +105,8 @@ func Validator[In any](check func(context.Context, In) error) func(context.Conte
 // A Toolset supplies tools that are only known at run time, such as an MCP server's.
 type Toolset interface {
 	// Open is called before a run starts or resumes, and release when that process is done with
-	// it. An error is reported as a setup mistake. ctx lasts only as long as the call.
+	// it. An error is reported as a setup mistake. ctx lasts only as long as the call, and has the
+	// run's labels for [CallFrom].
 	Open(ctx context.Context) (tools []Tool, release func(), err error)
 }
 
@@ -131,28 +132,4 @@ func contentOf[T any](value T) (Content, error) {
 		return Content{}, fmt.Errorf("encoding its result: %w", err)
 	}
 	return Content{Text: string(data)}, nil
-}
-
-// A Call is a tool call in progress, as hooks and [CallFrom] show it.
-type Call struct {
-	ID   string
-	Tool string
-	Args json.RawMessage
-	// Run and Task are ids, and Agent is a path such as "lead/payer".
-	Run, Task, Agent string
-	// Attempt counts from 1. It rises after a transient failure, a decision or a crash.
-	Attempt  int
-	Approved bool
-}
-
-// IdempotencyKey is the same for every attempt at the call, in any process, and for no other call.
-func (c Call) IdempotencyKey() string { return c.Run + ":" + c.Task + ":" + c.ID }
-
-// CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
-// a function that computes settings, only Run, Task, Agent and Attempt are set.
-func CallFrom(ctx context.Context) Call {
-	if x := executionFrom(ctx); x != nil {
-		return x.call()
-	}
-	return Call{}
 }

@@ -18,7 +18,7 @@ type toolList struct {
 // first tool, and serves again for as long as nothing in it is changed.
 func listOf(tools []Tool) (list toolList, mistakes []error) {
 	if len(tools) > 0 && tools[0].schema != nil {
-		if last := tools[0].schema.list.Load(); last != nil && last.is(tools) {
+		if last := tools[0].lists.Load(); last != nil && last.is(tools) {
 			return *last, nil
 		}
 	}
@@ -31,11 +31,11 @@ func listOf(tools []Tool) (list toolList, mistakes []error) {
 			mistakes = append(mistakes, fmt.Errorf("it has two tools named %q", t.Name))
 		} else {
 			names[t.Name], list.tools = true, append(list.tools, t.settings())
-			list.specs = append(list.specs, chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.text})
+			list.specs = append(list.specs, chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.Text})
 		}
 	}
 	if len(tools) > 0 && mistakes == nil {
-		tools[0].schema.list.Store(new(list))
+		tools[0].lists.Store(new(list))
 	}
 	return list, mistakes
 }
@@ -44,7 +44,7 @@ func (l *toolList) is(tools []Tool) bool {
 	same := len(tools) == len(l.tools)
 	for i := 0; same && i < len(tools); i++ {
 		t, spec := &tools[i], &l.specs[i]
-		same = t.settings() == l.tools[i] && t.Description == spec.Description && t.schema != nil && bytes.Equal(t.schema.text, spec.Schema)
+		same = t.settings() == l.tools[i] && t.Description == spec.Description && t.schema != nil && bytes.Equal(t.schema.Text, spec.Schema)
 	}
 	return same
 }
@@ -55,9 +55,9 @@ func (t *Tool) check() error {
 		return fmt.Errorf("tool %q was not made with NewTool or RawTool", t.Name)
 	case !machine.ValidName(t.Name):
 		return fmt.Errorf("%q cannot be a tool's name: %s", t.Name, nameRule)
-	case t.schema.err != nil:
-		return fmt.Errorf("tool %q has a bad schema: %w", t.Name, t.schema.err)
-	case t.schema.resolved.Schema().Type != "object":
+	case t.schema.Err != nil:
+		return fmt.Errorf("tool %q has a bad schema: %w", t.Name, t.schema.Err)
+	case !t.schema.IsObject():
 		return fmt.Errorf(`tool %q has a bad schema: its type must be "object", as a struct's is`, t.Name)
 	}
 	return nil

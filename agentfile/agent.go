@@ -35,7 +35,10 @@ func (l *loader) root(spec *agentSpec) *errand.Agent {
 		}
 	}
 	a := l.agent(spec, scope{costed: spec.Budget.Cost > 0}, true)
-	a.Budget = errand.Budget{Limits: spec.Budget.limits(), Depth: int(spec.Budget.Depth), Concurrency: int(spec.Budget.Concurrency)}
+	a.Budget = errand.Budget{
+		Limits: spec.Budget.limits(), Depth: int(spec.Budget.Depth),
+		Concurrency: int(spec.Budget.Concurrency), ParallelCalls: int(spec.Budget.ParallelCalls),
+	}
 	a.Crashes = crashes(spec.ContainErrors)
 	return a
 }
@@ -75,7 +78,11 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 			Stop: spec.Settings.Stop, Reasoning: string(spec.Settings.Reasoning), Extra: json.RawMessage(spec.Settings.Extra),
 		},
 		Limits: spec.Limits.limits(), Timeout: time.Duration(spec.Timeout),
-		Backoff:        errand.Backoff{Retries: int(spec.Retry.Retries), Delay: time.Duration(spec.Retry.Delay), MaxDelay: time.Duration(spec.Retry.MaxDelay)},
+		Backoff: errand.Backoff{
+			Retries: int(spec.Retry.Retries), Delay: time.Duration(spec.Retry.Delay),
+			MaxDelay: time.Duration(spec.Retry.MaxDelay), MaxRetryAfter: time.Duration(spec.Retry.MaxRetryAfter),
+		},
+		Permissions:    errand.Permissions{Repeats: errand.Repeats(spec.Permissions.Repeats)},
 		MaxResultBytes: int(spec.MaxResultBytes), MaxTurnBytes: int(spec.MaxTurnBytes),
 		WrapUp: spec.WrapUp, CancelTasks: spec.CancelTasks, RevealErrors: spec.RevealErrors, ToolDescriptions: spec.ToolDescriptions,
 	}

@@ -27,6 +27,8 @@ type agentSpec struct {
 	Subagents list[agentSpec]       `json:"subagents,omitempty"`
 	Improvise improviseSpec         `json:"improvise,omitzero" jsonschema:"lets the model make subagents on the spot"`
 
+	Permissions permissionsSpec `json:"permissions,omitzero" jsonschema:"what is unset is the parent's"`
+
 	Limits         limitsSpec `json:"limits,omitzero" jsonschema:"for each run or task of this agent"`
 	Budget         budgetSpec `json:"budget,omitzero" jsonschema:"for the whole tree; only on the root"`
 	Timeout        duration   `json:"timeout,omitempty" jsonschema:"for each run or task of this agent"`
@@ -71,6 +73,11 @@ type pricesSpec struct {
 	CacheWrite float64 `json:"cache_write,omitempty"`
 }
 
+type permissionsSpec struct {
+	place
+	Repeats repeats `json:"repeats,omitempty" jsonschema:"what becomes of a call that would repeat one whose effect is unknown; ask by default"`
+}
+
 type limitsSpec struct {
 	place
 	Requests     bound    `json:"requests,omitempty"`
@@ -83,15 +90,17 @@ type limitsSpec struct {
 
 type budgetSpec struct {
 	limitsSpec
-	Depth       bound `json:"depth,omitempty" jsonschema:"levels of subagents; 5 by default"`
-	Concurrency bound `json:"concurrency,omitempty" jsonschema:"tasks at work at once; 64 by default"`
+	Depth         bound `json:"depth,omitempty" jsonschema:"levels of subagents; 5 by default"`
+	Concurrency   bound `json:"concurrency,omitempty" jsonschema:"tasks at work at once; 64 by default"`
+	ParallelCalls bound `json:"parallel_calls,omitempty" jsonschema:"calls of one turn that run at once; 64 by default"`
 }
 
 type retrySpec struct {
 	place
-	Retries  count    `json:"retries,omitempty" jsonschema:"5 by default"`
-	Delay    duration `json:"delay,omitempty" jsonschema:"the first delay, which doubles; 1s by default"`
-	MaxDelay duration `json:"max_delay,omitempty" jsonschema:"30s by default"`
+	Retries       count    `json:"retries,omitempty" jsonschema:"5 by default"`
+	Delay         duration `json:"delay,omitempty" jsonschema:"the first delay, which doubles; 1s by default"`
+	MaxDelay      duration `json:"max_delay,omitempty" jsonschema:"30s by default"`
+	MaxRetryAfter duration `json:"max_retry_after,omitempty" jsonschema:"a server that asks for a longer wait counts as out of quota; 5m by default"`
 }
 
 type improviseSpec struct {
@@ -120,7 +129,7 @@ type toolSpec struct {
 
 // policySpec is what a tool, and all the tools of a server, can have alike.
 type policySpec struct {
-	Expiry       duration  `json:"expiry,omitempty" jsonschema:"how long a call waits for approval before it is denied"`
+	Expiry       duration  `json:"expiry,omitempty" jsonschema:"how long a call waits for approval or for its result"`
 	Alone        *bool     `json:"alone,omitempty" jsonschema:"no other tool of the agent runs at the same time"`
 	Retries      count     `json:"retries,omitempty" jsonschema:"on how many turns in a row the model may correct a call; 2 by default"`
 	OnExhausted  exhausted `json:"on_exhausted,omitempty" jsonschema:"when retries are spent, fail reports the call as failed, and error ends the agent"`
@@ -158,6 +167,7 @@ type (
 	effort    string
 	exhausted string
 	onError   string
+	repeats   string
 )
 
 // An enum is a string with a fixed set of values.
@@ -166,4 +176,5 @@ type enum interface{ values() []string }
 func (mode) values() []string      { return []string{"sync", "async"} }
 func (effort) values() []string    { return []string{"none", "low", "medium", "high"} }
 func (exhausted) values() []string { return []string{"error", "fail"} }
+func (repeats) values() []string   { return []string{"ask", "deny"} }
 func (onError) values() []string   { return []string{"retry", "failed", "error"} }

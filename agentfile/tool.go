@@ -40,7 +40,8 @@ func (l *loader) tools(specs []toolSpec, parents []errand.Tool) (tools []errand.
 		set(&t.Approval, spec.Approval)
 		set(&t.Idempotent, spec.Idempotent)
 		t.Description, t.Timeout = cmp.Or(spec.Description, t.Description), cmp.Or(time.Duration(spec.Timeout), t.Timeout)
-		if spec.apply(&t); !t.Approval {
+		spec.apply(&t)
+		if !t.Approval && !spec.Deferred {
 			l.reject(&spec.place, "without approval", "expiry")
 		}
 		tools, names[t.Name] = append(tools, t), true

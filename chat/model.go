@@ -89,6 +89,8 @@ const (
 	Refused   Stop = "refused"   // the model declined, or a filter stopped the prompt or the reply
 	Malformed Stop = "malformed" // the provider could not parse what the model wrote
 	Paused    Stop = "paused"    // the provider wants the history sent again to go on
+	// Unfinished is for any reason that is not known to mean success.
+	Unfinished Stop = "unfinished"
 )
 
 // Usage counts what was spent. A [Model] fills in the tokens.

@@ -48,7 +48,7 @@ func (r *record) hold(e *Event) bool {
 	r.task, r.call, r.time, r.kind, r.status = e.Task, e.Call, e.Time.UnixNano(), uint8(kind), uint8(status)
 	return kind >= 0 && status >= 0 && time.Unix(0, r.time).UTC() == e.Time && //nolint:staticcheck // the zone counts too
 		e.Text == "" && e.Trace == "" && e.Letter == "" && e.Force == 0 && !e.Last && e.Reported == nil &&
-		e.Limits == nil && e.Delta == nil && e.Retry == nil && e.Nested == nil && e.Effect == nil && e.Failure == nil &&
+		e.Limits == nil && e.Delta == nil && e.Retry == nil && e.Nested == nil && e.Effect == nil && e.Failure == nil && e.Spent == nil &&
 		hold(r, e.Result) && hold(r, e.Reply) && hold(r, e.Start) && hold(r, e.Wait) &&
 		hold(r, e.Pending) && hold(r, e.Decision) && hold(r, e.Run)
 }

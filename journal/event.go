@@ -28,11 +28,11 @@ const (
 	RunResumed  Kind = "run_resumed"  // Trace
 	RunStopping Kind = "run_stopping" // Failure, and the Task that met it, if one did
 	RunEnded    Kind = "run_ended"    // Status; Failure unless it completed or is suspended
-	LetterRead  Kind = "letter_read"  // Letter; Text says why, if its orders were refused
+	LetterRead  Kind = "letter_read"  // Letter; Text says why, if its orders were refused; Task, Call and Result if it brought a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
-	TaskChanged  Kind = "task_changed"  // Task, Status
+	TaskChanged  Kind = "task_changed"  // Task, Status; Spent
 	TaskTold     Kind = "task_told"     // Task, Text for its next request, Reported
 	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure
 	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
@@ -83,6 +83,8 @@ type Event struct {
 	Result   *chat.Result `json:"result,omitempty"`
 	Effect   *Effect      `json:"effect,omitempty"`
 	Failure  *Failure     `json:"failure,omitempty"`
+	// Spent is the usage of agents that the task's model hooks ran.
+	Spent *chat.Usage `json:"spent,omitempty"`
 }
 
 // A Status is the state of a run or of a task.
@@ -119,14 +121,16 @@ type RunStart struct {
 	Prompt  string            `json:"prompt,omitempty"` // its beginning, for lists
 	Labels  map[string]string `json:"labels,omitempty"`
 	Seed    uint64            `json:"seed,string"` // of ids and jitter
-	Earlier *Earlier          `json:"earlier,omitempty"`
+	// Nonce keeps the run's idempotency keys apart from those of any other run that has had its id.
+	Nonce   string   `json:"nonce,omitempty"`
+	Earlier *Earlier `json:"earlier,omitempty"`
 }
 
 // Earlier is what a run takes over, besides the history, from the run that it continues.
 type Earlier struct {
 	Run    string   `json:"run"`
-	Tasks  []Task   `json:"tasks,omitempty"` // the root's, so that they can be continued
-	Doubts []string `json:"doubts,omitempty"`
+	Tasks  []Task   `json:"tasks,omitempty"`  // the root's, so that they can be continued
+	Doubts []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
 }
 
 // TaskStart begins or continues a task.
@@ -200,9 +204,9 @@ type Effect struct {
 	Disable bool `json:"disable,omitzero"`
 	// Repeat identifies a failure together with its call.
 	Repeat string `json:"repeat,omitempty"`
-	// Doubt identifies a call whose effect is unknown, which needs approval to be made again.
-	Doubt string `json:"doubt,omitempty"`
-	// Resolves names a Doubt that the call has put to rest.
+	// Unknown identifies a call whose effect is unknown, which needs approval to be made again.
+	Unknown string `json:"doubt,omitempty"`
+	// Resolves identifies the call of unknown effect that this one has made good.
 	Resolves string `json:"resolves,omitempty"`
 }
 

@@ -27,6 +27,8 @@ type Failure struct {
 	// Limit names what a LimitFailure spent: a field of [Limits] in its JSON spelling, or "quota".
 	Limit string `json:"limit,omitempty"`
 	Stack string `json:"stack,omitempty"` // of a panic
+	// BadHistory says that the model refused the task's history itself, so continuing the task would not help.
+	BadHistory bool `json:"bad_history,omitzero"`
 	// Err is the original error. It does not outlive its process.
 	Err error `json:"-"`
 }

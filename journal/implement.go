@@ -1,6 +1,7 @@
 package journal
 
 import (
+	"bytes"
 	"fmt"
 	"unicode/utf8"
 
@@ -28,6 +29,16 @@ func CheckAppend(run string, after int, events []Event) error {
 		}
 	}
 	return nil
+}
+
+// SameEvents reports whether two lists of events are stored alike, for a [Store] to tell a repeated write.
+func SameEvents(a, b []Event) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	first, err := Encode(a)
+	second, _ := Encode(b) // if it fails, they differ
+	return err == nil && bytes.Equal(first, second)
 }
 
 // Format returns the options with which [Encode] writes JSON, for a [Store] to keep letters and summaries alike.

@@ -22,6 +22,7 @@ type memoryRun struct {
 	summary Summary        // without its Pending
 	parked  map[string]int // the Seq of each CallParked, by Pending.ID
 	inbox   []Letter
+	posted  map[string]bool // the ids of all its letters
 	owner   *memoryLease
 	changed chan struct{} // made by a waiter, closed by the next append or release
 }
@@ -50,8 +51,12 @@ func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, e
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.runs[run] != nil {
-		return nil, fmt.Errorf("%w: %q", ErrExists, run)
+	if r := m.runs[run]; r != nil {
+		if r.summary.Seq != len(events) || !r.endsWith(events) {
+			return nil, fmt.Errorf("%w: %q", ErrExists, run)
+		}
+		r.owner = &memoryLease{store: m, run: r}
+		return r.owner, nil
 	}
 	if m.runs == nil {
 		m.runs = map[string]*memoryRun{}
@@ -114,7 +119,13 @@ func (m *Memory) Wait(ctx context.Context, run string, after int) error {
 func (m *Memory) Post(_ context.Context, run string, letter Letter) error {
 	var notify func()
 	err := m.with(run, func(r *memoryRun) error {
-		r.inbox = append(r.inbox, letter)
+		if r.posted[letter.ID] {
+			return nil
+		}
+		if r.posted == nil {
+			r.posted = map[string]bool{}
+		}
+		r.inbox, r.posted[letter.ID] = append(r.inbox, letter), true
 		if r.owner != nil {
 			notify = r.owner.notify
 		}
@@ -184,6 +195,10 @@ func (r *memoryRun) append(events []Event) {
 	r.wake()
 }
 
+func (r *memoryRun) endsWith(events []Event) bool {
+	return len(events) > 0 && events[len(events)-1].Seq == r.summary.Seq && SameEvents(r.events.after(events[0].Seq-1), events)
+}
+
 func (r *memoryRun) summarize() Summary {
 	s := r.summary
 	s.Live = r.owner != nil
@@ -216,6 +231,9 @@ func (l *memoryLease) held(f func()) error {
 func (l *memoryLease) Append(_ context.Context, events []Event) error {
 	var refused error
 	lost := l.held(func() {
+		if l.run.endsWith(events) {
+			return
+		}
 		if refused = CheckAppend(l.run.summary.Run, l.run.summary.Seq, events); refused == nil {
 			l.run.append(events)
 		}

@@ -12,7 +12,7 @@ type PendingKind string
 
 // The kinds of parked call.
 const (
-	NeedsApproval PendingKind = "approval" // decided with Approve or Deny
+	NeedsApproval PendingKind = "approval" // decided with Approve or Deny; see also [Pending.Repeat]
 	NeedsResult   PendingKind = "deferred" // decided with Supply, Fail or Correct
 )
 
@@ -28,11 +28,14 @@ type Pending struct {
 	Args     json.RawMessage `json:"args"` // exactly what the tool will get
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	// Note says why the question is asked again, if it is.
-	Note    string    `json:"note,omitempty"`
+	Note string `json:"note,omitempty"`
+	// Repeat says that the same call was interrupted earlier, with its effect unknown.
+	// If it did happen, Supply gives its result in place of an approval.
+	Repeat  bool      `json:"repeat,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
 }
 
-// Expired reports whether it is too late to decide the call, which its run will deny.
+// Expired reports whether it is too late to decide the call, which its run will deny or, if it is deferred, fail.
 func (p Pending) Expired(now time.Time) bool { return !p.Expires.IsZero() && !now.Before(p.Expires) }
 
 // A Verdict is what was decided about a parked call.
@@ -79,4 +82,16 @@ type Letter struct {
 	// Report, in place of an order, is how a step ended that an engine ran away from the owner.
 	// Only that engine reads it.
 	Report []byte `json:"report,omitempty"`
+	// Late, in place of an order, comes from a process that lost the run.
+	Late *LateResult `json:"late,omitempty"`
+}
+
+// A LateResult is how a call came out that its process finished, but could no longer record.
+type LateResult struct {
+	Task    string      `json:"task"`
+	Call    string      `json:"call"`
+	Attempt int         `json:"attempt"`
+	Result  chat.Result `json:"result"`
+	Retry   bool        `json:"retry,omitzero"`    // the model should correct the call
+	Failure *Failure    `json:"failure,omitempty"` // the error that ends its agent
 }

@@ -15,13 +15,22 @@ var (
 	ErrExists   = errors.New("the run already exists")
 	ErrOwned    = errors.New("the run is owned by a live process")
 	ErrLost     = errors.New("the run was taken over by another process")
+	ErrClosed   = errors.New("the store is closed")
 )
+
+// Patience is how long a run keeps trying a store that fails, before it stops.
+// Only the errors of this package, and [errors.ErrUnsupported], are not tried again.
+const Patience = 30 * time.Second
 
 // A Store keeps the journals of runs, and an inbox for each. It is safe for concurrent
 // use. Package storetest checks an implementation.
+//
+// A write can fail after it has committed, and is then repeated. Repeating a Create, Append or
+// Post that had committed succeeds, and stores nothing.
 type Store interface {
 	// Create stores a run with its first events, the first of which is RunStarted, and
 	// makes the caller its owner. It treats events as [Lease.Append] does, and fails with ErrExists.
+	// It is a repeat if the run holds just these events, and has no live owner but this store.
 	Create(ctx context.Context, run string, events []Event) (Lease, error)
 	// Claim makes the caller the owner of a run. It fails with ErrOwned while another
 	// owner lives, and for less than 10 seconds after it has died.
@@ -31,6 +40,7 @@ type Store interface {
 	// Wait blocks until the run has events past after, or has no live owner.
 	Wait(ctx context.Context, run string, after int) error
 	// Post adds a letter to the run's inbox, where it stays until a LetterRead event names it.
+	// It is a repeat if the run has had a letter with that ID, read or not.
 	Post(ctx context.Context, run string, letter Letter) error
 	// List returns the runs that match, newest first, without reading their journals.
 	List(ctx context.Context, filter Filter) ([]Summary, error)
@@ -43,6 +53,7 @@ type Store interface {
 type Lease interface {
 	// Append adds events, all or none, and returns once they are durable. The caller reuses the slice,
 	// but not what its events point to. After a takeover it fails with ErrLost.
+	// It is a repeat if the journal ends with these events.
 	Append(ctx context.Context, events []Event) error
 	// Watch has notify called, on any goroutine, whenever there may be unread letters or the
 	// lease may be lost, including now. It is called at most once. notify does not block.
@@ -83,6 +94,10 @@ type Summary struct {
 	Resumable bool `json:"resumable"`
 	// Live is set by the store if the run has a live owner. A Running run without one has crashed.
 	Live bool `json:"live"`
+	// Silent is set by the store to the time since the last sign of life from an owner that is no longer live.
+	Silent time.Duration `json:"-"`
+	// Crashes counts the processes in a row that took the run over and got nowhere with it.
+	Crashes int `json:"crashes,omitzero"`
 	// Idle is set if the run went as far as it could, and nothing has reached it since. A Suspended
 	// run that is not was left by its process, or has orders to act on. See [Summary.Waits].
 	Idle    bool       `json:"idle,omitzero"`
@@ -91,6 +106,12 @@ type Summary struct {
 	Seq     int        `json:"seq"`   // of its last event
 	Created time.Time  `json:"created"`
 	Updated time.Time  `json:"updated"`
+}
+
+// MayHaveOwner reports whether a process is at work on the run, or may only be cut off from the
+// store with results in hand. Until it is false, the run should not be picked up automatically.
+func (s *Summary) MayHaveOwner() bool {
+	return s.Live || s.Status == Running && s.Silent > 0 && s.Silent < Patience
 }
 
 // Waits reports whether only a decision can move the run, so that resuming it without one would do nothing.
@@ -102,6 +123,17 @@ func (s *Summary) Waits(now time.Time) bool {
 func (s *Summary) Apply(e *Event) {
 	s.Seq, s.Updated = e.Seq, e.Time
 	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil
+	switch {
+	case e.Kind == RunResumed && s.Status == Running:
+		s.Crashes++
+	case e.Kind == Replied, e.Kind == RunEnded, e.Kind == CallSettled && e.Result != nil && e.Result.Outcome != chat.Interrupted:
+		s.Crashes = 0
+	}
+	if e.Spent != nil {
+		tokens := *e.Spent
+		tokens.Requests, tokens.ToolCalls = 0, 0
+		s.Usage.Add(tokens)
+	}
 	switch e.Kind {
 	case RunStarted:
 		s.Run, s.Agent, s.Prompt, s.Labels = e.Run.ID, e.Run.Agent, e.Run.Prompt, e.Run.Labels

@@ -8,6 +8,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/httpbody"
 	"github.com/errand-go/errand/internal/machine"
 )
 
@@ -43,8 +44,9 @@ func NewServer(runner *errand.Runner, opts *ServerOptions) *sdk.Server {
 }
 
 // Handler serves a server over streamable HTTP. It does not authenticate its clients.
+// A request has at most 32 MiB.
 func Handler(server *sdk.Server) http.Handler {
 	// With sessions, a client's notice that it cancels a call finds that call.
 	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{SessionTimeout: time.Hour})
-	return http.NewCrossOriginProtection().Handler(handler)
+	return http.NewCrossOriginProtection().Handler(httpbody.Handler(handler, 32<<20))
 }

@@ -119,7 +119,8 @@ func TestHintsNeitherLiftApprovalNorMakeAToolIdempotent(t *testing.T) {
 
 func TestServerThatDiesDuringACall(t *testing.T) {
 	bothWays(t, func(t *testing.T, f *fixture) {
-		r := results(t, f, calls("die"), calls("echo"))
+		r := results(t, f, calls("die"), calls("echo"), calls("die"))
+		is(t, r[2], chat.Denied, "may have taken effect")
 		is(t, r[0], chat.Interrupted, "'test'", "effect is unknown")
 		if is(t, r[1], chat.Success); f.count("die") != 1 {
 			t.Errorf("the call was sent %d times", f.count("die"))
@@ -129,7 +130,7 @@ func TestServerThatDiesDuringACall(t *testing.T) {
 
 func TestServerThatRestartsOrGoesAway(t *testing.T) {
 	f := overHTTP(t)
-	r := results(t, f, before(f.restart, calls("echo")), before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("echo")))
+	r := results(t, f, before(f.restart, calls("echo")), before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("die")))
 	is(t, r[0], chat.Success)
 	is(t, r[1], chat.Interrupted, "effect is unknown")
 	if is(t, r[2], chat.Failed, "'test' is unavailable"); f.count("echo") != 1 {

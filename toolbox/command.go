@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"path/filepath"
 	"regexp"
 	"runtime"
@@ -18,7 +19,7 @@ import (
 //
 // The program gets the call's arguments as a JSON object on its standard input, and
 // ERRAND_IDEMPOTENCY_KEY in its environment. If it exits with 0, its standard output is the
-// result. Otherwise the call has failed, with the status and the end of standard error.
+// result. Otherwise the call has failed, with the status and the ends of standard output and standard error.
 type Command struct {
 	Name, Description string
 	// Parameters is the JSON Schema of an object. The default is none.
@@ -72,18 +73,33 @@ func (c Command) Tool() (errand.Tool, error) {
 		if ext := strings.ToLower(filepath.Ext(cmd.Path)); runtime.GOOS == "windows" && len(t.defaults) > 0 && (ext == ".bat" || ext == ".cmd") {
 			return errand.Content{}, &errand.ConfigError{Err: errors.New("a batch file would run its arguments as commands: have it read standard input")}
 		}
-		stdout, stderr := &process.Capture{Head: 768 << 10, Tail: 256 << 10}, &process.Capture{Tail: 4 << 10}
+		stdout, stderr := &process.Capture{Head: 15 << 20, Tail: 1 << 20}, &process.Capture{Tail: failureBytes}
 		state, err := process.Run(ctx, cmd, append(input[:len(input):len(input)], '\n'), stdout, stderr)
-		if err != nil {
+		switch {
+		case err != nil && ctx.Err() != nil:
+			return errand.Content{}, errand.Fail("%s", lastWords(stdout, stderr))
+		case err != nil:
 			return errand.Content{}, startError(ctx, err)
+		case !state.Success():
+			return errand.Content{}, exitError(state, lastWords(stdout, stderr))
 		}
-		return errand.Content{Text: stdout.String()}, exitError(state, stderr.String())
+		return errand.Content{Text: stdout.String()}, nil
 	})
 	tool.Validate = func(_ context.Context, input json.RawMessage) error {
 		_, err := t.fill(input)
 		return err
 	}
 	return tool, nil
+}
+
+// failureBytes is how much a failed call shows of the end of each output.
+const failureBytes = 4 << 10
+
+// lastWords returns the ends of a command's standard output and standard error.
+func lastWords(stdout, stderr *process.Capture) string {
+	end := &process.Capture{Tail: failureBytes}
+	_, _ = io.WriteString(end, stdout.String()) // which cannot fail
+	return strings.TrimSpace(strings.TrimSpace(end.String()) + "\n" + stderr.String())
 }
 
 // A template is a command line with placeholders.

@@ -48,6 +48,7 @@ func TestCommandGetsItsInputAndLittleEnvironment(t *testing.T) {
 func TestHowACommandEnds(t *testing.T) {
 	succeeds(t, script(t, `printf 'out\377'; echo noise >&2`), `{}`, "out\uFFFD")
 	fails(t, script(t, "echo why >&2; exit 3"), `{}`, "exit status 3\nwhy")
+	fails(t, script(t, "echo FAIL: TestX; echo why >&2; exit 1"), `{}`, "exit status 1\nFAIL: TestX\nwhy")
 	fails(t, script(t, "kill -9 $$"), `{}`, "killed")
 	fails(t, shell(folder(t, map[string]string{"here": ""}), nil), `{"command":"ls; echo why >&2; false"}`, "exit status 1\nhere\nwhy")
 
@@ -66,8 +67,8 @@ func TestHowACommandEnds(t *testing.T) {
 func TestOutputIsBounded(t *testing.T) {
 	const flood = "echo start; yes | head -c 20000000; echo end"
 	for limit, r := range map[int]*chat.Result{
-		1 << 20: call(t, script(t, flood), `{}`),
-		4096:    call(t, script(t, "exec >&2; "+flood+"; false"), `{}`),
+		16 << 20: call(t, script(t, flood), `{}`),
+		4096:     call(t, script(t, "exec >&2; "+flood+"; false"), `{}`),
 	} {
 		if len(r.Text) > limit+100 || !strings.Contains(r.Text, "bytes left out") || !strings.HasSuffix(strings.TrimSpace(r.Text), "end") {
 			t.Errorf("with a limit of %d there are %d bytes: %.100q", limit, len(r.Text), r.Text)

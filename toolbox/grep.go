@@ -23,7 +23,8 @@ type grepArgs struct {
 	paging
 }
 
-// Grep returns the tool "grep", which finds lines by a regular expression. It honours .gitignore.
+// Grep returns the tool "grep", which finds lines by a regular expression. It honours .gitignore,
+// and leaves out files that usually hold secrets. To search one of those by name needs approval.
 func Grep(root string) errand.Tool {
 	t := fileTool(root, "grep", "Finds lines in text files, leaving out those that Git ignores. Each result is path:line:text.", grep)
 	t.Idempotent = true
@@ -43,6 +44,16 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
+	if !info.IsDir() {
+		if err := askIfSecret(ctx, root, name); err != nil {
+			return errand.Content{}, err
+		}
+	}
+	done, err := awaitTurn(ctx)
+	if err != nil {
+		return errand.Content{}, err
+	}
+	defer done()
 	s := search{root: root, pattern: p, filesOnly: in.FilesOnly, page: newPage(in.paging)}
 	s.most = s.page.Offset + s.page.Limit + 1
 	if !info.IsDir() {
@@ -66,6 +77,8 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	}
 	return s.page.content(noMatches, append(w.skipped, s.skipped...)), nil
 }
+
+var errSecret = errors.New("it usually holds secrets, so it is searched only if path names it")
 
 const noMatches = "No lines match."
 
@@ -162,9 +175,13 @@ func (s *search) batch(ctx context.Context, b *batch, own *worker) {
 			return
 		}
 		name := b.dir + file
+		found := len(b.results)
 		err := s.file(ctx, dir, file, name, b, own)
 		if err != nil && !errors.Is(err, errBinary) { // it may be a link to another folder
 			err = s.file(ctx, s.root, name, name, b, own)
+		}
+		if looksSecret(name) || len(b.results) > found && looksSecret(realName(s.root, name)) {
+			b.results, err = b.results[:found], errSecret
 		}
 		if err != nil && !errors.Is(err, errBinary) {
 			b.skipped = append(b.skipped, failure(name, err).Error())

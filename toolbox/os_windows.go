@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"crypto/rand"
+	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -9,7 +10,17 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-func keepOwner(*os.File, fs.FileInfo) {}
+func keepOwner(*os.File, fs.FileInfo) error { return nil }
+
+// replaceable is false, since a new file would lose the old one's access list and streams.
+func replaceable(*os.File, fs.FileInfo) bool { return false }
+
+// tryLock reports false if another process has locked f. It locks a byte far past the end, which keeps no reader out.
+func tryLock(f *os.File) bool {
+	const flags = windows.LOCKFILE_EXCLUSIVE_LOCK | windows.LOCKFILE_FAIL_IMMEDIATELY
+	err := windows.LockFileEx(windows.Handle(f.Fd()), flags, 0, 1, 0, &windows.Overlapped{OffsetHigh: 1 << 30})
+	return !errors.Is(err, windows.ERROR_LOCK_VIOLATION)
+}
 
 // privateFile returns a temporary file that ends when it is closed or its process dies.
 func privateFile() (*os.File, error) {

@@ -1,12 +1,16 @@
 package toolbox
 
 import (
+	"bufio"
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strconv"
+	"unicode/utf8"
 
 	"github.com/errand-go/errand"
 )
@@ -24,60 +28,108 @@ type lineRange struct {
 }
 
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
+// A file that usually holds secrets, such as .env, needs approval.
 func Read(root string) errand.Tool {
 	t := fileTool(root, "read", "Reads a text file. Each line comes after its number and a tab.", read)
 	t.Idempotent = true
 	return t
 }
 
-func read(_ context.Context, root *os.Root, in readArgs) (errand.Content, error) {
+func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, error) {
 	name, err := local(root.Name(), in.Path)
 	if err != nil {
 		return errand.Content{}, err
 	}
-	data, err := readFile(root, name, nil)
-	if err == nil {
-		data, err = decodeText(data)
+	if err := askIfSecret(ctx, root, name); err != nil {
+		return errand.Content{}, err
 	}
+	f, _, err := openFile(root, name)
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
-	if len(data) == 0 {
-		return text("[The file is empty.]"), nil
+	defer f.Close()
+	lines, err := textReader(f)
+	if err != nil {
+		return errand.Content{}, failure(name, err)
 	}
-	return in.page(data, "file")
+	return in.page(lines, "file")
 }
 
-// page returns the chosen lines of data, numbered. data is not empty, and noun says what it is.
-func (r lineRange) page(data []byte, noun string) (errand.Content, error) {
+// page returns the chosen lines of a text, numbered, and holds no more of it in memory. noun says what it is.
+func (r lineRange) page(source *bufio.Reader, noun string) (errand.Content, error) {
 	first, limit := max(r.Offset, 1), cmp.Or(max(r.Limit, 0), 2000)
-	total := bytes.Count(data[:len(data)-1], newline) + 1
-	if first > total {
-		return errand.Content{}, errand.Fail("the %s has only %d lines", noun, total)
-	}
+	lines := lineReader{source: source}
+	lines.skip(first - 1)
 	var out []byte
-	number := 0
-	for line := range bytes.Lines(data) {
-		if number++; number < first {
-			continue
-		}
-		line = trimEnd(line)
-		column := 0
-		if number == first {
-			column = min(max(r.Column, 0), len(line))
-		} else if number-first == limit || len(out)+len(line) > maxPageBytes {
-			out = fmt.Appendf(out, "[The %s has %d lines. Go on with offset=%d.]\n", noun, total, number)
+	for column := max(r.Column, 0); ; column = 0 {
+		part, length, ok := lines.next(column)
+		number := lines.count
+		if !ok {
 			break
 		}
-		part := cut(line[column:], maxPageBytes)
+		if number > first && (number-first == limit || len(out)+length > maxPageBytes) {
+			lines.skip(maxFileBytes)
+			out = fmt.Appendf(out, "[The %s has %d lines. Go on with offset=%d.]\n", noun, lines.count, number)
+			break
+		}
+		part = cut(part, maxPageBytes)
 		out = append(strconv.AppendInt(out, int64(number), 10), '\t')
 		out = append(append(out, part...), '\n')
-		if column += len(part); column < len(line) {
-			out = fmt.Appendf(out, "[The line has %d bytes. Go on with offset=%d and column=%d.]\n", len(line), number, column)
+		if end := column + len(part); end < length {
+			out = fmt.Appendf(out, "[The line has %d bytes. Go on with offset=%d and column=%d.]\n", length, number, end)
 			break
 		}
 	}
+	switch {
+	case !errors.Is(cmp.Or(lines.err, io.EOF), io.EOF):
+		return errand.Content{}, failure("the "+noun, lines.err)
+	case lines.count == 0:
+		return text("[The " + noun + " is empty.]"), nil
+	case out == nil:
+		return errand.Content{}, errand.Fail("the %s has only %d lines", noun, lines.count)
+	case !utf8.Valid(out):
+		out = append(out, "[Some bytes are not UTF-8, and are shown as \uFFFD.]\n"...)
+	}
 	return text(string(out[:len(out)-1])), nil
+}
+
+// A lineReader counts the lines that it reads or skips.
+type lineReader struct {
+	source *bufio.Reader
+	count  int
+	err    error
+	part   []byte
+}
+
+// next returns a little more than a page of the next line from column on, and the line's length without its end.
+func (l *lineReader) next(column int) (part []byte, length int, ok bool) {
+	l.part = l.part[:0]
+	for more := true; more && l.err == nil; {
+		var piece []byte
+		piece, more, l.err = l.source.ReadLine()
+		ok = ok || l.err == nil
+		wanted := piece[min(max(column-length, 0), len(piece)):]
+		l.part = append(l.part, wanted[:min(len(wanted), maxPageBytes+utf8.UTFMax-len(l.part))]...)
+		length += len(piece)
+	}
+	if ok {
+		l.count++
+	}
+	return l.part, length, ok
+}
+
+// skip passes over up to n lines, a buffer at a time while it holds fewer.
+func (l *lineReader) skip(n int) {
+	for target := l.count + n; l.count < target && l.err == nil; {
+		buffered, _ := l.source.Peek(l.source.Buffered())
+		whole := buffered[:bytes.LastIndexByte(buffered, '\n')+1]
+		if lines := bytes.Count(whole, newline); lines > 0 && lines <= target-l.count {
+			l.count += lines
+			_, l.err = l.source.Discard(len(whole))
+		} else {
+			l.next(maxFileBytes)
+		}
+	}
 }
 
 var newline = []byte{'\n'}

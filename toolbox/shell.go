@@ -1,6 +1,8 @@
 package toolbox
 
 import (
+	"bufio"
+	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -18,8 +20,8 @@ type shellArgs struct {
 
 // Shell returns two tools, which an agent should have together.
 //
-// "shell" runs a command line in root, with a basic environment and env. It needs approval, and its
-// Timeout is ten minutes. Of long output it returns the start and the end, and saves up to 32 MiB.
+// "shell" runs a command line in root, with a basic environment and env. It needs approval, runs
+// Alone, and has a Timeout of ten minutes. Of long output it returns the start and the end, and saves up to 32 MiB.
 //
 // "shell_output" pages and searches what was saved, without approval, for the task that ran the
 // command and no other. A process keeps its 256 most recently used outputs, within 512 MiB, in
@@ -43,7 +45,7 @@ func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 		shown := out.finish(ownerOf(ctx))
 		return shown, exitError(state, shown)
 	})
-	shell.Approval, shell.Timeout = true, 10*time.Minute
+	shell.Approval, shell.Alone, shell.Timeout = true, true, 10*time.Minute
 
 	output = errand.NewTool("shell_output", "Reads or searches the long output of an earlier shell call, without running it again. "+
 		"Each line comes after its number and a tab.", shellOutput)
@@ -62,12 +64,17 @@ func shellOutput(ctx context.Context, in outputArgs) (errand.Content, error) {
 	if err != nil {
 		return errand.Content{}, err
 	}
+	done, err := awaitTurn(ctx)
+	if err != nil {
+		return errand.Content{}, err
+	}
+	defer done()
 	data, err := saved.read(ownerOf(ctx), in.ID)
 	if err != nil {
 		return errand.Content{}, err
 	}
 	if in.Pattern == "" {
-		return in.page(data, "saved output")
+		return in.page(bufio.NewReader(bytes.NewReader(data)), "saved output")
 	}
 	var out []byte
 	left := cmp.Or(max(in.Limit, 0), defaultResults)

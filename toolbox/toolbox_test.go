@@ -102,7 +102,7 @@ func TestRead(t *testing.T) {
 	succeeds(t, read, `{"path":"a"}`, "1\tone\n2\ttwo\n3\t\n4\tfour")
 	succeeds(t, read, `{"path":"./d/../a","offset":2,"limit":1}`, "2\ttwo\n[The file has 4 lines. Go on with offset=3.]")
 	succeeds(t, read, fmt.Sprintf(`{"path":%q}`, filepath.Join(dir, "utf16")), "1\thi")
-	succeeds(t, read, `{"path":"latin"}`, "1\tcaf\uFFFD")
+	succeeds(t, read, `{"path":"latin"}`, "1\tcaf\uFFFD\n[Some bytes are not UTF-8, and are shown as \uFFFD.]")
 	succeeds(t, read, `{"path":"empty"}`, "[The file is empty.]")
 	succeeds(t, read, `{"path":"long"}`, "1\tx"+long[:59_998]+"\n[The line has 80001 bytes. Go on with offset=1 and column=59999.]")
 	succeeds(t, read, `{"path":"long","offset":1,"column":59999}`, "1\t"+long[59_998:]+"\n2\tend")

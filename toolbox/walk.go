@@ -30,9 +30,43 @@ func prefix(dir string) string {
 	return dir + "/"
 }
 
+// Each name is matched against every spelling of a pattern.
+const maxPatternBytes, maxSpellings = 4096, 256
+
+// spellings returns in how many ways the braces of a valid pattern can be filled in, or more than maxSpellings.
+func spellings(pattern string) int {
+	type group struct{ closed, current int } // the spellings of its choices so far, and of the last
+	open := []group{{0, 1}}
+	for i := 0; i < len(pattern); i++ {
+		top := &open[len(open)-1]
+		switch c := pattern[i]; {
+		case c == '\\':
+			i++
+		case c == '[':
+			for i++; i < len(pattern) && pattern[i] != ']'; i++ {
+				if pattern[i] == '\\' {
+					i++
+				}
+			}
+		case c == '{':
+			open = append(open, group{0, 1})
+		case c == ',' && len(open) > 1:
+			*top = group{top.closed + top.current, 1}
+		case c == '}' && len(open) > 1:
+			open = open[:len(open)-1]
+			outer := &open[len(open)-1]
+			outer.current = min(outer.current*(top.closed+top.current), maxSpellings+1)
+		}
+	}
+	return open[0].current
+}
+
 func newWalk(root *os.Root, dir, pattern string) (*walk, error) {
-	if !doublestar.ValidatePattern(pattern) || strings.Count(pattern, "{") > 8 {
+	if !doublestar.ValidatePattern(pattern) {
 		return nil, errand.Retry("%q is not a valid glob pattern", pattern)
+	}
+	if len(pattern) > maxPatternBytes || spellings(pattern) > maxSpellings {
+		return nil, errand.Retry("the glob pattern is too long, or its braces give more than %d choices", maxSpellings)
 	}
 	// What the pattern spells out need not be searched for.
 	base, rest := doublestar.SplitPattern(pattern)
@@ -88,6 +122,8 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, at string, rules ignore
 	for _, e := range entries {
 		name := at + e.Name()
 		switch {
+		case ctx.Err() != nil:
+			return false
 		case e.Name() == ".git":
 		case e.IsDir():
 			if !deeper || rules.ignore(name, true) {

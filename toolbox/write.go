@@ -1,9 +1,7 @@
 package toolbox
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -11,13 +9,10 @@ import (
 	"path"
 	"path/filepath"
 	"strings"
-	"sync"
+	"unicode/utf8"
 
 	"github.com/errand-go/errand"
 )
-
-// changing keeps two calls, of any agents, from losing each other's changes to a file.
-var changing sync.Mutex
 
 type writeArgs struct {
 	Path    string `json:"path" jsonschema:"the file, relative to the root folder"`
@@ -53,18 +48,16 @@ func changer(t errand.Tool, root string) errand.Tool {
 	return t
 }
 
-func write(_ context.Context, root *os.Root, in writeArgs) (errand.Content, error) {
+func write(ctx context.Context, root *os.Root, in writeArgs) (errand.Content, error) {
 	name, err := local(root.Name(), in.Path)
 	if err != nil {
 		return errand.Content{}, err
 	}
-	changing.Lock()
-	defer changing.Unlock()
 	if _, err = root.Stat(path.Dir(name)); errors.Is(err, fs.ErrNotExist) {
 		err = root.MkdirAll(path.Dir(name), 0o777)
 	}
 	if err == nil {
-		err = replace(root, name, in.Content)
+		err = changeFile(ctx, root, name, true, in.apply)
 	}
 	if err != nil {
 		return errand.Content{}, failure(name, err)
@@ -72,7 +65,20 @@ func write(_ context.Context, root *os.Root, in writeArgs) (errand.Content, erro
 	return text(fmt.Sprintf("Wrote %d bytes to %s.", len(in.Content), name)), nil
 }
 
-func edit(_ context.Context, root *os.Root, in editArgs) (errand.Content, error) {
+func (in writeArgs) apply(old []byte) ([]byte, error) {
+	before, err := decodeText(old)
+	switch {
+	case err != nil:
+		return []byte(in.Content), nil
+	case !utf8.Valid(before) && strings.ContainsRune(in.Content, utf8.RuneError): // as read showed it
+		return nil, errNotUTF8
+	case allCRLF(string(before)):
+		in.Content = toCRLF.Replace(in.Content)
+	}
+	return encodeLike(old, in.Content)
+}
+
+func edit(ctx context.Context, root *os.Root, in editArgs) (errand.Content, error) {
 	name, err := local(root.Name(), in.Path)
 	if err != nil {
 		return errand.Content{}, err
@@ -80,74 +86,37 @@ func edit(_ context.Context, root *os.Root, in editArgs) (errand.Content, error)
 	if in.Old == "" {
 		return errand.Content{}, errand.Retry("old_string is empty")
 	}
-	changing.Lock()
-	defer changing.Unlock()
-	data, err := readFile(root, name, nil)
-	if err == nil && isBinary(data) {
-		err = errors.New("it is a binary file, or text that is not UTF-8")
-	}
+	var count int
+	err = changeFile(ctx, root, name, false, func(old []byte) (content []byte, err error) {
+		content, count, err = in.apply(old)
+		return content, err
+	})
 	if err != nil {
-		return errand.Content{}, failure(name, err)
-	}
-	content := string(data)
-	// read shows no carriage returns, so the model writes none.
-	if crlf := strings.Count(content, "\r\n"); crlf > 0 && (crlf == strings.Count(content, "\n") || !strings.Contains(content, in.Old)) {
-		toCRLF := strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
-		in.Old, in.New = toCRLF.Replace(in.Old), toCRLF.Replace(in.New)
-	}
-	count := strings.Count(content, in.Old)
-	switch {
-	case count == 0:
-		return errand.Content{}, errand.Fail("old_string is not in %s", name)
-	case !in.All && strings.Index(content, in.Old) != strings.LastIndex(content, in.Old):
-		return errand.Content{}, errand.Fail("old_string is in %s more than once: give more of the text around it, or set replace_all", name)
-	case len(content)+count*(len(in.New)-len(in.Old)) > maxFileBytes:
-		return errand.Content{}, errand.Fail("%s would be larger than %d MiB", name, maxFileBytes>>20)
-	}
-	if err := replace(root, name, strings.ReplaceAll(content, in.Old, in.New)); err != nil {
 		return errand.Content{}, failure(name, err)
 	}
 	return text(fmt.Sprintf("Edited %s. Replacements: %d.", name, count)), nil
 }
 
-// replace gives a file new content, all or none of it. It keeps the file's permissions, and writes through links.
-func replace(root *os.Root, name, content string) error {
-	info, err := root.Stat(name)
-	if errors.Is(err, fs.ErrNotExist) {
-		err = nil
-	}
-	if err = cmp.Or(err, regular(info)); err != nil {
-		return err
-	}
-	mode := fs.FileMode(0o666)
-	if info != nil {
-		if mode = info.Mode().Perm(); mode&0o200 == 0 {
-			return errors.New("it is read-only")
-		}
-	}
-	dir, _ := path.Split(name)
-	for range 8 { // Stat has refused a longer chain
-		target, err := root.Readlink(name)
-		if err != nil {
-			break
-		}
-		name = dir + filepath.ToSlash(target) // not cleaned, since dir may hold links too
-		dir, _ = path.Split(name)
-	}
-	temp := dir + ".errand-" + rand.Text()
-	f, err := root.OpenFile(temp, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+func (in editArgs) apply(old []byte) (edited []byte, count int, err error) {
+	data, err := decodeText(old)
 	if err != nil {
-		return err
+		return nil, 0, err
 	}
-	if _, err = f.WriteString(content); err == nil && info != nil {
-		keepOwner(f, info)
-		err = f.Chmod(mode) // whatever the umask
+	content := string(data)
+	if allCRLF(content) || strings.Contains(content, "\r\n") && !strings.Contains(content, in.Old) {
+		in.Old, in.New = toCRLF.Replace(in.Old), toCRLF.Replace(in.New)
 	}
-	if err = cmp.Or(err, f.Sync(), f.Close()); err == nil {
-		err = root.Rename(temp, name)
+	count = strings.Count(content, in.Old)
+	switch {
+	case !utf8.Valid(data) && !isASCII(in.Old+in.New):
+		return nil, 0, errNotUTF8
+	case count == 0:
+		return nil, 0, errors.New("old_string is not in it")
+	case !in.All && strings.Index(content, in.Old) != strings.LastIndex(content, in.Old):
+		return nil, 0, errors.New("old_string is in it more than once: give more of the text around it, or set replace_all")
+	case len(content)+count*(len(in.New)-len(in.Old)) > maxFileBytes:
+		return nil, 0, fmt.Errorf("it would be larger than %d MiB", maxFileBytes>>20)
 	}
-	if err != nil {
-		_ = root.Remove(temp)
-	}
-	return err
+	edited, err = encodeLike(old, strings.ReplaceAll(content, in.Old, in.New))
+	return edited, count, err
 }

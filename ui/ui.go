@@ -32,6 +32,9 @@ type Options struct {
 	Labels map[string]string
 	// OnStart, if set, is given each run as it starts or resumes.
 	OnStart func(*errand.Run)
+	// RunnerFor, if set, chooses the runner that starts or resumes a run with the given labels,
+	// as when runs differ in their model. It must have the same Store.
+	RunnerFor func(labels map[string]string) (*errand.Runner, error)
 }
 
 // NewThreads returns the threads in a runner's Store. opts may be nil.
@@ -50,6 +53,9 @@ func NewThreads(runner *errand.Runner, caller func(*http.Request) string, opts *
 // Shutdown refuses further requests, leaves the runs under way so that they can be resumed, and
 // ends their streams. Call it before [http.Server.Shutdown], which waits for those streams.
 func (t *Threads) Shutdown(ctx context.Context) error { return (*thread.Service)(t).Shutdown(ctx) }
+
+// CallerLabel is the label of a thread's runs that holds its caller. A tool finds it in [errand.Call.Labels].
+const CallerLabel = thread.LabelCaller
 
 // WithClientTools returns a runner that can resume the run with these labels: its agent also
 // has the tools that the run's client declared, if any.

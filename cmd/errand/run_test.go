@@ -30,7 +30,7 @@ func TestExitStatusAndReport(t *testing.T) {
 		{"spent retries", lone + "tools: [read]", errandtest.Script(errandtest.Call("read", "{}")), 1, "failed", "tool", "read", false},
 		{"rejected key", lone, errandtest.Status(401), 2, "failed", "config", "HTTP 401", true},
 		{"suspended", payments, paying(pay("mill")), 3, "suspended", "", "", true},
-		{"limit", lone + "tools: [glob]\nlimits: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", false},
+		{"limit", lone + "tools: [glob]\nlimits: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", true},
 		{"budget", lone + "tools: [glob]\nbudget: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", true},
 		{"quota", lone, errandtest.Status(402), 4, "failed", "limit", "HTTP 402", true},
 		{"timeout", lone + "timeout: 50ms", errandtest.Hang(), 4, "failed", "limit", "timed out", false},

@@ -41,7 +41,7 @@ func (s *steps) execute(ctx context.Context, job *driver.Job, here work.Execute)
 	case <-ctx.Done():
 	case refused := <-recorded:
 		if errors.Is(refused.Err, sdk.ErrWorkflowCancelled) {
-			_ = job.Session.Order(journal.Order{Task: journal.Root, Cancel: journal.Hard}) // it may be ending
+			_ = job.Session.Order(context.WithoutCancel(ctx), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // it may be ending
 			return machine.Outcome{Signal: machine.Lost}
 		}
 	}

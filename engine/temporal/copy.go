@@ -65,11 +65,15 @@ func (c *runCopy) rebuild(ctx context.Context, w *work.Worker, t ticket) (*machi
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.machine == nil {
-		rules, config, err := w.ConfigureSteps(ctx, t.Run)
+		state, _, err := driver.Load(ctx, w.Store, t.Run)
 		if err != nil {
 			return nil, err
 		}
-		c.machine, c.config = machine.New(nil, rules), config
+		rules, config, err := w.ConfigureSteps(ctx, state.Run)
+		if err != nil {
+			return nil, err
+		}
+		c.machine, c.config = machine.New(state, rules), config
 	}
 	events, err := w.Store.Events(ctx, t.Run, c.machine.Seq)
 	for i := 0; i < len(events) && err == nil; i++ {

@@ -31,7 +31,7 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	step.MustAsk = t.MustAsk
 	working, cancel := untilStopped(ctx, step.Notice())
 	defer cancel()
-	o := run.config.Execute(working, driver.AwayJob(step, refusal(step)))
+	o := driver.AwayJob(step, refusal(step)).Execute(working, run.config.Execute)
 	if working.Err() != nil {
 		o = o.CutShort()
 	}

@@ -12,34 +12,39 @@ import (
 )
 
 func TestARefundSurvivesRestartsAndIsPaidOnce(t *testing.T) {
-	path, paid := filepath.Join(t.TempDir(), "refunds.db"), 0
+	path, paid := filepath.Join(t.TempDir(), "refunds.db"), ""
 	// Each request is served by a service that has only just started.
-	request := func(method, url string, want int) (s status) {
+	request := func(user, method, url string, want int) (s status) {
 		t.Helper()
 		store, err := sqlite.Open(t.Context(), path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer store.Close()
-		runner := &errand.Runner{Store: store, Agent: newAgent(func(string, string) error { paid++; return nil })}
+		runner := &errand.Runner{Store: store, Agent: newAgent(func(_, customer, _ string) error { paid += customer; return nil })}
 		if err := pickUp(t.Context(), runner); err != nil {
 			t.Fatal(err)
 		}
-		w := httptest.NewRecorder()
-		newHandler(runner).ServeHTTP(w, httptest.NewRequest(method, url, nil))
+		w, r := httptest.NewRecorder(), httptest.NewRequest(method, url, nil)
+		r.SetBasicAuth(user, "")
+		newHandler(runner).ServeHTTP(w, r)
 		if w.Code != want || want == http.StatusOK && json.Unmarshal(w.Body.Bytes(), &s) != nil {
 			t.Fatalf("%s %s: %d %s", method, url, w.Code, w.Body)
 		}
 		return s
 	}
-	request("GET", "/refunds/order-7", http.StatusNotFound)
-	id := request("PUT", "/refunds/order-7", http.StatusOK).Pending[0].ID
-	if again := request("PUT", "/refunds/order-7", http.StatusOK); again.Pending[0].ID != id || paid != 0 {
-		t.Fatalf("asking twice gave %+v, and %d payments", again, paid)
+	const order = "/refunds/order-7"
+	request("ann", "GET", order, http.StatusNotFound)
+	id := request("ann", "PUT", order, http.StatusOK).Pending[0].ID
+	if again := request("ann", "PUT", order, http.StatusOK); again.Pending[0].ID != id || paid != "" {
+		t.Fatalf("asking twice gave %+v, and paid %q", again, paid)
 	}
-	request("PUT", "/refunds/order-7/approvals/"+id, http.StatusOK)
-	request("PUT", "/refunds/order-7/approvals/"+id, http.StatusConflict)
-	if s := request("GET", "/refunds/order-7", http.StatusOK); s.Output != "refunded order-7" || paid != 1 {
-		t.Errorf("got %+v, and %d payments", s, paid)
+	request("bob", "PUT", order, http.StatusConflict)
+	request("bob", "GET", order, http.StatusNotFound)
+	request("ann", "PUT", order+"/approvals/"+id, http.StatusForbidden)
+	request(manager, "PUT", order+"/approvals/"+id, http.StatusOK)
+	request(manager, "PUT", order+"/approvals/"+id, http.StatusConflict)
+	if s := request("ann", "GET", order, http.StatusOK); s.Output != "refunded order-7" || paid != "ann" {
+		t.Errorf("got %+v, and paid %q", s, paid)
 	}
 }

@@ -32,8 +32,11 @@ func (o *options) advice(res *errand.Result) string {
 			decision, refusal = " --result "+shellWord(p.ID)+"=JSON", "--fail ID=MESSAGE"
 		}
 		if p.Expired(time.Now()) {
-			b.WriteString("  It has expired, and is denied when the run goes on.\n")
+			b.WriteString("  It has expired, and the run will go on without it.\n")
 			continue
+		}
+		if p.Repeat {
+			b.WriteString("  If it did happen, give its result in place of an approval: --result " + shellWord(p.ID) + "=JSON\n")
 		}
 		if decisions.WriteString(decision); !slices.Contains(refusals, refusal) {
 			refusals = append(refusals, refusal)

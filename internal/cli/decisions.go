@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -24,13 +25,18 @@ func (f *decisionFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.approve, "approve", nil, "approve the call `ID`, or with \"all\" each that waits now; ID=JSON replaces its arguments")
 	flags.StringArrayVar(&f.deny, "deny", nil, "deny a call, as `ID[=REASON]`")
-	flags.StringArrayVar(&f.result, "result", nil, "give a deferred call its result, as `ID=JSON`")
+	flags.StringArrayVar(&f.result, "result", nil, "give its result to a deferred call, or to an interrupted one that did happen, as `ID=JSON`")
 	flags.StringArrayVar(&f.fail, "fail", nil, "fail a deferred call, as `ID=MESSAGE`")
 	flags.StringVar(&f.by, "by", "", "the `NAME` of who decides, for the journal (default: the user's)")
 }
 
 // parse returns the decisions. "all" stands for the pending approvals that no other flag names.
 func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, error) {
+	for _, arg := range slices.Concat(f.approve, f.deny, f.result, f.fail) {
+		if !utf8.ValidString(arg) {
+			return nil, misuse("%q is not UTF-8 text", arg)
+		}
+	}
 	var decisions []errand.Decision
 	for _, arg := range f.approve {
 		id, args, edited := strings.Cut(arg, "=")

@@ -2,7 +2,9 @@ package cli
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"os"
 	"time"
 
@@ -70,12 +72,13 @@ func newReport(res *errand.Result, err error) *report {
 			res.Status = journal.Cancelled
 		}
 	}
-	if err == nil {
-		err = errorOf(res)
+	failure := newErrorReport(cmp.Or(err, errorOf(res)))
+	if kindOf(err) == journal.Departure && !errors.Is(err, errTerminated) { // the process that it waited for is gone
+		failure = &errorReport{journal.StoreFailure, err.Error()}
 	}
 	r := &report{
 		Run: res.Run, Status: res.Status, Resumable: res.Resumable, Output: res.Output, Partial: res.Partial,
-		Error: newErrorReport(err), Usage: usageReport(res.Usage),
+		Error: failure, Usage: usageReport(res.Usage),
 		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)), Messages: make([]chat.Message, len(res.Messages)),
 	}
 	for i, m := range res.Messages {

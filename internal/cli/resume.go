@@ -74,7 +74,8 @@ func (o *resumeOptions) runner(s journal.Store, run *journal.Summary) (*errand.R
 	if o.engine.chosen() {
 		return &errand.Runner{Agent: &errand.Agent{Name: run.Agent}, Store: s}, o.engine.refuseWorkerFlags(&o.source)
 	}
-	if o.source.recall(run.Labels); o.source.file == "" {
+	o.source.recall(run.Labels)
+	if o.source.file == "" {
 		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file", run.Run)
 	}
 	agent, err := o.source.load()

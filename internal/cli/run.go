@@ -1,10 +1,12 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"os"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/text/encoding/unicode"
@@ -47,17 +49,31 @@ command that resumes it is printed.`,
 
 func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err error) {
 	o.source.file = file
+	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
+		return err
+	}
+	var in errand.Input
+	if o.earlier != "" {
+		s, err := o.openStore(ctx, false)
+		if err != nil {
+			return err
+		}
+		defer s.Close()
+		if in.Continue, err = loadRun(ctx, s, o.earlier); err != nil {
+			return err
+		}
+		if err := o.inherit(in.Continue.Labels); err != nil {
+			return err
+		}
+	}
 	agent, err := o.source.load()
 	if err != nil {
 		return err
 	}
-	var in errand.Input
 	if in.Labels, err = o.source.labels(); err != nil {
 		return err
 	}
-	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
-		return err
-	} else if o.engine.chosen() {
+	if o.engine.chosen() {
 		in.Labels[labelEngine] = string(o.engine)
 	}
 	if in.Prompt, err = readPrompt(prompt); err != nil {
@@ -66,18 +82,22 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if strings.TrimSpace(in.Prompt) == "" && o.earlier == "" {
 		return misuse("there is no prompt: give one after the file, or on standard input")
 	}
-	s, err := o.openStore(ctx, o.earlier == "")
+	s, err := o.openStore(ctx, true)
 	if err != nil {
 		return err
 	}
 	defer s.Close()
-	if o.earlier != "" {
-		if in.Continue, err = loadRun(ctx, s, o.earlier); err != nil {
-			return err
-		}
-	}
 	d := newDriver(watchSignals(ctx), o.source.runner(agent, s))
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
+}
+
+// inherit takes the root and the model of the run that is continued, unless flags give them.
+func (o *runOptions) inherit(labels map[string]string) error {
+	if model := labels[labelModel]; model != "" && o.engine.chosen() {
+		return misuse("run %s was on the model %s, and on %s it would go to the worker's", o.earlier, model, o.engine)
+	}
+	o.source.root, o.source.model = cmp.Or(o.source.root, labels[labelRoot]), cmp.Or(o.source.model, labels[labelModel])
+	return nil
 }
 
 const maxPrompt = 16 << 20
@@ -85,12 +105,12 @@ const maxPrompt = 16 << 20
 // readPrompt returns the argument, if there is one, or else standard input.
 func readPrompt(args []string) (string, error) {
 	if len(args) > 0 && args[0] != "-" {
-		return args[0], nil
+		return args[0], checkPrompt(args[0])
 	}
 	if len(args) == 0 && view.IsTerminal(os.Stdin) {
 		return "", nil
 	}
-	text := transform.NewReader(os.Stdin, unicode.BOMOverride(unicode.UTF8.NewDecoder()))
+	text := transform.NewReader(os.Stdin, unicode.BOMOverride(transform.Nop))
 	data, err := io.ReadAll(io.LimitReader(text, maxPrompt+1))
 	switch {
 	case err != nil:
@@ -98,5 +118,16 @@ func readPrompt(args []string) (string, error) {
 	case len(data) > maxPrompt:
 		return "", misuse("the prompt on standard input is over the limit of %d MiB", maxPrompt>>20)
 	}
-	return strings.TrimRight(string(data), "\r\n"), nil
+	return strings.TrimRight(string(data), "\r\n"), checkPrompt(string(data))
+}
+
+func checkPrompt(prompt string) error {
+	number := 0
+	for line := range strings.Lines(prompt) {
+		number++
+		if !utf8.ValidString(line) {
+			return misuse("line %d of the prompt is not UTF-8 text: convert it, as with iconv -f WINDOWS-1252 -t UTF-8", number)
+		}
+	}
+	return nil
 }

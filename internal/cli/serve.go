@@ -16,6 +16,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand-go/errand/internal/httpbody"
 	"github.com/errand-go/errand/internal/web"
 )
 
@@ -78,7 +79,7 @@ func (o *serveOptions) run(ctx context.Context, file string) error {
 	given := strings.TrimSpace(os.Getenv("ERRAND_TOKEN"))
 	host, _, _ := net.SplitHostPort(o.addr) // it was listened on
 	server := web.New(web.Config{
-		Runner: runner,
+		Runner: runner, RunnerFor: o.source.runners(runner),
 		Own:    map[string]string{labelFile: labels[labelFile], labelRoot: labels[labelRoot]},
 		Labels: labels, Engine: labelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
 	})
@@ -106,14 +107,14 @@ func link(listener net.Listener, fragment url.Values) string {
 // serve serves until a signal comes, and then leaves the runs under way.
 func serve(signals *signals, listener net.Listener, server *web.Server) error {
 	h := &http.Server{
-		Handler: server, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute,
+		Handler: server, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: httpbody.Patience, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(slog.Default().Handler(), slog.LevelWarn),
 	}
 	serving, stop := context.WithCancelCause(signals.any)
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { stop(h.Serve(listener)) })
-	work.Go(func() { server.PickUp(serving, ownerPatience) })
+	work.Go(func() { server.PickUp(serving) })
 	<-serving.Done()
 
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(serving), 15*time.Second)

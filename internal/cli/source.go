@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"path/filepath"
 	"strconv"
+	"sync"
 
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/agentfile"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -19,9 +21,9 @@ type source struct {
 }
 
 const (
-	labelFile   = "errand.file"
-	labelRoot   = "errand.root"
-	labelModel  = "errand.model"
+	labelFile   = machine.LabelFile
+	labelRoot   = machine.LabelRoot
+	labelModel  = machine.LabelModel
 	labelStream = "errand.stream"
 )
 
@@ -45,6 +47,27 @@ func (s *source) load() (*errand.Agent, error) {
 
 func (s *source) runner(agent *errand.Agent, store journal.Store) *errand.Runner {
 	return &errand.Runner{Agent: agent, Store: store, Stream: !s.noStream}
+}
+
+// runners returns a function that gives the runner for a run's labels: own, or one with the run's model.
+func (s source) runners(own *errand.Runner) func(labels map[string]string) (*errand.Runner, error) {
+	var mu sync.Mutex
+	byModel := map[string]*errand.Runner{s.model: own}
+	return func(labels map[string]string) (*errand.Runner, error) {
+		mu.Lock()
+		defer mu.Unlock()
+		s.model = labels[labelModel]
+		if byModel[s.model] == nil {
+			agent, err := s.load()
+			if err != nil {
+				return nil, err
+			}
+			runner := *own
+			runner.Agent = agent
+			byModel[s.model] = &runner
+		}
+		return byModel[s.model], nil
+	}
 }
 
 // labels records the source so that it means the same from any folder.

@@ -2,6 +2,9 @@ package driver
 
 import (
 	"context"
+	"errors"
+	"sync"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
@@ -15,8 +18,51 @@ type Job struct {
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
 
-	ctx  stepContext
-	next *Job // that is ready
+	ctx    context.Context
+	cancel context.CancelFunc
+	next   *Job // that is ready
+
+	mu    sync.Mutex
+	spent chat.Usage // charged while away from its machine
+}
+
+// Cancel ends the job's context.
+func (j *Job) Cancel() { j.cancel() }
+
+// Charge counts spending against the budgets that cover the job. See [machine.Machine.Charge].
+func (j *Job) Charge(c machine.Charge) (refusal *journal.Failure) {
+	s := j.Session
+	if s.machine == nil {
+		j.mu.Lock()
+		defer j.mu.Unlock()
+		j.spent.Add(c.Usage)
+		return nil
+	}
+	apply := func(now time.Time) { refusal = s.machine.Charge(now, j.Step, c) }
+	_ = s.await(s.ctx, apply, func() {}) // that context never ends
+	return refusal
+}
+
+// Execute runs the job's code within its timeout.
+func (j *Job) Execute(ctx context.Context, execute func(context.Context, *Job) machine.Outcome) machine.Outcome {
+	if j.Timeout() > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, j.Timeout())
+		defer cancel()
+		defer context.AfterFunc(ctx, func() { j.reportTimeout(ctx) })()
+	}
+	o := execute(ctx, j)
+	o.TimedOut = o.TimedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	o.Spent.Add(j.spent)
+	return o
+}
+
+func (j *Job) reportTimeout(ctx context.Context) {
+	if s := j.Session; s.machine != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		s.submit(&input{apply: func(now time.Time) { s.machine.TimedOut(now, j.Step) }}, false)
+	}
 }
 
 // addJob makes a step ready for a worker.
@@ -36,7 +82,8 @@ func (s *Session) addJob(step *machine.Step) {
 	if s.config.Trace != nil && step.Op != machine.AskApprover {
 		ctx = s.config.Trace.Context(ctx, step.Task(), step.Call())
 	}
-	job.ctx.Context, step.Handle = ctx, &job.ctx
+	job.ctx, job.cancel = context.WithCancel(ctx)
+	step.Handle = job
 	if s.config.Stream && step.Op == machine.Request {
 		request := s.machine.Seq
 		job.OnDelta = func(d chat.Delta) {
@@ -88,14 +135,14 @@ func (s *Session) work() {
 		}
 	}()
 	for job != nil {
-		outcome, done := s.config.Execute(&job.ctx, job), job
+		outcome, done := job.Execute(job.ctx, s.config.Execute), job
 		job = nil
 		job = s.finish(done, &outcome, true)
 	}
 }
 
 func (s *Session) finish(job *Job, o *machine.Outcome, worker bool) *Job {
-	job.ctx.Cancel()
+	job.Cancel()
 	return s.submit(&input{step: job.Step, outcome: *o}, worker)
 }
 

@@ -2,7 +2,6 @@ package driver
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"time"
 
@@ -34,15 +33,13 @@ func Plain(store journal.Store) journal.Store {
 	return store
 }
 
-// Start records a new run and gives it to the engine. If the store has the run, it does nothing.
+// Start records a new run and gives it to the engine. It fails with [journal.ErrExists].
 func (q *Queued) Start(ctx context.Context, agent *machine.Agent, run journal.RunStart, history []chat.Message, prompt chat.Message) error {
 	m := machine.New(nil, machine.Config{Agent: agent})
 	m.Start(Now(), run, history, prompt)
-	lease, err := q.Create(ctx, run.ID, m.Recorded())
-	if errors.Is(err, journal.ErrExists) {
-		return nil
-	} else if err != nil {
-		return StoreFailure(err)
+	lease, err := create(ctx, q.Store, run.ID, m.Recorded())
+	if err != nil {
+		return err
 	}
 	defer lease.Release() //nolint:errcheck // at worst it runs out
 	return q.add(ctx, m.Run)
@@ -59,7 +56,7 @@ func (q *Queued) Resume(ctx context.Context, lease journal.Lease, state *machine
 	if err := q.add(ctx, m.Run); err != nil {
 		return err
 	}
-	if err := lease.Append(ctx, m.Recorded()); err != nil {
+	if err := Append(ctx, lease, m.Recorded()); err != nil {
 		return StoreFailure(err)
 	}
 	return nil

@@ -25,7 +25,7 @@ func StoreFailure(err error) *journal.Failure {
 
 // Load reads and folds a run's journal.
 func Load(ctx context.Context, store journal.Store, run string) (*machine.State, []journal.Event, error) {
-	events, err := store.Events(ctx, run, 0)
+	events, err := readEvents(ctx, store, run, 0)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -45,11 +45,11 @@ func Claim(ctx context.Context, store journal.Store, run string) (journal.Lease,
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	lease, err := store.Claim(ctx, run)
+	lease, err := fetch(ctx, func() (journal.Lease, error) { return store.Claim(ctx, run) })
 	if err != nil {
 		return nil, nil, nil, err
 	}
-	more, err := store.Events(ctx, run, state.Seq)
+	more, err := readEvents(ctx, store, run, state.Seq)
 	for i := 0; i < len(more) && err == nil; i++ {
 		err = state.Apply(&more[i])
 	}
@@ -59,14 +59,19 @@ func Claim(ctx context.Context, store journal.Store, run string) (journal.Lease,
 	return lease, state, append(events[:len(events):len(events)], more...), nil
 }
 
+// Wait is the store's, riding out an outage.
+func Wait(ctx context.Context, store journal.Store, run string, after int) error {
+	return persist(ctx, func() error { return store.Wait(ctx, run, after) })
+}
+
 // Follow yields a run's stored events past after, for as long as it has a live owner.
 func Follow(ctx context.Context, store journal.Store, run string, after int) iter.Seq2[journal.Event, error] {
 	return func(yield func(journal.Event, error) bool) {
 		for {
-			err := store.Wait(ctx, run, after)
+			err := Wait(ctx, store, run, after)
 			var events []journal.Event
 			if err == nil {
-				events, err = store.Events(ctx, run, after)
+				events, err = readEvents(ctx, store, run, after)
 			}
 			if err != nil {
 				yield(journal.Event{}, err)
@@ -96,7 +101,7 @@ func Send(ctx context.Context, store journal.Store, run string, o journal.Order)
 		return Refused(err)
 	}
 	letter := journal.Letter{ID: rand.Text(), Order: o}
-	if err := store.Post(ctx, run, letter); err != nil {
+	if err := post(ctx, store, run, letter); err != nil {
 		return err
 	}
 	for after := state.Seq; ; {
@@ -124,15 +129,14 @@ func readInbox(ctx context.Context, store journal.Store, run string) error {
 	}
 	m, now := machine.New(state, machine.Config{Durable: true}), Now()
 	if err = readLetters(ctx, lease, m, now); err == nil {
-		if events := m.Flush(now).Events; len(events) > 0 {
-			err = lease.Append(ctx, events)
-		}
+		err = Append(ctx, lease, m.Flush(now).Events)
 	}
-	return errors.Join(err, lease.Release())
+	_ = lease.Release() // what was appended stands, and at worst the lease runs out
+	return err
 }
 
 func readLetters(ctx context.Context, lease journal.Lease, m *machine.Machine, now time.Time) error {
-	letters, err := lease.Letters(ctx)
+	letters, err := fetch(ctx, func() ([]journal.Letter, error) { return lease.Letters(ctx) })
 	for _, letter := range letters {
 		if letter.Report == nil {
 			m.Read(now, letter)
@@ -159,7 +163,7 @@ func ClaimIdle(ctx context.Context, store journal.Store, run string) (journal.Le
 			return nil, nil, nil, nil
 		}
 		// The owner is only recording letters, or about to let go or to resume.
-		if err := store.Wait(ctx, run, state.Seq); err != nil {
+		if err := Wait(ctx, store, run, state.Seq); err != nil {
 			return nil, nil, nil, err
 		}
 	}

@@ -2,6 +2,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -35,6 +36,7 @@ type Session struct {
 	ctx    context.Context // has the caller's values, and never ends
 	config Config
 	done   chan struct{}
+	store  journal.Store
 	away   *journal.Failure // see [AwayJob]
 
 	mu          sync.Mutex
@@ -50,7 +52,8 @@ type Session struct {
 	spare    []input
 	entries  map[*machine.Entry]chan<- machine.Return
 	timer    *time.Timer
-	broken   error // from the store; nothing is recorded or started after it
+	broken   error            // from the store; nothing is recorded or started after it
+	late     []journal.Letter // outcomes that could be neither recorded nor posted so far
 	unlisten func() bool
 }
 
@@ -66,7 +69,7 @@ type input struct {
 // Create begins a session on a run that m has just started. Cancelling ctx cancels the run.
 func Create(ctx context.Context, store journal.Store, m *machine.Machine, config Config) (*Session, error) {
 	out := m.Flush(Now())
-	lease, err := store.Create(context.WithoutCancel(ctx), m.Run.ID, out.Events)
+	lease, err := create(ctx, store, m.Run.ID, out.Events)
 	if err != nil {
 		return nil, err
 	}
@@ -93,14 +96,14 @@ func newSession(ctx context.Context, store journal.Store, lease journal.Lease, m
 	return &Session{
 		Feed: Feed{run: m.Run.ID, events: private},
 		ctx:  context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
-		machine: m, lease: lease,
+		machine: m, store: store, lease: lease,
 	}
 }
 
 func (s *Session) begin(ctx context.Context, first *machine.Output) {
 	if ctx.Done() != nil {
 		s.unlisten = context.AfterFunc(ctx, func() {
-			_ = s.Order(journal.Order{Task: journal.Root, Cancel: journal.Hard}) // the run may have ended
+			_ = s.Order(s.ctx, journal.Order{Task: journal.Root, Cancel: journal.Hard}) // the run may have ended
 		})
 	}
 	s.lease.Watch(s.notify)
@@ -114,36 +117,51 @@ func (s *Session) Done() <-chan struct{} { return s.done }
 // ErrOver is returned for an order that came too late for the session.
 var ErrOver = errors.New("the session is over")
 
-// Order gives the machine an order, and returns once its effects are durable.
-func (s *Session) Order(o journal.Order) (err error) {
-	done := make(chan struct{})
+// Order gives the machine an order, and returns once its effects are durable. If ctx ends first,
+// an order that the machine has not had yet is dropped.
+func (s *Session) Order(ctx context.Context, o journal.Order) error {
+	err := ErrOver
 	apply := func(now time.Time) {
+		if err = ctx.Err(); err != nil {
+			return
+		}
 		if err = s.machine.Order(now, o); err != nil {
 			err = Refused(err)
 		}
 	}
-	err = ErrOver
-	s.submit(&input{apply: apply, committed: func() {
-		if err == nil {
-			err = s.broken
-		}
-		close(done)
-	}}, false)
-	<-done
+	committed := func() { err = cmp.Or(err, s.broken) }
+	if ended := s.await(ctx, apply, committed); ended != nil {
+		return ended
+	}
 	return err
+}
+
+// await submits an input, and waits until it is committed or ctx ends.
+func (s *Session) await(ctx context.Context, apply func(time.Time), committed func()) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	done := make(chan struct{})
+	// On a goroutine of its own, since whoever submits may have to wait for the store.
+	go s.submit(&input{apply: apply, committed: func() {
+		defer close(done)
+		committed()
+	}}, false)
+	select {
+	case <-done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // Leave stops the run, to be resumed later. It does not wait.
 func (s *Session) Leave() { s.submit(&input{apply: s.machine.Leave}, false) }
 
 // Read calls f with the run's recorded state, and with the store's error if it has failed.
-func (s *Session) Read(f func(*machine.State, error)) {
-	done := make(chan struct{})
-	s.submit(&input{committed: func() {
-		defer close(done)
-		f(s.recorded())
-	}}, false)
-	<-done
+// If ctx ends first, f may still be called later.
+func (s *Session) Read(ctx context.Context, f func(*machine.State, error)) error {
+	return s.await(ctx, nil, func() { f(s.recorded()) })
 }
 
 // Wait waits until the session is over, and returns what [Session.Read] would give.
@@ -231,6 +249,9 @@ func (s *Session) drain(worker bool) *Job {
 			}
 		}
 		out := s.flush(now, mail)
+		if s.broken != nil {
+			s.postLate(batch)
+		}
 		s.act(&out, batch)
 		clear(batch)
 		s.spare = batch[:0]
@@ -247,8 +268,8 @@ func (s *Session) flush(now time.Time, mail bool) machine.Output {
 	if s.broken != nil {
 		return out
 	}
-	if err == nil && len(out.Events) > 0 {
-		err = s.lease.Append(s.ctx, out.Events)
+	if err == nil {
+		err = Append(s.ctx, s.lease, out.Events)
 	}
 	if s.broken = err; err == nil {
 		s.publish(out.Events)
@@ -322,6 +343,7 @@ func (s *Session) end() {
 	if s.unlisten != nil {
 		s.unlisten()
 	}
+	s.logLate()
 	if s.broken != nil && s.config.Trace != nil {
 		s.config.Trace.Event(&journal.Event{Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.broken)})
 	}

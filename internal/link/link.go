@@ -11,4 +11,4 @@ import (
 
 // Configure checks the agent of runner, an *errand.Runner, opens its toolsets, and returns the
 // settings for its part in a run. The driver's OnOver closes the toolsets. The root package sets it.
-var Configure func(ctx context.Context, runner any, run string, past []journal.Event) (machine.Config, driver.Config, error)
+var Configure func(ctx context.Context, runner any, run *journal.RunStart, past []journal.Event) (machine.Config, driver.Config, error)

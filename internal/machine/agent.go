@@ -10,17 +10,19 @@ import (
 
 // The defaults, for settings left at zero.
 const (
-	defaultRequests     = 50
-	defaultTreeRequests = 1000
-	defaultDepth        = 5
-	defaultConcurrency  = 64
-	defaultCorrections  = 2
-	defaultRetries      = 5
-	defaultDelay        = time.Second
-	defaultMaxDelay     = 30 * time.Second
-	defaultResultBytes  = 100_000
-	defaultTurnBytes    = 400_000
-	defaultMade         = 10
+	defaultRequests      = 50
+	defaultTreeRequests  = 1000
+	defaultDepth         = 5
+	defaultConcurrency   = 64
+	defaultParallelCalls = 64
+	defaultMaxRetryAfter = 5 * time.Minute
+	defaultCorrections   = 2
+	defaultRetries       = 5
+	defaultDelay         = time.Second
+	defaultMaxDelay      = 30 * time.Second
+	defaultResultBytes   = 100_000
+	defaultTurnBytes     = 400_000
+	defaultMade          = 10
 )
 
 // Unnamed is the name of a root that was given none.
@@ -51,12 +53,15 @@ type Agent struct {
 	ResultBytes   int
 	TurnBytes     int
 	Crashes       Crashes
+	Repeats       Repeats
 	WrapUp        bool
 	CancelTasks   bool
 	RevealErrors  bool
 	Prepared      bool // it has computed instructions
 	Hooked        bool // it has tool hooks
 	Descriptions  map[string]string
+	// Labels are those of the input of an agent that a tool runs. The machine only hands them back.
+	Labels map[string]string
 
 	// Code is the user's code for this agent. The machine only hands it back, in commands.
 	Code any
@@ -104,14 +109,16 @@ type Improvise struct {
 // Budget bounds a whole tree.
 type Budget struct {
 	journal.Limits
-	Depth       int
-	Concurrency int
+	Depth         int
+	Concurrency   int
+	ParallelCalls int
 }
 
 // Retry is a policy for transient failures.
 type Retry struct {
 	Retries         int
 	Delay, MaxDelay time.Duration
+	MaxRetryAfter   time.Duration
 }
 
 // Prices are per million tokens.

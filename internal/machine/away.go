@@ -92,9 +92,9 @@ func (o Outcome) CutShort() Outcome {
 	case o.Signal == OK, o.Signal == Skip, o.Signal == NeedApproval, o.Signal == Defer, o.Reply != nil && !o.FromModel:
 		return o
 	case o.Signal == Fail:
-		return Outcome{Signal: Lost, Text: o.Text, Details: o.Details}
+		return Outcome{Signal: Lost, Text: o.Text, Details: o.Details, TimedOut: o.TimedOut, Spent: o.Spent}
 	}
-	return Outcome{Signal: Lost}
+	return Outcome{Signal: Lost, TimedOut: o.TimedOut, Spent: o.Spent}
 }
 
 // Acknowledge records that a letter which holds no order has been read.

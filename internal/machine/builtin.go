@@ -37,8 +37,8 @@ func (m *Machine) builtin(c *call, args json.RawMessage) {
 
 var onlyKnown = jsonv2.RejectUnknownMembers(true)
 
-// Mismatch puts an error from decoding arguments into words for the model that wrote them.
-func Mismatch(err error) string {
+// mismatch puts an error from decoding arguments into words for the model that wrote them.
+func mismatch(err error) string {
 	e, ok := errors.AsType[*jsonv2.SemanticError](err)
 	if !ok || e.JSONPointer == "" {
 		return strings.TrimPrefix(err.Error(), "json: ")
@@ -61,7 +61,7 @@ func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A
 	if c.Malformed != "" && string(data) == c.Malformed {
 		m.correct(c, TextNotObject, "", nil)
 	} else if err := jsonv2.Unmarshal(data, &args, onlyKnown); err != nil {
-		m.correct(c, TextInvalid+Mismatch(err), "", nil)
+		m.correct(c, TextInvalid+mismatch(err), "", nil)
 	} else if mistake := do(c, args); mistake != "" {
 		m.correct(c, TextInvalid+mistake, "", nil)
 	}

@@ -18,7 +18,7 @@ func (m *Machine) advanceCall(c *call) {
 		m.windDownCall(c)
 	case c.state == parked:
 		m.advanceParked(c)
-	case c.now.step != nil:
+	case c.now.step != nil, c.now.held:
 	case c.outer != nil:
 		m.advanceNested(c)
 	case !m.attached(t):
@@ -69,6 +69,10 @@ func (m *Machine) start(c *call) bool {
 		m.refuse(c, fmt.Sprintf(textIsDisabled, c.Name))
 	case t.now.alone != nil && t.now.alone.isActive(), tool != nil && tool.Alone && t.active > 0:
 		return false
+	case m.tooManyCalls(t):
+		return false
+	case m.outOfTurn(c, tool):
+		m.hold(c)
 	default:
 		if f, tree := m.overLimit(t, true); f != nil && c.attempt == 0 {
 			if t.active == 0 { // the calls that the limit allowed finish first
@@ -115,11 +119,12 @@ func (m *Machine) tool(c *call) *Tool {
 func (m *Machine) run(c *call) {
 	t, tool := c.task, m.tool(c)
 	m.emit(t, c, journal.Event{Kind: journal.CallStarted})
-	if tool == nil && (c.Name != toolTask || !m.scope(t).hooked) {
+	switch {
+	case tool == nil && (c.Name != toolTask || !m.scope(t).hooked):
 		m.builtin(c, c.given())
-		return
+	case !m.settleRepeat(c, tool):
+		m.launchCall(t, c, tool)
 	}
-	m.launchCall(t, c, tool)
 }
 
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
@@ -141,9 +146,6 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	if s.Tool.Alone && c.outer == nil {
 		t.now.alone = c
 	}
-	if s.Tool.Timeout > 0 {
-		m.stopBy(s, m.now.Add(s.Tool.Timeout), timedOut)
-	}
 }
 
 // given returns the arguments as the model wrote them.
@@ -159,7 +161,7 @@ func (m *Machine) recover(c *call) {
 	if tool := m.tool(c); tool == nil || tool.Idempotent || tool.Deferred || m.mustAsk(c, tool) {
 		m.run(c)
 	} else {
-		m.doubt(c)
+		m.interruptUnknown(c, textLost)
 	}
 }
 
@@ -182,15 +184,17 @@ func (m *Machine) windDownCall(c *call) {
 
 // close gives a call that will not be run again the result that fits its state.
 func (m *Machine) close(c *call) {
-	lost := c.now.step == nil
-	m.drop(c.now.step)
+	s := c.now.step
+	m.drop(s)
 	if c.state == parked {
 		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw}})
 	}
 	switch {
 	case m.obey(c):
-	case c.state == running && lost:
-		m.doubt(c)
+	case c.state == running && s == nil:
+		m.interruptUnknown(c, textLost)
+	case c.state == running && !s.repeatable():
+		m.interruptUnknown(c, textCancelled)
 	case c.state == fresh:
 		m.interrupt(c, textNotRun)
 	case c.state == waiting && !c.wait.Nested:

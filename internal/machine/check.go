@@ -21,7 +21,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.RunResumed:
 		ok = s.Resumable()
 	case journal.LetterRead:
-		ok = s.Root != nil
+		ok = s.Root != nil && (e.Result == nil || s.unknownOf(t, e.Call) != nil)
 	case journal.RunEnded:
 		ok = s.Root != nil && s.canEnd(e.Status)
 	case journal.RunStopping:

@@ -39,12 +39,15 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	if args.Mode != "" && args.Mode != Sync && args.Mode != Async {
 		return `mode must be "sync" or "async".`
 	}
-	id, made := args.Continue, t.madeAgent(args.Subagent)
-	if id != "" {
-		earlier := m.ownTask(c, id)
+	earlier, refusal := m.taskToContinue(t, args)
+	if refusal != "" {
+		m.refuse(c, refusal)
+		return ""
+	}
+	id, made := "", t.madeAgent(args.Subagent)
+	if earlier != nil {
+		id = earlier.ID
 		switch {
-		case earlier == nil:
-			return ""
 		case earlier.phase != ended || earlier.awaiter != nil:
 			m.refuse(c, fmt.Sprintf(textNotEnded, id, earlier.Status))
 			return ""
@@ -78,6 +81,39 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		m.wait(c, &journal.Wait{Task: child.ID})
 	}
 	return ""
+}
+
+// lastTask, as continue_task, names the subagent's latest task.
+const lastTask = "last"
+
+// taskToContinue returns the task of t's that continue_task names, if any. Models fill that argument
+// in even when the subagent has no task to continue, and it is then ignored.
+func (m *Machine) taskToContinue(t *Task, args taskArgs) (earlier *Task, refusal string) {
+	if args.Continue == "" {
+		return nil, ""
+	}
+	if named := m.tasks[args.Continue]; named != nil && named.parent == t && named.host == nil {
+		return named, ""
+	}
+	var latest *Task
+	anyEnded := false
+	for _, child := range t.children {
+		if child.host != nil || args.Subagent != "" && child.Agent != args.Subagent {
+			continue
+		}
+		anyEnded = anyEnded || child.phase == ended && child.awaiter == nil
+		// The tasks of earlier runs all began at zero.
+		if latest == nil || cmp.Or(child.began-latest.began, child.Ended.Compare(latest.Ended)) >= 0 {
+			latest = child
+		}
+	}
+	switch {
+	case !anyEnded:
+		return nil, ""
+	case args.Continue == lastTask:
+		return latest, ""
+	}
+	return nil, fmt.Sprintf(textNotContinued, args.Continue, latest.ID)
 }
 
 func (m *Machine) subagentNames(t *Task) (names []string) {
@@ -196,5 +232,9 @@ func (t *Task) progress() string {
 			tools[i] = fmt.Sprintf("%s (%d times)", name, done[name])
 		}
 	}
-	return fmt.Sprintf(textProgress, list(tools), t.ID)
+	advice := textContinueTask
+	if t.Failure != nil && t.Failure.BadHistory {
+		advice = textStartAfresh
+	}
+	return fmt.Sprintf(textProgress+advice, list(tools), t.ID)
 }

@@ -11,6 +11,9 @@ import (
 // Resumable reports whether the run has yet to end for good.
 func (s *State) Resumable() bool { return s.Root != nil && s.Root.phase != ended }
 
+// Usage returns what the whole run has spent.
+func (s *State) Usage() chat.Usage { return s.Root.share.usage }
+
 // Pending returns the parked calls, by task and then in call order, whichever parked first.
 func (s *State) Pending() []journal.Pending { return s.pendingIn(func(*call) bool { return true }) }
 
@@ -99,8 +102,8 @@ func (s *State) Earlier() *journal.Earlier {
 			e.Tasks = append(e.Tasks, t.Describe())
 		}
 	}
-	for identity, doubts := range s.doubts {
-		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(doubts))...)
+	for identity, effects := range s.unknown {
+		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(effects))...)
 	}
 	slices.Sort(e.Doubts)
 	return e

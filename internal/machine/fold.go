@@ -49,12 +49,19 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.Stop, s.stopper = e.Failure, t
 	case journal.RunEnded:
 		s.Status = e.Status
+	case journal.LetterRead:
+		if e.Result != nil {
+			s.lateResult(e, t)
+		}
 	case journal.TaskStarted:
 		s.taskStarted(e, t)
 	case journal.TaskPrepared:
-		t.prepared, t.instructions, t.limits = true, e.Text, e.Limits
+		t.prepared, t.outdated, t.instructions, t.limits = true, false, e.Text, e.Limits
 	case journal.TaskChanged:
 		t.setStatus(e.Status, s.clock(e))
+		if e.Spent != nil {
+			t.spendOnBudgets(*e.Spent)
+		}
 	case journal.TaskTold:
 		if t.inbox = append(t.inbox, e.Text); t.phase == answered {
 			s.setPhase(t, ready)
@@ -77,7 +84,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		if c.attempt++; c.attempt == 1 {
 			s.spend(t, chat.Usage{ToolCalls: 1})
 		}
-		c.decision, c.wait, c.doubted = nil, nil, s.doubtAbout(c) >= 0
+		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
 		s.setState(c, running)
 	case journal.CallRetrying:
 		c.retries, c.until = c.retries+1, e.Retry.At
@@ -126,11 +133,16 @@ func put[K comparable, V any](m *map[K]V, k K, v V) {
 	(*m)[k] = v
 }
 
-// resumed takes the time for which the run stood still off every clock.
+// resumed takes the time for which the run stood still off every clock. If a limit stopped
+// the run, computed limits are out of date: that is how they can be raised.
 func (s *State) resumed(gap time.Duration) {
+	limited := s.Stop != nil && s.Stop.Kind == journal.LimitFailure
 	s.Status, s.Stop, s.stopper = journal.Running, nil, nil
 	s.paused += gap
 	for _, t := range s.tasks {
+		if limited && t.limits != nil {
+			t.outdated = true
+		}
 		if !t.since.IsZero() {
 			t.since = t.since.Add(gap)
 		}

@@ -52,11 +52,12 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 		t.question = nil
 		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
 	}
-	if c.effect.Doubt != "" {
-		put(&s.doubts, c.effect.Doubt, append(s.doubts[c.effect.Doubt], doubt{t, s.Seq}))
+	if identity := c.effect.Unknown; identity != "" {
+		put(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: t, call: c.ID, seq: s.Seq}))
 	}
 	if c.effect.Resolves != "" {
-		s.resolve(c)
+		repeated := s.repeatedBy(c)
+		s.forgetUnknown(func(u *unknownEffect) bool { return u == repeated })
 	}
 	if c.outer != nil {
 		return

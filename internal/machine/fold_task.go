@@ -31,9 +31,18 @@ func (t *Task) setTold(told bool) {
 }
 
 func (s *State) spend(t *Task, u chat.Usage) {
-	s.Usage.Add(u)
-	t.Usage.Add(u)
 	t.spent.Add(u)
+	t.spendOnBudgets(u)
+}
+
+// spendOnBudgets counts usage as t's, and against every budget that covers t, but not against its own limits.
+func (t *Task) spendOnBudgets(u chat.Usage) {
+	t.Usage.Add(u)
+	for ; t != nil; t = t.parent {
+		if t.share != nil {
+			t.share.usage.Add(u)
+		}
+	}
 }
 
 func (s *State) taskStarted(e *journal.Event, t *Task) {
@@ -53,6 +62,9 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	s.reserveIDs(t, start.Messages)
 	if t.key = start.Key; t.key != "" {
 		t.host = s.calls[callKey{parent, start.Call}]
+	}
+	if t.hasBudget() {
+		t.share = new(share)
 	}
 	t.setStatus(journal.Queued, e.Time)
 	s.setPhase(t, ready)
@@ -97,7 +109,7 @@ func (t *Task) madeAgent(name string) *journal.Made {
 	return nil
 }
 
-// takeOver adopts the tasks and doubts of an earlier run.
+// takeOver adopts the tasks and unknown effects of an earlier run.
 func (s *State) takeOver(earlier *journal.Earlier) {
 	if earlier == nil {
 		return
@@ -109,7 +121,7 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 		s.reserveIDs(t, t.Messages)
 	}
 	for _, identity := range earlier.Doubts {
-		put(&s.doubts, identity, append(s.doubts[identity], doubt{task: s.Root}))
+		put(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: s.Root}))
 	}
 }
 
@@ -156,6 +168,7 @@ func (t *Task) deliver() {
 func (s *State) requested(e *journal.Event, t *Task) {
 	if !t.reserved {
 		t.deliver()
+		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
 		s.spend(t, chat.Usage{Requests: 1})
 	}
 	t.reserved, t.charged, t.Output, t.Partial = true, nil, "", e.Last

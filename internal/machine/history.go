@@ -7,12 +7,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/schema"
 )
 
 // opening returns the messages with which a run begins: a valid history that does not end with the model.
@@ -43,7 +45,7 @@ func Repair(history []chat.Message) []chat.Message {
 			} else if p.Result != nil && len(open[p.Result.CallID]) > 0 {
 				id := p.Result.CallID
 				r := open[id][0]
-				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), valid(p.Result.Text), p.Result.Details, p.Result.Files
+				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), valid(p.Result.Text), storable(p.Result.Details), p.Result.Files
 				open[id] = open[id][1:]
 			}
 		}
@@ -80,11 +82,14 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) chat.Reply {
 	r.Parts = validText(r.Parts)
 	ids, calls := map[string]bool{}, make([]chat.Call, countCalls(r.Parts))
 	for i, p := range r.Parts {
+		if p.Native != nil && storable(p.Native.Data) == nil {
+			r.Parts[i].Native = nil
+		}
 		if p.Call == nil {
 			continue
 		}
 		c := &calls[len(ids)]
-		c.ID, c.Name, c.Malformed = valid(p.Call.ID), valid(p.Call.Name), p.Call.Malformed
+		c.ID, c.Name, c.Malformed = usableID(p.Call.ID), valid(p.Call.Name), p.Call.Malformed
 		for n, given := taken+i+1, c.ID; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
 			c.ID = fmt.Sprintf("%s_%d", cmp.Or(given, "call"), n)
 		}
@@ -98,6 +103,25 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) chat.Reply {
 	return r
 }
 
+// maxCallID bounds the id of a call, which is part of its idempotency key.
+const maxCallID = 2000
+
+// usableID returns a call's id, or "" if it could not go into a header or an environment variable.
+func usableID(id string) string {
+	if len(id) > maxCallID || strings.ContainsFunc(id, unicode.IsControl) {
+		return ""
+	}
+	return valid(id)
+}
+
+// storable returns JSON that comes from outside, or nil if it is malformed or too deep for a journal.
+func storable(data json.RawMessage) json.RawMessage {
+	if len(data) == 0 || schema.TooDeep(data) || !json.Valid(data) {
+		return nil
+	}
+	return data
+}
+
 // object returns arguments as a compact JSON object, or {} and false if they are not one.
 // Nothing at all, and null, are the empty object.
 func object(args json.RawMessage) (json.RawMessage, bool) {
@@ -106,7 +130,7 @@ func object(args json.RawMessage) (json.RawMessage, bool) {
 		return json.RawMessage("{}"), true
 	}
 	compact := jsontext.Value(slices.Clone(args))
-	if args[0] != '{' || compact.Compact(strict) != nil {
+	if args[0] != '{' || schema.TooDeep(args) || compact.Compact(strict) != nil {
 		return json.RawMessage("{}"), false
 	}
 	return json.RawMessage(compact), true

@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"encoding/json"
+	"slices"
 	"strings"
 
 	"github.com/errand-go/errand/chat"
@@ -22,23 +23,66 @@ type book struct {
 	decided   map[string]bool
 	requests  int
 	toolCalls map[[2]string]bool
+
+	inBody  map[[2]string]bool // its body began, in a tool that is not idempotent
+	unknown map[string][]*Task // by identity, the tasks in which such a call was interrupted
+	repeats map[[2]string]bool // its last attempt began after that
+	known   map[string]bool    // identities with a late success, which answers a repeat
+	owed    map[[2]string]bool // its late result came in time to be its outcome
 }
 
 func newBook() *book {
 	return &book{
 		outcomes: map[[2]string]int{}, earned: map[[2]string]bool{}, ran: map[[2]string]bool{},
 		approved: map[[2]string]bool{}, decided: map[string]bool{}, toolCalls: map[[2]string]bool{},
+		inBody: map[[2]string]bool{}, unknown: map[string][]*Task{}, repeats: map[[2]string]bool{},
+		known: map[string]bool{}, owed: map[[2]string]bool{},
 	}
 }
 
 func (b *book) done(s *Step, o *Outcome) {
 	key := [2]string{s.Task(), s.Call()}
+	if o.Signal != Lost && o.Stage < InBody || o.Signal == Transient {
+		b.inBody[key] = false
+	}
 	switch {
 	case s.Op != RunTool:
 	case o.Signal == OK || o.Signal == Skip:
 		b.earned[key] = true
 	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Correct && o.Stage < InBody:
 		b.ran[key] = false
+	}
+}
+
+// posted notes a late result that m is about to read.
+func (b *book) posted(m *Machine, late *journal.LateResult) {
+	key, c := [2]string{late.Task, late.Call}, m.calls[callKey{m.tasks[late.Task], late.Call}]
+	if c.state == running && c.now.step == nil && c.attempt == late.Attempt {
+		b.owed[key], b.earned[key] = true, late.Result.Outcome == chat.Success
+	}
+}
+
+// checkUnknown keeps track of the calls whose effect is unknown, by what the world saw of them.
+func (w *world) checkUnknown(e *journal.Event, t *Task, c *call) {
+	key, b := [2]string{e.Task, e.Call}, w.book
+	switch e.Kind {
+	case journal.CallStarted:
+		b.repeats[key] = slices.ContainsFunc(b.unknown[c.identity()], func(at *Task) bool { return at.under(t) })
+	case journal.LetterRead:
+		for identity, effects := range w.shadow.unknown {
+			if e.Result != nil && slices.Contains(effects, w.shadow.unknownOf(t, e.Call)) {
+				b.known[identity], b.unknown[identity] = b.known[identity] || e.Result.Outcome == chat.Success, nil
+			}
+		}
+	case journal.CallSettled:
+		switch outcome := e.Result.Outcome; {
+		case outcome == chat.Interrupted && b.owed[key]:
+			w.fatalf("%v loses its late result", key)
+		case outcome == chat.Interrupted && b.inBody[key]:
+			b.unknown[c.identity()] = append(b.unknown[c.identity()], t)
+		case outcome == chat.Success && c.pending != nil: // a person has seen to it
+			b.unknown[c.identity()] = nil
+		}
 	}
 }
 
@@ -63,7 +107,15 @@ func (w *world) checkStart(s *Step) {
 		if b.outcomes[key] > 0 || b.earned[key] || b.ran[key] && !s.Tool.Idempotent {
 			w.fatalf("%v runs twice", key)
 		}
-		b.ran[key] = true
+		if b.repeats[key] && !s.Tool.Idempotent && !b.approved[key] {
+			w.fatalf("%v repeats a call of unknown effect, unasked", key)
+		}
+		if s.Tool.Alone && s.call.outer == nil && slices.ContainsFunc(s.task.turn[:min(s.call.place, len(s.task.turn))], func(c *call) bool {
+			return c.state != settled && s.Scope.tool(c.Name) != nil && s.Scope.tool(c.Name).Alone
+		}) {
+			w.fatalf("%v overtakes a call that runs alone", key)
+		}
+		b.ran[key], b.inBody[key] = true, !s.Tool.Idempotent
 	}
 }
 
@@ -73,6 +125,7 @@ func (w *world) checkEvent(e *journal.Event) {
 	if e.Failure != nil && strings.Contains(e.Failure.Message, "internal error") {
 		w.fatalf("deadlock: %s", e.Failure.Message)
 	}
+	w.checkUnknown(e, t, w.shadow.calls[callKey{t, e.Call}])
 	switch e.Kind {
 	case journal.CallParked:
 		b.approved[key] = false
@@ -92,7 +145,7 @@ func (w *world) checkEvent(e *journal.Event) {
 			w.fatalf("%v shows the model a real error", key)
 		case c.child != nil && success && c.child.Status != journal.Completed && c.child.question == nil:
 			w.fatalf("%v succeeds though its task is %s", key, c.child.Status)
-		case !IsBuiltin(c.Name) && success != b.earned[key]:
+		case !IsBuiltin(c.Name) && success != b.earned[key] && (!success || !b.known[c.identity()]):
 			w.fatalf("%v is %s, but its tool says otherwise", key, e.Result.Outcome)
 		}
 	case journal.TaskEnded:
@@ -144,11 +197,14 @@ func (w *world) checkState() {
 		if k.Task() != journal.Root && (k.Op == Request || k.Op == RunTool) && !k.stopped {
 			at[k.Task()] = true
 		}
+		if budget.ParallelCalls > 0 && k.task.active > budget.ParallelCalls {
+			w.fatalf("%s has %d calls at work", k.Task(), k.task.active)
+		}
 		if k.task.depth > cmp.Or(budget.Depth, defaultDepth) {
 			w.fatalf("%s is too deep", k.Task())
 		}
 	}
-	switch usage := w.shadow.Usage; {
+	switch usage := w.shadow.Usage(); {
 	case !w.byHand && budget.Concurrency > 0 && len(at) > budget.Concurrency:
 		w.fatalf("%d tasks are at work", len(at))
 	case budget.Requests > 0 && max(usage.Requests, w.book.requests) > budget.Requests:
@@ -170,8 +226,16 @@ func (w *world) checkState() {
 }
 
 func describe(s *State) string {
+	busy := int(s.Root.tree.busy)
+	for _, t := range s.tasks {
+		nested := false
+		for up := t; up != nil; up = up.parent {
+			nested = nested || up.host != nil
+		}
+		busy += len(t.now.held) * count(!nested) // only the machine knows which calls it holds
+	}
 	data, err := json.Marshal([]any{
-		s.Status, s.Usage, s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.working, s.Earlier().Doubts, s.Root.tree.busy, s.Root.tree.parked,
+		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working, s.Earlier().Doubts, busy, s.Root.tree.parked,
 	})
 	if err != nil {
 		return err.Error()
@@ -181,11 +245,14 @@ func describe(s *State) string {
 
 func (w *world) checkEnd() {
 	s := w.shadow
-	if s.Status != s.Root.Status || s.working != 0 || s.Root.tree != (load{}) || len(s.Pending()) > 0 {
-		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.working, s.Root.tree, len(s.Pending()))
+	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.tree != (load{}) || len(s.Pending()) > 0 {
+		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.tree, len(s.Pending()))
 	}
 	var sum chat.Usage
 	for _, t := range append(s.Tasks(), s.Root.Describe()) {
+		if task := s.tasks[t.ID]; task.host != nil && reached(task.share.usage.Requests-1, w.helper.Budget.Requests) {
+			w.fatalf("%s overspends its own budget", t.ID)
+		}
 		if sum.Add(t.Usage); t.Ended.IsZero() {
 			w.fatalf("%s outlives its run", t.ID)
 		}
@@ -193,7 +260,7 @@ func (w *world) checkEnd() {
 			w.fatalf("history of %s: %v", t.ID, err)
 		}
 	}
-	if sum != s.Usage {
-		w.fatalf("the tasks used %+v, and the run %+v", sum, s.Usage)
+	if sum != s.Usage() {
+		w.fatalf("the tasks used %+v, and the run %+v", sum, s.Usage())
 	}
 }

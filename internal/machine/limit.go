@@ -20,18 +20,15 @@ func (m *Machine) limitsOf(t *Task) journal.Limits {
 }
 
 // overLimit returns the failure that keeps t from its next request, or from its next tool
-// call, and whether it is the tree's budget that is spent.
-func (m *Machine) overLimit(t *Task, toolCall bool) (f *journal.Failure, tree bool) {
-	whose := "its limit"
-	name, bound := spentLimit(m.limitsOf(t), t.spent, toolCall)
-	if tree = name == ""; tree {
-		budget := m.config.Agent.Budget.Limits
-		budget.Requests = cmp.Or(budget.Requests, defaultTreeRequests)
-		if name, bound = spentLimit(budget, m.Usage, toolCall); name == "" {
-			return nil, false
-		}
-		whose = "the run's budget"
+// call, and whether it is the budget of the whole run that is spent.
+func (m *Machine) overLimit(t *Task, toolCall bool) (f *journal.Failure, wholeRun bool) {
+	if name, bound := spentLimit(m.limitsOf(t), t.spent, toolCall); name != "" {
+		return limitFailure(t, "its limit", name, bound), false
 	}
+	return m.overBudget(t, toolCall)
+}
+
+func limitFailure(t *Task, whose, name string, bound float64) *journal.Failure {
 	amount := fmt.Sprintf("%.0f %s", bound, strings.ReplaceAll(name, "_", " "))
 	if name == "cost" {
 		amount = fmt.Sprintf("%g in cost", bound)
@@ -39,9 +36,9 @@ func (m *Machine) overLimit(t *Task, toolCall bool) (f *journal.Failure, tree bo
 	if t.looping != "" && name == "requests" {
 		amount += fmt.Sprintf(" while repeating a failing call to '%s'", t.looping)
 	}
-	f = newFailure(t, journal.LimitFailure, fmt.Errorf("%sagent '%s' reached %s of %s", LimitPrefix, t.Agent, whose, amount))
+	f := newFailure(t, journal.LimitFailure, fmt.Errorf("%sagent '%s' reached %s of %s", LimitPrefix, t.Agent, whose, amount))
 	f.Limit = name
-	return f, tree
+	return f
 }
 
 func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bound float64) {
@@ -66,24 +63,27 @@ func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bou
 // unpriced reports whether t is under a cost limit that nothing would count against. Limits that
 // are computed, and agents that are run by hand, are not known before the run.
 func (m *Machine) unpriced(t *Task) bool {
-	return m.scope(t).prices == nil && (m.limitsOf(t).Cost > 0 || m.config.Agent.Budget.Cost > 0)
+	return m.scope(t).prices == nil && (m.limitsOf(t).Cost > 0 || m.hasCostBudget(t))
 }
 
-// exceed ends t for a limit of its own, and stops the run for the tree's.
-func (m *Machine) exceed(t *Task, f *journal.Failure, tree bool) {
-	if tree {
+// exceed stops the run for its budget, and fails t for any other limit.
+func (m *Machine) exceed(t *Task, f *journal.Failure, wholeRun bool) {
+	if wholeRun {
 		m.meet(t, f, true)
 	} else {
 		m.fail(t, f)
 	}
 }
 
-func (m *Machine) tooDeep(t *Task) (text string, deep bool) {
-	limit := cmp.Or(m.config.Agent.Budget.Depth, defaultDepth)
-	if !reached(t.depth, limit) {
-		return "", false
+// limitStopsRun reports whether f is a limit that would end the root through t, in a run that can be resumed instead.
+func (m *Machine) limitStopsRun(t *Task, f *journal.Failure) bool {
+	if f.Kind != journal.LimitFailure || !m.config.Durable {
+		return false
 	}
-	return fmt.Sprintf(textTooDeep, limit), true
+	for t.ending == nil && t.awaiter != nil {
+		t = t.parent
+	}
+	return t.ending == nil && t == m.Root
 }
 
 // priced returns the tokens of u, with their cost. Requests and calls are counted by the machine alone.

@@ -30,8 +30,12 @@ func (s *State) shift(t *Task, part *load, now load) {
 	}
 	worked := t.own.work > 0
 	t.own.add(1, d)
-	if works := t.own.work > 0; works != worked && t.parent != nil {
-		s.working += count(works) - count(worked)
+	if works := t.own.work > 0; works != worked {
+		for up := t.parent; up != nil; up = up.parent {
+			if up.share != nil {
+				up.share.working += count(works) - count(worked)
+			}
+		}
 	}
 	for ; t != nil; t = t.parent {
 		if t.tree.add(1, d); t.host != nil {
@@ -69,5 +73,5 @@ func (c *call) hosting() bool {
 }
 
 func (s *State) reload(c *call) {
-	s.shift(c.task, &c.load, loadOf(c.state == fresh && c.outer == nil || c.isActive(), c.isActive() && !c.hosting(), c.state == parked))
+	s.shift(c.task, &c.load, loadOf(c.state == fresh && c.outer == nil && !c.now.held || c.isActive(), c.isActive() && !c.hosting(), c.state == parked))
 }

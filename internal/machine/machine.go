@@ -35,6 +35,7 @@ type Config struct {
 type Machine struct {
 	*State
 	config  Config
+	budget  Budget // the root's, with its defaults
 	now     time.Time
 	out     Output
 	over    bool
@@ -69,6 +70,7 @@ type taskNow struct {
 	dirty, changed, queued bool
 	ready                  []*call // to be started, in order
 	alone                  *call
+	held                   []*call // behind an earlier call that runs alone
 	waiters                []*call
 	retryTimer, deadline   alarm
 	view                   view
@@ -77,13 +79,13 @@ type taskNow struct {
 
 // callNow is the same for a call.
 type callNow struct {
-	step         *Step
-	tool         *Tool
-	entry        *Entry           // the tool waiting for it, if it is nested
-	err          error            // what its tool returned, if it is nested
-	asked        *journal.Pending // what the approver was asked about
-	timer        alarm
-	dirty, ready bool
+	step               *Step
+	tool               *Tool
+	entry              *Entry           // the tool waiting for it, if it is nested
+	err                error            // what its tool returned, if it is nested
+	asked              *journal.Pending // what the approver was asked about
+	timer              alarm
+	dirty, ready, held bool
 }
 
 // New returns a machine for a run in the given state, which is nil for a new run.
@@ -92,6 +94,9 @@ func New(state *State, config Config) *Machine {
 		state = new(State)
 	}
 	m := &Machine{State: state, config: config}
+	if config.Agent != nil {
+		m.budget = config.Agent.Budget.withDefaults()
+	}
 	m.steps, m.out.Start = m.small.steps[:0], m.small.start[:0]
 	m.dirtyCalls, m.dirtyTasks, m.changed = m.small.calls[:0], m.small.tasks[:0], m.small.changed[:0]
 	return m

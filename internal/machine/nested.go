@@ -163,7 +163,7 @@ func (m *Machine) advanceNested(c *call) {
 		switch {
 		case f == nil || c.attempt > 0:
 			m.run(c)
-		case tree && m.config.Durable && c.outermost().now.tool.Idempotent:
+		case (tree || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().now.tool.Idempotent:
 			m.halt(c.task, f)
 			m.stop(c.now.entry.From, halted)
 			m.touchCall(c)

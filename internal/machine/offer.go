@@ -136,7 +136,7 @@ func (a *Agent) taskSpec() chat.ToolSpec {
 	}
 	return chat.ToolSpec{Name: toolTask, Description: description, Schema: fmt.Appendf(nil,
 		`{"type":"object","properties":{"subagent_type":%s,"description":{"type":"string","description":"What to do, with all that is needed to do it"},`+
-			`"continue_task":{"type":"string","description":"The id of an ended task, to go on with its history"}%s},"required":["subagent_type","description"]}`,
+			`"continue_task":{"type":"string","description":"Leave out for new work. To go on with an ended task's history: its id, or last"}%s},"required":["subagent_type","description"]}`,
 		subagent, more.String())}
 }
 

@@ -20,6 +20,10 @@ func (m *Machine) Read(now time.Time, letter journal.Letter) {
 	if m.now = now; m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && now.After(m.last) {
 		m.emit(nil, nil, journal.Event{Kind: journal.RunResumed}) // its owner died, and the time since is not its own
 	}
+	if letter.Late != nil {
+		m.readLate(letter.ID, letter.Late)
+		return
+	}
 	e := journal.Event{Kind: journal.LetterRead, Letter: letter.ID}
 	if err := m.Order(now, letter.Order); err != nil {
 		e.Text = err.Error()

@@ -48,6 +48,10 @@ type Outcome struct {
 	Args    json.RawMessage  `json:"args,omitempty"` // as the hooks left them
 	Disable bool             `json:"disable,omitzero"`
 	Failure *journal.Failure `json:"failure,omitempty"`
+	// TimedOut says that the step's [Step.Timeout] had passed when it ended.
+	TimedOut bool `json:"timed_out,omitzero"`
+	// Spent is what would have been a [Charge], had the step run in the machine's process.
+	Spent chat.Usage `json:"spent,omitzero"`
 
 	// Reply is set whenever the model replied, whatever a hook then said. With a failed
 	// request it can hold the usage.

@@ -13,7 +13,7 @@ import (
 
 // mustAsk reports whether a call has to be approved before its body may run.
 func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval || c.doubted)
+	return !c.approved && (tool.Approval || c.isRepeat(tool))
 }
 
 // canonical returns JSON with its members sorted and its spelling made uniform.
@@ -26,13 +26,21 @@ func canonical(data json.RawMessage) string {
 	return string(data)
 }
 
-func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
-	t := c.task
+// unrestartableHost returns a call that c is nested in and whose tool is not idempotent, or nil.
+func (c *call) unrestartableHost() *call {
 	for host := c.host(); host != nil; host = host.host() {
 		if tool := host.now.tool; tool != nil && !tool.Idempotent {
-			m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
-			return
+			return host
 		}
+	}
+	return nil
+}
+
+func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
+	t := c.task
+	if host := c.unrestartableHost(); host != nil {
+		m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
+		return
 	}
 	p := m.pendings.keep(journal.Pending{
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
@@ -41,14 +49,14 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	if p.Args = c.Args; !bytes.Equal(o.Args, c.Args) {
 		p.Args, _ = object(o.Args)
 	}
+	if tool.Expiry > 0 {
+		p.Expires = m.now.Add(tool.Expiry)
+	}
 	if o.Signal == NeedApproval {
-		p.Kind = journal.NeedsApproval
-		if tool.Expiry > 0 {
-			p.Expires = m.now.Add(tool.Expiry)
-		}
-		if c.doubted {
-			p.Note = cmp.Or(p.Note, textDoubted)
-		}
+		p.Kind, p.Repeat = journal.NeedsApproval, c.isRepeat(tool)
+	}
+	if p.Repeat {
+		p.Note = cmp.Or(p.Note, textRepeat)
 	}
 	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p})
 	m.touchHosts(c)
@@ -57,7 +65,11 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 func (m *Machine) advanceParked(c *call) {
 	p := c.pending
 	if !p.Expires.IsZero() && m.due(timer{at: p.Expires, call: c}, &c.now.timer) {
-		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textExpired}})
+		d := journal.Decision{ID: p.ID, Verdict: journal.Deny, Text: textExpired}
+		if p.Kind == journal.NeedsResult {
+			d.Verdict, d.Text = journal.Fail, textNoResultInTime
+		}
+		m.decide([]journal.Decision{d})
 		return
 	}
 	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p && m.Stop == nil {
@@ -81,15 +93,16 @@ func (m *Machine) checkDecisions(decisions []journal.Decision) error {
 			return fmt.Errorf("call %s is decided twice", d.ID)
 		}
 		put(&seen, d.ID, true)
-		if err := m.checkDecision(d, c.pending); err != nil {
+		if err := m.checkDecision(d, c); err != nil {
 			return fmt.Errorf("call %s to '%s' %w", d.ID, c.Name, err)
 		}
 	}
 	return nil
 }
 
-func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
-	approval := d.Verdict == journal.Approve || d.Verdict == journal.Deny
+func (m *Machine) checkDecision(d journal.Decision, c *call) error {
+	p := c.pending
+	approval := d.Verdict == journal.Approve || d.Verdict == journal.Deny || d.Verdict == journal.Supply && c.repeats
 	result := d.Verdict == journal.Supply || d.Verdict == journal.Fail || d.Verdict == journal.Correct
 	_, isObject := object(d.Args)
 	switch {
@@ -101,8 +114,8 @@ func (m *Machine) checkDecision(d journal.Decision, p *journal.Pending) error {
 		return fmt.Errorf("expired at %s", p.Expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
 		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict, brief(string(d.Args)))
-	case d.Details != nil && !json.Valid(d.Details):
-		return fmt.Errorf("was given details that are not JSON: %s", brief(string(d.Details)))
+	case d.Details != nil && storable(d.Details) == nil:
+		return fmt.Errorf("was given details that are not JSON, or are nested too deeply: %s", brief(string(d.Details)))
 	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:
 		return fmt.Errorf("was given more than the limit of %d bytes", maxResult)
 	}
@@ -135,6 +148,10 @@ func (m *Machine) obey(c *call) bool {
 		}
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
 	case journal.Supply:
+		if c.pending.Kind == journal.NeedsApproval && d.Text == "" && d.Files == nil {
+			m.succeed(c, textDidHappen, nil)
+			break
+		}
 		m.succeed(c, d.Text, d.Files)
 	case journal.Fail:
 		m.failCall(c, chat.Result{Text: d.Text, Details: d.Details}, journal.Effect{}, nil)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
@@ -19,7 +20,7 @@ func (m *Machine) request(t *Task) {
 			return
 		}
 		if !t.prepared && (s.Prepared || s.Terms != nil && s.Terms.Prepared) {
-			m.launch(t, nil, &Step{Op: Prepare, Text: t.Description, Attempt: 1})
+			m.prepare(t)
 			return
 		}
 		if m.unpriced(t) {
@@ -55,8 +56,15 @@ func (m *Machine) launchRequest(t *Task, s *Scope) {
 	})
 }
 
+// prepare has t's instructions and limits computed.
+func (m *Machine) prepare(t *Task) {
+	m.launch(t, nil, &Step{Op: Prepare, Text: t.Description, Attempt: 1})
+}
+
 func (m *Machine) prepared(s *Step, o *Outcome) {
 	switch t := s.task; {
+	case o.Signal == OK && t.prepared: // the instructions must not change
+		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: t.instructions, Limits: o.Limits})
 	case o.Signal == OK:
 		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: o.Text, Limits: o.Limits})
 	case s.stopped == 0 && o.Signal != Lost:
@@ -72,6 +80,8 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
 		}
 		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
+	case o.Signal == Error && s.stopped == 0 && m.limitStopsRun(t, o.Failure): // a reply that its hooks could not finish with is asked for again
+		m.requestErred(t, s.Scope, o)
 	case o.Reply != nil && !o.FromModel && (s.stopped != halted || o.Signal != Error): // or else its check was cut short
 		m.replyArrived(t, s, o)
 	case s.stopped != 0 || o.Signal == Lost:
@@ -93,18 +103,31 @@ func (s *Scope) usageOf(reply *chat.Reply) *chat.Reply {
 // requestErred retries a failed request, or lets the failure take its course.
 func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
 	f := at(t, o.Failure)
+	transient := o.Signal == Transient
+	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.retry.MaxRetryAfter) {
+		f, transient = quotaFailure(f, wait), false
+	}
 	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply)}
-	if retries := max(0, s.retry.Retries); o.Signal == Transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
+	if retries := max(0, s.retry.Retries); transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
 		e.Retry = m.backoff(s.retry, t.attempt, o)
 	}
 	m.emit(t, nil, e)
 	switch {
 	case e.Retry != nil || t.ending != nil:
-	case o.FromModel && (f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || o.Signal == Transient && t.parent == nil):
+	case o.FromModel && (f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || transient && t.parent == nil):
 		m.meet(t, f, false)
 	default:
 		m.fail(t, f)
 	}
+}
+
+// quotaFailure returns a failure for which the provider asks to wait very long, as an exhausted quota.
+func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
+	f = clone(f)
+	f.Kind, f.Limit = journal.LimitFailure, "quota"
+	f.Public = fmt.Sprintf("%sthe provider asks to wait %v", LimitPrefix, wait.Round(time.Second))
+	f.Message = f.Public + ": " + f.Message
+	return f
 }
 
 // replyArrived records a reply, and sends it back if it cannot be used.
@@ -166,7 +189,7 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 	case reply.Stop == chat.Malformed:
 		return unusable("the model's reply was malformed", reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
 	case reply.Stop != chat.Done && reply.Stop != chat.Paused:
-		return unusable("the model's reply stopped for an unknown reason", string(reply.Stop)), ""
+		return unusable("the model's reply stopped for an unknown reason", cmp.Or(reply.Detail, string(reply.Stop))), textUnfinished
 	case o.Signal == Correct && calls:
 		return unusable("the model's reply was not accepted", o.Text), o.Text
 	case reply.Stop == chat.Paused || calls:

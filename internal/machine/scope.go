@@ -18,6 +18,7 @@ type Scope struct {
 	retry   Retry
 	prices  *Prices
 	crashes Crashes
+	repeats Repeats
 	reveal  bool
 	hooked  bool
 	subs    map[string]*Scope
@@ -31,9 +32,11 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 			cmp.Or(a.Retry.Retries, up.retry.Retries),
 			cmp.Or(a.Retry.Delay, up.retry.Delay),
 			cmp.Or(a.Retry.MaxDelay, up.retry.MaxDelay),
+			cmp.Or(a.Retry.MaxRetryAfter, up.retry.MaxRetryAfter),
 		},
 		prices:  a.Prices,
 		crashes: cmp.Or(a.Crashes, up.crashes),
+		repeats: cmp.Or(a.Repeats, up.repeats),
 		reveal:  a.RevealErrors || up.reveal,
 		hooked:  a.Hooked || up.hooked,
 	}
@@ -43,7 +46,7 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 	return s
 }
 
-var topScope = Scope{retry: Retry{defaultRetries, defaultDelay, defaultMaxDelay}, crashes: Contain}
+var topScope = Scope{retry: Retry{defaultRetries, defaultDelay, defaultMaxDelay, defaultMaxRetryAfter}, crashes: Contain}
 
 // sub returns the scope of the subagent with that name, or nil. made is set for one made on the spot.
 func (s *Scope) sub(name string, made *journal.Made) *Scope {

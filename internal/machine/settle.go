@@ -16,6 +16,7 @@ import (
 func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
 	c.now.err = nil // the caller of a raw call gets the error only if it is taken at its word
+	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer
 	switch {
 	case o.Signal == OK && s.Op == BeforeTask:
@@ -52,6 +53,8 @@ func (m *Machine) callFailed(s *Step, o *Outcome) {
 		m.failCall(c, chat.Result{Text: o.Text, Details: o.Details}, journal.Effect{Disable: o.Disable}, nil)
 	case o.Signal == Denied:
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: o.Text}, journal.Effect{}, nil)
+	case o.Signal == Interrupted && s.mayHaveRun(o):
+		m.interruptUnknown(c, o.Text)
 	case o.Signal == Interrupted:
 		m.interrupt(c, o.Text)
 	case o.Signal == Transient && !s.Last && c.outer == nil && t.ending == nil:
@@ -76,16 +79,23 @@ func (m *Machine) stopped(s *Step, o *Outcome) {
 		said = textSaid + text
 	}
 	switch c := s.call; {
-	case s.stopped == timedOut && s.repeatable():
+	case s.stopped == timedOut && !s.mayHaveRun(o):
 		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
 	case s.stopped == timedOut:
-		m.interrupt(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said)
+		m.interruptUnknown(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said)
 	case s.Op == AfterTask && c.task.ending != nil:
 		m.unseen(c)
+	case s.stopped == cancelled && s.mayHaveRun(o):
+		m.interruptUnknown(c, textCancelled+said)
 	case s.stopped == cancelled:
 		m.interrupt(c, textCancelled+said)
 	}
 	// Otherwise it stays as it is, and is recovered like a call lost in a crash.
+}
+
+// mayHaveRun reports whether a step that did not finish can have had an effect that must not be repeated.
+func (s *Step) mayHaveRun(o *Outcome) bool {
+	return !s.repeatable() && (o.Signal == Lost || o.Stage >= InBody)
 }
 
 func (m *Machine) succeed(c *call, text string, files []chat.File) {
@@ -98,7 +108,7 @@ func (m *Machine) succeed(c *call, text string, files []chat.File) {
 		return
 	}
 	effect := journal.Effect{Budget: m.budgetOf(c)}
-	if c.approved && len(m.doubts) > 0 {
+	if c.repeats {
 		effect.Resolves = c.identity()
 	}
 	m.settle(c, chat.Result{Outcome: chat.Success, Text: text, Files: files}, effect, nil)
@@ -156,11 +166,6 @@ func (m *Machine) interrupt(c *call, text string) {
 	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, journal.Effect{}, nil)
 }
 
-// doubt interrupts a call that may have taken effect, so that making it again needs approval.
-func (m *Machine) doubt(c *call) {
-	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: textLost}, journal.Effect{Doubt: c.identity()}, nil)
-}
-
 // settle gives a call its one result. reported lists the tasks that the result tells of.
 func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure, reported ...string) {
 	m.closeNested(c)
@@ -174,6 +179,7 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 	}
 	m.emit(c.task, c, e)
 	m.touchCall(c)
+	m.releaseHeld(c.task)
 }
 
 const subagentBudget = "task:"

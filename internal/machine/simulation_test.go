@@ -28,7 +28,7 @@ func TestMain(m *testing.M) {
 }
 
 // TestSimulation drives the machine with random trees, replies, outcomes, faults, orders,
-// restarts and orders of completion, and checks the invariants in invariant_test.go.
+// restarts, outages of the store and orders of completion, and checks the invariants in invariant_test.go.
 func TestSimulation(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{
@@ -51,7 +51,9 @@ type world struct {
 	calm   bool // the run is being brought to its end
 
 	config  Config
+	agents  []*Agent
 	helper  *Agent
+	letters []journal.Letter // with late results
 	m       *Machine
 	now     time.Time
 	wake    time.Time
@@ -81,21 +83,26 @@ var simTools = []Tool{
 	{Name: "host", Idempotent: true},
 	{Name: "pay", Approval: true},
 	{Name: "soon", Approval: true, Expiry: time.Minute},
-	{Name: "later", Deferred: true},
+	{Name: "later", Deferred: true, Expiry: 30 * time.Minute},
 	{Name: "alone", Alone: true, DisableAfter: 2},
+	{Name: "change", Alone: true, Approval: true},
 	{Name: "slow", Timeout: 10 * time.Second, FailWhenSpent: true},
 }
 
 func (w *world) tree() *Agent {
 	agent := func(name string) *Agent {
-		return &Agent{
+		a := &Agent{
 			Name: name, Tools: simTools, Specs: specsOf(simTools), Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
 			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Retry: Retry{Retries: pick(w, 0, 1, -1)},
 			WrapUp: w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
+			Repeats: pick(w, "", "", AskRepeats, DenyRepeats),
 		}
+		w.agents = append(w.agents, a)
+		return a
 	}
 	root, a, b := agent("root"), agent("a"), agent("b")
 	w.helper = agent("helper")
+	w.helper.Budget = Budget{Limits: journal.Limits{Requests: pick(w, 0, 3)}, Depth: pick(w, 0, 1), Concurrency: pick(w, 0, 1)}
 	for _, parent := range []*Agent{root, a, w.helper} {
 		for _, sub := range []*Agent{a, b} {
 			parent.Subagents = append(parent.Subagents, Subagent{
@@ -106,7 +113,7 @@ func (w *world) tree() *Agent {
 	root.Improvise = &Improvise{Template: Subagent{Agent: agent("made")}}
 	root.Budget = Budget{
 		Limits: journal.Limits{Requests: pick(w, 0, 0, 12), ToolCalls: pick(w, 0, 0, 0, 10), TotalTokens: pick(w, 0, 0, 0, 150)},
-		Depth:  pick(w, 0, 2, 1), Concurrency: pick(w, 0, 1, 2),
+		Depth:  pick(w, 0, 2, 1), Concurrency: pick(w, 0, 1, 2), ParallelCalls: pick(w, 0, 0, 1, 2),
 	}
 	return root
 }
@@ -179,7 +186,12 @@ func (w *world) progress() {
 		return
 	}
 	k := pick(w, able...)
-	if w.byHand && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
+	w.readLetters()
+	if k.Timeout() > 0 && !k.stopped && w.chance(30) {
+		w.m.TimedOut(w.now, k.Step)
+	} else if k.Op == Request && !w.calm && w.chance(3) {
+		w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
+	} else if w.byHand && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
 		k.waiting = &Entry{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
 		if w.chance(60) {
 			k.waiting = &Entry{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
@@ -198,7 +210,10 @@ func (w *world) progress() {
 }
 
 func (w *world) disturb() {
-	switch n := w.rand.IntN(10); {
+	switch n := w.rand.IntN(12); {
+	case n >= 10:
+		w.outage()
+		return
 	case n < 2 && w.config.Durable: // a crash
 		w.working, w.over = nil, true
 		return
@@ -244,6 +259,9 @@ func (w *world) decision(p journal.Pending) journal.Decision {
 	if p.Kind == journal.NeedsResult {
 		d.Verdict = pick(w, journal.Supply, journal.Fail, journal.Correct)
 	}
+	if p.Repeat && w.chance(30) {
+		d.Verdict = journal.Supply
+	}
 	if d.Verdict == journal.Approve && w.chance(15) {
 		d.Args = json.RawMessage(`{"edited":true}`)
 	}
@@ -259,6 +277,7 @@ func (w *world) between() {
 	w.now = w.now.Add(pick(w, time.Second, time.Second, time.Hour))
 	if !w.calm && w.chance(25) {
 		w.m = New(state, Config{Durable: true})
+		w.readLetters()
 		if w.order(); w.chance(20) {
 			_ = w.m.Order(w.now, pick(w, journal.Order{Supersede: true}, journal.Order{Task: w.anyTask(), Cancel: journal.Soft}))
 		}
@@ -269,6 +288,9 @@ func (w *world) between() {
 	}
 	if f := state.Stop; f != nil && f.Kind == journal.LimitFailure {
 		w.config.Agent.Budget.Limits = journal.Limits{Requests: -1}
+		for _, a := range w.agents {
+			a.Limits = journal.Limits{Requests: -1}
+		}
 	}
 	var decisions []journal.Decision
 	for _, p := range state.Pending() {
@@ -280,6 +302,7 @@ func (w *world) between() {
 	if err := w.m.Resume(w.now, decisions); err != nil {
 		w.fatalf("resuming: %v", err)
 	}
+	w.readLetters()
 	w.flush()
 }
 
@@ -315,7 +338,8 @@ func (w *world) outcome(k *work) *Outcome {
 	case n < 75 || w.calm || k.Op == BeforeTask:
 	default:
 		o.Stage = pick(w, Checked, InBody, InBody)
-		o.Signal = pick(w, Fail, Fail, Correct, Correct, Transient, Transient, Skip, Error)
+		o.Signal = pick(w, Fail, Fail, Correct, Correct, Transient, Transient, Skip, Error, Interrupted)
+		o.TimedOut = k.Timeout() > 0 && w.chance(30)
 		o.Failure = w.failure(journal.ToolFailure, journal.ToolFailure, journal.ConfigFailure)
 	}
 	return o

@@ -1,13 +1,12 @@
 package machine
 
 import (
-	"cmp"
 	"slices"
 )
 
 // slot reports whether t may work now. If not, it is queued.
 func (m *Machine) slot(t *Task) bool {
-	if t.parent == nil || t.own.work > 0 || t == m.admitted || m.slotFree() {
+	if t.parent == nil || t.own.work > 0 || t == m.admitted || m.slotFree(t) {
 		return true
 	}
 	if !t.now.queued {
@@ -16,16 +15,31 @@ func (m *Machine) slot(t *Task) bool {
 	return false
 }
 
-func (m *Machine) slotFree() bool {
-	return !reached(m.working, cmp.Or(m.config.Agent.Budget.Concurrency, defaultConcurrency))
+// slotFree reports whether every budget above t has room for another task at work.
+func (m *Machine) slotFree(t *Task) bool {
+	for top, budget := range m.budgets(t.parent) {
+		if reached(top.share.working, budget.Concurrency) {
+			return false
+		}
+	}
+	return true
 }
 
-// admit gives a free slot to the task that has waited longest, and reports whether it did.
+// admit gives a free slot to the task that has waited longest for one, and reports whether it did.
 func (m *Machine) admit() bool {
-	if len(m.queue) == 0 || m.Stop != nil || !m.slotFree() && !m.starved() {
+	if len(m.queue) == 0 || m.Stop != nil {
 		return false
 	}
-	t := m.queue[0]
+	i := -1
+	if !reached(m.Root.share.working, m.budget.Concurrency) {
+		i = slices.IndexFunc(m.queue, m.slotFree)
+	}
+	if i < 0 && !m.starved() {
+		return false
+	}
+	i = max(i, 0)
+	t := m.queue[i]
+	copy(m.queue[1:], m.queue[:i])
 	t.now.queued, m.queue, m.admitted = false, m.queue[1:], t
 	m.advanceTask(t)
 	m.admitted = nil

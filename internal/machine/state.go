@@ -13,7 +13,6 @@ type State struct {
 	Run     *journal.RunStart
 	Seq     int
 	Status  journal.Status
-	Usage   chat.Usage
 	Root    *Task
 	Stop    *journal.Failure // why the run stops, until it is resumed
 	stopper *Task            // the task that met Stop
@@ -25,8 +24,7 @@ type State struct {
 	calls   map[callKey]*call
 	tickets map[string]*call // by pending id; nil once decided
 	parks   []*journal.Pending
-	doubts  map[string][]doubt // by the identity of the call
-	working int                // tasks that hold a slot
+	unknown map[string][]*unknownEffect // by the identity of the call
 }
 
 type callKey struct {
@@ -65,9 +63,10 @@ type Task struct {
 	loose  int             // live children that no call waits for
 	asking []*Task         // children with a question
 
-	own, tree load // of the task with its calls; of it and all below it
-	self      load // what its phase adds to own
-	listed    bool // in State.listing
+	own, tree load   // of the task with its calls; of it and all below it
+	self      load   // what its phase adds to own
+	listed    bool   // in State.listing
+	share     *share // of the budget, if it has one
 
 	now taskNow
 }
@@ -99,6 +98,7 @@ type stint struct {
 
 	phase    phase
 	prepared bool
+	outdated bool // its limits are to be computed again
 	reserved bool // the next attempt is of a request that is already counted
 	told     bool // the parent knows of its end, or of its question
 }
@@ -141,7 +141,7 @@ type call struct {
 	state    callState
 	approved bool
 	edited   bool
-	doubted  bool // when its last attempt began, the same call had been lost with its effect unknown
+	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
 	load     load
 	now      callNow
 }

@@ -51,9 +51,8 @@ type Step struct {
 	flying   bool
 	blocked  bool // a nested call or run has parked
 	stopped  stopReason
-	onExpiry stopReason // why it is stopped at its deadline
-	deadline time.Time  // when it is stopped or, once stopped, abandoned
-	place    int        // in Machine.steps
+	deadline time.Time // when it is stopped because its process is leaving or, once stopped, abandoned
+	place    int       // in Machine.steps
 	task     *Task
 	call     *call
 	sent     int            // which of all its task's requests it is
@@ -77,6 +76,23 @@ func (s *Step) Call() string {
 // Tools returns what a request declares.
 func (s *Step) Tools() []chat.ToolSpec { return s.Scope.offer() }
 
+// Timeout returns how long the step's code may run, or zero. The driver keeps that time, from
+// when the code begins, and reports its end with [Machine.TimedOut] or [Outcome.TimedOut].
+func (s *Step) Timeout() time.Duration {
+	if s.Op != RunTool {
+		return 0
+	}
+	return max(s.Tool.Timeout, 0)
+}
+
+// TimedOut reports that a step has had its time. It then has Grace to report.
+func (m *Machine) TimedOut(now time.Time, s *Step) {
+	m.now = now
+	if s.flying {
+		m.stop(s, timedOut)
+	}
+}
+
 type stopReason uint8
 
 const (
@@ -96,6 +112,10 @@ func (m *Machine) done(s *Step, o *Outcome) {
 		return
 	}
 	m.release(s)
+	m.record(s.task, o.Spent)
+	if o.TimedOut && s.stopped == 0 {
+		s.stopped = timedOut
+	}
 	switch s.Op {
 	case Prepare:
 		m.prepared(s, o)
@@ -124,7 +144,7 @@ func (m *Machine) launch(t *Task, c *call, s *Step) {
 	s.flying, s.place = true, len(m.steps)
 	m.steps, m.out.Start = append(m.steps, s), append(m.out.Start, s)
 	if !m.leaveBy.IsZero() {
-		m.stopBy(s, m.leaveBy, halted)
+		m.expireAt(s, m.leaveBy)
 	}
 }
 
@@ -148,7 +168,7 @@ func (m *Machine) stop(s *Step, why stopReason) {
 		return
 	}
 	s.stopped, m.out.Stop = why, append(m.out.Stop, s)
-	m.expireAt(s, m.now.Add(Grace), why)
+	m.expireAt(s, m.now.Add(Grace))
 	if s.call != nil && s.Op == RunTool {
 		m.stopNested(s.call, why)
 	}
@@ -162,15 +182,8 @@ func (m *Machine) drop(s *Step) {
 	}
 }
 
-// stopBy has a step stopped at the given time, unless it is to be sooner.
-func (m *Machine) stopBy(s *Step, at time.Time, why stopReason) {
-	if s.stopped == 0 && (s.deadline.IsZero() || at.Before(s.deadline)) {
-		m.expireAt(s, at, why)
-	}
-}
-
-func (m *Machine) expireAt(s *Step, at time.Time, why stopReason) {
-	s.deadline, s.onExpiry = at, why
+func (m *Machine) expireAt(s *Step, at time.Time) {
+	s.deadline = at
 	m.timers.add(timer{at: at, step: s})
 }
 
@@ -178,7 +191,7 @@ func (m *Machine) expire(s *Step) {
 	switch {
 	case !s.flying || m.now.Before(s.deadline):
 	case s.stopped == 0:
-		m.stop(s, s.onExpiry)
+		m.stop(s, halted)
 	default:
 		m.done(s, &Outcome{Signal: Lost})
 	}

@@ -58,8 +58,8 @@ func (m *Machine) Leave(now time.Time) {
 	for _, s := range m.InFlight() {
 		if s.Notice() == 0 {
 			m.stop(s, halted)
-		} else {
-			m.stopBy(s, m.leaveBy, halted)
+		} else if s.stopped == 0 {
+			m.expireAt(s, m.leaveBy)
 		}
 	}
 }

@@ -26,9 +26,11 @@ func (m *Machine) advanceTask(t *Task) {
 	case t.phase == answered:
 		m.conclude(t)
 	case m.Stop != nil:
+	case t.outdated:
+		m.prepare(t)
 	case t.phase == calling:
 		m.startCalls(t)
-	case t.phase != backingOff || m.due(timer{at: t.retryAt, task: t}, &t.now.retryTimer):
+	case t.phase != backingOff || m.waitsTooLong(t) || m.due(timer{at: t.retryAt, task: t}, &t.now.retryTimer):
 		m.request(t)
 	}
 }
@@ -100,8 +102,14 @@ func (m *Machine) conclude(t *Task) {
 	}
 }
 
-// fail ends a task with an error.
-func (m *Machine) fail(t *Task, f *journal.Failure) { m.end(t, journal.Failed, journal.Firm, f) }
+// fail ends a task with an error, unless that is a limit which stops the run instead.
+func (m *Machine) fail(t *Task, f *journal.Failure) {
+	if m.limitStopsRun(t, f) {
+		m.halt(t, f)
+	} else {
+		m.end(t, journal.Failed, journal.Firm, f)
+	}
+}
 
 // end begins to end a task. The first status and failure stand; a later call can only add force.
 func (m *Machine) end(t *Task, status journal.Status, force journal.Force, f *journal.Failure) {

@@ -8,43 +8,48 @@ const (
 
 // What a model is told about a call.
 const (
-	textCorrect     = "\n\nCorrect the call and try again."
-	textRepeated    = "\n\nThis exact call keeps failing in the same way. Repeating it will not help: try something else."
-	textNowDisabled = "\n\nTool '%s' is now disabled for the rest of this run. Do not call it again."
-	textIsDisabled  = "Tool '%s' is disabled for the rest of this run, so it was not called."
-	textUnknownTool = "Unknown tool '%s'. Available tools: %s."
-	textTimedOut    = "The call timed out after %v."
-	textMayHaveRun  = "It may have taken effect: check before you repeat it."
-	textCancelled   = "The call was interrupted before it finished. " + textMayHaveRun
-	textSaid        = "\nAs it stopped, the tool said:\n"
-	textLost        = "The call was interrupted when its process stopped, and its effect is unknown. " + textMayHaveRun
-	textNoResult    = "The call was interrupted and has no result. " + textMayHaveRun
-	textNotRun      = "The call was interrupted before it could run."
-	textWaitEnded   = "The wait was interrupted."
-	textDenied      = "The call was denied, and did not run."
-	textExpired     = "nobody approved it before the request expired."
-	textSuperseded  = "the conversation went on without a decision."
-	textTooLarge    = "The tool ran, but its result of %d bytes is over the limit of %d and was dropped. Ask for less."
-	textCut         = "\n[… %d of %d bytes cut …]\n"
-	textCutOffCall  = "Your reply was cut off by the token limit, so this call did not run. Make fewer or shorter calls."
+	textCorrect        = "\n\nCorrect the call and try again."
+	textRepeated       = "\n\nThis exact call keeps failing in the same way. Repeating it will not help: try something else."
+	textNowDisabled    = "\n\nTool '%s' is now disabled for the rest of this run. Do not call it again."
+	textIsDisabled     = "Tool '%s' is disabled for the rest of this run, so it was not called."
+	textUnknownTool    = "Unknown tool '%s'. Available tools: %s."
+	textTimedOut       = "The call timed out after %v."
+	textMayHaveRun     = "It may have taken effect: check before you repeat it."
+	textCancelled      = "The call was interrupted before it finished. " + textMayHaveRun
+	textSaid           = "\nAs it stopped, the tool said:\n"
+	textLost           = "The call was interrupted when its process stopped, and its effect is unknown. " + textMayHaveRun
+	textNoResult       = "The call was interrupted and has no result. " + textMayHaveRun
+	textNotRun         = "The call was interrupted before it could run."
+	textWaitEnded      = "The wait was interrupted."
+	textDenied         = "The call was denied, and did not run."
+	textExpired        = "nobody approved it before the request expired."
+	textNoResultInTime = "No result came before the call expired. " + textMayHaveRun
+	textRepeatDenied   = "The call was denied, and did not run: the same call was interrupted earlier and may have taken effect. Check whether it did, and go on from there."
+	textDidHappen      = "The earlier call did take effect, so this one was not run."
+	textLateResult     = "Call %s to '%s', which was interrupted, did finish. Its outcome is %s, with this result:\n%s"
+	textSuperseded     = "the conversation went on without a decision."
+	textTooLarge       = "The tool ran, but its result of %d bytes is over the limit of %d and was dropped. Ask for less."
+	textCut            = "\n[… %d of %d bytes cut …]\n"
+	textCutOffCall     = "Your reply was cut off by the token limit, so this call did not run. Make fewer or shorter calls."
 )
 
 // What a person is told about a parked call.
 const (
-	textDoubted     = "The same call was interrupted earlier and may already have taken effect."
+	textRepeat      = "The same call was interrupted earlier and may already have taken effect."
 	textChangedEdit = "A hook changed the edited arguments. These are what the tool will get."
 	textBadEdit     = "The edited arguments were refused. %s"
 )
 
 // What a model is told about its answer.
 const (
-	textCutOff    = "Your reply was cut off by the token limit. Answer again, from the start, more briefly."
-	textEmpty     = "Your reply was empty. Answer in text, or call a tool."
-	textMalformed = "Your reply could not be parsed. Try again."
-	textBadAnswer = "Your answer was not accepted: %s\n\nCorrect it and answer again."
-	textWrapUp    = "This is your last turn. Call no more tools: give the best answer you can, and say what is missing."
-	textContinue  = "Continue."
-	textCollected = "Before you finish, here is news of your background tasks. Answer any question with message_task, then give your whole answer again.\n\n"
+	textCutOff     = "Your reply was cut off by the token limit. Answer again, from the start, more briefly."
+	textUnfinished = "Your reply stopped before it was finished, so it was not used and none of its calls ran. Try again."
+	textEmpty      = "Your reply was empty. Answer in text, or call a tool."
+	textMalformed  = "Your reply could not be parsed. Try again."
+	textBadAnswer  = "Your answer was not accepted: %s\n\nCorrect it and answer again."
+	textWrapUp     = "This is your last turn. Call no more tools: give the best answer you can, and say what is missing."
+	textContinue   = "Continue."
+	textCollected  = "Before you finish, here is news of your background tasks. Answer any question with message_task, then give your whole answer again.\n\n"
 )
 
 // What a model is told about tasks.
@@ -53,7 +58,10 @@ const (
 	textTaskFailed      = "Subagent '%s' failed: %s."
 	textTaskCancelled   = "Subagent '%s' was interrupted: its task was cancelled."
 	textTaskUnseen      = "Subagent '%s' finished, but the call was interrupted before its answer was passed on."
-	textProgress        = " Tools that had succeeded: %s. To go on without repeating them, call task with continue_task %q."
+	textProgress        = " Tools that had succeeded: %s."
+	textContinueTask    = " To go on without repeating them, call task with continue_task %q."
+	textStartAfresh     = " Task %s cannot be continued: delegate what is left anew, in smaller pieces."
+	textNotContinued    = "You have no task %q. Leave continue_task out to start afresh, or use \"last\" for the subagent's latest task, %s."
 	textPartial         = "[Partial answer: the subagent ran out of requests.]\n"
 	textTooDeep         = "Subagents cannot be nested past the depth limit of %d. Do this yourself."
 	textNoTask          = "You have no task %q. Use the id of one of yours: %s."

@@ -64,6 +64,15 @@ func (m *Machine) fireTimers() {
 	}
 }
 
+// waitsTooLong reports whether t's next attempt is further off than its settings would now put it.
+func (m *Machine) waitsTooLong(t *Task) bool {
+	policy, wait := m.scope(t).retry, t.retryAt.Sub(m.now)
+	return exceeds(wait, policy.MaxRetryAfter) && exceeds(wait, policy.MaxDelay)
+}
+
+// exceeds reports whether d is past a bound, which is none if it is not positive.
+func exceeds(d, bound time.Duration) bool { return bound > 0 && d > bound }
+
 // backoff says when to try again after so many failed attempts: between half and all of a delay
 // that doubles, or when the server asked, if that is later.
 func (m *Machine) backoff(policy Retry, failed int, o *Outcome) *journal.Retry {

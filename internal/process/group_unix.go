@@ -3,13 +3,16 @@
 package process
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
+	"os"
 	"os/exec"
 	"sync"
 	"syscall"
+	"time"
 )
 
 var basicEnv = []string{"PATH", "HOME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "TMP", "TEMP"}
@@ -23,8 +26,8 @@ func Shell(script, dir string, env map[string]string) *exec.Cmd {
 	return Spec{[]string{shell, "-c", "--", script}, dir, env}.Command()
 }
 
-// A group is a child's session, which has no terminal, and the guard that kills it if this
-// process dies. The guard learns of that from the end of its input, which even SIGKILL brings.
+// A group is a child's session, which has no terminal, and the guard that kills it at the end.
+// The guard learns of that from the end of its input, which even this process's SIGKILL brings.
 type group struct {
 	mu    sync.Mutex
 	id    int // zero once closed, since the number can then be reused
@@ -32,11 +35,11 @@ type group struct {
 	input io.WriteCloser
 }
 
-const guardScript = `read group || exit; read end; kill -s KILL -- "-$group"`
+const guardScript = `read group mark || exit; read end; kill -s KILL -- "-$group"` + sweepScript
 
 func (g *group) start(cmd *exec.Cmd) (err error) {
 	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.Dir, guard.Env, guard.SysProcAttr = "/", []string{}, &syscall.SysProcAttr{Setsid: true}
+	guard.Dir, guard.Env, guard.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
 	if g.input, err = guard.StdinPipe(); err != nil {
 		return err
 	}
@@ -45,6 +48,8 @@ func (g *group) start(cmd *exec.Cmd) (err error) {
 	} else if !errors.Is(err, fs.ErrNotExist) { // an image may have no shell
 		return err
 	}
+	mark := "ERRAND_PROCESS=" + rand.Text()
+	cmd.Env = append(cmd.Env, mark)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	dieWithParent(cmd.SysProcAttr)
 	if err := cmd.Start(); err != nil {
@@ -52,7 +57,7 @@ func (g *group) start(cmd *exec.Cmd) (err error) {
 		return err
 	}
 	g.id = cmd.Process.Pid
-	fmt.Fprintln(g.input, g.id)
+	fmt.Fprintln(g.input, g.id, mark)
 	return nil
 }
 
@@ -73,8 +78,9 @@ func (g *group) close() {
 	g.mu.Lock()
 	g.id = 0
 	g.mu.Unlock()
+	g.input.Close()
 	if g.guard != nil {
-		_ = g.guard.Process.Kill()
+		defer time.AfterFunc(grace, func() { _ = g.guard.Process.Kill() }).Stop()
 		_ = g.guard.Wait()
 	}
 }

@@ -10,13 +10,17 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"testing"
 	"time"
 )
 
 // family is a script with a grandchild. Both ignore SIGTERM, and hold the pipe $PIPE open while they live.
-const family = `trap '' TERM; exec 3>"$PIPE"; sleep 60 & echo ready >&3; `
+var family = `trap '' TERM; exec 3>"$PIPE"; sleep 60 & ` + strays[runtime.GOOS] + `echo ready >&3; `
+
+// strays are more grandchildren: one has a group of its own and no environment, and one a session of its own.
+var strays = map[string]string{"linux": `env -i timeout 60 sleep 60 & setsid sleep 60 & sleep 0.1; `}
 
 // watchPipe makes a named pipe. ready waits for a line in it, and gone until no process has it open.
 func watchPipe(t *testing.T) (env map[string]string, ready, gone func()) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/httpbody"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/sse"
 	"github.com/errand-go/errand/journal"
@@ -24,12 +25,12 @@ func (s *Server) route(mux *http.ServeMux) {
 		"POST /api/resume": s.resume,
 		"POST /api/order":  s.order,
 	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			r.Body = http.MaxBytesReader(w, r.Body, maxRequest)
+		handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
 				http.Error(w, err.Error(), statusOf(err))
 			}
 		})
+		mux.Handle(pattern, httpbody.Handler(handler, maxRequest))
 	}
 }
 

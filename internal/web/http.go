@@ -13,10 +13,7 @@ import (
 
 func statusOf(err error) int {
 	_, mistaken := errors.AsType[*errand.ConfigError](err)
-	_, large := errors.AsType[*http.MaxBytesError](err)
 	switch {
-	case large:
-		return http.StatusRequestEntityTooLarge
 	case mistaken:
 		return http.StatusBadRequest
 	case errors.Is(err, journal.ErrNotFound):

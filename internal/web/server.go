@@ -13,6 +13,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/live"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/mcp"
 	"github.com/errand-go/errand/ui"
 	"github.com/errand-go/errand/ui/agui"
@@ -26,6 +27,8 @@ var embedded embed.FS
 type Config struct {
 	// Runner must have a Store.
 	Runner *errand.Runner
+	// RunnerFor, if set, returns the runner for a run with the given labels, which may name another model.
+	RunnerFor func(labels map[string]string) (*errand.Runner, error)
 	// Own are the labels of the stored runs that the server shows and works on.
 	Own map[string]string
 	// Labels are given to the runs that it starts, and must include Own.
@@ -52,16 +55,19 @@ const operator = "operator"
 
 // New returns a server.
 func New(c Config) *Server {
+	if c.RunnerFor == nil {
+		c.RunnerFor = func(map[string]string) (*errand.Runner, error) { return c.Runner, nil }
+	}
 	s := &Server{Config: c}
 	s.threads = ui.NewThreads(c.Runner, func(*http.Request) string { return operator }, &ui.Options{
-		Scope: string(encode(c.Own)), Labels: c.Labels, OnStart: s.watch,
+		Scope: string(encode(c.Own)), Labels: c.Labels, OnStart: s.watch, RunnerFor: c.RunnerFor,
 	})
 	private := http.NewServeMux()
 	for path, handler := range map[string]http.Handler{"/agui": agui.Handler(s.threads), "/vercel": vercel.Handler(s.threads)} {
 		private.Handle(path, handler)
 		private.Handle(path+"/", handler)
 	}
-	private.Handle("/mcp", http.MaxBytesHandler(mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{Labels: c.Labels, OnStart: s.watch})), maxRequest))
+	private.Handle("/mcp", mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{Labels: c.Labels, OnStart: s.watch})))
 	s.route(private)
 
 	page, _ := fs.Sub(embedded, "page") // the name is valid
@@ -81,7 +87,14 @@ func (s *Server) logger() *slog.Logger { return cmp.Or(s.Runner.Logger, slog.Def
 // Start starts a run that outlives ctx.
 func (s *Server) Start(ctx context.Context, in errand.Input) (id string, err error) {
 	in.Labels = s.Labels
-	run, err := s.Runner.Start(context.WithoutCancel(ctx), in)
+	if in.Continue != nil {
+		in.Labels = machine.InheritLabels(in.Continue.Labels, s.Labels)
+	}
+	runner, err := s.RunnerFor(in.Labels)
+	if err != nil {
+		return "", err
+	}
+	run, err := runner.Start(context.WithoutCancel(ctx), in)
 	if err != nil {
 		return "", err
 	}

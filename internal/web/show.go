@@ -132,6 +132,8 @@ func showEvent(e *journal.Event, limit int) event {
 				v.Reasoning += p.Text
 			}
 		}
+	case e.Spent != nil:
+		v.Usage = *e.Spent
 	case e.Nested != nil:
 		v.Calls = []call{{e.Call, e.Nested.Tool, cut(indent(e.Nested.Args))}}
 	case e.Decision != nil:

@@ -17,6 +17,7 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/internal/web"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/sqlite"
@@ -183,7 +184,7 @@ func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 
 	s := newServer(t, store)
 	s.Runner.Agent.Model = et.Say("resumed")
-	s.PickUp(t.Context(), time.Hour)
+	s.PickUp(t.Context())
 	if events := call(t, s, 200, "GET /api/events?run="+mine, ""); !strings.Contains(events, `"text":"resumed"`) {
 		t.Errorf("its run was not resumed:\n%s", events)
 	}
@@ -212,10 +213,57 @@ func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 	if err := before.Shutdown(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	newServer(t, store).PickUp(t.Context(), time.Hour)
+	newServer(t, store).PickUp(t.Context())
 	if runs, _ := store.List(t.Context(), journal.Filter{}); !runs[0].Live || runs[1].Seq != waiting.Seq {
 		t.Errorf("the runs are %+v", runs)
 	}
+}
+
+// crashedRun stores a run whose owner died, after so many others had died on it too.
+func crashedRun(t *testing.T, store journal.Store, resumes int) {
+	start := &journal.TaskStart{Agent: "lead", Messages: []chat.Message{chat.UserMessage("count")}}
+	w := journaltest.Start(t, store, "r", own, journal.Event{Kind: journal.TaskStarted, Task: journal.Root, Start: start})
+	for range resumes {
+		w.Append(journal.Event{Kind: journal.RunResumed})
+	}
+	w.Release()
+}
+
+func TestARunThatKeepsKillingItsProcessIsNotPickedUp(t *testing.T) {
+	for resumes, want := range map[int]bool{2: true, 3: false} {
+		store := new(journal.Memory)
+		crashedRun(t, store, resumes)
+		newServer(t, store).PickUp(t.Context())
+		if runs, _ := store.List(t.Context(), journal.Filter{}); (runs[0].Seq > 2+resumes) != want {
+			t.Errorf("after %d resumes the run is %+v", resumes, runs[0])
+		}
+	}
+}
+
+// A silentStore has runs whose owner was last heard of at a given time.
+type silentStore struct {
+	journal.Memory
+	since time.Time
+}
+
+func (s *silentStore) List(ctx context.Context, filter journal.Filter) ([]journal.Summary, error) {
+	runs, err := s.Memory.List(ctx, filter)
+	for i := range runs {
+		runs[i].Silent = time.Since(s.since)
+	}
+	return runs, err
+}
+
+func TestARunIsPickedUpOnlyOnceItsOwnerWouldHaveGivenUp(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &silentStore{since: time.Now().Add(-10 * time.Second)}
+		crashedRun(t, store, 0)
+		newServer(t, store).PickUp(t.Context())
+		events, _ := store.Events(t.Context(), "r", 2)
+		if len(events) == 0 || events[0].Time.Sub(store.since) != journal.Patience {
+			t.Errorf("the run went on with %+v", events)
+		}
+	})
 }
 
 func TestLeavesAnEnginesRunToIt(t *testing.T) {
@@ -226,7 +274,7 @@ func TestLeavesAnEnginesRunToIt(t *testing.T) {
 	}
 	run.Leave()
 	left, _ := run.Wait()
-	s.PickUp(t.Context(), time.Hour)
+	s.PickUp(t.Context())
 	call(t, s, 409, "POST /api/resume?run="+run.ID, "{}")
 	if now, _ := run.Snapshot(t.Context()); now.Seq != left.Seq {
 		t.Error("the server resumed it")

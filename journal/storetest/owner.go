@@ -12,7 +12,7 @@ var ownerTests = []test{
 	{"LiveOwnerKeepsItsRun", func(s *suite) {
 		s.both(func(s *suite, through journal.Store, run string) {
 			w := s.start(run)
-			_, err := through.Create(s.Context(), run, []journal.Event{jt.Started(run, nil)})
+			_, err := through.Create(s.Context(), run, rival(run))
 			s.is("Create", err, journal.ErrExists)
 			_, err = through.Claim(s.Context(), run)
 			s.is("Claim", err, journal.ErrOwned)
@@ -34,7 +34,7 @@ var ownerTests = []test{
 	}},
 	{"OneOfManyCreates", func(s *suite) {
 		s.race(journal.ErrExists, func(store journal.Store) (journal.Lease, error) {
-			return store.Create(s.Context(), "r", []journal.Event{jt.Started("r", nil)})
+			return store.Create(s.Context(), "r", rival("r"))
 		})
 	}},
 	{"OneOfManyClaims", func(s *suite) {

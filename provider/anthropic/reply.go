@@ -57,12 +57,15 @@ func (u usage) total() chat.Usage {
 	return sum
 }
 
-var stops = map[string]chat.Stop{
-	"max_tokens": chat.CutOff, "model_context_window_exceeded": chat.CutOff, "refusal": chat.Refused, "pause_turn": chat.Paused, "compaction": chat.Paused,
+func stop(reason string) chat.Stop {
+	if reason == "pause_turn" || reason == "compaction" {
+		return chat.Paused
+	}
+	return wire.Stop(reason)
 }
 
 func (m *message) reply() *chat.Reply {
-	r := &chat.Reply{Model: m.Model, Stop: stops[m.Ending.Reason], Detail: cmp.Or(m.Ending.Details.Explanation, m.Ending.Reason), Usage: m.Usage.total()}
+	r := &chat.Reply{Model: m.Model, Stop: stop(m.Ending.Reason), Detail: cmp.Or(m.Ending.Details.Explanation, m.Ending.Reason), Usage: m.Usage.total()}
 	for _, b := range m.Content {
 		if p, ok := part(b); ok {
 			r.Parts = append(r.Parts, p)

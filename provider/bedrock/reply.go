@@ -39,15 +39,9 @@ type reasoning struct {
 	Redacted []byte `json:"redactedContent,omitempty"`
 }
 
-var stops = map[string]chat.Stop{
-	"max_tokens": chat.CutOff, "model_context_window_exceeded": chat.CutOff,
-	"guardrail_intervened": chat.Refused, "content_filtered": chat.Refused, "refusal": chat.Refused,
-	"malformed_tool_use": chat.Malformed, "malformed_model_output": chat.Malformed,
-}
-
 func (a *api) reply(res *response) *chat.Reply {
 	u := res.Usage
-	r := &chat.Reply{Model: a.model, Stop: stops[res.StopReason], Detail: res.StopReason, Usage: chat.Usage{
+	r := &chat.Reply{Model: a.model, Stop: wire.Stop(res.StopReason), Detail: res.StopReason, Usage: chat.Usage{
 		InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
 	}}
 	for _, b := range res.Output.Message.Content {

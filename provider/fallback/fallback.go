@@ -15,7 +15,7 @@ import (
 //
 // It moves on after an outage, a rate limit, exhausted quota or a context overflow. A setup
 // mistake or a bad request is returned at once, since hiding it would leave it unmended.
-// If all fail, the error is the first that is worth another try, or else the first.
+// If all fail, the error is the one that is worth another try soonest, or else the first.
 //
 // Two models' text is never joined. When one fails after streaming some, the request fails
 // as transient, and the conversation's next request starts with the model after it.
@@ -88,7 +88,7 @@ func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 		}
 		spent.Add(e.Usage)
 		mistake := e.Kind == chat.Setup || e.Kind == chat.Invalid
-		if n == 0 || mistake || e.Temporary() && !chosen.Temporary() {
+		if n == 0 || mistake || e.Temporary() && (!chosen.Temporary() || e.RetryAfter < chosen.RetryAfter) {
 			chosen = *e
 		}
 		if streamed && !mistake && i+1 < len(c.models) {

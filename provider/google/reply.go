@@ -163,22 +163,22 @@ func (g *gatherer) countMatched() {
 	g.matched = g.matched[:0]
 }
 
+// finish notes a reason for stopping. One that means failure is not undone by a later one.
 func (g *gatherer) finish(s chat.Stop, reason, message string) {
+	if g.Stop != chat.Done {
+		return
+	}
 	g.finished, g.Stop, g.Detail = true, s, strings.TrimSuffix(reason+": "+message, ": ")
 }
 
 func stop(reason string) chat.Stop {
 	switch {
-	case reason == "MAX_TOKENS":
-		return chat.CutOff
 	case reason == "CONTINUATION":
 		return chat.Paused
-	case wire.ContainsAny(reason, "MALFORMED", "TOOL_CALL", "MISSING_THOUGHT_SIGNATURE"):
-		return chat.Malformed
-	case wire.ContainsAny(reason, "SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED", "SPII", "MODEL_ARMOR", "ESCALATION", "IMAGE", "LANGUAGE", "OTHER", "PUP_"):
+	case wire.ContainsAny(reason, "MODEL_ARMOR", "ESCALATION", "IMAGE", "LANGUAGE", "OTHER", "PUP_"):
 		return chat.Refused
 	}
-	return chat.Done
+	return wire.Stop(reason)
 }
 
 // addPart reports whether the part was text that the next may be joined to.

@@ -17,6 +17,7 @@ type chunk struct {
 		Delta        *delta         `json:"delta"`
 		Message      *delta         `json:"message"`
 		FinishReason string         `json:"finish_reason"`
+		NativeReason string         `json:"native_finish_reason"` // of the provider behind a gateway
 		Error        jsontext.Value `json:"error"`
 	} `json:"choices"`
 	Usage *chatUsage `json:"usage"`

@@ -141,7 +141,11 @@ func (c *completion) add(data []byte) error {
 				d.ToolCalls[j].Index = &j
 			}
 		}
-		c.answered, c.finish = true, cmp.Or(choice.FinishReason, c.finish)
+		c.answered = true
+		c.stopFor(choice.FinishReason)
+		if wire.Stop(choice.NativeReason) != chat.Done && wire.Stop(choice.NativeReason) != chat.Unfinished {
+			c.stopFor(choice.NativeReason)
+		}
 		only, err := c.addDelta(d)
 		if err != nil {
 			return err
@@ -151,6 +155,13 @@ func (c *completion) add(data []byte) error {
 		}
 	}
 	return nil
+}
+
+// stopFor notes a reason for stopping. One that means failure is not undone by a later one.
+func (c *completion) stopFor(reason string) {
+	if reason != "" && wire.Stop(c.finish) == chat.Done {
+		c.finish = reason
+	}
 }
 
 // addDelta adds d. If all that d held was one piece of text or arguments, it returns that.
@@ -203,14 +214,14 @@ func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
 // addBlocks adds content that is a list, in which Mistral nests its reasoning.
 func (c *completion) addBlocks(kind chat.Kind, list jsontext.Value) error {
 	var blocks []struct {
-		Text     string         `json:"text"`
+		Text     jsontext.Value `json:"text"`
 		Thinking jsontext.Value `json:"thinking"`
 	}
 	if err := wire.Unmarshal(list, &blocks); err != nil {
 		return err
 	}
 	for _, b := range blocks {
-		c.write(kind, b.Text)
+		c.write(kind, wire.Text(b.Text))
 		if b.Thinking.Kind() != '[' || kind != chat.KindText {
 			c.write(chat.KindReasoning, wire.Text(b.Thinking))
 		} else if err := c.addBlocks(chat.KindReasoning, b.Thinking); err != nil {
@@ -289,12 +300,8 @@ func (c *completion) result() (*chat.Reply, error) {
 		return r, &chat.Error{Kind: chat.Transient, Message: "the server gave up on the reply: " + c.finish}
 	case c.refusal.Len() > 0:
 		r.Stop = chat.Refused
-	case wire.ContainsAny(finish, "malformed"):
-		r.Stop = chat.Malformed
-	case wire.ContainsAny(finish, "length", "max_tokens", "context_window"):
-		r.Stop = chat.CutOff
-	case wire.ContainsAny(finish, "content_filter", "sensitive", "safety", "refusal"):
-		r.Stop = chat.Refused
+	default:
+		r.Stop = wire.Stop(finish)
 	}
 	r.Detail = cmp.Or(c.refusal.String(), c.finish)
 

@@ -139,12 +139,12 @@ func (a *responsesAPI) reply(res *response) (*chat.Reply, error) {
 	switch {
 	case wire.IsError(res.Error):
 		return r, wire.ParseFailure(res.Error)
-	case res.Incomplete.Reason == "content_filter":
-		r.Stop = chat.Refused
-	case res.Status == "incomplete":
-		r.Stop = chat.CutOff
 	case slices.Contains([]string{"failed", "cancelled", "queued", "in_progress"}, res.Status):
 		return r, &chat.Error{Kind: chat.Transient, Message: "the response's status is " + res.Status}
+	case res.Status == "incomplete" && res.Incomplete.Reason == "":
+		r.Stop = chat.CutOff
+	default:
+		r.Stop = cmp.Or(wire.Stop(res.Incomplete.Reason), wire.Stop(res.Status))
 	}
 	for _, raw := range res.Output {
 		var item outputItem

@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/store/internal/sqlstore"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
 var dialect = sqlstore.Dialect{
@@ -81,15 +82,15 @@ func (d *database) Beat(ctx context.Context, owner string) error {
 	return explain(err)
 }
 
-// Living gives owners a lifetime from a restart of the server, during which they could not beat.
-func (d *database) Living(ctx context.Context) (map[string]bool, error) {
-	living := map[string]bool{}
-	query := sqlstore.Statement{Args: []any{sqlstore.Lifetime},
-		SQL: `SELECT owner FROM errand_owners WHERE greatest(beat, pg_postmaster_start_time()) > now() - $1::interval`}
-	return living, d.Query(ctx, query, func(row sqlstore.Row) error {
+// Silences counts from a restart of the server at the most, since owners could not beat during it.
+func (d *database) Silences(ctx context.Context) (map[string]time.Duration, error) {
+	silences := map[string]time.Duration{}
+	query := sqlstore.Statement{SQL: `SELECT owner, now() - greatest(beat, pg_postmaster_start_time()) FROM errand_owners`}
+	return silences, d.Query(ctx, query, func(row sqlstore.Row) error {
 		var owner string
-		err := row.Scan(&owner)
-		living[owner] = true
+		var silence time.Duration
+		err := row.Scan(&owner, &silence)
+		silences[owner] = silence
 		return err
 	})
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -45,7 +46,7 @@ func open(ctx context.Context, path string) (*database, error) {
 	if err != nil {
 		return nil, errors.Join(err, reading.Close())
 	}
-	db := &database{owners: owners(path + "-owners"), reading: reading, writer: newWriter(writing)}
+	db := &database{owners: owners(path + "-owners"), reading: reading, writer: newWriter(writing, watchFiles(path))}
 	empty, err := inspect(ctx, reading)
 	if empty {
 		err = db.setUp(ctx)
@@ -86,6 +87,30 @@ func create(path string) (string, error) {
 		return "", err
 	}
 	return filepath.Abs(path)
+}
+
+// files are the database and its log, as they were when first seen. SQLite goes on writing to
+// files that have been deleted, where nobody would find the events again.
+type files map[string]fs.FileInfo
+
+func watchFiles(path string) files {
+	info, _ := os.Stat(path) // if it is gone already, the first check says so
+	return files{path: info, path + "-wal": nil}
+}
+
+// check is called after a commit, when the log exists.
+func (f files) check() error {
+	for path, known := range f {
+		info, err := os.Stat(path)
+		switch {
+		case errors.Is(err, fs.ErrNotExist), err == nil && known != nil && !os.SameFile(known, info):
+			return fmt.Errorf("%w: %s was deleted or replaced while in use", journal.ErrDamaged, path)
+		case err != nil:
+			return err
+		}
+		f[path] = cmp.Or(known, info)
+	}
+	return nil
 }
 
 func touch(path string) error {

@@ -32,13 +32,9 @@ func (o owners) Beat(_ context.Context, owner string) (err error) {
 	return err
 }
 
-func (o owners) Living(context.Context) (map[string]bool, error) {
-	living := map[string]bool{}
-	return living, o.each(func(owner string, silence time.Duration) {
-		if silence < sqlstore.Lifetime {
-			living[owner] = true
-		}
-	})
+func (o owners) Silences(context.Context) (map[string]time.Duration, error) {
+	silences := map[string]time.Duration{}
+	return silences, o.each(func(owner string, silence time.Duration) { silences[owner] = silence })
 }
 
 func (o owners) Retire(_ context.Context, owner string) error {

@@ -26,7 +26,29 @@ var engine = sqltest.Engine{
 	Snapshot: snapshot,
 }
 
-func TestMain(m *testing.M)       { engine.Main(m) }
+func TestMain(m *testing.M) { engine.Main(m) }
+func TestAStoreWhoseFileIsGoneTakesNoMoreEvents(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("an open file cannot be deleted")
+	}
+	for _, suffix := range []string{"", "-wal"} {
+		path := filepath.Join(t.TempDir(), "runs.db")
+		store, err := Open(t.Context(), path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer store.Close()
+		events := []journal.Event{journaltest.Started("r", nil)}
+		lease, err := store.Create(t.Context(), "r", events)
+		if err = errors.Join(err, os.Remove(path+suffix)); err != nil {
+			t.Fatal(err)
+		}
+		if err := lease.Append(t.Context(), []journal.Event{{Seq: 2, Kind: journal.RunResumed}}); !errors.Is(err, journal.ErrDamaged) {
+			t.Errorf("without runs.db%s: error %v", suffix, err)
+		}
+	}
+}
+
 func TestStore(t *testing.T)      { t.Parallel(); engine.Run(t) }
 func BenchmarkStore(b *testing.B) { engine.Benchmark(b) }
 

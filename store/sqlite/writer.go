@@ -10,8 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/errand-go/errand/store/internal/sqlstore"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
 // A writer commits concurrent writes together: whoever gets the turn commits all that are queued.
@@ -23,6 +25,7 @@ type writer struct {
 	pool     *sql.DB
 	conn     *sql.Conn // made by the first write
 	prepared map[string]*sql.Stmt
+	files    files
 	closed   bool
 }
 
@@ -33,8 +36,8 @@ type write struct {
 	err        error
 }
 
-func newWriter(pool *sql.DB) *writer {
-	return &writer{pool: pool, turn: make(chan struct{}, 1), prepared: map[string]*sql.Stmt{}}
+func newWriter(pool *sql.DB, files files) *writer {
+	return &writer{pool: pool, files: files, turn: make(chan struct{}, 1), prepared: map[string]*sql.Stmt{}}
 }
 
 // Write gives way to ctx only until its transaction has begun, so an error from ctx means that nothing was written.
@@ -117,7 +120,7 @@ func (w *writer) apply(batch ...*write) error {
 // file is switched to WAL, and otherwise backs off so far that a busy process starves the others.
 func (w *writer) begin(ctx context.Context) error {
 	if w.closed {
-		return sqlstore.ErrClosed
+		return journal.ErrClosed
 	}
 	for start := time.Now(); ; {
 		var err error
@@ -148,8 +151,9 @@ func (w *writer) end(err error) error {
 	}
 	if err != nil {
 		_, _ = w.exec("ROLLBACK") // which fails if SQLite has done it already
+		return err
 	}
-	return err
+	return w.files.check()
 }
 
 // exec returns how many rows a statement changed.

@@ -3,6 +3,7 @@ package work
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/driver"
@@ -20,7 +21,7 @@ func Client(r *errand.Runner, queue driver.Queue) *errand.Runner {
 	return &client
 }
 
-var errNoStore = &errand.ConfigError{Err: errors.New("a runner on an engine needs a Store that its clients and workers share")}
+var errNoStore = &errand.ConfigError{Err: fmt.Errorf("a runner on an engine needs a Store that its clients and workers share: %w", errors.ErrUnsupported)}
 
 // noStore stands in for a client's missing store, so that each use of the runner says what is wrong.
 type noStore struct{}

@@ -79,7 +79,7 @@ func (w *Worker) claim(ctx context.Context, run string) (journal.Lease, *machine
 		if !errors.Is(err, journal.ErrOwned) {
 			return lease, state, past, err
 		}
-		if err := w.Store.Wait(ctx, run, math.MaxInt32); err != nil { // until it has no owner
+		if err := driver.Wait(ctx, w.Store, run, math.MaxInt32); err != nil { // until it has no owner
 			return nil, nil, nil, err
 		}
 	}
@@ -90,7 +90,7 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	if state.Status != journal.Running {
 		return nil, nil
 	}
-	rules, config, err := link.Configure(ctx, w.runner, state.Run.ID, past)
+	rules, config, err := link.Configure(ctx, w.runner, state.Run, past)
 	m := machine.New(state, rules)
 	if err == nil {
 		if err = m.Resume(driver.Now(), nil); err != nil {
@@ -102,7 +102,7 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 			return nil, ctx.Err()
 		}
 		m.Decline(driver.Now(), SetupFailure(err))
-		return nil, lease.Append(ctx, m.Recorded())
+		return nil, driver.Append(ctx, lease, m.Recorded())
 	}
 	if shift.Resumed != nil {
 		if lease, err = shift.Resumed(ctx, m, lease); err != nil {
@@ -112,12 +112,12 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	}
 	here := config.Execute
 	config.Execute = func(ctx context.Context, job *driver.Job) machine.Outcome { return shift.Execute(ctx, job, here) }
-	return driver.Resume(context.WithoutCancel(ctx), nil, requeuing{lease}, past, m, config), nil
+	return driver.Resume(context.WithoutCancel(ctx), w.Store, requeuing{lease}, past, m, config), nil
 }
 
 // ConfigureSteps compiles the agent for a process that executes a run's steps but does not own
 // it. The driver's OnOver must be called after the last step.
-func (w *Worker) ConfigureSteps(ctx context.Context, run string) (machine.Config, driver.Config, error) {
+func (w *Worker) ConfigureSteps(ctx context.Context, run *journal.RunStart) (machine.Config, driver.Config, error) {
 	untraced := *w.runner
 	untraced.Tracer = nil
 	return link.Configure(ctx, &untraced, run, nil)

@@ -31,6 +31,9 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 	if canWait {
 		choices = "y(es), n(o) [reason] or l(ater)"
 	}
+	if call.Repeat {
+		choices += "; or, if it did happen, d(one) [its result]"
+	}
 	for {
 		fmt.Fprintf(p.out, "Approve? %s: ", choices)
 		select {
@@ -48,6 +51,8 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 				return journal.Decision{ID: call.ID, Verdict: journal.Approve}
 			case word == "n" || word == "no":
 				return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
+			case (word == "d" || word == "done") && call.Repeat:
+				return journal.Decision{ID: call.ID, Verdict: journal.Supply, Text: strings.TrimSpace(reason)}
 			case (word == "l" || word == "later") && canWait:
 				return journal.Decision{}
 			}

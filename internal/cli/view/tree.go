@@ -104,6 +104,8 @@ func (t *Tree) spend(task *node, u chat.Usage) {
 func (t *Tree) applyToTask(e *journal.Event, task *node) {
 	if e.Reply != nil {
 		t.spend(task, e.Reply.Usage)
+	} else if e.Spent != nil {
+		t.spend(task, *e.Spent)
 	}
 	switch e.Kind {
 	case journal.Streamed:

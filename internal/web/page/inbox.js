@@ -1,18 +1,57 @@
-// The card on which a parked call is decided.
+// The cards on which parked calls are decided.
 import { post } from "./api.js";
 import { h, plain } from "./dom.js";
 
-/** decided is called once the run has the decision. With linked set, the card names its run. */
-export function card({ run, call, linked }, decided) {
+/**
+ * The cards of one view. No card ever moves, or a click meant for one would decide another:
+ * a new one goes last, and one that is decided stays until the view is left.
+ */
+export class Cards {
+  #cards = new Map();
+
+  /** decided is called once a run has a decision. */
+  constructor(parent, decided) {
+    Object.assign(this, { parent, decided });
+  }
+
+  clear() {
+    this.#cards.clear();
+    this.parent.replaceChildren();
+  }
+
+  /** Shows up to most of the calls that wait, and returns how many of them have a card. whole says that no other call waits. */
+  show(asks, most, whole) {
+    const waiting = new Map(asks.map((ask) => [`${ask.run.id} ${ask.call.id}`, ask]));
+    let shown = 0;
+    for (const [key, { update }] of this.#cards) {
+      if (waiting.has(key)) shown++;
+      if (waiting.has(key) || whole) update(waiting.get(key)?.call);
+    }
+    for (const [key, ask] of waiting) {
+      if (this.#cards.has(key) || shown >= most) continue;
+      this.#cards.set(key, card(ask, this.decided));
+      this.parent.append(this.#cards.get(key).element);
+      shown++;
+    }
+    return shown;
+  }
+}
+
+const verdicts = { approve: "Approved.", deny: "Denied.", supply: "Its result was supplied.", fail: "It was failed." };
+
+/** With linked set, the card names its run. update takes the call as it now stands, or nothing if it no longer waits. */
+function card({ run, call, linked }, decided) {
   const approval = call.kind === "approval", given = plain(call.args);
   const args = h("textarea.args", { value: given, rows: Math.min(given.split("\n").length, 16), readOnly: !approval || Boolean(call.expired), spellcheck: false, ariaLabel: "Arguments" });
-  const words = h(approval ? "input" : "textarea", { rows: 1, placeholder: approval ? "Reason, if you deny it" : "Its result, or why it failed" });
+  const words = h(approval ? "input" : "textarea", { rows: 1, placeholder: approval ? (call.repeat ? "Reason, if you deny it; its result, if it did happen" : "Reason, if you deny it") : "Its result, or why it failed" });
   words.ariaLabel = words.placeholder;
-  const error = h("p.error", { role: "alert" });
+  const outcome = h("p.outcome", { role: "status" });
   const button = (name, label, verdict) => h(name, { onclick: () => decide(verdict) }, label);
   const yes = approval ? button("button.primary", "Approve", "approve") : button("button.primary", "Supply result", "supply");
   const no = approval ? button("button", "Deny", "deny") : button("button", "Fail", "fail");
-  const onward = h("button.primary", { onclick: () => send({}) }, "Go on without it"); // resuming denies an expired call
+  const happened = call.repeat && button("button", "It did happen", "supply");
+  const onward = h("button.primary", { onclick: () => send({}) }, "Go on without it"); // resuming closes an expired call
+  const choices = h(".choices", [yes, words, happened, no]);
   args.oninput = () => (yes.textContent = args.value === given ? "Approve" : "Approve as edited");
 
   function decide(verdict) {
@@ -22,24 +61,44 @@ export function card({ run, call, linked }, decided) {
     send(decision);
   }
 
+  function enable(enabled) {
+    for (const control of choices.children) control.disabled = !enabled;
+  }
+
+  function close(text) {
+    enable(false);
+    args.readOnly = true;
+    element.classList.add("closed");
+    Object.assign(outcome, { className: "outcome", textContent: text });
+  }
+
   async function send(decision) {
-    yes.disabled = no.disabled = onward.disabled = true;
+    enable(false);
     try {
       await post("resume", { run: run.id }, decision);
+      close(verdicts[decision.verdict] ?? "The run goes on without it.");
       decided();
     } catch (refusal) {
-      error.textContent = refusal.message;
-      yes.disabled = no.disabled = onward.disabled = false;
+      Object.assign(outcome, { className: "outcome error", textContent: refusal.message });
+      enable(!element.classList.contains("closed"));
     }
   }
 
-  return h("article.card.ask", { tabIndex: -1 },
+  function update(now) {
+    if (element.classList.contains("closed")) return;
+    if (!now) close("It no longer waits for a decision.");
+    else if (now.expired && !onward.isConnected) choices.replaceChildren(onward);
+  }
+
+  const element = h("article.card.ask", { tabIndex: -1 },
     h("h3", h("span.badge.wait", approval ? "needs approval" : "needs a result"), h("span", h("b", call.agent), " wants to call ", h("code", call.tool)),
       call.expires && h("small", `${call.expired ? "expired" : "expires"} ${new Date(call.expires).toLocaleString()}`),
       linked && h("a", { href: `#run=${encodeURIComponent(run.id)}` }, run.prompt || run.id)),
     call.note && h("p.warning", call.note),
     args,
     call.metadata && h("pre", plain(call.metadata)),
-    h(".choices", call.expired ? onward : [yes, words, no]),
-    error);
+    choices,
+    outcome);
+  update(call);
+  return { element, update };
 }

@@ -2,15 +2,16 @@
 import { get, post, follow, setToken } from "./api.js";
 import { $, h, draw, sync, badge, tone, word, duration, amount, plural, ago } from "./dom.js";
 import { detail, failureRows, text } from "./detail.js";
-import { card } from "./inbox.js";
+import { Cards } from "./inbox.js";
 import { Run } from "./run.js";
 import { Tree } from "./tree.js";
 
 let view = "new"; // or "inbox" or "run"
 let overview = null, run = null, following = null, locked = false, offline = false, detailed = false;
+let fresh = false; // the overview was fetched since this view was opened
 let limit = 50, failureLimit = 20, asked = 0, frame = 0;
 
-const tree = new Tree(redraw, open);
+const tree = new Tree(redraw, open), cards = new Cards($("inbox"), refresh);
 const summary = () => (run && overview?.run?.id === run.id ? overview.run : null);
 
 function statusOf({ status, live, resumable, waiting }) {
@@ -45,6 +46,8 @@ function navigate() {
   view = ["run", "inbox"].find((name) => place.has(name)) ?? "new";
   [run, following, detailed, failureLimit] = [view === "run" ? new Run(place.get("run")) : null, null, false, 20];
   tree.reset(run);
+  cards.clear();
+  fresh = false;
   notify("");
   render();
   if (view === "new") $("prompt").focus();
@@ -55,13 +58,13 @@ function navigate() {
 async function refresh() {
   const turn = ++asked;
   try {
-    const fresh = await get("runs", run ? { limit, run: run.id } : { limit });
+    const latest = await get("runs", run ? { limit, run: run.id } : { limit });
     if (turn !== asked) return;
     if (offline) notify("");
     if (!overview && view === "new") requestAnimationFrame(() => (render(), $("prompt").focus()));
-    [overview, locked, offline] = [fresh, false, false];
-    if (run && !fresh.run) notify("This server has no such run.");
-    else if (run && !following && (fresh.run.seq > run.seq || fresh.run.live)) watch(run);
+    [overview, fresh, locked, offline] = [latest, true, false, false];
+    if (run && !latest.run) notify("This server has no such run.");
+    else if (run && !following && (latest.run.seq > run.seq || latest.run.live)) watch(run);
   } catch (error) {
     locked = error.status === 401;
     if ((offline = !locked)) notify(error.status ? error.message : "The server cannot be reached. Trying again…");
@@ -147,10 +150,10 @@ function renderNavigation() {
 
 function renderInbox(current) {
   const linked = view === "inbox", runs = linked ? (overview.inbox ?? []) : current ? [current] : [];
-  const asks = runs.flatMap((r) => (r.pending ?? []).map((call) => ({ run: r, call, linked }))).slice(0, linked ? limit : 3);
-  sync($("inbox"), asks, (ask) => `${linked} ${ask.run.id} ${ask.call.id} ${ask.call.expired}`, (ask) => card(ask, refresh));
-  const more = runs.reduce((sum, r) => sum + r.waiting, 0) - asks.length;
-  $("inbox-note").hidden = !more && (!linked || asks.length > 0);
+  const asks = runs.flatMap((r) => (r.pending ?? []).map((call) => ({ run: r, call, linked })));
+  const waiting = runs.reduce((sum, r) => sum + r.waiting, 0);
+  const more = fresh ? waiting - cards.show(asks, linked ? limit : 3, asks.length === waiting && runs.length < limit) : 0;
+  $("inbox-note").hidden = !fresh || (!more && (!linked || asks.length > 0));
   $("inbox-note").textContent = more ? `${plural(more, "more call waits", "more calls wait")} behind these.` : "Nothing is waiting for you.";
 }
 
@@ -230,7 +233,7 @@ function stepRun(by) {
 
 const shortcuts = {
   n: () => $("to-new").click(), i: () => $("to-inbox").click(), j: () => stepRun(1), k: () => stepRun(-1),
-  t: () => $("tree").focus(), a: () => $("inbox").querySelector(".primary")?.focus(), "/": () => $("prompt").focus(),
+  t: () => $("tree").focus(), a: () => $("inbox").querySelector(".ask:not(.closed)")?.focus(), "/": () => $("prompt").focus(),
 };
 addEventListener("keydown", (event) => {
   const typing = event.target.matches("input, textarea");

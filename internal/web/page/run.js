@@ -87,6 +87,10 @@ export class Run {
   }
   task_changed(e, task) {
     task.status = e.status;
+    if (!e.usage) return;
+    this.spend(e, task); // by agents that its hooks ran
+    this.totals.requests += e.usage.requests ?? 0;
+    this.totals.calls += e.usage.tool_calls ?? 0;
   }
   task_told(e, task) {
     task.log.push(e);

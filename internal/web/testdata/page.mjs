@@ -43,7 +43,11 @@ test("a nested call is approved from the keyboard, after a reload", async () => 
   await page.reload();
   await see(".ask", "lead/payer wants to call pay");
   assert.match(await page.inputValue(".args"), /9007199254740993,\s+"to": "ann\\u202e"/);
-  await press("a", "Enter");
+  await page.keyboard.type("a dup");
+  await see(".ask:focus");
+  await press("Enter");
+  await button("Approve").click({ trial: true }); // it is still undecided
+  await press("a", "Tab", "Tab", "Enter");
   await see("#answer", "Answerpaid 9007199254740993");
 });
 
@@ -86,6 +90,7 @@ test("the inbox edits, denies and supplies", async () => {
   await see(".error", "not JSON");
   await card("pay edited").locator(".args").fill('{"amount": 5, "to": "bob"}');
   await button("Approve as edited").click();
+  await see(".closed", "Approved.");
   await card("pay denied").getByLabel("Reason").fill("Too much");
   await card("pay denied").getByRole("button", { name: "Deny" }).click();
   await card("ask me").getByLabel("Its result").fill("Forty-two");
@@ -95,6 +100,38 @@ test("the inbox edits, denies and supplies", async () => {
     await page.locator("#runs a", { hasText }).click();
     await see("#answer", answer);
   }
+});
+
+const api = async (path, data) => (await page.request.fetch(`${SERVER}/api/${path}`, { method: data ? "POST" : "GET", data, headers: { Authorization: `Bearer ${TOKEN}` } })).json();
+const waiting = async () => ((await api("runs")).inbox ?? []).map((run) => run.prompt).sort();
+
+async function restOnApprove(hasText) {
+  const approve = page.locator(".ask", { hasText }).getByRole("button", { name: "Approve" });
+  await approve.hover();
+  return approve.boundingBox();
+}
+
+test("a double click approves one call", async () => {
+  for (const prompt of ["pay first", "pay second"]) await start(prompt);
+  await press("i");
+  await see(".ask", "pay first");
+  await see(".ask", "pay second");
+  const below = await restOnApprove("pay first");
+  await restOnApprove("pay second");
+  await page.mouse.down().then(() => page.mouse.up());
+  await see("#waiting", "1"); // the page has caught up
+  await page.mouse.down().then(() => page.mouse.up());
+  assert.deepEqual(await restOnApprove("pay first"), below);
+  assert.deepEqual(await waiting(), ["pay first"]);
+});
+
+test("a call that parks does not take the place under the pointer", async () => {
+  await restOnApprove("pay first");
+  await api("runs", { prompt: "pay third" });
+  await see(".ask", "pay third");
+  await page.mouse.down().then(() => page.mouse.up());
+  await see(".closed", "pay first");
+  assert.deepEqual(await waiting(), ["pay third"]);
 });
 
 test("a run is cancelled", async () => {

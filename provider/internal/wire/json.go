@@ -20,15 +20,19 @@ func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, lenien
 
 // Quote returns s as a JSON string.
 func Quote(s string) jsontext.Value {
-	v, _ := jsontext.AppendQuote(nil, s) // invalid UTF-8 is replaced
+	v, _ := jsontext.AppendQuote(nil, joinHalves(s)) // which is valid
 	return v
 }
 
 // Text returns what a JSON string says, "" for null, and any other value as it is written.
+// A string that begins or ends inside a character keeps that part, for [joinHalves].
 func Text(v jsontext.Value) string {
 	switch v.Kind() {
 	case '"':
-		text, _ := jsontext.AppendUnquote(make([]byte, 0, 512), v) // invalid UTF-8 is replaced
+		text, err := jsontext.AppendUnquote(make([]byte, 0, 512), v)
+		if err != nil {
+			return unquotePiece(v)
+		}
 		return string(text)
 	case 'n':
 		return ""

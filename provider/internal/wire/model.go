@@ -191,12 +191,9 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	if strings.IndexByte(streamStarts, first[0]) < 0 && !strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
 		return m.plain(r, emit)
 	}
-	reply, err := m.api.Stream(r, func(d chat.Delta) {
-		if emit != nil && d.Text != "" {
-			emit(d)
-		}
-	})
+	reply, err := m.api.Stream(r, wholeDeltas(emit))
 	if err == nil {
+		mendReply(reply, true)
 		x.drain(r)
 	}
 	return reply, err
@@ -221,6 +218,7 @@ func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
 	case err != nil:
 		return nil, &chat.Error{Kind: chat.Invalid, Message: excerpt(buf.String()), Err: err}
 	}
+	mendReply(reply, false)
 	for _, p := range reply.Parts {
 		if emit != nil && p.Text != "" {
 			emit(chat.Delta{Kind: p.Kind, Text: p.Text})

@@ -30,8 +30,8 @@ type Database interface {
 
 	// Beat keeps an owner alive for a [Lifetime]. No amount of writing may hold it up.
 	Beat(ctx context.Context, owner string) error
-	// Living returns the owners that are alive.
-	Living(ctx context.Context) (map[string]bool, error)
+	// Silences returns the time since each owner's last heartbeat.
+	Silences(ctx context.Context) (map[string]time.Duration, error)
 	// Retire ends an owner's life at once, and forgets owners that are long dead.
 	Retire(ctx context.Context, owner string) error
 

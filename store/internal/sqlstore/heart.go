@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"context"
 	"time"
+
+	"github.com/errand-go/errand/journal"
 )
 
 // repeat calls work at intervals, from each rousing until work reports that it has nothing left to do.
@@ -43,7 +45,7 @@ func (s *Store) beat(ctx context.Context) error {
 // revive makes sure that the store counts as alive before it takes a run.
 func (s *Store) revive(ctx context.Context) error {
 	if s.open.Err() != nil {
-		return ErrClosed
+		return journal.ErrClosed
 	}
 	if time.Since(time.Unix(0, s.lastBeat.Load())).Abs() < beatEvery {
 		return nil
@@ -54,7 +56,7 @@ func (s *Store) revive(ctx context.Context) error {
 // keepAlive beats if the store owns a run, and reports whether it does.
 func (s *Store) keepAlive() bool {
 	s.mu.Lock()
-	owns := s.leases > 0
+	owns := len(s.leases) > 0
 	s.mu.Unlock()
 	if owns {
 		ctx, cancel := context.WithTimeout(s.open, Lifetime/2)
@@ -64,18 +66,42 @@ func (s *Store) keepAlive() bool {
 	return owns
 }
 
-// census returns a test of whether an owner is alive, which asks the database at most once.
-func (s *Store) census(ctx context.Context) func(owner string) (bool, error) {
-	var living map[string]bool
-	return func(owner string) (_ bool, err error) {
-		if owner == "" || owner == s.owner {
-			return owner != "", nil
-		}
-		if living == nil {
-			living, err = s.db.Living(ctx)
-		}
-		return living[owner], err
+// A census tells which owners are alive. It asks the database at most once.
+type census struct {
+	*Store
+	silences map[string]time.Duration
+}
+
+// alive reports whether a run that has this owner and lease in its row is held by anyone.
+func (c *census) alive(ctx context.Context, owner string, lease int64) (_ bool, err error) {
+	if owner == "" || owner == c.owner {
+		c.mu.Lock()
+		defer c.mu.Unlock()
+		return c.leases[lease], nil
 	}
+	if c.silences == nil {
+		c.silences, err = c.db.Silences(ctx)
+	}
+	silence, known := c.silences[owner]
+	return known && silence < Lifetime, err
+}
+
+func (s *Store) census() *census { return &census{Store: s} }
+
+// hold has the heartbeat keep a lease alive, and the poller look out for its letters.
+func (s *Store) hold(l *lease) {
+	s.mu.Lock()
+	s.leases[l.token] = true
+	s.mu.Unlock()
+	rouse(s.heart)
+	s.watch(&l.watcher)
+}
+
+func (s *Store) drop(l *lease) {
+	s.unwatch(&l.watcher)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	delete(s.leases, l.token)
 }
 
 // abandon has a lease released in the background. Otherwise the store's heartbeat would hold its run for ever.

@@ -2,6 +2,7 @@ package sqlstore
 
 import (
 	"context"
+	"errors"
 	"math"
 	"math/rand/v2"
 	"sync"
@@ -41,12 +42,12 @@ func (l *lease) acquire(ctx context.Context, statements ...Statement) (ok bool, 
 	if err := s.revive(ctx); err != nil {
 		return false, err
 	}
-	s.watch(&l.watcher)
+	s.hold(l)
 	if ok, err = s.write(ctx, statements...); err != nil {
 		s.abandon(l) // the commit may have gone through
 	}
 	if !ok {
-		s.unwatch(&l.watcher)
+		s.drop(l)
 	}
 	return ok, err
 }
@@ -92,7 +93,8 @@ func (l *lease) prepare(events []journal.Event) (*change, error) {
 			c.add(`DELETE FROM errand_pending WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Decision.ID))
 		case journal.LetterRead:
 			c.answers = true
-			c.add(`DELETE FROM errand_letters WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Letter))
+			// Its digest stays, apart from the unread ones, so that the letter cannot be posted again.
+			c.add(`UPDATE errand_letters SET run = -run, checksum = 0, data = substr(data, 1, 0) WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Letter))
 		}
 	}
 	var err error
@@ -101,17 +103,26 @@ func (l *lease) prepare(events []journal.Event) (*change, error) {
 }
 
 func (l *lease) Append(ctx context.Context, events []journal.Event) error {
+	if n := len(events); n > 0 && events[n-1].Seq == l.summary.Seq {
+		if repeat, err := l.holds(ctx, events); repeat || err != nil {
+			return err
+		}
+	}
 	c, err := l.prepare(events)
 	if err != nil {
 		return err
 	}
-	// The test of seq stops an owner whose last append went through although it reported an error.
+	// The test of seq fails if the last append went through although it reported an error.
 	c.statements[0] = statement(`UPDATE errand_runs SET seq = $4, checksum = $5, data = $6 WHERE id = $1 AND lease = $2 AND seq = $3`,
 		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data)
 	if c.summary.Resumable != l.summary.Resumable { // apart, to spare other appends its index
 		c.add(`UPDATE errand_runs SET resumable = $2 WHERE id = $1`, l.id, c.summary.Resumable)
 	}
-	switch ok, err := l.store.write(ctx, c.statements...); {
+	ok, err := l.store.write(ctx, c.statements...)
+	if !ok && err == nil {
+		ok, err = l.holds(ctx, events)
+	}
+	switch {
 	case err != nil:
 		return err
 	case !ok:
@@ -120,6 +131,15 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 	l.summary = c.summary
 	l.store.changed(ctx, waiters.topic(l.run), c.answers)
 	return nil
+}
+
+// holds reports whether the lease still owns its run, and the journal ends with these events.
+func (l *lease) holds(ctx context.Context, events []journal.Event) (bool, error) {
+	h, ends, err := l.store.endsWith(ctx, l.run, events)
+	if errors.Is(err, journal.ErrNotFound) || err == nil && h.lease != l.token {
+		return false, refusal(journal.ErrLost, l.run)
+	}
+	return ends, err
 }
 
 func (l *lease) Watch(notify func()) {
@@ -175,7 +195,7 @@ func (l *lease) Release() error {
 		return nil
 	}
 	l.released = true
-	defer s.unwatch(&l.watcher)
+	defer s.drop(l)
 	err := l.erase()
 	if err != nil {
 		s.abandon(l)

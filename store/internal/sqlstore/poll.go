@@ -52,9 +52,9 @@ func (s *Store) states(watched []*watcher) (map[string]state, error) {
 	if err != nil {
 		return nil, err
 	}
-	alive := s.census(ctx)
+	owners := s.census()
 	for run, now := range states {
-		if now.live, err = alive(now.owner); err != nil {
+		if now.live, err = owners.alive(ctx, now.owner, now.lease); err != nil {
 			return nil, err
 		}
 		states[run] = now

@@ -116,24 +116,34 @@ func (s *Store) appends(ctx context.Context, h *head, after int, read func(r rec
 	return damaged(h.run, "events %d to %d are missing", reached+1, h.seq)
 }
 
+// endsWith returns the head of a run, and whether its journal ends with these events.
+func (s *Store) endsWith(ctx context.Context, run string, events []journal.Event) (*head, bool, error) {
+	h, err := s.head(ctx, run)
+	if err != nil || len(events) == 0 || h.seq != events[len(events)-1].Seq {
+		return h, false, err
+	}
+	stored, err := s.Events(ctx, run, events[0].Seq-1)
+	return h, err == nil && journal.SameEvents(stored, events), err
+}
+
 // List implements [journal.Store].
 func (s *Store) List(ctx context.Context, filter journal.Filter) ([]journal.Summary, error) {
 	if s.open.Err() != nil {
-		return nil, ErrClosed
+		return nil, journal.ErrClosed
 	}
 	// Owners are looked up before and after, so that one who comes or goes meanwhile does not seem to have crashed.
-	living, err := s.db.Living(ctx)
+	silences, err := s.db.Silences(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var (
 		list    []journal.Summary
-		owners  []string
+		heads   []head
 		h       head
 		id      []byte
 		pending record
 	)
-	columns := []any{&id, &h.owner, &h.seq, &h.sealed.checksum, &h.sealed.data, &pending.checksum, &pending.data}
+	columns := []any{&id, &h.owner, &h.lease, &h.seq, &h.sealed.checksum, &h.sealed.data, &pending.checksum, &pending.data}
 	err = s.query(ctx, listQuery(filter), func(row Row) error {
 		if err := scan(row, columns...); err != nil {
 			return err
@@ -144,7 +154,7 @@ func (s *Store) List(ctx context.Context, filter journal.Filter) ([]journal.Summ
 			if err != nil {
 				return err
 			}
-			list, owners = append(list, summary), append(owners, h.owner)
+			list, heads = append(list, summary), append(heads, head{owner: h.owner, lease: h.lease})
 		}
 		if pending.checksum < 0 {
 			return nil
@@ -157,10 +167,16 @@ func (s *Store) List(ctx context.Context, filter journal.Filter) ([]journal.Summ
 		summary.Pending = append(summary.Pending, p)
 		return nil
 	})
-	alive := s.census(ctx)
+	after := s.census()
 	for i := 0; i < len(list) && err == nil; i++ {
-		if list[i].Live = living[owners[i]]; !list[i].Live {
-			list[i].Live, err = alive(owners[i])
+		run, owner := &list[i], heads[i].owner
+		silence, known := silences[owner]
+		run.Live = known && silence < Lifetime
+		if !run.Live {
+			run.Live, err = after.alive(ctx, owner, heads[i].lease)
+		}
+		if !run.Live {
+			run.Silent = silence
 		}
 	}
 	if err != nil {
@@ -196,10 +212,10 @@ func listQuery(filter journal.Filter) Statement {
 	if filter.Pending {
 		where += ` AND EXISTS (SELECT 1 FROM errand_pending WHERE run = r.run LIMIT 1)`
 	}
-	runs := `SELECT r.run, r.id, r.owner, r.seq, r.checksum, r.data FROM ` + from + ` WHERE TRUE` + where
+	runs := `SELECT r.run, r.id, r.owner, r.lease, r.seq, r.checksum, r.data FROM ` + from + ` WHERE TRUE` + where
 	if filter.Limit > 0 {
 		runs += ` ORDER BY ` + newest + ` DESC LIMIT ` + arg(filter.Limit)
 	}
-	return Statement{`SELECT r.id, r.owner, r.seq, r.checksum, r.data, COALESCE(p.checksum, -1), p.data FROM (` + runs + `) r
+	return Statement{`SELECT r.id, r.owner, r.lease, r.seq, r.checksum, r.data, COALESCE(p.checksum, -1), p.data FROM (` + runs + `) r
 		LEFT JOIN errand_pending p ON p.run = r.run ORDER BY r.run DESC, p.seq`, args}
 }

@@ -3,15 +3,12 @@ package sqlstore
 import (
 	"context"
 	"crypto/rand"
-	"errors"
+	"strings"
 	"sync"
 	"sync/atomic"
 
 	"github.com/errand-go/errand/journal"
 )
-
-// ErrClosed is the error of a store that is used after Close.
-var ErrClosed = errors.New("the store is closed")
 
 // runOf is the number of the run whose id is $1.
 const runOf = `(SELECT run FROM errand_runs WHERE id = $1)`
@@ -30,13 +27,13 @@ type Store struct {
 
 	mu        sync.Mutex
 	watchers  map[string][]*watcher // by topic
-	leases    int
-	abandoned []*lease // given up, though the database may still name them
+	leases    map[int64]bool        // the tokens of those that it holds
+	abandoned []*lease              // given up, though the database may still name them
 }
 
 // New returns a store on db, which it closes in the end.
 func New(db Database) *Store {
-	s := &Store{db: db, owner: rand.Text(), watchers: map[string][]*watcher{},
+	s := &Store{db: db, owner: rand.Text(), watchers: map[string][]*watcher{}, leases: map[int64]bool{},
 		heart: make(chan struct{}, 1), poller: make(chan struct{}, 1), listener: make(chan struct{}, 1)}
 	s.open, s.stop = context.WithCancel(context.Background())
 	s.background.Go(func() { s.repeat(s.heart, beatEvery, s.keepAlive) })
@@ -65,14 +62,14 @@ func (s *Store) Close() (err error) {
 
 func (s *Store) query(ctx context.Context, query Statement, row func(Row) error) error {
 	if s.open.Err() != nil {
-		return ErrClosed
+		return journal.ErrClosed
 	}
 	return s.db.Query(ctx, query, row)
 }
 
 func (s *Store) write(ctx context.Context, statements ...Statement) (bool, error) {
 	if s.open.Err() != nil {
-		return false, ErrClosed
+		return false, journal.ErrClosed
 	}
 	return s.db.Write(ctx, statements)
 }
@@ -95,7 +92,42 @@ func (s *Store) Create(ctx context.Context, run string, events []journal.Event) 
 	case err != nil:
 		return nil, err
 	case !ok:
-		return nil, refusal(journal.ErrExists, run)
+		return s.createAgain(ctx, run, c.summary, events)
+	}
+	return l, nil
+}
+
+// createAgain gives a new lease for a Create that had committed, and refuses any other of that run.
+func (s *Store) createAgain(ctx context.Context, run string, summary journal.Summary, events []journal.Event) (journal.Lease, error) {
+	for {
+		h, repeat, err := s.endsWith(ctx, run, events)
+		if err != nil {
+			return nil, err
+		}
+		if repeat && h.owner != s.owner {
+			live, err := s.census().alive(ctx, h.owner, h.lease)
+			if err != nil {
+				return nil, err
+			}
+			repeat = !live
+		}
+		if !repeat {
+			return nil, refusal(journal.ErrExists, run)
+		}
+		if l, err := s.takeOver(ctx, h, summary); l != nil || err != nil {
+			return l, err
+		}
+	}
+}
+
+// takeOver returns a lease on a run, or nil if its row has changed since h was read.
+func (s *Store) takeOver(ctx context.Context, h *head, summary journal.Summary) (journal.Lease, error) {
+	l := s.newLease(h.run, summary)
+	l.due = h.posted > 0
+	ok, err := l.acquire(ctx, statement(`UPDATE errand_runs SET owner = $1, lease = $2 WHERE run = $3 AND lease = $4 AND seq = $5`,
+		s.owner, l.token, h.number, h.lease, h.seq))
+	if !ok {
+		return nil, err
 	}
 	return l, nil
 }
@@ -114,21 +146,18 @@ func (s *Store) Claim(ctx context.Context, run string) (journal.Lease, error) {
 		if err := s.appends(ctx, h, 0, func(r record, _, _ int) error { return r.verify() }); err != nil {
 			return nil, err
 		}
-		l := s.newLease(run, summary)
-		l.due = h.posted > 0
-		ok, err := l.acquire(ctx, statement(`UPDATE errand_runs SET owner = $1, lease = $2 WHERE run = $3 AND lease = $4 AND seq = $5`,
-			s.owner, l.token, h.number, h.lease, h.seq))
-		if err != nil {
-			return nil, err
-		}
-		if ok {
-			return l, nil
+		if l, err := s.takeOver(ctx, h, summary); l != nil || err != nil {
+			return l, err
 		}
 	}
 }
 
 // Post implements [journal.Store].
 func (s *Store) Post(ctx context.Context, run string, letter journal.Letter) error {
+	// The guard holds the run's row, so a letter cannot be added or read between this test and this insert.
+	insert := strings.ReplaceAll(`INSERT INTO errand_letters (run, digest, checksum, data)
+		SELECT CAST($1 AS BIGINT), CAST($2 AS BYTES), CAST($3 AS BIGINT), CAST($4 AS BYTES)
+		WHERE NOT EXISTS (SELECT 1 FROM errand_letters WHERE run IN ($1, $5) AND digest = $2)`, "BYTES", s.db.Dialect().Bytes)
 	r, err := seal(&letter)
 	if err != nil {
 		return err
@@ -140,8 +169,7 @@ func (s *Store) Post(ctx context.Context, run string, letter journal.Letter) err
 		}
 		ok, err := s.write(ctx,
 			statement(`UPDATE errand_runs SET posted = posted + 1 WHERE run = $1`, h.number),
-			statement(`INSERT INTO errand_letters (run, digest, checksum, data) VALUES ($1, $2, $3, $4)`,
-				h.number, digest(letter.ID), r.checksum, r.data))
+			statement(insert, h.number, digest(letter.ID), r.checksum, r.data, -h.number))
 		if err != nil {
 			return err
 		}
@@ -163,6 +191,7 @@ func (s *Store) Delete(ctx context.Context, run string) error {
 		for _, table := range Tables[1:] {
 			statements = append(statements, statement(`DELETE FROM `+table+` WHERE run = $1`, h.number))
 		}
+		statements = append(statements, statement(`DELETE FROM errand_letters WHERE run = $1`, -h.number))
 		if ok, err := s.write(ctx, statements...); ok || err != nil {
 			return err
 		}
@@ -175,7 +204,7 @@ func (s *Store) unowned(ctx context.Context, run string) (*head, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := s.census(ctx)(h.owner)
+	live, err := s.census().alive(ctx, h.owner, h.lease)
 	if live {
 		return nil, refusal(journal.ErrOwned, run)
 	}

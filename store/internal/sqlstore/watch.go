@@ -34,10 +34,6 @@ func (s *Store) watch(w *watcher) {
 	s.watchers[topic] = append(s.watchers[topic], w)
 	rouse(s.poller)
 	rouse(s.listener)
-	if w.role == owners {
-		s.leases++
-		rouse(s.heart)
-	}
 }
 
 func (s *Store) unwatch(w *watcher) {
@@ -48,9 +44,6 @@ func (s *Store) unwatch(w *watcher) {
 	s.watchers[topic] = slices.DeleteFunc(slices.Clone(s.watchers[topic]), func(x *watcher) bool { return x == w })
 	if len(s.watchers[topic]) == 0 {
 		delete(s.watchers, topic)
-	}
-	if w.role == owners {
-		s.leases--
 	}
 }
 
@@ -99,7 +92,7 @@ func (s *Store) Wait(ctx context.Context, run string, after int) error {
 		if err != nil || h.seq > after {
 			return err
 		}
-		if live, err := s.census(ctx)(h.owner); !live {
+		if live, err := s.census().alive(ctx, h.owner, h.lease); !live {
 			return err
 		}
 		select {

@@ -1,6 +1,7 @@
 package sqltest
 
 import (
+	"crypto/rand"
 	"fmt"
 	"testing"
 
@@ -35,7 +36,7 @@ func (e Engine) benchmarkLetters(b *testing.B, runs int, apart bool) {
 	}
 	notified := journaltest.Start(b, owner, "r", nil).Watch()
 	post := func() {
-		is(b, "Post", sender.Post(b.Context(), "r", journal.Letter{ID: "l"}), nil)
+		is(b, "Post", sender.Post(b.Context(), "r", journal.Letter{ID: rand.Text()}), nil)
 		<-notified
 	}
 	post() // the owner has begun to listen

@@ -15,7 +15,8 @@ import (
 func fill(t *testing.T, store journal.Store) {
 	w := journaltest.Start(t, store, "r", map[string]string{"user": "1"}, journaltest.Parked("p"))
 	w.Append(journaltest.Told("a"), journaltest.Told("b"))
-	w.Append(journaltest.Told("c"))
+	is(t, "Post", store.Post(t.Context(), "r", journal.Letter{ID: "read"}), nil)
+	w.Append(journaltest.Read("read"))
 	is(t, "Post", store.Post(t.Context(), "r", journal.Letter{ID: "l"}), nil)
 	w.Release()
 }
@@ -102,7 +103,8 @@ func (e Engine) failedWrites(t *testing.T) {
 	w := journaltest.Start(t, store, "r", nil)
 	db.loseAnswer.Store(true)
 	is(t, "Append", w.Lease.Append(ctx, w.Next(journaltest.Told("once"))), errFault)
-	is(t, "Append again", w.Lease.Append(ctx, w.Next(journaltest.Told("twice"))), journal.ErrLost)
+	is(t, "Append of others", w.Lease.Append(ctx, w.Next(journaltest.Told("twice"))), journal.ErrLost)
+	w.Append(journaltest.Told("once"))
 
 	db.refuse.Store(true)
 	is(t, "Release", w.Lease.Release(), errFault)
@@ -114,6 +116,13 @@ func (e Engine) failedWrites(t *testing.T) {
 	is(t, "Claim", err, errFault)
 	is(t, "Wait for the claim to be undone", peer.Wait(ctx, "r", 2), nil)
 	w.Claim(peer)
+
+	db.loseAnswer.Store(true)
+	_, err = store.Create(ctx, "new", []journal.Event{journaltest.Started("new", nil)})
+	is(t, "Create", err, errFault)
+	lease, err := store.Create(ctx, "new", []journal.Event{journaltest.Started("new", nil)})
+	is(t, "Create again", err, nil)
+	is(t, "Release", lease.Release(), nil)
 }
 
 func (e Engine) closing(t *testing.T) {
@@ -125,7 +134,7 @@ func (e Engine) closing(t *testing.T) {
 	go func() { waited <- store.Wait(t.Context(), "r", 1) }()
 	time.Sleep(200 * time.Millisecond)
 	is(t, "Close", store.Close(), nil)
-	is(t, "Wait", <-waited, sqlstore.ErrClosed)
-	is(t, "Append", w.Lease.Append(t.Context(), w.Next(journaltest.Told("late"))), sqlstore.ErrClosed)
+	is(t, "Wait", <-waited, journal.ErrClosed)
+	is(t, "Append", w.Lease.Append(t.Context(), w.Next(journaltest.Told("late"))), journal.ErrClosed)
 	w.Claim(peer).Append(journaltest.Told("next"))
 }

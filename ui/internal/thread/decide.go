@@ -90,7 +90,11 @@ func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, 
 	if !newest.Resumable || len(decisions) == 0 && (newest.Live || newest.Waits(time.Now())) {
 		return nil, nil
 	}
-	run, err := WithClientTools(t.runner, newest.Labels).Reopen(context.WithoutCancel(ctx), newest.Run, decisions...)
+	runner, err := t.runnerFor(newest.Labels)
+	if err != nil {
+		return nil, err
+	}
+	run, err := runner.Reopen(context.WithoutCancel(ctx), newest.Run, decisions...)
 	switch {
 	case err == nil:
 		t.hold(run)

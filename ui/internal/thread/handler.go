@@ -5,12 +5,12 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"io"
 	"mime"
 	"net/http"
 	"net/url"
 	"strings"
 
+	"github.com/errand-go/errand/internal/httpbody"
 	"github.com/errand-go/errand/ui/internal/public"
 )
 
@@ -103,17 +103,16 @@ func (s *Service) read(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 		return nil, public.Refuse(http.StatusUnsupportedMediaType, "the Content-Type must be application/json")
 	}
 	limit := s.options.MaxRequestBytes
-	tooLarge := public.Refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", limit)
-	if r.ContentLength > limit {
-		return nil, tooLarge
+	body, err := httpbody.Read(w, r, limit)
+	switch {
+	case err == nil:
+		return body, nil
+	case httpbody.Status(err) == http.StatusRequestEntityTooLarge:
+		return nil, public.Refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d bytes", limit)
+	case errors.Is(err, httpbody.ErrNotUTF8):
+		return nil, public.Bad("%v", err)
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, limit))
-	if _, over := errors.AsType[*http.MaxBytesError](err); over {
-		return nil, tooLarge
-	} else if err != nil {
-		return nil, public.Bad("the request could not be read")
-	}
-	return body, nil
+	return nil, public.Bad("the request could not be read")
 }
 
 // Decode reads a request's body.

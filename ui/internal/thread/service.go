@@ -20,6 +20,7 @@ type Options struct {
 	Scope           string
 	Labels          map[string]string
 	OnStart         func(*errand.Run)
+	RunnerFor       func(labels map[string]string) (*errand.Runner, error)
 }
 
 // A Service has the threads of one agent.
@@ -55,6 +56,17 @@ func (s *Service) Shutdown(ctx context.Context) error {
 }
 
 func (s *Service) logger() *slog.Logger { return cmp.Or(s.runner.Logger, slog.Default()) }
+
+// runnerFor returns the runner for a run with the given labels.
+func (s *Service) runnerFor(labels map[string]string) (runner *errand.Runner, err error) {
+	runner = s.runner
+	if s.options.RunnerFor != nil {
+		if runner, err = s.options.RunnerFor(labels); err != nil {
+			return nil, err
+		}
+	}
+	return WithClientTools(runner, labels), nil
+}
 
 // hold keeps a run's handle while it is at work here.
 func (s *Service) hold(run *errand.Run) {

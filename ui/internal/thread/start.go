@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
 )
@@ -57,11 +58,16 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 		if err != nil {
 			return nil, err
 		}
+		in.Labels = machine.InheritLabels(in.Continue.Labels, in.Labels)
 		in.Labels[labelPrevious] = previous.ID
 	} else {
 		in.History = words(req.Said[:news])
 	}
-	run, err := WithClientTools(t.runner, in.Labels).Start(context.WithoutCancel(ctx), in)
+	runner, err := t.runnerFor(in.Labels)
+	if err != nil {
+		return nil, err
+	}
+	run, err := runner.Start(context.WithoutCancel(ctx), in)
 	if errors.Is(err, errand.ErrRefused) {
 		return nil, errBusy
 	} else if err != nil {
@@ -71,7 +77,7 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 	started, err := t.runner.Store.List(ctx, journal.Filter{ID: run.ID})
 	if err != nil {
 		return nil, err
-	} else if len(started) == 0 || started[0].Labels[labelMessage] != in.Labels[labelMessage] {
+	} else if len(started) == 0 {
 		return nil, errBusy
 	}
 	started[0].Seq = 0 // all of it is news
@@ -103,7 +109,7 @@ func (t *thread) input(ctx context.Context, req *public.Request, news int) (in e
 	}
 	in.Labels = map[string]string{}
 	maps.Copy(in.Labels, t.options.Labels)
-	maps.Copy(in.Labels, map[string]string{labelKey: t.key, labelCaller: t.caller, labelThread: t.id, labelMessage: id})
+	maps.Copy(in.Labels, map[string]string{labelKey: t.key, LabelCaller: t.caller, labelThread: t.id, labelMessage: id})
 	if len(req.Tools) > 0 {
 		in.Labels[labelTools], err = t.toolsLabel(ctx, req.Tools)
 	}

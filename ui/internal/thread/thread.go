@@ -16,7 +16,7 @@ import (
 // The labels of a thread's runs.
 const (
 	labelKey      = "errand.thread_key" // a digest of scope, caller and thread
-	labelCaller   = "errand.caller"
+	LabelCaller   = "errand.caller"
 	labelThread   = "errand.thread"
 	labelMessage  = "errand.message"  // the client's id of the prompt
 	labelPrevious = "errand.previous" // the run that it continues

@@ -120,6 +120,12 @@ func (v *view) apply(e *journal.Event) {
 		v.end.Partial = v.end.Partial || e.Last && t.Task == nil
 	case journal.Streamed:
 		v.streamed(t, e.Delta)
+	case journal.TaskChanged:
+		if e.Spent != nil {
+			tokens := *e.Spent
+			tokens.Requests, tokens.ToolCalls = 0, 0
+			v.spend(&chat.Reply{Usage: tokens})
+		}
 	case journal.RequestFailed:
 		v.spend(e.Reply)
 		v.drop(t)

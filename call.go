@@ -1,0 +1,58 @@
+package errand
+
+import (
+	"context"
+	"encoding/json"
+	"maps"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// A Call is a tool call in progress, as hooks and [CallFrom] show it.
+type Call struct {
+	ID   string
+	Tool string
+	Args json.RawMessage
+	// Run and Task are ids, and Agent is a path such as "lead/payer".
+	Run, Task, Agent string
+	// Labels are those of the run. They say whom it acts for, in whichever process resumes it.
+	// The context's other values do not: they are those of whoever resumed it last.
+	Labels map[string]string
+	// Attempt counts from 1. It rises after a transient failure, a decision or a crash.
+	Attempt  int
+	Approved bool
+
+	nonce string
+}
+
+// IdempotencyKey is the same for every attempt at the call, in any process, and for no other call.
+func (c Call) IdempotencyKey() string {
+	if c.nonce == "" {
+		return c.Run + ":" + c.Task + ":" + c.ID
+	}
+	return c.Run + ":" + c.nonce + ":" + c.Task + ":" + c.ID
+}
+
+// CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
+// a function that computes settings, only Run, Labels, Task, Agent and Attempt are set.
+// In [Toolset.Open] only Run and Labels are, and nothing is when [Agent.Check] opens it.
+func CallFrom(ctx context.Context) Call {
+	if c, ok := ctx.Value(callKey{}).(interface{ call() Call }); ok {
+		return c.call()
+	}
+	return Call{}
+}
+
+type callKey struct{}
+
+// A runInfo is what user code can know of a run before any of its steps.
+type runInfo struct{ *journal.RunStart }
+
+func (r runInfo) call() Call {
+	return Call{Run: r.ID, Labels: maps.Clone(r.Labels), nonce: r.Nonce}
+}
+
+// withRun returns the context in which a run's toolsets are opened.
+func withRun(ctx context.Context, run *journal.RunStart) context.Context {
+	return context.WithValue(ctx, callKey{}, runInfo{run})
+}

@@ -1,0 +1,87 @@
+package driver
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// lasting are the errors of a store that another try would only repeat.
+var lasting = []error{
+	journal.ErrNotFound, journal.ErrExists, journal.ErrOwned, journal.ErrLost,
+	journal.ErrDamaged, journal.ErrNewer, journal.ErrClosed, errors.ErrUnsupported,
+}
+
+// persist calls a store until it answers, ctx ends, or it has failed for [journal.Patience].
+func persist(ctx context.Context, call func() error) error {
+	var giveUp time.Time
+	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
+		err := call()
+		if err == nil || slices.ContainsFunc(lasting, func(target error) bool { return errors.Is(err, target) }) {
+			return err
+		}
+		if giveUp.IsZero() {
+			giveUp = time.Now().Add(journal.Patience)
+		}
+		if !time.Now().Before(giveUp) {
+			return err
+		}
+		select {
+		case <-time.After(pause - rand.N(pause/2)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// fetch is [persist] for a call that has a result.
+func fetch[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
+	err = persist(ctx, func() (err error) {
+		result, err = call()
+		return err
+	})
+	return result, err
+}
+
+// Append appends events, if there are any, riding out an outage of the store.
+func Append(ctx context.Context, lease journal.Lease, events []journal.Event) error {
+	if len(events) == 0 {
+		return nil
+	}
+	return persist(ctx, func() error { return lease.Append(ctx, events) })
+}
+
+// List is the store's, riding out an outage.
+func List(ctx context.Context, store journal.Store, filter journal.Filter) ([]journal.Summary, error) {
+	return fetch(ctx, func() ([]journal.Summary, error) { return store.List(ctx, filter) })
+}
+
+// Find returns the summary of a run, riding out an outage of the store.
+func Find(ctx context.Context, store journal.Store, run string) (*journal.Summary, error) {
+	found, err := List(ctx, store, journal.Filter{ID: run, Limit: 1})
+	switch {
+	case err != nil:
+		return nil, err
+	case run == "" || len(found) == 0:
+		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, run)
+	}
+	return &found[0], nil
+}
+
+// create stores a new run. Each try is seen to its end even if ctx ends, since only its answer says whether the run exists.
+func create(ctx context.Context, store journal.Store, run string, events []journal.Event) (journal.Lease, error) {
+	return fetch(ctx, func() (journal.Lease, error) { return store.Create(context.WithoutCancel(ctx), run, events) })
+}
+
+func readEvents(ctx context.Context, store journal.Store, run string, after int) ([]journal.Event, error) {
+	return fetch(ctx, func() ([]journal.Event, error) { return store.Events(ctx, run, after) })
+}
+
+func post(ctx context.Context, store journal.Store, run string, letter journal.Letter) error {
+	return persist(ctx, func() error { return store.Post(ctx, run, letter) })
+}

@@ -1,0 +1,34 @@
+package machine
+
+import "slices"
+
+// Calls of tools that run alone keep the order in which the model made them, even when an
+// earlier one waits for a decision. A later one is then held, and the task's other calls go on.
+
+// outOfTurn reports whether c runs alone, and would overtake an earlier call that does too.
+// A call that is only about to ask for approval overtakes nothing.
+func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
+	if tool == nil || !tool.Alone || tool.Approval && !c.approved {
+		return false
+	}
+	return slices.ContainsFunc(c.task.turn[:c.place], func(earlier *call) bool {
+		return earlier.state != settled && m.tool(earlier) != nil && m.tool(earlier).Alone
+	})
+}
+
+// hold sets c aside until another call of its task settles.
+func (m *Machine) hold(c *call) {
+	c.now.held = true
+	c.task.now.held = append(c.task.now.held, c)
+	m.reload(c)
+}
+
+// releaseHeld has t's held calls try again.
+func (m *Machine) releaseHeld(t *Task) {
+	for _, c := range t.now.held {
+		c.now.held = false
+		m.reload(c)
+		m.touchCall(c)
+	}
+	t.now.held = nil
+}

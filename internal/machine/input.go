@@ -1,0 +1,72 @@
+package machine
+
+import (
+	"bytes"
+	"maps"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// The labels in which the command keeps what a run was started with.
+const (
+	LabelFile  = "errand.file"
+	LabelRoot  = "errand.root"
+	LabelModel = "errand.model"
+)
+
+// InheritLabels returns the labels of a run that continues one with the earlier labels. Its own
+// win. Of errand's labels, only the command's file, root and model are passed on.
+func InheritLabels(earlier, own map[string]string) map[string]string {
+	labels := maps.Clone(own)
+	for key, value := range earlier {
+		_, set := own[key]
+		if !set && (!strings.HasPrefix(key, "errand.") || key == LabelFile || key == LabelRoot || key == LabelModel) {
+			put(&labels, key, value)
+		}
+	}
+	return labels
+}
+
+// An Input is what a caller asks to start a run with.
+type Input struct {
+	Agent     string
+	Labels    map[string]string // its own
+	Inherited map[string]string // those of the run that it continues
+	Continues string            // that run's id, if it is stored
+	History   []chat.Message    // if it continues none
+	Prompt    chat.Message
+}
+
+// Started reports whether a sound journal is that of a run which was started with this input.
+func (in *Input) Started(events []journal.Event) bool {
+	run := events[0].Run
+	var stored []chat.Message
+	for _, e := range events {
+		if e.Kind == journal.TaskStarted {
+			stored = e.Start.Messages
+			break
+		}
+	}
+	switch {
+	case run.Agent != in.Agent, run.Prompt != brief(in.Prompt.Text()):
+		return false
+	case !maps.Equal(run.Labels, in.Labels) && !maps.Equal(run.Labels, InheritLabels(in.Inherited, in.Labels)):
+		return false
+	case run.Earlier == nil:
+		return in.Continues == "" && sameMessages(stored, opening(in.History, in.Prompt))
+	case run.Earlier.Run != in.Continues:
+		return false
+	}
+	return len(in.Prompt.Parts) == 0 || len(stored) > 0 && sameMessages(stored[len(stored)-1:], opening(nil, in.Prompt))
+}
+
+// sameMessages compares messages as a journal would hold them.
+func sameMessages(a, b []chat.Message) bool {
+	encode := func(messages []chat.Message) []byte {
+		data, _ := journal.Encode([]journal.Event{{Start: &journal.TaskStart{Messages: messages}}}) // they have been repaired
+		return data
+	}
+	return bytes.Equal(encode(a), encode(b))
+}

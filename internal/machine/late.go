@@ -1,0 +1,100 @@
+package machine
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// LateLetter returns the letter that gives a tool's outcome to the run's next owner, for a
+// process that can no longer record it. It returns false if the tool did not finish.
+func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
+	late := &journal.LateResult{Task: s.Task(), Call: s.Call(), Attempt: s.Attempt}
+	late.Result = chat.Result{Outcome: chat.Failed, Text: valid(o.Text), Details: storable(o.Details)}
+	switch {
+	case s.Op != RunTool:
+		return journal.Letter{}, false
+	case o.Signal == OK || o.Signal == Skip:
+		late.Result.Outcome, late.Result.Files = chat.Success, o.Files
+	case s.stopped != 0 || o.TimedOut || o.Stage < InBody:
+		return journal.Letter{}, false
+	case o.Signal == Fail || o.Signal == Correct:
+		late.Retry = o.Signal == Correct
+	case o.Signal == Error:
+		late.Result.Text, late.Failure = o.Failure.Public, o.Failure
+	default:
+		return journal.Letter{}, false
+	}
+	late.Result.CallID, late.Result.Name = s.Call(), s.Tool.Name
+	return journal.Letter{ID: fmt.Sprintf("result %s/%s#%d", late.Task, late.Call, late.Attempt), Late: late}, true
+}
+
+// readLate takes in the result of a call that an earlier owner finished.
+func (m *Machine) readLate(letter string, late *journal.LateResult) {
+	t := m.tasks[late.Task]
+	c := m.calls[callKey{t, late.Call}]
+	e := journal.Event{Kind: journal.LetterRead, Letter: letter}
+	switch u := m.unknownOf(t, late.Call); {
+	case c != nil && c.state == running && c.now.step == nil && c.attempt == late.Attempt:
+		m.settleLate(c, late)
+		m.emit(nil, nil, e)
+	case u != nil && u.result == nil:
+		e.Call, e.Result = late.Call, &late.Result
+		m.emit(t, nil, e)
+		m.tellLate(t, e.Result)
+		m.supplyRepeat(u)
+	default: // it is on record after all, or was run again
+		m.emit(nil, nil, e)
+	}
+}
+
+// settleLate gives its result to a call that has not been found to be lost yet.
+func (m *Machine) settleLate(c *call, late *journal.LateResult) {
+	switch r := late.Result; {
+	case r.Outcome == chat.Success:
+		m.succeed(c, r.Text, r.Files)
+	case late.Failure != nil:
+		m.crash(c, at(c.task, late.Failure))
+	case late.Retry:
+		m.correct(c, withDetails(r.Text, r.Details), "", nil)
+	default:
+		m.failCall(c, r, journal.Effect{}, nil)
+	}
+}
+
+// tellLate tells t, or the nearest task above it that can still listen, how an interrupted call came out.
+func (m *Machine) tellLate(t *Task, r *chat.Result) {
+	for t != nil && (t.ending != nil || t.phase == ended) {
+		t = t.parent
+	}
+	if t == nil {
+		return
+	}
+	result := withDetails(r.Text, r.Details)
+	if len(result) > defaultResultBytes {
+		result = headAndTail(result, defaultResultBytes)
+	}
+	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result)})
+	m.touch(t)
+}
+
+// supplyRepeat answers a parked repeat of a call that turned out to have succeeded.
+func (m *Machine) supplyRepeat(u *unknownEffect) {
+	parked := m.pendingIn(func(c *call) bool { return c.repeats && m.repeatedBy(c) == u })
+	i := slices.IndexFunc(parked, func(p journal.Pending) bool { return p.Kind == journal.NeedsApproval })
+	if u.result != nil && i >= 0 {
+		m.decide([]journal.Decision{{ID: parked[i].ID, Verdict: journal.Supply, Text: u.result.Text, Files: u.result.Files}})
+	}
+}
+
+// lateResult folds the result of a call that had been interrupted with its effect unknown.
+func (s *State) lateResult(e *journal.Event, t *Task) {
+	u := s.unknownOf(t, e.Call)
+	if e.Result.Outcome == chat.Success {
+		u.result = e.Result
+	} else {
+		s.forgetUnknown(func(other *unknownEffect) bool { return other == u })
+	}
+}

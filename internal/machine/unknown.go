@@ -1,0 +1,97 @@
+package machine
+
+import (
+	"slices"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// An unknownEffect is a call that was interrupted in flight, and so may or may not have taken effect.
+type unknownEffect struct {
+	task *Task
+	call string
+	seq  int // when it was interrupted
+	// result is set once the call turns out to have succeeded. It answers a repeat that
+	// the model makes before it has been told so.
+	result *chat.Result
+}
+
+// Repeats says what becomes of a call that would repeat one whose effect is unknown.
+type Repeats string
+
+// The values of [Repeats]. Zero inherits, and at the root asks if there is anybody to ask.
+const (
+	AskRepeats  Repeats = "ask"
+	DenyRepeats Repeats = "deny"
+)
+
+// repeatedBy returns the unknown effect that c would repeat, or nil. The same call is a repeat
+// in the task that made it, in any above that, and in any that began later, as when the work is
+// delegated again. In a task that was already working beside it, it is that task's own call.
+func (s *State) repeatedBy(c *call) *unknownEffect {
+	if len(s.unknown) == 0 {
+		return nil
+	}
+	effects := s.unknown[c.identity()]
+	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
+	if i < 0 {
+		i = slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task.under(c.task) || c.task.began > u.seq })
+	}
+	if i < 0 {
+		return nil
+	}
+	return effects[i]
+}
+
+// unknownOf returns the unknown effect of one of t's calls, or nil.
+func (s *State) unknownOf(t *Task, call string) *unknownEffect {
+	for _, effects := range s.unknown {
+		for _, u := range effects {
+			if u.task == t && u.call == call {
+				return u
+			}
+		}
+	}
+	return nil
+}
+
+// forgetUnknown drops the unknown effects that have become known.
+func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
+	for identity, effects := range s.unknown {
+		s.unknown[identity] = slices.DeleteFunc(effects, known)
+		if len(s.unknown[identity]) == 0 {
+			delete(s.unknown, identity)
+		}
+	}
+}
+
+// interruptUnknown interrupts a call that may have taken effect, so that it is not repeated unasked.
+func (m *Machine) interruptUnknown(c *call, text string) {
+	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, journal.Effect{Unknown: c.identity()}, nil)
+}
+
+// isRepeat reports whether running c with the given tool could do something a second time.
+func (c *call) isRepeat(tool *Tool) bool { return c.repeats && tool != nil && !tool.Idempotent }
+
+// settleRepeat settles a repeat that nobody is to be asked about, and reports whether it did.
+func (m *Machine) settleRepeat(c *call, tool *Tool) bool {
+	if !c.isRepeat(tool) {
+		return false
+	}
+	switch earlier := m.repeatedBy(c); {
+	case earlier.result != nil:
+		m.succeed(c, earlier.result.Text, earlier.result.Files)
+	case !c.approved && !m.asksAboutRepeat(c):
+		m.settle(c, chat.Result{Outcome: chat.Denied, Text: textRepeatDenied}, journal.Effect{}, nil)
+	default:
+		return false
+	}
+	return true
+}
+
+func (m *Machine) asksAboutRepeat(c *call) bool {
+	setting := m.scope(c.task).repeats
+	attended := m.config.Durable || m.config.Approver
+	return c.unrestartableHost() == nil && (setting == AskRepeats || setting == "" && attended)
+}

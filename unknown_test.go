@@ -1,0 +1,152 @@
+package errand_test
+
+import (
+	"context"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+func slowPayment() *counted {
+	pay := sleeping("pay", time.Minute)
+	pay.Timeout = time.Second
+	return pay
+}
+
+func TestARepeatOfAnUnknownEffectIsDeniedWithNobodyToAsk(t *testing.T) {
+	for name, pay := range map[string]*counted{
+		"timeout":         slowPayment(),
+		"lost connection": returning("pay", "", &errand.Signal{Kind: errand.SignalInterrupted, Message: "lost"}),
+	} {
+		subtest(t, name, func(t *testing.T) {
+			res := completes(t, agent("a", thenDone(call("pay"), call("pay")), pay))
+			has(t, outcomes(t, res.Messages, "interrupted denied")[1].Text, "Check whether")
+			pay.ran(t, 1)
+		})
+	}
+}
+
+func TestARepeatOfAnUnknownEffectWaitsForAPerson(t *testing.T) {
+	for name, c := range map[string]struct {
+		decide func(id string) errand.Decision
+		want   string
+		runs   int
+	}{
+		"approve":       {errand.Approve, "interrupted interrupted", 2},
+		"deny":          {func(id string) errand.Decision { return errand.Deny(id, "") }, "interrupted denied", 1},
+		"it did happen": {func(id string) errand.Decision { return errand.Supply(id, "receipt", nil) }, "interrupted success", 1},
+	} {
+		subtest(t, name, func(t *testing.T) {
+			pay := slowPayment()
+			r := durable(agent("a", thenDone(call("pay"), call("pay")), pay))
+			p := suspended(t)(r.Run(t.Context(), begin)).Pending[0]
+			equal(t, p.Repeat, true)
+			outcomes(t, completed(t)(r.Resume(t.Context(), "r", c.decide(p.ID))).Messages, c.want)
+			pay.ran(t, c.runs)
+		})
+	}
+}
+
+func TestAnOrdinaryApprovalTakesNoResult(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		s := suspended(t)(run(t, agent("a", thenDone(call("pay")), gated("pay"))))
+		_, err := s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "receipt", nil))
+		is(t, err, errand.ErrRefused)
+	})
+}
+
+func TestTheSettingForRepeatsIsInherited(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		a := over(agent("a", thenDone(et.Delegate("b", "x"))), agent("b", thenDone(call("pay"), call("pay")), slowPayment()))
+		a.Permissions.Repeats = errand.DenyRepeats
+		outcomes(t, completed(t)(durable(a).Run(t.Context(), begin)).Tasks[0].Messages, "interrupted denied")
+		a.Permissions.Repeats = errand.AskRepeats
+		suspended(t)(run(t, a))
+	})
+}
+
+func TestWorkThatIsDelegatedAgainDoesNotRepeatWhatItsTimeoutCutShort(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := sleeping("pay", time.Minute)
+		payer := agent("payer", thenDone(call("pay")), pay)
+		payer.Timeout = time.Second
+		res := completes(t, over(agent("a", thenDone(et.Delegate("payer", "x"), et.Delegate("payer", "x"))), payer))
+		outcomes(t, res.Tasks[1].Messages, "denied")
+		pay.ran(t, 1)
+	})
+}
+
+func TestARawCallIsNotRepeatedEither(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := slowPayment()
+		twice := tool("twice", func(ctx context.Context, _ args) (string, error) {
+			_, _ = pay.Call(ctx, args{})
+			_, err := pay.Call(ctx, args{})
+			return "", err
+		})
+		outcomes(t, completed(t)(durable(agent("a", thenDone(call("twice")), twice)).Run(t.Context(), begin)).Messages, "denied")
+		pay.ran(t, 1)
+	})
+}
+
+func TestTransientOfNilIsSuccess(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", errand.Transient(nil))
+		outcomes(t, completes(t, agent("a", thenDone(call("pay")), pay)).Messages, "success")
+		pay.ran(t, 1)
+	})
+}
+
+func TestAToolsContextHasItsDeadline(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		slow := tool("slow", func(ctx context.Context, _ args) (string, error) {
+			deadline, _ := ctx.Deadline()
+			equal(t, time.Until(deadline), time.Second)
+			<-ctx.Done()
+			equal(t, ctx.Err(), context.DeadlineExceeded)
+			return "", ctx.Err()
+		}).idempotent()
+		slow.Timeout = time.Second
+		has(t, outcomes(t, completes(t, agent("a", thenDone(call("slow")), slow)).Messages, "failed")[0].Text, "timed out after 1s")
+	})
+}
+
+func TestIdempotencyKeysAreUniqueForGood(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		key := tool("key", func(ctx context.Context, _ args) (string, error) { return errand.CallFrom(ctx).IdempotencyKey(), nil })
+		key.Approval = true
+		r := durable(agent("a", thenDone(call("key")), key))
+		keyOf := func(r *errand.Runner, id string) string {
+			return results(completed(t)(r.Resume(t.Context(), "r", errand.Approve(id))).Messages)[0].Text
+		}
+		id := suspended(t)(r.Run(t.Context(), begin)).Pending[0].ID
+		elsewhere, withoutNonce := crashed(t, r), durable(r.Agent)
+		events := stored(must(r.Store.Events(t.Context(), "r", 0)))
+		events[0].Run.Nonce = ""
+		equal(t, must(withoutNonce.Store.Create(t.Context(), "r", events)).Release(), nil)
+		first := keyOf(r, id)
+		equal(t, keyOf(elsewhere, id), first)
+		equal(t, keyOf(withoutNonce, id), "r:root:call_0")
+
+		equal(t, r.Store.Delete(t.Context(), "r"), nil)
+		if again := keyOf(r, suspended(t)(r.Run(t.Context(), begin)).Pending[0].ID); again == first {
+			t.Errorf("two runs share the key %s", again)
+		}
+	})
+}
+
+func TestAReplyThatStoppedForAnUnknownReasonIsSentBack(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		unfinished := et.Give(chat.Reply{Stop: chat.Unfinished, Detail: "timeout"})
+		outcomes(t, completes(t, agent("a", thenDone(et.Together(call("pay"), unfinished)), pay)).Messages, "failed")
+		pay.ran(t, 0)
+		res, err := run(t, agent("a", et.Give(chat.Reply{Parts: []chat.Part{chat.TextPart("The total is 1")}, Stop: chat.Unfinished, Detail: "timeout"})))
+		has(t, err.Error(), "unknown reason: timeout")
+		equal(t, res.Status, journal.Failed)
+	})
+}
