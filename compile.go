@@ -184,9 +184,19 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 			c.releases = append(c.releases, release)
 		}
 	}
-	list, mistakes := listOf(tools)
-	for _, err := range mistakes {
-		c.mistake(path, "%w", err)
+	m.Tools, m.Specs = make([]machine.Tool, 0, len(tools)), make([]chat.ToolSpec, 0, len(tools))
+	names := make(map[string]bool, len(tools))
+	for i := range tools {
+		t := &tools[i]
+		switch err := t.check(); {
+		case err != nil:
+			c.mistake(path, "%w", err)
+		case names[t.Name]:
+			c.mistake(path, "it has two tools named %q", t.Name)
+		default:
+			names[t.Name] = true
+			m.Tools = append(m.Tools, t.settings())
+			m.Specs = append(m.Specs, chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.Text})
+		}
 	}
-	m.Tools, m.Specs = list.tools, list.specs
 }

@@ -5,10 +5,10 @@ import (
 	"encoding/json"
 	"fmt"
 	"reflect"
-	"sync/atomic"
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/schema"
 )
 
@@ -39,7 +39,6 @@ type Tool struct {
 	DisableAfter int
 
 	schema *schema.Schema
-	lists  *atomic.Pointer[toolList] // the last sound list that began with this tool
 	// decode returns the body, bound to its arguments. It is nil for a deferred tool.
 	decode func(args json.RawMessage) (body, error)
 }
@@ -81,7 +80,7 @@ func RawTool(name, description string, parameters json.RawMessage, run func(cont
 }
 
 func newTool[In, Out any](name, description string, s *schema.Schema, run func(context.Context, In) (Out, error)) Tool {
-	t := Tool{Name: name, Description: description, schema: s, lists: new(atomic.Pointer[toolList])}
+	t := Tool{Name: name, Description: description, schema: s}
 	if run != nil {
 		t.decode = func(args json.RawMessage) (body, error) {
 			b := &typedBody[In, Out]{f: run}
@@ -89,6 +88,28 @@ func newTool[In, Out any](name, description string, s *schema.Schema, run func(c
 		}
 	}
 	return t
+}
+
+func (t *Tool) check() error {
+	switch {
+	case t.schema == nil:
+		return fmt.Errorf("tool %q was not made with NewTool or RawTool", t.Name)
+	case !machine.ValidName(t.Name):
+		return fmt.Errorf("%q cannot be a tool's name: %s", t.Name, nameRule)
+	case t.schema.Err != nil:
+		return fmt.Errorf("tool %q has a bad schema: %w", t.Name, t.schema.Err)
+	case !t.schema.IsObject():
+		return fmt.Errorf(`tool %q has a bad schema: its type must be "object", as a struct's is`, t.Name)
+	}
+	return nil
+}
+
+func (t *Tool) settings() machine.Tool {
+	return machine.Tool{
+		Name: t.Name, Code: t, Timeout: t.Timeout, Expiry: t.Expiry,
+		Retries: t.Retries, DisableAfter: t.DisableAfter, FailWhenSpent: t.FailWhenSpent,
+		Idempotent: t.Idempotent, Alone: t.Alone, Approval: t.Approval, Deferred: t.decode == nil,
+	}
 }
 
 // Validator adapts a function of typed arguments for [Tool.Validate].

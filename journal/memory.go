@@ -18,7 +18,7 @@ type Memory struct {
 
 type memoryRun struct {
 	order   int
-	events  compactLog
+	events  []Event
 	summary Summary        // without its Pending
 	parked  map[string]int // the Seq of each CallParked, by Pending.ID
 	inbox   []Letter
@@ -85,7 +85,7 @@ func (m *Memory) Claim(_ context.Context, run string) (lease Lease, err error) {
 // Events implements [Store].
 func (m *Memory) Events(_ context.Context, run string, after int) (events []Event, err error) {
 	err = m.with(run, func(r *memoryRun) error {
-		events = r.events.after(after)
+		events = r.after(after)
 		return nil
 	})
 	return events, err
@@ -175,9 +175,9 @@ func (r *memoryRun) append(events []Event) {
 	if len(events) == 0 {
 		return
 	}
+	r.events = append(r.events, events...)
 	for i := range events {
 		e := &events[i]
-		r.events.add(e)
 		r.summary.Apply(e)
 		r.summary.Pending = nil
 		switch e.Kind {
@@ -195,17 +195,20 @@ func (r *memoryRun) append(events []Event) {
 	r.wake()
 }
 
+// after returns the events whose Seq is greater than seq. Later appends do not touch them.
+func (r *memoryRun) after(seq int) []Event {
+	return slices.Clip(r.events[min(max(seq, 0), len(r.events)):])
+}
+
 func (r *memoryRun) endsWith(events []Event) bool {
-	return len(events) > 0 && events[len(events)-1].Seq == r.summary.Seq && SameEvents(r.events.after(events[0].Seq-1), events)
+	return len(events) > 0 && events[len(events)-1].Seq == r.summary.Seq && SameEvents(r.after(events[0].Seq-1), events)
 }
 
 func (r *memoryRun) summarize() Summary {
 	s := r.summary
 	s.Live = r.owner != nil
 	for _, seq := range slices.Sorted(maps.Values(r.parked)) {
-		var e Event
-		r.events.read(seq, &e)
-		s.Pending = append(s.Pending, *e.Pending)
+		s.Pending = append(s.Pending, *r.events[seq-1].Pending)
 	}
 	return s
 }

@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/errand-go/errand/internal/cli"
+	"github.com/errand-go/errand/cmd/errand/internal/cli"
 )
 
 func main() { os.Exit(cli.Main(os.Args[1:])) }

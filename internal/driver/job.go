@@ -125,7 +125,6 @@ func (s *Session) work() {
 	if job == nil {
 		return
 	}
-	growStack(0)
 	defer func() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
@@ -144,13 +143,4 @@ func (s *Session) work() {
 func (s *Session) finish(job *Job, o *machine.Outcome, worker bool) *Job {
 	job.Cancel()
 	return s.submit(&input{step: job.Step, outcome: *o}, worker)
-}
-
-// growStack has a new goroutine's stack grown once, while it is empty and cheap to copy,
-// rather than twice over from deep inside its first step.
-//
-//go:noinline
-func growStack(i int) byte {
-	var frame [5 << 10]byte
-	return frame[i]
 }

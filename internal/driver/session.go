@@ -291,7 +291,6 @@ func (s *Session) act(out *machine.Output, batch []input) {
 	for _, step := range out.Start {
 		s.addJob(step)
 	}
-	out.Recycle()
 	for _, step := range out.Stop {
 		if step.Handle != nil {
 			step.Handle.Cancel()

@@ -50,16 +50,6 @@ type Machine struct {
 	dirtyCalls []*call
 	dirtyTasks []*Task
 	changed    []*Task
-
-	replies  slab[chat.Reply]
-	pendings slab[journal.Pending]
-
-	// The first arrays of those lists, which a small run never outgrows.
-	small struct {
-		steps, start   [4]*Step
-		calls          [4]*call
-		tasks, changed [2]*Task
-	}
 }
 
 // taskNow is what the machine knows of a task beyond its events. A restart loses it.
@@ -97,8 +87,6 @@ func New(state *State, config Config) *Machine {
 	if config.Agent != nil {
 		m.budget = config.Agent.Budget.withDefaults()
 	}
-	m.steps, m.out.Start = m.small.steps[:0], m.small.start[:0]
-	m.dirtyCalls, m.dirtyTasks, m.changed = m.small.calls[:0], m.small.tasks[:0], m.small.changed[:0]
 	return m
 }
 
@@ -134,7 +122,7 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.finish()
 	}
 	out := m.out
-	m.out = Output{Start: out.Start[:0]}
+	m.out = Output{}
 	if out.Over = m.over; !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
 	}
@@ -194,7 +182,8 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	if c != nil {
 		e.Call = c.ID
 	}
-	m.apply(m.out.add(&e), t, c)
+	m.out.Events = append(m.out.Events, e)
+	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
 }
 
 func (m *Machine) touch(t *Task) {

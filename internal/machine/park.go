@@ -42,10 +42,10 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 		m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
 		return
 	}
-	p := m.pendings.keep(journal.Pending{
+	p := &journal.Pending{
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
 		Tool: c.Name, Metadata: o.Details, Note: note,
-	})
+	}
 	if p.Args = c.Args; !bytes.Equal(o.Args, c.Args) {
 		p.Args, _ = object(o.Args)
 	}

@@ -132,7 +132,7 @@ func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
-	reply := m.replies.keep(tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
+	reply := new(tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
 	reply.Usage = s.Scope.prices.priced(reply.Usage)
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
 	fault, advice := judge(t, reply, o)

@@ -6,13 +6,8 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"net/url"
 	"strings"
 	"time"
-
-	sdk "github.com/anthropics/anthropic-sdk-go/v2"
-	"github.com/anthropics/anthropic-sdk-go/v2/config"
-	"github.com/anthropics/anthropic-sdk-go/v2/option"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/internal/wire"
@@ -26,7 +21,7 @@ type Config struct {
 	// BaseURL defaults to $ANTHROPIC_BASE_URL, then to Anthropic's. If it names another
 	// host, no credential is read from the environment.
 	BaseURL string
-	// APIKey defaults to $ANTHROPIC_API_KEY. Without one, the SDK tries $ANTHROPIC_AUTH_TOKEN,
+	// APIKey defaults to $ANTHROPIC_API_KEY. Without one, the model tries $ANTHROPIC_AUTH_TOKEN,
 	// a profile and workload identity. Only Anthropic's own host must have a credential.
 	APIKey string
 	// Header is added to every request, to turn on a beta for example.
@@ -40,81 +35,76 @@ type Config struct {
 
 const (
 	provider = "anthropic"
-	// version is older than the SDK's, which refuses sampling settings.
+	// version is not the newest, which refuses sampling settings.
 	version = "2023-06-01"
 	ownHost = "api.anthropic.com"
 )
 
 // Model returns the named model.
 func (c Config) Model(name string) chat.Model {
-	useChain := false
+	a := &api{header: http.Header{"Anthropic-Version": {version}}, model: name, claude: wire.ClaudeVersion(name)}
+	var setup error
 	if c.BaseURL == "" || wire.Within(c.BaseURL, ownHost) {
 		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("ANTHROPIC_BASE_URL"), "https://"+ownHost)
 		c.APIKey = cmp.Or(c.APIKey, wire.Env("ANTHROPIC_API_KEY"))
-		useChain = c.APIKey == "" && hasOtherCredential()
-	}
-	client := option.WithHTTPClient(&doer{wire.Client(c.HTTPClient)})
-	var opts []option.RequestOption
-	if !useChain {
-		opts = append(opts, option.WithoutEnvironmentDefaults())
-	} else if wire.Env("ANTHROPIC_FEDERATION_RULE_ID") != "" && wire.Env("ANTHROPIC_PROFILE") == "" {
-		// Workload identity fetches its tokens with the client that is set just before it.
-		opts = append(opts, option.WithoutEnvironmentDefaults())
-		for _, o := range sdk.DefaultClientOptions() {
-			opts = append(opts, client, o)
+		if c.APIKey == "" {
+			setup = a.findCredential(c)
 		}
 	}
-	opts = append(opts, client, option.WithBaseURL(c.BaseURL), option.WithMaxRetries(0), option.WithHeader("anthropic-version", version))
-	if c.APIKey != "" { // the SDK sends a bearer token, but some gateways know only the older header
-		opts = append(opts, option.WithAPIKey(c.APIKey), option.WithHeader("X-Api-Key", c.APIKey), option.WithHeader("Authorization", "Bearer "+c.APIKey))
+	if c.APIKey != "" { // Anthropic takes a bearer token, but some gateways know only the older header
+		a.header.Set("Authorization", "Bearer "+c.APIKey)
+		a.header.Set("X-Api-Key", c.APIKey)
 	}
 	for key, values := range c.Header {
-		opts = append(opts, option.WithHeader(key, strings.Join(values, ",")))
+		a.header.Set(key, strings.Join(values, ","))
 	}
-	o := wire.Options{Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout}
-	if c.APIKey == "" && !useChain && wire.Within(c.BaseURL, ownHost) {
-		o.Check = func() error { return errors.New("no API key: set ANTHROPIC_API_KEY") }
-	}
-	return wire.New(&api{client: new(sdk.NewClient(opts...)), model: name, claude: wire.ClaudeVersion(name)}, o)
-}
-
-func hasOtherCredential() bool {
-	if wire.Env("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_FEDERATION_RULE_ID") != "" {
-		return true
-	}
-	_, err := config.LoadConfig()
-	return err == nil
+	a.url = wire.JoinURL(c.BaseURL, "v1/messages")
+	return wire.New(a, wire.Options{
+		Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey,
+		HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout, Check: func() error { return setup },
+	})
 }
 
 type api struct {
-	client *sdk.Client
+	url    string
+	header http.Header
+	login  *login // nil with a fixed credential
 	model  string
 	claude wire.Claude
 }
 
-type exchangeKey struct{}
-
-func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
-	var res *http.Response
-	err := a.client.Post(context.WithValue(ctx, exchangeKey{}, x), "v1/messages", nil, &res)
-	if _, network := errors.AsType[*url.Error](err); err != nil && !network && ctx.Err() == nil {
-		return &chat.Error{Kind: chat.Setup, Err: err} // the SDK could not get a credential
+// findCredential looks in the environment for a credential other than a key.
+func (a *api) findCredential(c Config) error {
+	if token := wire.Env("ANTHROPIC_AUTH_TOKEN"); token != "" {
+		a.header.Set("Authorization", "Bearer "+token)
+		return nil
+	}
+	profile, err := findProfile()
+	switch {
+	case profile != nil:
+		a.login = newLogin(profile, c.BaseURL, wire.Client(c.HTTPClient))
+	case err == nil && wire.Within(c.BaseURL, ownHost):
+		return errors.New("no API key: set ANTHROPIC_API_KEY")
 	}
 	return err
 }
 
-// A doer finds the exchange in the context, because the SDK caches tokens for each HTTP client.
-type doer struct{ tokens *http.Client }
-
-func (d *doer) Do(req *http.Request) (*http.Response, error) {
-	if x, ok := req.Context().Value(exchangeKey{}).(*wire.Exchange); ok && strings.HasSuffix(req.URL.Path, "/v1/messages") {
-		return x.Do(req)
+func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
+	if a.login == nil || a.header.Get("Authorization")+a.header.Get("X-Api-Key") != "" {
+		_, err := x.Post(a.url, a.header)
+		return err
 	}
-	res, err := d.tokens.Do(req)
-	if err == nil && (res.StatusCode == http.StatusRequestTimeout || res.StatusCode == http.StatusTooManyRequests || res.StatusCode >= http.StatusInternalServerError) {
-		// The SDK's error for an outage cannot be told from that for a rejected credential.
-		res.Body.Close()
-		return nil, &url.Error{Op: req.Method, URL: req.URL.Redacted(), Err: errors.New(res.Status)}
+	rejected := ""
+	for {
+		header := a.header.Clone()
+		token, err := a.login.authorize(ctx, header, rejected)
+		if err != nil {
+			return err
+		}
+		res, err := x.Post(a.url, header)
+		if err != nil || res.StatusCode != http.StatusUnauthorized || rejected != "" {
+			return err
+		}
+		rejected = token // it may have been revoked, so a new one gets one try
 	}
-	return res, err
 }

@@ -6,14 +6,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"maps"
 	"net/http"
 	"strings"
-	"sync"
 	"time"
-
-	sdk "github.com/openai/openai-go/v3"
-	"github.com/openai/openai-go/v3/option"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/internal/wire"
@@ -58,7 +53,8 @@ func (c Config) Chat(model string) chat.Model {
 
 // A server is an endpoint of either API.
 type server struct {
-	request  func() (*http.Request, error) // addressed and authenticated, with no body
+	url      string
+	header   http.Header
 	model    string
 	official bool   // it is OpenAI's own, or Azure's
 	identity string // marks reasoning, which only the server that made it can read
@@ -67,20 +63,22 @@ type server struct {
 const ownHost = "api.openai.com"
 
 func (c Config) server(provider, path, model string) (server, wire.Options) {
-	opts := []option.RequestOption{option.WithMaxRetries(0)}
+	header := http.Header{}
 	if c.BaseURL == "" || wire.Within(c.BaseURL, ownHost) {
 		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("OPENAI_BASE_URL"), "https://api.openai.com/v1")
 		c.APIKey = cmp.Or(c.APIKey, wire.Env("OPENAI_API_KEY"))
 		if org := wire.Env("OPENAI_ORG_ID"); org != "" {
-			opts = append(opts, option.WithOrganization(org))
+			header.Set("OpenAI-Organization", org)
 		}
 		if project := wire.Env("OPENAI_PROJECT_ID"); project != "" {
-			opts = append(opts, option.WithProject(project))
+			header.Set("OpenAI-Project", project)
 		}
 	}
-	opts = append(opts, option.WithBaseURL(c.BaseURL), option.WithAPIKey(c.APIKey))
+	if c.APIKey != "" {
+		header.Set("Authorization", "Bearer "+c.APIKey)
+	}
 	for name, values := range c.Header {
-		opts = append(opts, option.WithHeader(name, strings.Join(values, ", ")))
+		header.Set(name, strings.Join(values, ", "))
 	}
 
 	o := wire.Options{
@@ -91,7 +89,8 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 		o.Check = func() error { return errors.New("no API key: set OPENAI_API_KEY") }
 	}
 	return server{
-		request:  sync.OnceValues(func() (*http.Request, error) { return prepare(path, opts) }),
+		url:      wire.JoinURL(c.BaseURL, path),
+		header:   header,
 		model:    model,
 		official: wire.Within(c.BaseURL, ownHost) || wire.Within(c.BaseURL, "openai.azure.com"),
 		identity: o.Provider + "@" + wire.Host(c.BaseURL) + "/" + path,
@@ -99,26 +98,8 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 }
 
 func (s *server) Send(_ context.Context, x *wire.Exchange) error {
-	req, err := s.request()
-	if err != nil {
-		return &chat.Error{Kind: chat.Setup, Err: err}
-	}
-	_, err = x.Do(req)
+	_, err := x.Post(s.url, s.header)
 	return err
-}
-
-// prepare has the SDK build a request, and keeps it instead of sending it. With a fixed key
-// it is the same each time, and building it again would cost more than the adapter's own work.
-func prepare(path string, opts []option.RequestOption) (prepared *http.Request, err error) {
-	keep := option.WithMiddleware(func(req *http.Request, _ option.MiddlewareNext) (*http.Response, error) {
-		prepared = req
-		req.Header.Set("Content-Type", wire.JSON)
-		maps.DeleteFunc(req.Header, func(name string, _ []string) bool { return strings.HasPrefix(name, "X-Stainless-") }) // telemetry
-		return &http.Response{StatusCode: http.StatusNoContent, Body: http.NoBody}, nil
-	})
-	client := sdk.Client{Options: opts} // NewClient would read the environment
-	err = client.Post(context.Background(), path, nil, nil, keep)
-	return prepared, err
 }
 
 // isReasoner reports whether the model is one of OpenAI's that reason.

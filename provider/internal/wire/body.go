@@ -34,7 +34,6 @@ func AppendTurn[E any](dst []Turn, role chat.Role, elements []E) ([]Turn, error)
 type Body struct {
 	pieces [][]byte
 	size   int
-	joined *bytes.Buffer // from joinedBodies
 }
 
 // wholeBody is the size up to which a body is joined, which lets net/http send it in one write.
@@ -57,25 +56,6 @@ func (b *Body) Element(data []byte) {
 
 // Close ends the innermost open array and the object that holds it.
 func (b *Body) Close() { b.add(closing) }
-
-var joinedBodies = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-
-func (b *Body) join() {
-	b.joined = joinedBodies.Get().(*bytes.Buffer)
-	b.joined.Reset()
-	b.joined.Grow(b.size)
-	for _, piece := range b.pieces {
-		b.joined.Write(piece)
-	}
-	b.pieces = append(b.pieces[:0], b.joined.Bytes())
-}
-
-// recycle gives the body's memory to a later request. None of its readers may be used again.
-func (b *Body) recycle() {
-	if b.joined != nil {
-		joinedBodies.Put(b.joined)
-	}
-}
 
 // Reader returns a new reader of the whole body.
 func (b *Body) Reader() io.Reader {
@@ -134,7 +114,7 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	m.api.History(b, req, c.turns)
 	b.Close()
 	if b.size <= wholeBody {
-		b.join()
+		b.pieces = [][]byte{bytes.Join(b.pieces, nil)}
 	}
 	req.Memo.Keep(m, c)
 	return nil

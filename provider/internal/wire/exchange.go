@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/http/httptrace"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -51,12 +50,6 @@ type Exchange struct {
 	refusal *Failure // set if the status is not one of success
 	read    int
 
-	// A transport can go on reading Body after the response, so it is reused only if trace has
-	// seen it written. A dialer's own requests show there too, and then nothing is certain.
-	trace    httptrace.ClientTrace
-	unsent   atomic.Int32 // readers of Body
-	requests atomic.Int32 // that have sought a connection
-
 	ctx     context.Context
 	stall   time.Duration
 	timer   *time.Timer
@@ -71,35 +64,30 @@ func (x *Exchange) watch(ctx context.Context) context.Context {
 		x.stalled.Store(true)
 		x.cancel()
 	})
-	if x.ctx = ctx; x.standard() {
-		x.trace.GetConn, x.trace.WroteRequest = func(string) { x.requests.Add(1) }, x.wrote
-		x.ctx = httptrace.WithClientTrace(ctx, &x.trace)
-	}
+	x.ctx = ctx
 	return ctx
-}
-
-// standard reports whether the transport is net/http's. One that wraps it may change the header, or keep the body.
-func (x *Exchange) standard() bool {
-	_, ok := x.client.Transport.(*http.Transport)
-	return ok
 }
 
 // JSON is the type of every request's body.
 const JSON = "application/json"
 
-// Do sends a copy of req with the exchange's body and context.
+// Post sends the exchange's body with a copy of header.
+func (x *Exchange) Post(url string, header http.Header) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(x.ctx, http.MethodPost, url, nil)
+	if err != nil {
+		return nil, &chat.Error{Kind: chat.Setup, Err: err}
+	}
+	req.Header = header.Clone()
+	return x.Do(req)
+}
+
+// Do sends req, which it changes, with the exchange's body. req must have the context that Send was given.
 func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
-	if req = req.WithContext(x.ctx); !x.standard() || x.client.Jar != nil || req.Header.Get("Content-Type") != JSON {
-		req.Header = req.Header.Clone()
-		req.Header.Set("Content-Type", JSON)
-	}
+	req.Header.Set("Content-Type", JSON)
 	req.ContentLength = int64(x.Body.size)
-	req.GetBody = func() (io.ReadCloser, error) {
-		x.unsent.Add(1)
-		return io.NopCloser(x.Body.Reader()), nil
-	}
+	req.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(x.Body.Reader()), nil }
 	req.Body, _ = req.GetBody()
-	x.refusal = nil // an SDK may try again with a fresh token
+	x.refusal = nil // an adapter may try again with a fresh token
 	res, err := x.client.Do(req)
 	if err != nil {
 		return nil, err
@@ -113,12 +101,6 @@ func (x *Exchange) Do(req *http.Request) (*http.Response, error) {
 		x.refusal.status, x.refusal.header = res.StatusCode, res.Header
 	}
 	return res, nil
-}
-
-func (x *Exchange) wrote(info httptrace.WroteRequestInfo) {
-	if info.Err == nil {
-		x.unsent.Add(-1)
-	}
 }
 
 // Read reads the response. Only time spent waiting for the server counts towards a stall.
@@ -146,9 +128,6 @@ func (x *Exchange) close() {
 		x.res.Body.Close()
 	}
 	x.cancel()
-	if x.unsent.Load() == 0 && x.requests.Load() <= 1 {
-		x.Body.recycle()
-	}
 }
 
 // explain turns whatever ended the exchange into a model's error.

@@ -109,6 +109,12 @@ func Host(rawURL string) string {
 	return strings.ToLower(u.Hostname())
 }
 
+// JoinURL adds a path to a base URL, and keeps its query. [New] reports a base that is not valid.
+func JoinURL(base, path string) string {
+	joined, _ := url.JoinPath(base, path)
+	return joined
+}
+
 // Within reports whether a URL's host is domain or lies under it.
 func Within(rawURL, domain string) bool { return strings.HasSuffix("."+Host(rawURL), "."+domain) }
 

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
-	"github.com/errand-go/errand/internal/demo"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/demo"
 )
 
 func demoCommand() *cobra.Command {

@@ -8,7 +8,7 @@ import (
 	"sync/atomic"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 )
 

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/demo"
+	"github.com/errand-go/errand/cmd/errand/internal/demo"
 	"github.com/errand-go/errand/journal"
 )
 

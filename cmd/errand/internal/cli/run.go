@@ -13,7 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 )
 

@@ -11,7 +11,7 @@ import (
 
 func TestIntegrationPageInChromium(t *testing.T) {
 	if os.Getenv("ERRAND_TEST_CHROMIUM") == "" {
-		t.Fatal("ERRAND_TEST_CHROMIUM is not set: run .ci/integration browser ./internal/web")
+		t.Fatal("ERRAND_TEST_CHROMIUM is not set: run .ci/integration browser ./cmd/errand/internal/web")
 	}
 	server := httptest.NewServer(newServer(t, newStore(t)))
 	defer server.Close()

@@ -11,7 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 )
 
 // version is set by the linker for a release.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 )
 

@@ -14,9 +14,9 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/cli/view"
-	"github.com/errand-go/errand/internal/demo"
-	"github.com/errand-go/errand/internal/web"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/cmd/errand/internal/demo"
+	"github.com/errand-go/errand/cmd/errand/internal/web"
 	"github.com/errand-go/errand/journal"
 )
 

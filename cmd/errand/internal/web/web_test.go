@@ -16,9 +16,9 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/cmd/errand/internal/web"
 	et "github.com/errand-go/errand/errandtest"
 	"github.com/errand-go/errand/internal/journaltest"
-	"github.com/errand-go/errand/internal/web"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/sqlite"
 )

@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand-go/errand/cmd/errand/internal/web"
 	"github.com/errand-go/errand/internal/httpbody"
-	"github.com/errand-go/errand/internal/web"
 )
 
 type serveOptions struct {
