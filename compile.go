@@ -65,6 +65,7 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	}
 	h := &a.Hooks
 	m := &machine.Agent{
+		Model: modelName(a.Model), Instructions: a.Instructions, Settings: a.Settings,
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
 		Retry:   machine.Retry{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay, MaxRetryAfter: a.Backoff.MaxRetryAfter},
 		Repeats: machine.Repeats(a.Permissions.Repeats),
@@ -86,6 +87,8 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	}
 	if s := a.Output.schema; s != nil && s.Err != nil {
 		c.mistake(path, "its output has a bad schema: %w", s.Err)
+	} else if s != nil {
+		m.Output = s.Text
 	}
 	for name := range a.ToolDescriptions {
 		if !machine.IsBuiltin(name) {
@@ -104,6 +107,13 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	}
 	c.reserved(m, nil, path)
 	return m
+}
+
+func modelName(model chat.Model) string {
+	if named, ok := model.(fmt.Stringer); ok {
+		return named.String()
+	}
+	return ""
 }
 
 func (c *compiler) model(model chat.Model, path string) {
@@ -130,7 +140,9 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced boo
 		made := &Agent{Name: "general-purpose", Description: "Does any task that no other subagent fits.", Tools: im.Tools, Limits: im.Limits}
 		template := Subagent{Agent: made, MaxQuestions: im.MaxQuestions}
 		m.Improvise = &machine.Improvise{Template: c.subagent(&template, path, priced), Models: slices.Sorted(maps.Keys(im.Models)), Max: im.Max}
+		m.Improvise.ModelNames = map[string]string{}
 		for _, name := range m.Improvise.Models {
+			m.Improvise.ModelNames[name] = modelName(im.Models[name])
 			if c.model(im.Models[name], path); im.Models[name] == nil {
 				c.mistake(path, "model %q for its made subagents is nil", name)
 			}

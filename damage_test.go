@@ -132,8 +132,11 @@ func (d *damaged) Append(_ context.Context, events []errand.Event) error {
 func (d *damaged) Claim(context.Context, string) (journal.Lease, error) { return d, nil }
 func (d *damaged) Letters(context.Context) ([]journal.Letter, error)    { return nil, nil }
 func (d *damaged) Watch(func())                                         {}
-func (d *damaged) List(context.Context, journal.Filter) ([]journal.Summary, error) {
-	return []journal.Summary{{Run: "r"}}, nil
+func (d *damaged) Get(context.Context, string) (journal.Summary, error) {
+	return journal.Summary{Run: "r"}, nil
+}
+func (d *damaged) History(context.Context, string) ([][]errand.Event, error) {
+	return nil, journal.ErrNotFound
 }
 func (d *damaged) Release() error { return nil }
 

@@ -81,6 +81,9 @@ func storeError(err error) error {
 	if f, ok := errors.AsType[*Failure](err); ok && f.Kind == journal.StoreFailure {
 		return err
 	}
+	if _, mistake := errors.AsType[*ConfigError](err); mistake {
+		return err
+	}
 	for _, answer := range []error{ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded} {
 		if err == nil || errors.Is(err, answer) {
 			return err

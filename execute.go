@@ -6,7 +6,7 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 	"sync/atomic"
 
 	"github.com/errand-go/errand/chat"
@@ -23,6 +23,9 @@ type execution struct {
 	inModel atomic.Bool
 	args    json.RawMessage // of a call, as the hooks so far have left them
 	hooks   []*Hooks        // outermost first
+
+	mu    sync.Mutex
+	notes map[string]string
 }
 
 type executionKey struct{}
@@ -135,24 +138,19 @@ func model(s *machine.Scope) (model chat.Model, transient func(error) bool) {
 }
 
 func (x *execution) newRequest() *chat.Request {
-	job, a := x.job, agentOf(x.job.Scope)
-	req := &chat.Request{Instructions: a.Instructions, Messages: job.Messages, Tools: job.Tools(), Settings: a.Settings, OnDelta: job.OnDelta, Memo: job.Memo}
-	if job.Scope.Made != nil {
-		req.Instructions = job.Scope.Made.Instructions
+	job, setup := x.job, x.job.Setup.Setup
+	return &chat.Request{
+		Instructions: setup.Instructions, Messages: job.Messages, Tools: setup.Tools, Output: setup.Output,
+		Settings: agentOf(job.Scope).Settings, OnDelta: job.OnDelta, Memo: job.Memo,
 	}
-	if job.Text != "" {
-		req.Instructions = strings.TrimLeft(req.Instructions+"\n\n"+job.Text, "\n")
-	}
-	if a.Output.schema != nil {
-		req.Output = a.Output.schema.Text
-	}
-	return req
 }
 
 // request asks the model, between its hooks, and checks an answer against the agent's output type.
 func (x *execution) request(o *machine.Outcome) {
 	req := x.newRequest()
 	var reply *chat.Reply
+	var change *machine.Change
+	defer func() { o.Change = change }()
 	for _, h := range x.hooks {
 		if h.BeforeModel != nil && reply == nil {
 			req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
@@ -161,6 +159,9 @@ func (x *execution) request(o *machine.Outcome) {
 				return
 			}
 		}
+	}
+	if slices.ContainsFunc(x.hooks, func(h *Hooks) bool { return h.BeforeModel != nil }) {
+		change = x.job.Change(req)
 	}
 	if reply == nil {
 		model, transient := model(x.job.Scope)

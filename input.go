@@ -1,7 +1,6 @@
 package errand
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
@@ -11,7 +10,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -23,8 +21,13 @@ type Input struct {
 	Files  []chat.File
 	// History comes before the prompt. Calls in it that have no result are given one, as interrupted.
 	History []chat.Message
+	// Conversation makes the run the next turn of the conversation with this id, or else its first.
+	// It needs a Store. The turn takes over as with Continue, but cannot change a label.
+	// If another turn is at work, the error wraps [ErrRefused].
+	Conversation string
 	// Continue takes the history, the tasks and the labels of an earlier run, in place of History.
 	// If that run could still be resumed, this ends it and denies its parked calls.
+	// If it is not the latest turn of its conversation, this one begins a new conversation, a branch.
 	Continue *Result
 	// ID defaults to a random one. Starting an id again with the same input gives a handle on
 	// that run. With another agent, input or labels, the error wraps [ErrConflict].
@@ -44,9 +47,9 @@ func (in *Input) inherited() map[string]string {
 }
 
 // labelsWithin returns the labels of an agent that is run from a step of another run. It can add to that run's, but not change them.
-func (in *Input) labelsWithin(outer map[string]string) (map[string]string, error) {
+func labelsWithin(own, outer map[string]string) (map[string]string, error) {
 	labels := map[string]string{}
-	maps.Copy(labels, in.Labels)
+	maps.Copy(labels, own)
 	for key, value := range outer {
 		if own, set := labels[key]; set && own != value {
 			return nil, &ConfigError{fmt.Errorf("an agent that is run inside another run cannot change its label %q", key)}
@@ -58,16 +61,37 @@ func (in *Input) labelsWithin(outer map[string]string) (map[string]string, error
 
 // identity returns what a stored run must have been started with, to be the run that in asks for.
 func (in *Input) identity(agent string) *machine.Input {
-	id := &machine.Input{Agent: agent, Labels: in.Labels, Inherited: in.inherited(), History: in.History, Prompt: in.message()}
-	if in.Continue != nil {
-		id.History = in.Continue.Messages
+	id := &machine.Input{
+		Agent: agent, Labels: in.Labels, Inherited: in.inherited(),
+		Conversation: in.Conversation, History: in.ownHistory(), Prompt: in.message(),
 	}
-	for res := in.Continue; res != nil; res = res.earlier {
-		if res.store != nil {
-			id.Continues = res.Run
-		}
+	if earlier := in.continued(); earlier != nil {
+		id.Continues = earlier.Run
 	}
 	return id
+}
+
+// continued returns the run that Continue leads to, past any that did not start, or nil.
+func (in *Input) continued() *Result {
+	res := in.Continue
+	for res != nil && res.store == nil {
+		res = res.earlier
+	}
+	return res
+}
+
+// ownHistory returns the messages before the prompt that belong to no run that it continues.
+func (in *Input) ownHistory() (history []chat.Message) {
+	switch {
+	case in.Continue == nil:
+		return in.History
+	case in.continued() == nil:
+		return in.Continue.Messages
+	}
+	for res := in.Continue; res.store == nil; res = res.earlier {
+		history = slices.Concat(res.prompt, history)
+	}
+	return history
 }
 
 // failed returns the result of a run that did not start.
@@ -88,9 +112,13 @@ func (in *Input) check() error {
 	switch {
 	case strings.TrimSpace(in.Prompt) == "" && len(in.Files)+len(in.History) == 0 && in.Continue == nil:
 		return errors.New("there is no prompt and no history")
+	case in.Continue != nil && in.Conversation != "":
+		return errors.New("a run is a turn of a Conversation or continues a given run, not both")
+	case !validID(in.Conversation):
+		return fmt.Errorf("%.200q cannot be a conversation's id, which is up to 200 bytes of printable text", in.Conversation)
 	case in.Continue != nil && len(in.History) > 0:
 		return errors.New("a run takes a History or continues another, not both")
-	case len(in.ID) > 200 || strings.ContainsFunc(in.ID, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar }):
+	case !validID(in.ID):
 		return fmt.Errorf("%.200q cannot be a run's id, which is up to 200 bytes of printable text", in.ID)
 	}
 	for key, value := range in.Labels {
@@ -101,23 +129,6 @@ func (in *Input) check() error {
 	return nil
 }
 
-// supersede ends the result's run if it could be resumed, and returns what the next run takes over.
-func (res *Result) supersede(ctx context.Context) ([]chat.Message, *journal.Earlier, error) {
-	if res.earlier != nil {
-		history, earlier, err := res.earlier.supersede(ctx)
-		return slices.Concat(history, res.prompt), earlier, err
-	}
-	if res.store == nil {
-		return res.Messages, nil, nil
-	}
-	state, _, err := driver.Load(ctx, res.store, res.Run)
-	if err == nil && state.Resumable() {
-		if err = driver.Send(ctx, res.store, res.Run, journal.Order{Supersede: true}); err == nil {
-			state, _, err = driver.Load(ctx, res.store, res.Run)
-		}
-	}
-	if err != nil {
-		return nil, nil, storeError(err)
-	}
-	return state.Root.Messages, state.Earlier(), nil
+func validID(id string) bool {
+	return len(id) <= 200 && !strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })
 }

@@ -246,3 +246,42 @@ func TestTimeSpentQueuedDoesNotCount(t *testing.T) {
 		equal(t, res.Tasks[2].Started.Sub(res.Tasks[2].Created), 100*time.Second)
 	})
 }
+
+func TestResumingSendsNoRequestPastABudgetThatAHookMet(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		model := thenDone()
+		a := agent("a", model)
+		a.Budget.Requests = 1
+		a.Hooks.AfterModel = func(ctx context.Context, _ *chat.Reply) error {
+			_, err := agent("judge", et.Say("fine")).Run(ctx, "check")
+			return err
+		}
+		r := durable(a)
+		_, err := r.Run(t.Context(), begin)
+		for range 3 {
+			equal(t, as[*errand.Failure](t, err).Kind, journal.LimitFailure)
+			_, err = r.Resume(t.Context(), "r")
+		}
+		equal(t, len(model.Requests()), 1)
+		a.Budget.Requests = 3
+		equal(t, completed(t)(r.Resume(t.Context(), "r")).Usage.Requests, 3)
+	})
+}
+
+func TestAnAgentInAnIdempotentToolGoesOnOnceItsLimitIsRaised(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		inner := agent("inner", thenDone(call("pay")), pay)
+		inner.Limits.Requests = 1
+		outer := tool("outer", func(ctx context.Context, _ args) (string, error) {
+			res, err := inner.Run(ctx, "pay")
+			return res.Output, err
+		}).idempotent()
+		r := durable(agent("a", thenDone(call("outer")), outer))
+		_, err := r.Run(t.Context(), begin)
+		equal(t, as[*errand.Failure](t, err).Kind, journal.LimitFailure)
+		inner.Limits.Requests = 2
+		outcomes(t, completed(t)(r.Resume(t.Context(), "r")).Messages, "success")
+		pay.ran(t, 1)
+	})
+}

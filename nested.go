@@ -47,13 +47,13 @@ func toolExecution(ctx context.Context) *execution {
 
 // runNested runs an agent by hand, as part of the run that x is in.
 func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Result, error) {
-	labels, err := in.labelsWithin(x.call().Labels)
+	labels, err := labelsWithin(in.Labels, x.call().Labels)
 	if err != nil {
 		return in.failed(), err
 	}
 	a, release, err := compile(withRun(ctx, &journal.RunStart{ID: x.run.ID, Labels: labels}), agent, true)
 	defer release()
-	if err == nil && (in.ID != "" || in.Continue != nil) {
+	if err == nil && (in.ID != "" || in.Conversation != "" || in.Continue != nil) {
 		err = &ConfigError{errors.New("a run inside a tool has no id of its own and continues no other: give it a History")}
 	}
 	if err != nil {

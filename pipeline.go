@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"maps"
 	"reflect"
 	"slices"
 
@@ -33,6 +34,9 @@ func (p *pipeline) report(o *machine.Outcome, err error) {
 		o.Text, o.Files = p.result.Text, p.result.Files
 	}
 	o.Stage, o.Args = p.stage, p.args
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	o.Notes = maps.Clone(p.notes)
 }
 
 func (p *pipeline) run() error {

@@ -2,6 +2,7 @@ package errand
 
 import (
 	"maps"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
@@ -10,8 +11,10 @@ import (
 
 // A Result is a run as it stands, however it ended.
 type Result struct {
-	Run    string // its id
-	Status journal.Status
+	Run string // its id
+	// Conversation is the id with which [Input] goes on from the latest turn.
+	Conversation string
+	Status       journal.Status
 	// Output is the answer of a completed run. See also [Decode].
 	Output string
 	// Partial says that the answer was given when the agent was told to wrap up.
@@ -20,7 +23,7 @@ type Result struct {
 	Failure *Failure
 	// Resumable is true until the run has ended for good.
 	Resumable bool
-	// Messages is the root's history. Every call in it has a result, unless the run is Resumable.
+	// Messages is the root's history, earlier turns included. Every call in it has a result, unless the run is Resumable.
 	Messages []chat.Message
 	// Usage is that of the whole tree.
 	Usage chat.Usage
@@ -31,7 +34,8 @@ type Result struct {
 	// Seq is that of the last event that the result reflects.
 	Seq int
 
-	store journal.Store
+	store   journal.Store
+	created time.Time // which tells the run from another with its id
 	// If the run did not start, these are what it would have continued, and with what.
 	earlier *Result
 	prompt  []chat.Message
@@ -42,6 +46,7 @@ func newResult(s *machine.State, store journal.Store) *Result {
 	res := &Result{
 		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: root.Messages,
 		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
+		Conversation: s.Run.Conversation, created: s.Created,
 	}
 	if root.Status == journal.Completed {
 		res.Output, res.Partial = root.Output, root.Partial

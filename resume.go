@@ -35,7 +35,7 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
 		return nil, err
 	}
-	stored, err := driver.Find(ctx, store, id)
+	stored, err := driver.Get(ctx, store, id)
 	if err != nil {
 		return nil, storeError(err)
 	}
@@ -69,6 +69,9 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 		}
 		return run, nil
 	}
+	if err := driver.AddPast(ctx, store, state); err != nil {
+		return nil, errors.Join(storeError(err), lease.Release())
+	}
 	rules, config := r.configure(ctx, state.Run, past, agent, release)
 	m := machine.New(state, rules)
 	if err = m.Resume(driver.Now(), decisions); err != nil {
@@ -87,7 +90,7 @@ func (r *Runner) Attach(ctx context.Context, id string) (*Run, error) {
 	if r.Store == nil {
 		return nil, errNoStore
 	}
-	if _, err := driver.Find(ctx, r.Store, id); err != nil {
+	if _, err := driver.Get(ctx, r.Store, id); err != nil {
 		return nil, storeError(err)
 	}
 	return &Run{ID: id, ctx: ctx, runner: r, store: r.Store}, nil
@@ -101,7 +104,7 @@ func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, e
 	if f, ok := errors.AsType[*Failure](err); store != nil && (!ok || f.Kind != journal.StoreFailure) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second) // even if that has ended, but not for long
 		defer cancel()
-		if state, _, loadErr := driver.Load(ctx, store, id); loadErr == nil {
+		if state, _, loadErr := driver.LoadWhole(ctx, store, id); loadErr == nil {
 			return newResult(state, store), err
 		}
 	}

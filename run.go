@@ -65,7 +65,7 @@ func (r *Run) follow(after int) (err error) {
 // never nil, and the error is the store's.
 func (r *Run) Snapshot(ctx context.Context) (*Result, error) {
 	if r.session == nil || r.over() {
-		state, _, err := driver.Load(ctx, r.store, r.ID)
+		state, _, err := driver.LoadWhole(ctx, r.store, r.ID)
 		if err != nil {
 			return &Result{Run: r.ID, Status: journal.Failed}, storeError(err)
 		}

@@ -4,9 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"log/slog"
-	"math/rand/v2"
 
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
@@ -51,19 +49,19 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err := in.check(); err != nil {
 		return nil, &ConfigError{err}
 	}
-	start, err := r.newRun(ctx, &in)
+	o, err := r.newOpening(ctx, &in)
 	if err != nil {
 		return nil, err
 	}
-	agent, release, err := r.compileFor(withRun(ctx, start), r.Store)
+	agent, release, err := r.compileFor(withRun(ctx, &o.Run), r.Store)
 	if err != nil {
 		return nil, err
 	}
-	run := &Run{ID: start.ID, ctx: ctx, runner: r, store: r.Store}
+	run := &Run{ID: o.Run.ID, ctx: ctx, runner: r, store: r.Store}
 	if run.store == nil {
-		run.store = new(driver.Private)
+		run.store = new(journal.Memory)
 	}
-	err = r.start(run, start, agent, release, &in)
+	err = r.start(run, o, agent, release)
 	if run.session == nil {
 		release()
 	}
@@ -74,55 +72,6 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 		return nil, storeError(err)
 	}
 	return run, nil
-}
-
-// newRun gives a run its id, labels and random numbers.
-func (r *Runner) newRun(ctx context.Context, in *Input) (start *journal.RunStart, err error) {
-	start = &journal.RunStart{ID: cmp.Or(in.ID, randomID()), Seed: rand.Uint64(), Nonce: randomID()}
-	if payer := r.payer(ctx); payer != nil {
-		start.Labels, err = in.labelsWithin(payer.call().Labels)
-	} else {
-		start.Labels = machine.InheritLabels(in.inherited(), in.Labels)
-	}
-	return start, err
-}
-
-func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
-
-// start stores a run and sets it going. If the store has its id, the error wraps [journal.ErrExists].
-func (r *Runner) start(run *Run, start *journal.RunStart, agent *machine.Agent, release func(), in *Input) (err error) {
-	ctx, history := run.ctx, in.History
-	if in.ID != "" { // before anything is done to the run that it continues
-		if _, err := driver.Find(ctx, run.store, in.ID); !errors.Is(err, journal.ErrNotFound) {
-			return cmp.Or(err, journal.ErrExists)
-		}
-	}
-	if in.Continue != nil {
-		history, start.Earlier, err = in.Continue.supersede(ctx)
-		if err != nil {
-			return err
-		}
-	}
-	if queued, ok := run.store.(*driver.Queued); ok {
-		return queued.Start(ctx, agent, *start, history, in.message())
-	}
-	rules, config := r.configure(ctx, start, nil, agent, release)
-	m := machine.New(nil, rules)
-	m.Start(driver.Now(), *start, history, in.message())
-	if ctx.Err() != nil {
-		_ = m.Order(driver.Now(), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // a new run takes it
-	}
-	run.session, err = driver.Create(ctx, run.store, m, config)
-	return err
-}
-
-// checkSame returns a conflict unless the stored run was started with the given input.
-func (r *Run) checkSame(in *machine.Input) error {
-	_, events, err := driver.Load(r.ctx, r.store, r.ID)
-	if err == nil && !in.Started(events) {
-		return fmt.Errorf("%w: run %q was started with another agent, input or labels", ErrConflict, r.ID)
-	}
-	return err
 }
 
 func (r *Runner) configure(ctx context.Context, run *journal.RunStart, past []Event, agent *machine.Agent, release func()) (machine.Config, driver.Config) {

@@ -150,3 +150,64 @@ func TestAReplyThatStoppedForAnUnknownReasonIsSentBack(t *testing.T) {
 		equal(t, res.Status, journal.Failed)
 	})
 }
+
+func TestATimeoutCountsThoughTheToolNoticesItFirst(t *testing.T) {
+	for range 100 {
+		pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
+			for deadline, _ := ctx.Deadline(); time.Now().Before(deadline); {
+				continue // as a connection with this deadline would
+			}
+			return "", errand.Fail("i/o timeout")
+		})
+		pay.Timeout = time.Millisecond
+		res, _ := run(t, agent("a", thenDone(call("pay")), pay))
+		if pay.runs.Load() > 0 {
+			outcomes(t, res.Messages, "interrupted")
+		}
+	}
+}
+
+func TestAnEditedCallIsUnknownAsItRan(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := sleeping("pay", time.Hour)
+		pay.Timeout = time.Second
+		pay.Validate = errand.Validator(func(_ context.Context, in args) error {
+			if in.N > 3000 {
+				return errand.NeedApproval(nil)
+			}
+			return nil
+		})
+		r := durable(agent("a", thenDone(et.Call("pay", args{N: 5000}), et.Call("pay", args{N: 2500})), pay))
+		edit := errand.Approve(suspended(t)(r.Run(t.Context(), begin)).Pending[0].ID)
+		edit.Args = []byte(`{"n":2500}`)
+		equal(t, suspended(t)(r.Resume(t.Context(), "r", edit)).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestWorkThatWasDeferredAndExpiredIsNotStartedAgainUnasked(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		job := returning("job", "", errand.Defer(nil))
+		job.Expiry = time.Second
+		r := durable(agent("a", thenDone(call("job"), call("job")), job))
+		suspended(t)(r.Run(t.Context(), begin))
+		time.Sleep(time.Minute)
+		equal(t, suspended(t)(r.Resume(t.Context(), "r")).Pending[0].Repeat, true)
+		job.ran(t, 1)
+	})
+}
+
+func TestMessagesToACrashedRunAreNoCrashes(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := durable(agent("a", thenDone(call("pay")), sleeping("pay", time.Minute)))
+		first := must(r.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		r = crashed(t, r)
+		for range 3 {
+			time.Sleep(time.Second)
+			is(t, must(r.Attach(t.Context(), "r")).Send(t.Context(), journal.Root, "hello"), nil)
+		}
+		equal(t, must(r.Store.Get(t.Context(), "r")).Crashes, 0)
+		completed(t)(first.Wait())
+	})
+}

@@ -43,21 +43,21 @@ type Request struct {
 
 // A ToolSpec declares a tool to a model.
 type ToolSpec struct {
-	Name        string
-	Description string
-	Schema      json.RawMessage // compact JSON Schema of an object
+	Name        string          `json:"name"`
+	Description string          `json:"description,omitempty"`
+	Schema      json.RawMessage `json:"schema,omitempty"` // compact JSON Schema of an object
 }
 
 // Settings tune a request. What is unset is left to the provider.
 type Settings struct {
-	MaxTokens   int
-	Temperature *float64
-	TopP        *float64
-	Stop        []string
+	MaxTokens   int      `json:"max_tokens,omitzero"`
+	Temperature *float64 `json:"temperature,omitempty"`
+	TopP        *float64 `json:"top_p,omitempty"`
+	Stop        []string `json:"stop,omitempty"`
 	// Reasoning is the effort to spend on it: "none", "low", "medium" or "high".
-	Reasoning string
+	Reasoning string `json:"reasoning,omitempty"`
 	// Extra is a JSON object whose members are added to the provider's request body.
-	Extra json.RawMessage
+	Extra json.RawMessage `json:"extra,omitempty"`
 }
 
 // A Delta is a piece of a reply that is still being written.

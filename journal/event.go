@@ -14,7 +14,7 @@ import (
 )
 
 // Version is the format of the events that this package writes, and the newest it reads.
-const Version = 1
+const Version = 2
 
 // Root is the id of the task that the root agent runs.
 const Root = "root"
@@ -37,10 +37,12 @@ const (
 	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure
 	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
 
-	Requested     Kind = "requested"      // Task, Last; once for each attempt
-	RequestFailed Kind = "request_failed" // Task, Failure, Retry, Reply (usage alone); drop any text streamed for it
-	Replied       Kind = "replied"        // Task, Reply; Failure if it is no usable answer; Text if the answer is part of its text
-	Streamed      Kind = "streamed"       // Task, Delta; never stored
+	Requested      Kind = "requested"       // Task, Last, Sent; once for each attempt
+	RequestChanged Kind = "request_changed" // Task, Sent: what hooks made of that request
+	PieceStored    Kind = "piece_stored"    // Piece
+	RequestFailed  Kind = "request_failed"  // Task, Failure, Retry, Answered, Reply (usage alone); drop any text streamed for it
+	Replied        Kind = "replied"         // Task, Reply; Failure if it is no usable answer; Text if the answer is part of its text
+	Streamed       Kind = "streamed"        // Task, Delta; never stored
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
 	CallStarted  Kind = "call_started"  // Task, Call; once for each attempt
@@ -48,7 +50,7 @@ const (
 	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait
 	CallParked   Kind = "call_parked"   // Task, Call, Pending
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
-	CallSettled  Kind = "call_settled"  // Task, Call, Result, Effect, Reported; Failure is the real cause
+	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
 )
 
 // An Event is one thing that became true in a run. It must not be changed.
@@ -62,11 +64,15 @@ type Event struct {
 	Call   string `json:"call,omitempty"`
 	Status Status `json:"status,omitempty"`
 	Text   string `json:"text,omitempty"`
+	// Public is what end users may be shown in place of Result.Text, if that holds a real error.
+	Public string `json:"public,omitempty"`
 	Trace  string `json:"trace,omitempty"` // see [Trace.Link]
 	Letter string `json:"letter,omitempty"`
 	Force  Force  `json:"force,omitzero"`
 	// Last marks a request that tells the agent to wrap up.
 	Last bool `json:"last,omitzero"`
+	// Answered marks a request that failed after the model had replied, so that to ask again counts as a new one.
+	Answered bool `json:"answered,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
 
@@ -85,6 +91,34 @@ type Event struct {
 	Failure  *Failure     `json:"failure,omitempty"`
 	// Spent is the usage of agents that the task's model hooks ran.
 	Spent *chat.Usage `json:"spent,omitempty"`
+	Sent  *Sent       `json:"sent,omitempty"`
+	Piece *Piece      `json:"piece,omitempty"`
+	// Notes are what a call's tool noted for the later calls of its task.
+	Notes map[string]string `json:"notes,omitempty"`
+}
+
+// InHistory reports whether the later turns of a conversation need the event. They need the root
+// agent's, but of its subagents only how they began and ended.
+func (e *Event) InHistory() bool {
+	switch e.Kind {
+	case RunStarted, PieceStored, TaskEnded:
+		return true
+	case TaskStarted:
+		return e.Task == Root || e.Start != nil && e.Start.Parent == Root
+	}
+	return e.Task == Root
+}
+
+// Tokens returns the tokens, and their cost, that the event adds to its run's usage.
+func (e *Event) Tokens() chat.Usage {
+	var u chat.Usage
+	if e.Reply != nil {
+		u = e.Reply.Usage
+	} else if e.Spent != nil {
+		u = *e.Spent
+	}
+	u.Requests, u.ToolCalls = 0, 0
+	return u
 }
 
 // A Status is the state of a run or of a task.
@@ -115,12 +149,16 @@ const (
 
 // RunStart opens a journal.
 type RunStart struct {
-	Version int               `json:"version"`
-	ID      string            `json:"id"`
-	Agent   string            `json:"agent"`
-	Prompt  string            `json:"prompt,omitempty"` // its beginning, for lists
-	Labels  map[string]string `json:"labels,omitempty"`
-	Seed    uint64            `json:"seed,string"` // of ids and jitter
+	Version      int    `json:"version"`
+	ID           string `json:"id"`
+	Conversation string `json:"conversation,omitempty"`
+	Turn         int    `json:"turn,omitzero"`
+	// Previous is the run in the same store whose history this one goes on from. That history is not repeated here.
+	Previous string            `json:"previous,omitempty"`
+	Agent    string            `json:"agent"`
+	Prompt   string            `json:"prompt,omitempty"` // its beginning, for lists
+	Labels   map[string]string `json:"labels,omitempty"`
+	Seed     uint64            `json:"seed,string"` // of ids and jitter
 	// Nonce keeps the run's idempotency keys apart from those of any other run that has had its id.
 	Nonce   string   `json:"nonce,omitempty"`
 	Earlier *Earlier `json:"earlier,omitempty"`
@@ -129,7 +167,7 @@ type RunStart struct {
 // Earlier is what a run takes over, besides the history, from the run that it continues.
 type Earlier struct {
 	Run    string   `json:"run"`
-	Tasks  []Task   `json:"tasks,omitempty"`  // the root's, so that they can be continued
+	Tasks  []Task   `json:"tasks,omitempty"`  // copies of the root's, unless [RunStart.Previous] is set
 	Doubts []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
 }
 
@@ -140,6 +178,8 @@ type TaskStart struct {
 	// Call is the parent's call that started the task.
 	Call       string `json:"call,omitempty"`
 	Background bool   `json:"background,omitzero"`
+	// Earlier says that the task is one of an earlier turn, where its history so far is.
+	Earlier bool `json:"earlier,omitzero"`
 	// Key is set for an agent that the tool of Call ran by hand. It identifies its input.
 	Key  string `json:"key,omitempty"`
 	Made *Made  `json:"made,omitempty"`
@@ -206,6 +246,8 @@ type Effect struct {
 	Repeat string `json:"repeat,omitempty"`
 	// Unknown identifies a call whose effect is unknown, which needs approval to be made again.
 	Unknown string `json:"doubt,omitempty"`
+	// RanAs identifies that call by the arguments that it ran with, if a person or a hook changed them.
+	RanAs string `json:"ran_as,omitempty"`
 	// Resolves identifies the call of unknown effect that this one has made good.
 	Resolves string `json:"resolves,omitempty"`
 }

@@ -13,11 +13,18 @@ import (
 type Memory struct {
 	mu      sync.Mutex
 	runs    map[string]*memoryRun
+	turns   map[turn]bool
 	created int
+}
+
+type turn struct {
+	conversation string
+	number       int
 }
 
 type memoryRun struct {
 	order   int
+	next    []*memoryRun // that continue it
 	events  []Event
 	summary Summary        // without its Pending
 	parked  map[string]int // the Seq of each CallParked, by Pending.ID
@@ -59,13 +66,21 @@ func (m *Memory) Create(_ context.Context, run string, events []Event) (Lease, e
 		return r.owner, nil
 	}
 	if m.runs == nil {
-		m.runs = map[string]*memoryRun{}
+		m.runs, m.turns = map[string]*memoryRun{}, map[turn]bool{}
 	}
 	m.created++
 	r := &memoryRun{order: m.created}
 	r.owner = &memoryLease{store: m, run: r}
 	r.append(events)
-	m.runs[run] = r
+	switch id := r.summary.Previous; {
+	case id != "" && m.runs[id] == nil:
+		return nil, fmt.Errorf("%w: %q", ErrNotFound, id)
+	case m.turns[r.turn()]:
+		return nil, fmt.Errorf("%w: conversation %q", ErrContinued, r.summary.Conversation)
+	case id != "":
+		m.runs[id].next = append(m.runs[id].next, r)
+	}
+	m.runs[run], m.turns[r.turn()] = r, true
 	return r.owner, nil
 }
 
@@ -89,6 +104,28 @@ func (m *Memory) Events(_ context.Context, run string, after int) (events []Even
 		return nil
 	})
 	return events, err
+}
+
+// History implements [Store].
+func (m *Memory) History(_ context.Context, run string) (turns [][]Event, err error) {
+	err = m.with(run, func(r *memoryRun) error {
+		for ; r != nil; r = m.runs[r.summary.Previous] {
+			turns = append(turns, r.after(0))
+		}
+		return nil
+	})
+	slices.Reverse(turns)
+	return turns, err
+}
+
+// Get implements [Store].
+func (m *Memory) Get(_ context.Context, run string) (summary Summary, err error) {
+	err = m.with(run, func(r *memoryRun) error {
+		summary = r.summarize()
+		return nil
+	})
+	summary.Labels = maps.Clone(summary.Labels)
+	return summary, err
 }
 
 // Wait implements [Store].
@@ -141,18 +178,19 @@ func (m *Memory) Post(_ context.Context, run string, letter Letter) error {
 func (m *Memory) List(_ context.Context, filter Filter) ([]Summary, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	var runs []*memoryRun
-	if filter.ID == "" {
-		runs = slices.SortedFunc(maps.Values(m.runs), func(a, b *memoryRun) int { return cmp.Compare(b.order, a.order) })
-	} else if r := m.runs[filter.ID]; r != nil {
-		runs = append(runs, r)
+	before := m.runs[filter.Before]
+	if filter.Before != "" && before == nil {
+		return nil, fmt.Errorf("%w: %q", ErrNotFound, filter.Before)
 	}
+	runs := m.candidates(filter)
+	slices.SortFunc(runs, func(a, b *memoryRun) int { return cmp.Compare(b.order, a.order) })
 	var list []Summary
 	for _, r := range runs {
 		if filter.Limit > 0 && len(list) == filter.Limit {
 			break
 		}
-		if s := r.summarize(); filter.Match(&s) {
+		s := r.summarize()
+		if (before == nil || r.order < before.order) && filter.Match(&s) && filter.MatchText(r.events) {
 			s.Labels = maps.Clone(s.Labels)
 			list = append(list, s)
 		}
@@ -160,16 +198,48 @@ func (m *Memory) List(_ context.Context, filter Filter) ([]Summary, error) {
 	return list, nil
 }
 
-// Delete implements [Store].
-func (m *Memory) Delete(_ context.Context, run string) error {
-	return m.with(run, func(r *memoryRun) error {
-		if r.owner != nil {
-			return fmt.Errorf("%w: %q", ErrOwned, run)
-		}
-		delete(m.runs, run)
+// candidates returns the runs among which are all that a filter selects.
+func (m *Memory) candidates(filter Filter) []*memoryRun {
+	switch named := m.runs[cmp.Or(filter.ID, filter.Previous)]; {
+	case filter.ID == "" && filter.Previous == "":
+		return slices.Collect(maps.Values(m.runs))
+	case named == nil:
 		return nil
-	})
+	case filter.ID != "":
+		return []*memoryRun{named}
+	default:
+		return slices.Clone(named.next)
+	}
 }
+
+// Delete implements [Store].
+func (m *Memory) Delete(_ context.Context, runs ...string) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	going := map[*memoryRun]bool{}
+	for _, run := range runs {
+		switch r := m.runs[run]; {
+		case r == nil:
+			return fmt.Errorf("%w: %q", ErrNotFound, run)
+		case r.owner != nil:
+			return fmt.Errorf("%w: %q", ErrOwned, run)
+		case slices.ContainsFunc(r.next, func(next *memoryRun) bool { return !going[next] }):
+			return fmt.Errorf("%w: %q", ErrContinued, run)
+		default:
+			going[r] = true
+		}
+	}
+	for r := range going {
+		if previous := m.runs[r.summary.Previous]; previous != nil {
+			previous.next = slices.DeleteFunc(previous.next, func(next *memoryRun) bool { return next == r })
+		}
+		delete(m.runs, r.summary.Run)
+		delete(m.turns, r.turn())
+	}
+	return nil
+}
+
+func (r *memoryRun) turn() turn { return turn{r.summary.Conversation, r.summary.Turn} }
 
 func (r *memoryRun) append(events []Event) {
 	if len(events) == 0 {

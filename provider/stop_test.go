@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -96,4 +97,19 @@ func TestACharacterThatIsSplitBetweenEventsArrivesWhole(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAGatewaysTranslationHidesNoFailure(t *testing.T) {
+	a := apis[slices.IndexFunc(apis, func(a api) bool { return a.name == "openai-chat" })]
+	const pay = `"function":{"name":"pay","arguments":"{}"}}]}`
+	for events, want := range map[string]string{
+		`{"content":"I will pay."},"finish_reason":"tool_calls"}]}` + "\n" + `{"choices":[{"delta":{},"finish_reason":"stop"}]}`:                        string(chat.Malformed) + " 0",
+		`{"content":"Ha"},"finish_reason":"stop","native_finish_reason":"timeout"}]}`:                                                                   string(chat.Unfinished) + " 0",
+		`{"tool_calls":[{"index":0,"id":"c1",` + pay + "}]}\n" + `{"choices":[{"delta":{"tool_calls":[{"index":0,` + pay + `,"finish_reason":"stop"}]}`: string(chat.Done) + " 1",
+	} {
+		reply, _ := a.replyTo(t, fixture{events: `{"choices":[{"delta":` + events}, true)
+		if got := fmt.Sprint(reply.Stop, " ", len(reply.Message().Calls())); got != want {
+			t.Errorf("%s gives %q, want %q", events, got, want)
+		}
+	}
 }

@@ -1,6 +1,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -17,11 +18,12 @@ import (
 // span here when something first happens in it.
 type run struct {
 	*Tracer
-	id    string
-	now   time.Time
-	root  *operation
-	tasks map[string]*task // those that have not ended
-	calls map[callKey]*call
+	id           string
+	conversation string
+	now          time.Time
+	root         *operation
+	tasks        map[string]*task // those that have not ended
+	calls        map[callKey]*call
 }
 
 type callKey struct{ task, call string }
@@ -81,6 +83,8 @@ func (r *run) Event(e *journal.Event) {
 // learn notes the tasks and calls that an event brings.
 func (r *run) learn(e *journal.Event) {
 	switch t := r.tasks[e.Task]; e.Kind {
+	case journal.RunStarted:
+		r.conversation = cmp.Or(e.Run.Conversation, r.id)
 	case journal.TaskStarted:
 		t = &task{id: e.Task, start: e.Start, path: e.Start.Agent, parent: r.tasks[e.Start.Parent], via: r.calls[callKey{e.Start.Parent, e.Start.Call}]}
 		if t.agent, t.model = r.settings(e.Start, t.parent); t.parent != nil {

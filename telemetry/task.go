@@ -32,6 +32,7 @@ func (r *run) taskSpan(t *task) *operation {
 	case t.parent == nil:
 		t.span = r.root
 		t.span.SetName(name)
+		t.span.SetAttributes(semconv.GenAIConversationID(r.conversation))
 	case t.via != nil && !t.via.settled:
 		t.span = r.begin(r.callSpan(t.via).ctx, name, operation)
 	default:

@@ -22,12 +22,13 @@ const lockPatience = 30 * time.Second
 var changing sync.Mutex
 
 // changeFile gives a file the content that change makes of its old one, while no other errand
-// process can. A file that does not exist is made only if create is set. It writes through links.
-func changeFile(ctx context.Context, root *os.Root, name string, create bool, change func(old []byte) ([]byte, error)) error {
+// process can. It writes through links. If whole is set the new content replaces all of the old,
+// which is then nil for a file that does not exist, and only the beginning of one that is too large.
+func changeFile(ctx context.Context, root *os.Root, name string, whole bool, change func(old []byte) ([]byte, error)) error {
 	changing.Lock()
 	defer changing.Unlock()
 	f, info, err := openLocked(ctx, root, name)
-	if create && errors.Is(err, fs.ErrNotExist) {
+	if whole && errors.Is(err, fs.ErrNotExist) {
 		content, err := change(nil)
 		if err != nil {
 			return err
@@ -37,10 +38,10 @@ func changeFile(ctx context.Context, root *os.Root, name string, create bool, ch
 		return err
 	}
 	defer f.Close()
-	if info.Size() > maxFileBytes {
+	if info.Size() > maxFileBytes && !whole {
 		return tooLarge(info)
 	}
-	old, err := io.ReadAll(f)
+	old, err := io.ReadAll(io.LimitReader(f, maxFileBytes))
 	if err != nil {
 		return err
 	}
@@ -49,16 +50,16 @@ func changeFile(ctx context.Context, root *os.Root, name string, create bool, ch
 		return err
 	}
 	if !replaceable(f, info) {
-		return overwrite(f, old, content)
+		return overwrite(f, old, info.Size(), content)
 	}
 	err = replace(root, name, content, info)
 	if errors.Is(err, fs.ErrPermission) { // to write in its folder, or to give the new file its owner
-		return overwrite(f, old, content)
+		return overwrite(f, old, info.Size(), content)
 	}
 	return err
 }
 
-// openLocked opens a file for writing, and locks it until it is closed.
+// openLocked opens a file for writing, and locks it until it is closed. The caller holds [changing].
 func openLocked(ctx context.Context, root *os.Root, name string) (*os.File, fs.FileInfo, error) {
 	for giveUp := time.Now().Add(lockPatience); time.Now().Before(giveUp); {
 		info, err := root.Stat(name)
@@ -80,22 +81,24 @@ func openLocked(ctx context.Context, root *os.Root, name string) (*os.File, fs.F
 			}
 		}
 		f.Close()
+		changing.Unlock() // other files need not wait for this one
 		time.Sleep(time.Millisecond)
+		changing.Lock()
 	}
 	return nil, nil, errors.New("another process keeps it locked")
 }
 
 // overwrite changes a file where it is, and puts the old content back if that fails.
-func overwrite(f *os.File, old, content []byte) error {
-	write := func(data []byte) error {
+func overwrite(f *os.File, old []byte, oldSize int64, content []byte) error {
+	write := func(data []byte, size int64) error {
 		if _, err := f.WriteAt(data, 0); err != nil {
 			return err
 		}
-		return cmp.Or(f.Truncate(int64(len(data))), f.Sync())
+		return cmp.Or(f.Truncate(size), f.Sync())
 	}
-	err := write(content)
+	err := write(content, int64(len(content)))
 	if err != nil {
-		_ = write(old) // nothing more can be done
+		_ = write(old, oldSize) // nothing more can be done
 	}
 	return err
 }

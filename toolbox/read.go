@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -48,11 +49,20 @@ func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, erro
 		return errand.Content{}, failure(name, err)
 	}
 	defer f.Close()
-	lines, err := textReader(f)
+	whole := sha256.New()
+	lines, err := textReader(io.TeeReader(f, whole))
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
-	return in.page(lines, "file")
+	page, err := in.page(lines, "file")
+	if err != nil {
+		return errand.Content{}, err
+	}
+	if _, err := io.Copy(whole, io.LimitReader(f, maxFileBytes)); err != nil {
+		return errand.Content{}, failure(name, err)
+	}
+	seenAs(ctx, root, name).set([sha256.Size]byte(whole.Sum(nil)))
+	return page, nil
 }
 
 // page returns the chosen lines of a text, numbered, and holds no more of it in memory. noun says what it is.

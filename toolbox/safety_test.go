@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/toolbox"
 )
 
@@ -105,4 +107,37 @@ func TestToolsThatChangeThingsRunAlone(t *testing.T) {
 			t.Errorf("calls of %s could race", tool.Name)
 		}
 	}
+}
+
+func TestAWriteFromAStaleReadFails(t *testing.T) {
+	dir := folder(t, map[string]string{"f": "top\n"})
+	read, write := errandtest.Call("read", `{"path":"f"}`), errandtest.Call("write", `{"path":"./f","content":"mine"}`)
+	edit := errandtest.Call("edit", `{"path":"f","old_string":"top","new_string":"TOP"}`)
+	agent := &errand.Agent{
+		Name: "a", Tools: []errand.Tool{toolbox.Read(dir), toolbox.Write(dir), toolbox.Edit(dir)},
+		Model: errandtest.Script(read, write, edit, write, read, edit, write, write, errandtest.Say("done")),
+	}
+	runner := &errand.Runner{Agent: agent, Store: new(journal.Memory)}
+	res, err := runner.Run(t.Context(), errand.Input{Prompt: "go"})
+	check(t, os.WriteFile(dir+"/f", []byte("top\ntheirs\n"), 0o600)) // while the write waits for approval
+	for len(res.Pending) > 0 {
+		res, err = runner.Resume(t.Context(), res.Run, errand.Approve(res.Pending[0].ID))
+	}
+	var got []string
+	for _, m := range res.Messages {
+		for _, r := range m.Results() {
+			got = append(got, r.Name+" "+string(r.Outcome))
+		}
+	}
+	want := "read success, write failed, edit success, write failed, read success, edit failed, write success, write success"
+	if err != nil || strings.Join(got, ", ") != want {
+		t.Errorf("got %q, %v", got, err)
+	}
+}
+
+func TestAFileTooLargeToReadCanBeReplaced(t *testing.T) {
+	dir := folder(t, map[string]string{"log": ""})
+	check(t, os.Truncate(dir+"/log", 40<<20))
+	succeeds(t, toolbox.Write(dir), `{"path":"log","content":"new"}`, "Wrote 3 bytes to log.")
+	holds(t, dir, "log", "new")
 }

@@ -21,20 +21,21 @@ var (
 		"secrets.json", "secrets.toml", "secrets.yaml", "secrets.yml", "*.tfvars", "*.tfstate", "*.tfstate.backup",
 		".git/config", ".kube/config", ".docker/config.json", "gh/hosts.yml",
 	}
-	secretFolders = []string{".ssh", ".gnupg", ".aws", ".azure", "gcloud"}
+	secretFolders = []string{".ssh", ".gnupg", ".aws", ".azure", ".config/gcloud"}
 	// publicEndings mark the files that are meant to be shared.
 	publicEndings = []string{".example", ".sample", ".template", ".dist", ".pub"}
 )
 
 // looksSecret reports whether a path, with slashes, is of a file that usually holds secrets.
 func looksSecret(name string) bool {
-	parts := strings.Split(strings.ToLower(name), "/")
+	name = strings.ToLower(name)
+	parts := strings.Split(name, "/")
 	base := parts[len(parts)-1]
 	if slices.Contains(publicEndings, path.Ext(base)) {
 		return false
 	}
 	inFolder := path.Join(parts[max(len(parts)-2, 0):]...)
-	return slices.ContainsFunc(parts[:len(parts)-1], func(dir string) bool { return slices.Contains(secretFolders, dir) }) ||
+	return slices.ContainsFunc(secretFolders, func(dir string) bool { return strings.Contains("/"+name, "/"+dir+"/") }) ||
 		slices.ContainsFunc(secretFiles, func(pattern string) bool {
 			subject := base
 			if strings.Contains(pattern, "/") {

@@ -2,6 +2,7 @@ package toolbox
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -20,6 +21,7 @@ type writeArgs struct {
 }
 
 // Write returns the tool "write", which creates or replaces a file. It needs approval.
+// It refuses a file that has changed since its task last read or wrote it.
 func Write(root string) errand.Tool {
 	t := fileTool(root, "write", "Creates a file, and any folders that it needs, or replaces its content.", write)
 	return changer(t, root)
@@ -56,13 +58,22 @@ func write(ctx context.Context, root *os.Root, in writeArgs) (errand.Content, er
 	if _, err = root.Stat(path.Dir(name)); errors.Is(err, fs.ErrNotExist) {
 		err = root.MkdirAll(path.Dir(name), 0o777)
 	}
-	if err == nil {
-		err = changeFile(ctx, root, name, true, in.apply)
-	}
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
-	return text(fmt.Sprintf("Wrote %d bytes to %s.", len(in.Content), name)), nil
+	var content []byte
+	err = changeFile(ctx, root, name, true, func(old []byte) (_ []byte, err error) {
+		if old != nil && seenAs(ctx, root, name).differs(old) {
+			return nil, errStale
+		}
+		content, err = in.apply(old)
+		return content, err
+	})
+	if err != nil {
+		return errand.Content{}, failure(name, err)
+	}
+	seenAs(ctx, root, name).set(sha256.Sum256(content))
+	return text(fmt.Sprintf("Wrote %d bytes to %s.", len(content), name)), nil
 }
 
 func (in writeArgs) apply(old []byte) ([]byte, error) {
@@ -89,6 +100,9 @@ func edit(ctx context.Context, root *os.Root, in editArgs) (errand.Content, erro
 	var count int
 	err = changeFile(ctx, root, name, false, func(old []byte) (content []byte, err error) {
 		content, count, err = in.apply(old)
+		if seen := seenAs(ctx, root, name); err == nil && seen.known() && !seen.differs(old) {
+			seen.set(sha256.Sum256(content)) // otherwise the task has still not seen all that is in it
+		}
 		return content, err
 	})
 	if err != nil {

@@ -11,6 +11,9 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui"
@@ -233,4 +236,24 @@ func TestBadRequestsStartNothing(t *testing.T) {
 
 func TestRequestsCanBeUncapped(t *testing.T) {
 	has(t, serve(t, &ui.Options{MaxRequestBytes: errand.None}, nil).do(200, "POST", "/agui", "ann", saying("hello")), "you.")
+}
+
+func TestTheRealErrorsOfAnAgentInsideAToolStayOnTheServer(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, path string) {
+		broken := &errand.Agent{Name: "broken", Model: et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary})}
+		inner := &errand.Agent{
+			Name: "inner", RevealErrors: true, Subagents: []errand.Subagent{{Agent: broken}}, Model: et.Script(et.Delegate("broken", "x"), et.Say("no")),
+		}
+		outer := errand.NewTool("outer", "", func(ctx context.Context, _ struct{}) (string, error) {
+			res, err := inner.Run(ctx, "x")
+			has(t, res.Messages[2].Results()[0].Text, canary)
+			return res.Output, err
+		})
+		f := serve(t, nil, func(r *errand.Runner) {
+			r.Agent = &errand.Agent{Name: "lead", Tools: []errand.Tool{outer}, Model: et.Script(et.Call("outer", nil), et.Say("done"))}
+		})
+		shown := f.do(200, "POST", path, "caller", saying("go"))
+		has(t, shown, "HTTP 400")
+		lacks(t, shown+f.do(200, "GET", path+"/t/messages", "caller", ""), canary)
+	})
 }

@@ -2,6 +2,7 @@ package prefect
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"time"
@@ -125,12 +126,13 @@ func (w *worker) replaceOrphan(ctx context.Context, f record) error {
 		if i > 0 && !work.Sleep(ctx, orphaned) {
 			return nil
 		}
-		found, err := w.Store.List(ctx, journal.Filter{ID: f.Parameters.Run, Limit: 1})
-		if err != nil || len(found) > 0 && (found[0].Live || i > 0 && found[0].Seq != run.Seq) {
+		found, err := w.Store.Get(ctx, f.Parameters.Run)
+		switch {
+		case errors.Is(err, journal.ErrNotFound):
+		case err != nil, found.Live, i > 0 && found.Seq != run.Seq:
 			return err
-		}
-		if len(found) > 0 {
-			run = found[0]
+		default:
+			run = found
 		}
 	}
 	same := inState(f.State.Type)

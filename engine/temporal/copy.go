@@ -79,6 +79,9 @@ func (c *runCopy) rebuild(ctx context.Context, w *work.Worker, t ticket) (*machi
 	for i := 0; i < len(events) && err == nil; i++ {
 		err = c.machine.Apply(&events[i])
 	}
+	if err == nil {
+		err = driver.AddPast(ctx, w.Store, c.machine.State)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/errand-go/errand/chat"
@@ -13,20 +14,13 @@ import (
 // keptDeltas is how many deltas a consumer can fall behind before it misses some.
 const keptDeltas = 1 << 14
 
-// Private is a store for one run, which nothing else can reach.
-type Private struct{ journal.Memory }
-
 // A Feed passes a session's events and deltas to any number of consumers. A consumer is
 // only a position in it, so nothing waits or queues up for a slow one.
 type Feed struct {
-	run    string
-	events *Private      // the run's own store, or else a copy of its journal
-	copier journal.Lease // on that copy
-
 	mu      sync.Mutex
-	seq     int
-	deltas  []delta // only appended to or replaced, so consumers read it without the lock
-	dropped int     // deltas before those
+	events  []journal.Event // the whole journal; only appended to, so consumers read it without the lock
+	deltas  []delta         // only appended to or replaced, so consumers read it without the lock
+	dropped int             // deltas before those
 	closed  bool
 	err     error
 	changed chan struct{} // made by a waiting consumer
@@ -44,15 +38,8 @@ func (f *Feed) add(events []journal.Event) {
 	if len(events) == 0 {
 		return
 	}
-	// A Memory refuses only what a machine would have.
-	if f.events == nil {
-		f.events = new(Private)
-		f.copier, _ = f.events.Create(context.Background(), f.run, events)
-	} else if f.copier != nil {
-		_ = f.copier.Append(context.Background(), events)
-	}
 	f.mu.Lock()
-	f.seq = events[len(events)-1].Seq
+	f.events = append(f.events, events...)
 	f.unlockAndWake()
 }
 
@@ -61,7 +48,7 @@ func (f *Feed) stream(task string, request int, d chat.Delta) {
 	if len(f.deltas) == 2*keptDeltas {
 		f.deltas, f.dropped = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...), f.dropped+keptDeltas
 	}
-	f.deltas = append(f.deltas, delta{d, task, request, f.seq})
+	f.deltas = append(f.deltas, delta{d, task, request, len(f.events)})
 	f.unlockAndWake()
 }
 
@@ -79,9 +66,11 @@ func (f *Feed) unlockAndWake() {
 	}
 }
 
-func (f *Feed) read(after int) []journal.Event {
-	events, _ := f.events.Events(context.Background(), f.run, after) // the run is there
-	return events
+// journal returns the events so far.
+func (f *Feed) journal() []journal.Event {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return slices.Clip(f.events)
 }
 
 // Events yields the events past after, with deltas in their places, until the session is over.
@@ -95,9 +84,9 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 			if nextDelta < f.dropped {
 				nextDelta, missed = f.dropped, max(missed, f.deltas[0].after)
 			}
-			fresh, deltas, closed := max(f.seq-after, 0), f.deltas[nextDelta-f.dropped:], f.closed
+			fresh, deltas, closed := f.events[min(after, len(f.events)):], f.deltas[nextDelta-f.dropped:], f.closed
 			nextDelta += len(deltas)
-			idle := fresh+len(deltas) == 0
+			idle := len(fresh)+len(deltas) == 0
 			if idle && !closed && f.changed == nil {
 				f.changed = make(chan struct{})
 			}
@@ -113,11 +102,10 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 				}
 				return true
 			}
-			if fresh > 0 {
-				for _, e := range f.read(after)[:fresh] { // the store may be ahead
-					if after = e.Seq; !streamUpTo(e.Seq) || !yield(e, nil) {
-						return
-					}
+			for _, e := range fresh {
+				after = e.Seq
+				if !streamUpTo(e.Seq) || !yield(e, nil) {
+					return
 				}
 			}
 			switch {

@@ -52,7 +52,10 @@ func (j *Job) Execute(ctx context.Context, execute func(context.Context, *Job) m
 		defer context.AfterFunc(ctx, func() { j.reportTimeout(ctx) })()
 	}
 	o := execute(ctx, j)
-	o.TimedOut = o.TimedOut || errors.Is(ctx.Err(), context.DeadlineExceeded)
+	// The clock decides, since code that keeps the deadline itself can return before ctx has ended.
+	if deadline, ok := ctx.Deadline(); ok && !time.Now().Before(deadline) {
+		o.TimedOut = true
+	}
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	o.Spent.Add(j.spent)
@@ -134,7 +137,7 @@ func (s *Session) work() {
 		}
 	}()
 	for job != nil {
-		outcome, done := job.Execute(job.ctx, s.config.Execute), job
+		outcome, done := job.Execute(job.ctx, s.execute), job
 		job = nil
 		job = s.finish(done, &outcome, true)
 	}

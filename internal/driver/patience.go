@@ -3,7 +3,6 @@ package driver
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -13,7 +12,7 @@ import (
 
 // lasting are the errors of a store that another try would only repeat.
 var lasting = []error{
-	journal.ErrNotFound, journal.ErrExists, journal.ErrOwned, journal.ErrLost,
+	journal.ErrNotFound, journal.ErrExists, journal.ErrContinued, journal.ErrOwned, journal.ErrLost,
 	journal.ErrDamaged, journal.ErrNewer, journal.ErrClosed, errors.ErrUnsupported,
 }
 
@@ -61,16 +60,9 @@ func List(ctx context.Context, store journal.Store, filter journal.Filter) ([]jo
 	return fetch(ctx, func() ([]journal.Summary, error) { return store.List(ctx, filter) })
 }
 
-// Find returns the summary of a run, riding out an outage of the store.
-func Find(ctx context.Context, store journal.Store, run string) (*journal.Summary, error) {
-	found, err := List(ctx, store, journal.Filter{ID: run, Limit: 1})
-	switch {
-	case err != nil:
-		return nil, err
-	case run == "" || len(found) == 0:
-		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, run)
-	}
-	return &found[0], nil
+// Get is the store's, riding out an outage.
+func Get(ctx context.Context, store journal.Store, run string) (journal.Summary, error) {
+	return fetch(ctx, func() (journal.Summary, error) { return store.Get(ctx, run) })
 }
 
 // create stores a new run. Each try is seen to its end even if ctx ends, since only its answer says whether the run exists.

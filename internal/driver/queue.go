@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -34,10 +33,10 @@ func Plain(store journal.Store) journal.Store {
 }
 
 // Start records a new run and gives it to the engine. It fails with [journal.ErrExists].
-func (q *Queued) Start(ctx context.Context, agent *machine.Agent, run journal.RunStart, history []chat.Message, prompt chat.Message) error {
+func (q *Queued) Start(ctx context.Context, agent *machine.Agent, opening machine.Opening) error {
 	m := machine.New(nil, machine.Config{Agent: agent})
-	m.Start(Now(), run, history, prompt)
-	lease, err := create(ctx, q.Store, run.ID, m.Recorded())
+	m.Start(Now(), opening)
+	lease, err := create(ctx, q.Store, m.Run.ID, m.Recorded())
 	if err != nil {
 		return err
 	}
@@ -79,12 +78,12 @@ func (q *Queued) Wait(ctx context.Context, run string, after int) error {
 		if err := q.Store.Wait(ctx, run, after); err != nil {
 			return err
 		}
-		found, err := q.List(ctx, journal.Filter{ID: run})
-		if err != nil || len(found) == 0 || found[0].Seq > after || found[0].Status != journal.Running || dropped && !found[0].Live {
+		found, err := q.Get(ctx, run)
+		if err != nil || found.Seq > after || found.Status != journal.Running || dropped && !found.Live {
 			return err
 		}
 		if time.Since(asked) > 2*time.Second {
-			has, err := q.Queue.Has(ctx, found[0].Agent, run)
+			has, err := q.Queue.Has(ctx, found.Agent, run)
 			asked, dropped = time.Now(), err == nil && !has // an engine that is down still has it
 		}
 		select {

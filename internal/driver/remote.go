@@ -36,6 +36,14 @@ func Load(ctx context.Context, store journal.Store, run string) (*machine.State,
 	if err != nil {
 		return nil, nil, fmt.Errorf("run %s: %w", run, err)
 	}
+	if state.Run.Conversation == "" { // in format 1, only the store knows it
+		summary, err := Get(ctx, store, run)
+		if err != nil {
+			return nil, nil, err
+		}
+		state.Run = new(*state.Run)
+		state.Run.Conversation, state.Run.Turn = summary.Conversation, summary.Turn
+	}
 	return state, events, nil
 }
 

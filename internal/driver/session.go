@@ -92,10 +92,8 @@ func Resume(ctx context.Context, store journal.Store, lease journal.Lease, past 
 func Now() time.Time { return time.Now().UTC() }
 
 func newSession(ctx context.Context, store journal.Store, lease journal.Lease, m *machine.Machine, config Config) *Session {
-	private, _ := store.(*Private)
 	return &Session{
-		Feed: Feed{run: m.Run.ID, events: private},
-		ctx:  context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
+		ctx: context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
 		machine: m, store: store, lease: lease,
 	}
 }
@@ -174,7 +172,8 @@ func (s *Session) recorded() (*machine.State, error) {
 	if s.broken == nil {
 		return s.machine.State, nil
 	}
-	state, _ := machine.Fold(s.Feed.read(0)) // the machine is ahead of the journal
+	state, _ := machine.Fold(s.Feed.journal()) // the machine is ahead of the journal
+	state.CopyPast(s.machine.State)
 	return state, s.broken
 }
 

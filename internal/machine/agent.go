@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"encoding/json"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -37,11 +38,15 @@ const maxResult = 32 << 20
 // An Agent is the settings that the rules read. They are not journaled, so that a run
 // can be resumed with mended ones. Zero means the default, and a negative number none.
 type Agent struct {
-	Name      string
-	Tools     []Tool
-	Specs     []chat.ToolSpec // of Tools
-	Subagents []Subagent
-	Improvise *Improvise
+	Name         string
+	Model        string // the name of its own, if it has one
+	Instructions string
+	Settings     chat.Settings
+	Output       json.RawMessage
+	Tools        []Tool
+	Specs        []chat.ToolSpec // of Tools
+	Subagents    []Subagent
+	Improvise    *Improvise
 
 	Limits        journal.Limits
 	Budget        Budget
@@ -101,9 +106,10 @@ type Subagent struct {
 
 // Improvise lets a model make subagents. Template holds all the tools that they may have.
 type Improvise struct {
-	Template Subagent
-	Models   []string
-	Max      int
+	Template   Subagent
+	Models     []string
+	ModelNames map[string]string // of each of Models
+	Max        int
 }
 
 // Budget bounds a whole tree.

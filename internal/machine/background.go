@@ -44,7 +44,9 @@ type checkArgs struct {
 func (m *Machine) checkTask(c *call, args checkArgs) (mistake string) {
 	if args.ID == "" {
 		m.settleReports(c, c.task.tasks(), "")
-	} else if t := m.ownTask(c, args.ID); t != nil {
+	} else if t := m.ownTask(c, args.ID); t != nil && t.inStore && t.phase == ended {
+		m.recall(c.task, c, t)
+	} else if t != nil {
 		if args.Offset < 0 || args.Offset > len(t.answer()) {
 			return fmt.Sprintf("offset must be between 0 and %d.", len(t.answer()))
 		}
@@ -196,15 +198,20 @@ func (m *Machine) askParent(c *call, args askArgs) (mistake string) {
 
 // settleReport answers c with a report of one task, giving its result even if it was given before.
 func (m *Machine) settleReport(c *call, t *Task, offset int) {
-	r := chat.Result{Outcome: chat.Success, Text: m.report(t, offset, m.room(c.task))}
+	r := chat.Result{Outcome: chat.Success, Text: m.report(t, offset, m.room(c.task), m.shown)}
 	if t.Status == journal.Failed {
+		c.now.public = m.report(t, offset, m.room(c.task), forEndUsers)
 		r.Outcome = chat.Failed
 	}
 	m.settle(c, r, journal.Effect{}, t.Failure, t.ID)
 }
 
 func (m *Machine) settleReports(c *call, tasks []*Task, note string) {
-	text, reported, failure := m.reports(c.task, tasks)
+	text, reported, failure := m.reports(c.task, tasks, m.shown)
+	if slices.ContainsFunc(tasks, func(t *Task) bool { return t.Status == journal.Failed }) {
+		public, _, _ := m.reports(c.task, tasks, forEndUsers)
+		c.now.public = note + public
+	}
 	r := chat.Result{Outcome: chat.Success, Text: note + text}
 	if failure != nil {
 		r.Outcome = chat.Failed

@@ -130,7 +130,7 @@ func (m *Machine) run(c *call) {
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
-		Op: RunTool, Tool: tool, Args: c.given(), Attempt: c.attempt, Approved: c.approved, Entry: c.now.entry,
+		Op: RunTool, Tool: tool, Args: c.given(), Attempt: c.attempt, Approved: c.approved, Entry: c.now.entry, Notes: slices.Clip(t.notes),
 		Last: c.outer == nil && c.retries >= m.scope(t).retry.Retries,
 	}
 	if c.approved && c.edited {
@@ -161,7 +161,7 @@ func (m *Machine) recover(c *call) {
 	if tool := m.tool(c); tool == nil || tool.Idempotent || tool.Deferred || m.mustAsk(c, tool) {
 		m.run(c)
 	} else {
-		m.interruptUnknown(c, textLost)
+		m.interruptUnknown(c, textLost, nil)
 	}
 }
 
@@ -184,17 +184,19 @@ func (m *Machine) windDownCall(c *call) {
 
 // close gives a call that will not be run again the result that fits its state.
 func (m *Machine) close(c *call) {
-	s := c.now.step
+	s, started := c.now.step, m.startedWork(c)
 	m.drop(s)
 	if c.state == parked {
-		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw}})
+		m.withdraw(c)
 	}
 	switch {
+	case started:
+		m.interruptUnknown(c, textCancelled, c.pending.Args)
 	case m.obey(c):
 	case c.state == running && s == nil:
-		m.interruptUnknown(c, textLost)
+		m.interruptUnknown(c, textLost, nil)
 	case c.state == running && !s.repeatable():
-		m.interruptUnknown(c, textCancelled)
+		m.interruptUnknown(c, textCancelled, nil)
 	case c.state == fresh:
 		m.interrupt(c, textNotRun)
 	case c.state == waiting && !c.wait.Nested:

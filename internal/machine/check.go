@@ -17,7 +17,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	var ok bool
 	switch e.Kind {
 	case journal.RunStarted:
-		ok = e.Run != nil && wellFormedEarlier(e.Run.Earlier)
+		ok = e.Run != nil && wellFormedEarlier(e.Run.Earlier) && (e.Run.Previous == "" || e.Run.Previous != e.Run.ID)
 	case journal.RunResumed:
 		ok = s.Resumable()
 	case journal.LetterRead:
@@ -36,6 +36,10 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = alive && isEnd(e.Status, e.Failure) && e.Force >= journal.Soft && e.Force <= journal.Hard
 	case journal.TaskEnded:
 		ok = alive && isEnd(e.Status, e.Failure) && t.open == 0 && t.live == 0
+	case journal.PieceStored:
+		ok = e.Piece != nil
+	case journal.RequestChanged:
+		ok = alive && t.phase == requesting && e.Sent != nil
 	case journal.Requested, journal.RequestFailed:
 		ok = alive && t.open == 0
 	case journal.Replied:

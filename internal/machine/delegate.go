@@ -72,11 +72,11 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		id = m.newID()
 	}
 	child := m.startTask(id, &journal.TaskStart{
-		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made,
+		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made, Earlier: earlier != nil && earlier.earlierRuns != nil && !earlier.listed,
 		Background: cmp.Or(sub.Terms.Mode, args.Mode) == Async, Messages: []chat.Message{chat.UserMessage(args.Description)},
 	})
 	if child.Background {
-		m.succeed(c, m.report(child, 0, 0), nil)
+		m.succeed(c, m.report(child, 0, 0, m.shown), nil)
 	} else {
 		m.wait(c, &journal.Wait{Task: child.ID})
 	}
@@ -169,7 +169,7 @@ func (m *Machine) advanceWait(c *call) {
 	case child.phase == ended:
 		m.delegated(c, child)
 	case child.question != nil && child.ending == nil:
-		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0)}, journal.Effect{}, nil)
+		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0, m.shown)}, journal.Effect{}, nil)
 	}
 }
 
@@ -195,7 +195,11 @@ func (m *Machine) delegated(c *call, child *Task) {
 		m.failCall(c, chat.Result{Text: sub.Terms.OnFailure}, journal.Effect{}, f)
 	default:
 		m.out.Warn = append(m.out.Warn, child.Task)
-		m.correct(c, fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(m.shown(child, f), "."))+child.progress(), m.budgetOf(c), f)
+		crashed := func(cause string) string {
+			return fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(cause, ".")) + child.progress()
+		}
+		c.now.public = crashed(f.Public)
+		m.correct(c, crashed(m.shown(child, f)), m.budgetOf(c), f)
 	}
 }
 
@@ -218,6 +222,9 @@ func (t *Task) answer() string {
 
 // progress tells a parent what a task that did not finish had done, and how to go on from there.
 func (t *Task) progress() string {
+	if t.inStore {
+		return ""
+	}
 	done := map[string]int{}
 	for _, m := range t.Messages {
 		for _, r := range m.Results() {

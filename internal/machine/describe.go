@@ -94,18 +94,24 @@ func eachOpen(calls []*call, visit func(*call)) {
 	}
 }
 
-// Earlier returns what a run that continues this one takes over.
-func (s *State) Earlier() *journal.Earlier {
+// Unsettled returns what the next turn takes over that is not in the history: the calls of unknown effect.
+func (s *State) Unsettled() *journal.Earlier {
 	e := &journal.Earlier{Run: s.Run.ID}
+	for identity, effects := range s.unknown {
+		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(effects))...)
+	}
+	slices.Sort(e.Doubts)
+	return e
+}
+
+// Earlier returns the same with a copy of the root's tasks, for a run in another store.
+func (s *State) Earlier() *journal.Earlier {
+	e := s.Unsettled()
 	for _, t := range s.Root.children {
 		if t.host == nil {
 			e.Tasks = append(e.Tasks, t.Describe())
 		}
 	}
-	for identity, effects := range s.unknown {
-		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(effects))...)
-	}
-	slices.Sort(e.Doubts)
 	return e
 }
 

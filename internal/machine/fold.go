@@ -29,6 +29,7 @@ func (s *State) Apply(e *journal.Event) error {
 	if e.Run != nil && e.Run.Version > journal.Version {
 		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", journal.ErrNewer, e.Run.Version, journal.Version)
 	}
+	s.addNamedTasks(e)
 	t := s.tasks[e.Task]
 	c := s.calls[callKey{t, e.Call}]
 	if err := s.check(e, t, c); err != nil {
@@ -41,7 +42,7 @@ func (s *State) Apply(e *journal.Event) error {
 func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	switch e.Kind {
 	case journal.RunStarted:
-		s.Run, s.Status = e.Run, journal.Running
+		s.Run, s.Status, s.Created = e.Run, journal.Running, e.Time
 		s.tasks, s.calls = map[string]*Task{}, map[callKey]*call{}
 	case journal.RunResumed:
 		s.resumed(e.Time.Sub(s.last))
@@ -70,6 +71,8 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		t.ending, t.force = cmp.Or(t.ending, clone(e)), max(t.force, e.Force)
 	case journal.TaskEnded:
 		s.taskEnded(e, t)
+	case journal.PieceStored:
+		put(&s.pieces, e.Piece.ID, e.Piece)
 	case journal.Requested:
 		s.requested(e, t)
 	case journal.RequestFailed:

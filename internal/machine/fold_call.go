@@ -44,6 +44,9 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	t := c.task
 	c.result, c.effect, c.failure = e.Result, cmp.Or(e.Effect, &noEffect), e.Failure
 	s.setState(c, settled)
+	if e.Notes != nil {
+		t.notes = append(t.notes, e.Notes)
+	}
 	if c.child != nil && c.child.awaiter == c {
 		c.child.awaiter = nil
 		t.loose += count(c.child.phase != ended)
@@ -52,8 +55,11 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 		t.question = nil
 		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
 	}
-	if identity := c.effect.Unknown; identity != "" {
-		put(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: t, call: c.ID, seq: s.Seq}))
+	unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
+	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
+		if identity != "" {
+			put(&s.unknown, identity, append(s.unknown[identity], unknown))
+		}
 	}
 	if c.effect.Resolves != "" {
 		repeated := s.repeatedBy(c)

@@ -49,9 +49,14 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	start := e.Start
 	parent := s.tasks[start.Parent]
 	if t == nil {
-		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made, Created: e.Time}, parent)
+		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made}, parent)
+		t.inStore = start.Earlier
 	} else {
 		t.setTold(true)
+	}
+	if start.Earlier || t.Created.IsZero() { // an event may have named the task already, without saying more
+		t.Agent, t.Made, t.Created = start.Agent, start.Made, e.Time
+		t.Path = path(parent, t.Agent)
 	}
 	t.stint = stint{began: s.Seq}
 	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
@@ -87,16 +92,28 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 
 func (s *State) addTask(d journal.Task, parent *Task) *Task {
 	t := &Task{Task: d, parent: parent}
-	t.Path = t.Agent
+	t.Path = path(parent, t.Agent)
 	if parent != nil {
-		t.Path, t.Parent, t.depth = parent.Path+"/"+t.Agent, parent.ID, parent.depth+1
-		parent.children = append(parent.children, t)
-		if t.Made != nil && parent.madeAgent(t.Agent) == nil {
-			parent.made = append(parent.made, t)
-		}
+		t.Parent, t.depth = parent.ID, parent.depth+1
+		parent.adopt(t)
 	}
 	s.tasks[t.ID] = t
 	return t
+}
+
+// path names an agent under a task, which is nil for the root.
+func path(parent *Task, agent string) string {
+	if parent == nil {
+		return agent
+	}
+	return parent.Path + "/" + agent
+}
+
+func (t *Task) adopt(child *Task) {
+	t.children = append(t.children, child)
+	if child.Made != nil && t.madeAgent(child.Agent) == nil {
+		t.made = append(t.made, child)
+	}
 }
 
 // madeAgent returns the definition of a subagent that t made, or nil.
@@ -180,6 +197,9 @@ func (s *State) requested(e *journal.Event, t *Task) {
 func (s *State) requestFailed(e *journal.Event, t *Task) {
 	if e.Reply != nil {
 		s.spend(t, e.Reply.Usage)
+	}
+	if e.Answered {
+		t.reserved = false
 	}
 	if e.Retry == nil {
 		t.attempt = 0

@@ -17,10 +17,15 @@ import (
 	"github.com/errand-go/errand/internal/schema"
 )
 
-// opening returns the messages with which a run begins: a valid history that does not end with the model.
-func opening(history []chat.Message, prompt chat.Message) []chat.Message {
+// firstMessages returns the messages with which a run begins. After those of any earlier turns,
+// they make a valid history that does not end with the model.
+func firstMessages(earlier, history []chat.Message, prompt chat.Message) []chat.Message {
 	messages := Repair(history)
-	if len(prompt.Parts) == 0 && (len(messages) == 0 || messages[len(messages)-1].Role == chat.Assistant) {
+	before := messages
+	if len(before) == 0 {
+		before = earlier
+	}
+	if len(prompt.Parts) == 0 && (len(before) == 0 || before[len(before)-1].Role == chat.Assistant) {
 		prompt = chat.UserMessage(textContinue)
 	}
 	if len(prompt.Parts) > 0 {

@@ -29,37 +29,46 @@ func InheritLabels(earlier, own map[string]string) map[string]string {
 	return labels
 }
 
+// ChangedLabel returns the key of a label, other than errand's own, to which own gives another value than earlier, or "".
+func ChangedLabel(earlier, own map[string]string) string {
+	for key, value := range own {
+		if old, set := earlier[key]; set && old != value && !strings.HasPrefix(key, "errand.") {
+			return key
+		}
+	}
+	return ""
+}
+
 // An Input is what a caller asks to start a run with.
 type Input struct {
-	Agent     string
-	Labels    map[string]string // its own
-	Inherited map[string]string // those of the run that it continues
-	Continues string            // that run's id, if it is stored
-	History   []chat.Message    // if it continues none
-	Prompt    chat.Message
+	Agent        string
+	Labels       map[string]string // its own
+	Inherited    map[string]string // those of the run that it continues
+	Conversation string            // whose latest turn it continues
+	Continues    string            // that run's id, if it is stored
+	History      []chat.Message    // if it continues none
+	Prompt       chat.Message
 }
 
 // Started reports whether a sound journal is that of a run which was started with this input.
 func (in *Input) Started(events []journal.Event) bool {
-	run := events[0].Run
-	var stored []chat.Message
-	for _, e := range events {
-		if e.Kind == journal.TaskStarted {
-			stored = e.Start.Messages
-			break
-		}
+	run, stored, inherited := events[0].Run, rootStart(events), in.Inherited
+	if in.Conversation != "" {
+		inherited = run.Labels
 	}
 	switch {
+	case in.Conversation != "" && run.Conversation != in.Conversation:
+		return false
 	case run.Agent != in.Agent, run.Prompt != brief(in.Prompt.Text()):
 		return false
-	case !maps.Equal(run.Labels, in.Labels) && !maps.Equal(run.Labels, InheritLabels(in.Inherited, in.Labels)):
+	case !maps.Equal(run.Labels, in.Labels) && !maps.Equal(run.Labels, InheritLabels(inherited, in.Labels)):
 		return false
 	case run.Earlier == nil:
-		return in.Continues == "" && sameMessages(stored, opening(in.History, in.Prompt))
-	case run.Earlier.Run != in.Continues:
+		return in.Continues == "" && sameMessages(stored, firstMessages(nil, in.History, in.Prompt))
+	case in.Conversation == "" && run.Earlier.Run != in.Continues:
 		return false
 	}
-	return len(in.Prompt.Parts) == 0 || len(stored) > 0 && sameMessages(stored[len(stored)-1:], opening(nil, in.Prompt))
+	return len(in.Prompt.Parts) == 0 || len(stored) > 0 && sameMessages(stored[len(stored)-1:], firstMessages(nil, nil, in.Prompt))
 }
 
 // sameMessages compares messages as a journal would hold them.

@@ -80,7 +80,7 @@ func (m *Machine) limitStopsRun(t *Task, f *journal.Failure) bool {
 	if f.Kind != journal.LimitFailure || !m.config.Durable {
 		return false
 	}
-	for t.ending == nil && t.awaiter != nil {
+	for t.ending == nil && t.failsParent() {
 		t = t.parent
 	}
 	return t.ending == nil && t == m.Root

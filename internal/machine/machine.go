@@ -63,7 +63,7 @@ type taskNow struct {
 	held                   []*call // behind an earlier call that runs alone
 	waiters                []*call
 	retryTimer, deadline   alarm
-	view                   view
+	view                   *view
 	memo                   *chat.Memo
 }
 
@@ -71,9 +71,11 @@ type taskNow struct {
 type callNow struct {
 	step               *Step
 	tool               *Tool
-	entry              *Entry           // the tool waiting for it, if it is nested
-	err                error            // what its tool returned, if it is nested
-	asked              *journal.Pending // what the approver was asked about
+	entry              *Entry            // the tool waiting for it, if it is nested
+	err                error             // what its tool returned, if it is nested
+	asked              *journal.Pending  // what the approver was asked about
+	public             string            // its coming result as end users see it, if that differs
+	notes              map[string]string // what its tool noted, to be recorded with its result
 	timer              alarm
 	dirty, ready, held bool
 }
@@ -90,12 +92,29 @@ func New(state *State, config Config) *Machine {
 	return m
 }
 
-// Start begins a run from a history and a prompt, either of which may be empty.
-func (m *Machine) Start(now time.Time, run journal.RunStart, history []chat.Message, prompt chat.Message) {
+// An Opening is what a run begins with.
+type Opening struct {
+	Run journal.RunStart
+	// Past is set if the run has a Previous. History follows it, and then Prompt. Either may be empty.
+	Past    *Past
+	History []chat.Message
+	Prompt  chat.Message
+}
+
+// Start begins a run.
+func (m *Machine) Start(now time.Time, o Opening) {
 	m.now = now
-	run.Version, run.Agent, run.Prompt = journal.Version, m.config.Agent.Name, brief(prompt.Text())
+	run := o.Run
+	run.Version, run.Agent, run.Prompt = journal.Version, m.config.Agent.Name, brief(o.Prompt.Text())
 	m.emit(nil, nil, journal.Event{Kind: journal.RunStarted, Run: &run, Trace: m.config.Trace})
-	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: opening(history, prompt)})
+	var earlier []chat.Message
+	if o.Past != nil {
+		earlier = o.Past.root.Messages
+	}
+	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: firstMessages(earlier, o.History, o.Prompt)})
+	if o.Past != nil {
+		m.SetPast(o.Past)
+	}
 }
 
 func (m *Machine) errEnded() error {

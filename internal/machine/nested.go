@@ -98,7 +98,7 @@ func (m *Machine) enterRun(s *Step, e *Entry) {
 		m.out.Returns = append(m.out.Returns, Return{Entry: e, Result: &chat.Result{Outcome: chat.Failed, Text: text}})
 		return
 	}
-	messages := opening(e.History, e.Prompt)
+	messages := firstMessages(nil, e.History, e.Prompt)
 	input, _ := json.Marshal(messages) // a repaired history can be encoded
 	key := s.occurrence(e.Agent.Name, string(input))
 	if i := slices.IndexFunc(host.runs, func(t *Task) bool { return t.key == key }); i >= 0 {

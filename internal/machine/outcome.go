@@ -61,6 +61,9 @@ type Outcome struct {
 	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
 	Crowded    bool  `json:"crowded,omitzero"`
 
+	Change   *Change           `json:"change,omitempty"`
+	Notes    map[string]string `json:"notes,omitempty"`
+	Recalled *Recalled         `json:"-"`
 	Limits   *journal.Limits   `json:"limits,omitempty"`
 	Decision *journal.Decision `json:"decision,omitempty"`
 

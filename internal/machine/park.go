@@ -65,11 +65,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 func (m *Machine) advanceParked(c *call) {
 	p := c.pending
 	if !p.Expires.IsZero() && m.due(timer{at: p.Expires, call: c}, &c.now.timer) {
-		d := journal.Decision{ID: p.ID, Verdict: journal.Deny, Text: textExpired}
-		if p.Kind == journal.NeedsResult {
-			d.Verdict, d.Text = journal.Fail, textNoResultInTime
-		}
-		m.decide([]journal.Decision{d})
+		m.expireParked(c)
 		return
 	}
 	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p && m.Stop == nil {
@@ -77,6 +73,19 @@ func (m *Machine) advanceParked(c *call) {
 		m.launch(c.task, c, &Step{Op: AskApprover, Pending: p, Attempt: 1})
 	}
 	m.returnCall(c)
+}
+
+func (m *Machine) expireParked(c *call) {
+	switch p := c.pending; {
+	case m.startedWork(c):
+		m.withdraw(c)
+		m.touchHosts(c)
+		m.interruptUnknown(c, textNoResultInTime, p.Args)
+	case p.Kind == journal.NeedsResult:
+		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Fail, Text: textNoResultInTime}})
+	default:
+		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textExpired}})
+	}
 }
 
 // checkDecisions reports why decisions cannot all be applied.

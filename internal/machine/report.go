@@ -13,6 +13,12 @@ import (
 // minPage is the least of a task's result that a report shows.
 const minPage = 2000
 
+// A wording gives the text of a task's failure for some reader.
+type wording func(*Task, *journal.Failure) string
+
+// forEndUsers is the wording that never has the real error.
+func forEndUsers(_ *Task, f *journal.Failure) string { return f.Public }
+
 // room returns how much can be told to t's model in one result without being cut.
 func (m *Machine) room(t *Task) int {
 	limit := m.scope(t).resultBytes()
@@ -24,7 +30,7 @@ func (m *Machine) room(t *Task) int {
 
 // reports describes as many of parent's tasks as fit in one result, news first. The rest stay
 // uncollected. failure is set if the text is of one task, which failed.
-func (m *Machine) reports(parent *Task, tasks []*Task) (text string, reported []string, failure *journal.Failure) {
+func (m *Machine) reports(parent *Task, tasks []*Task, show wording) (text string, reported []string, failure *journal.Failure) {
 	if len(tasks) == 0 {
 		return textNoTasks, nil, nil
 	}
@@ -34,7 +40,7 @@ func (m *Machine) reports(parent *Task, tasks []*Task) (text string, reported []
 	page := min(room, max(room/len(tasks)-400, minPage))
 	var b strings.Builder
 	for i, t := range tasks {
-		report := m.report(t, 0, page*count(isNews(t)))
+		report := m.report(t, 0, page*count(isNews(t)), show)
 		if i > 0 && b.Len()+len(report) > room {
 			fmt.Fprintf(&b, textMoreTasks, len(tasks)-i)
 			break
@@ -53,13 +59,13 @@ func (m *Machine) reports(parent *Task, tasks []*Task) (text string, reported []
 }
 
 // report describes a task to its parent's model, with at most page bytes of its result, from offset on.
-func (m *Machine) report(t *Task, offset, page int) string {
+func (m *Machine) report(t *Task, offset, page int, show wording) string {
 	status, last := m.status(t), ""
 	switch status {
 	case journal.Completed:
 		last = "Result: " + excerpt(t, offset, page)
 	case journal.Failed:
-		last = "Error: " + m.shown(t, t.Failure)
+		last = "Error: " + show(t, t.Failure)
 		if s := m.scope(t); s != nil && s.Terms.OnFailure != "" && IsCrash(t.Failure) {
 			last += ". " + s.Terms.OnFailure
 		}

@@ -14,6 +14,10 @@ import (
 // request sends t's next model request, or its last one again.
 func (m *Machine) request(t *Task) {
 	s := m.scope(t)
+	if t.inStore {
+		m.recall(t, nil, t)
+		return
+	}
 	if !t.reserved {
 		if f := m.spentRetries(t); f != nil {
 			m.fail(t, f)
@@ -40,19 +44,20 @@ func (m *Machine) request(t *Task) {
 		last = true
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
 	}
-	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last})
+	sent := &journal.Sent{Setup: m.store(s.setup(t))}
+	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last, Sent: sent})
 	m.launchRequest(t, s)
 }
 
 // launchRequest hands the driver the request that has been recorded.
 func (m *Machine) launchRequest(t *Task, s *Scope) {
+	setup := s.setup(t)
 	if t.now.memo == nil {
-		t.now.memo = new(chat.Memo)
+		t.now.memo, t.now.view = new(chat.Memo), &view{cut: cutOf(setup.Setup)}
 	}
-	s.offer() // worked out now, so that the step only reads it
 	m.launch(t, nil, &Step{
-		Op: Request, Attempt: t.attempt + 1, sent: t.Attempts, Text: t.instructions,
-		Messages: t.now.view.of(t.Messages, s.Agent), Memo: t.now.memo,
+		Op: Request, Attempt: t.attempt + 1, sent: t.Attempts,
+		Setup: setup, Messages: t.now.view.of(t.Messages), Memo: t.now.memo,
 	})
 }
 
@@ -107,7 +112,7 @@ func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
 	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.retry.MaxRetryAfter) {
 		f, transient = quotaFailure(f, wait), false
 	}
-	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply)}
+	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply), Answered: o.Reply != nil && !o.FromModel}
 	if retries := max(0, s.retry.Retries); transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
 		e.Retry = m.backoff(s.retry, t.attempt, o)
 	}

@@ -15,6 +15,8 @@ type Scope struct {
 	Terms  *Subagent     // nil for the root and for an agent run by hand
 	Made   *journal.Made // set for a subagent made on the spot
 
+	model   string
+	setups  map[string]*journal.Piece // by a task's computed instructions
 	retry   Retry
 	prices  *Prices
 	crashes Crashes
@@ -43,6 +45,10 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 	if s.prices == nil && !a.OwnModel {
 		s.prices = up.prices
 	}
+	s.model = up.model
+	if a.OwnModel {
+		s.model = a.Model
+	}
 	return s
 }
 
@@ -58,6 +64,7 @@ func (s *Scope) sub(name string, made *journal.Made) *Scope {
 		terms := &s.Improvise.Template
 		a := *terms.Agent
 		a.Name, a.OwnModel, a.offers = name, made.Model != "", [2][]chat.ToolSpec{}
+		a.Model = s.Improvise.ModelNames[made.Model]
 		a.Tools = slices.DeleteFunc(slices.Clone(a.Tools), func(t Tool) bool { return !slices.Contains(made.Tools, t.Name) })
 		a.Specs = slices.DeleteFunc(slices.Clone(a.Specs), func(t chat.ToolSpec) bool { return !slices.Contains(made.Tools, t.Name) })
 		sub = newScope(&a, s, terms)

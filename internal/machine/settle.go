@@ -22,6 +22,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	case o.Signal == OK && s.Op == BeforeTask:
 		m.builtin(c, o.Args)
 	case o.Signal == OK || o.Signal == Skip:
+		c.now.notes = o.Notes
 		m.succeed(c, o.Text, o.Files)
 	case (s.stopped != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
 		m.stopped(s, o)
@@ -54,7 +55,7 @@ func (m *Machine) callFailed(s *Step, o *Outcome) {
 	case o.Signal == Denied:
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: o.Text}, journal.Effect{}, nil)
 	case o.Signal == Interrupted && s.mayHaveRun(o):
-		m.interruptUnknown(c, o.Text)
+		m.interruptUnknown(c, o.Text, o.Args)
 	case o.Signal == Interrupted:
 		m.interrupt(c, o.Text)
 	case o.Signal == Transient && !s.Last && c.outer == nil && t.ending == nil:
@@ -82,11 +83,11 @@ func (m *Machine) stopped(s *Step, o *Outcome) {
 	case s.stopped == timedOut && !s.mayHaveRun(o):
 		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
 	case s.stopped == timedOut:
-		m.interruptUnknown(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said)
+		m.interruptUnknown(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said, o.Args)
 	case s.Op == AfterTask && c.task.ending != nil:
 		m.unseen(c)
 	case s.stopped == cancelled && s.mayHaveRun(o):
-		m.interruptUnknown(c, textCancelled+said)
+		m.interruptUnknown(c, textCancelled+said, o.Args)
 	case s.stopped == cancelled:
 		m.interrupt(c, textCancelled+said)
 	}
@@ -117,7 +118,9 @@ func (m *Machine) succeed(c *call, text string, files []chat.File) {
 // crash fails a call with an error that ends its agent. The caller of a raw call decides that itself.
 func (m *Machine) crash(c *call, f *journal.Failure) {
 	text := m.shown(c.task, f)
+	c.now.public = f.Public
 	if c.child != nil && c.child.Failure == f {
+		c.now.public = fmt.Sprintf(textTaskFailed, c.child.Agent, f.Public)
 		text = fmt.Sprintf(textTaskFailed, c.child.Agent, text)
 	}
 	m.settle(c, chat.Result{Outcome: chat.Failed, Text: text}, journal.Effect{}, f)
@@ -174,6 +177,12 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 		reported = []string{c.child.ID}
 	}
 	e := journal.Event{Kind: journal.CallSettled, Result: &r, Failure: cause, Reported: reported}
+	if c.now.public != "" && strings.TrimSuffix(r.Text, textRepeated) != c.now.public {
+		e.Public = valid(c.now.public)
+	}
+	if r.Outcome == chat.Success {
+		e.Notes = c.now.notes
+	}
 	if effect != (journal.Effect{}) {
 		e.Effect = new(effect)
 	}
@@ -232,4 +241,8 @@ func digest(texts ...string) string {
 }
 
 // identity names a call by its tool and what its arguments mean, however they are spelt.
-func (c *call) identity() string { return digest(c.Name, cmp.Or(canonical(c.Args), string(c.Args))) }
+func identity(tool string, args json.RawMessage) string {
+	return digest(tool, cmp.Or(canonical(args), string(args)))
+}
+
+func (c *call) identity() string { return identity(c.Name, c.Args) }

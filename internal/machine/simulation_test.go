@@ -120,7 +120,7 @@ func (w *world) tree() *Agent {
 
 func (w *world) run(moves int) {
 	w.m = New(nil, w.config)
-	w.m.Start(w.now, journal.RunStart{ID: "run", Seed: w.rand.Uint64()}, nil, chat.UserMessage("go"))
+	w.m.Start(w.now, Opening{Run: journal.RunStart{ID: "run", Seed: w.rand.Uint64()}, Prompt: chat.UserMessage("go")})
 	w.flush()
 	for move := 0; w.shadow.Resumable() || !w.over; move++ {
 		if w.calm = move > moves; move > moves+3000 {

@@ -19,6 +19,10 @@ type State struct {
 	last    time.Time        // of the last event
 	paused  time.Duration    // spent with no process working on the run
 
+	Created time.Time
+	hasPast bool
+	pieces  map[string]*journal.Piece // that the conversation has stored
+
 	tasks   map[string]*Task
 	listing []*Task // of this run, oldest first, without the root
 	calls   map[callKey]*call
@@ -62,6 +66,12 @@ type Task struct {
 	live   int             // children that have not ended
 	loose  int             // live children that no call waits for
 	asking []*Task         // children with a question
+
+	notes Notes
+
+	inStore     bool     // the history that it has from earlier turns has not been read
+	earlierRuns []string // that hold that history
+	recalled    int      // how many of its messages are from there
 
 	own, tree load   // of the task with its calls; of it and all below it
 	self      load   // what its phase adds to own

@@ -21,6 +21,7 @@ const (
 	BeforeTask                // take a delegation through the hooks that come before a body
 	AfterTask                 // take its result through those that come after
 	AskApprover               // put a parked call to the approver
+	RecallTask                // read a task's earlier history from the store
 )
 
 // A Step is user code that the driver must run. It carries all that the code needs, and what
@@ -32,9 +33,11 @@ type Step struct {
 	// Handle is where the driver keeps how to stop the step. The machine never uses it.
 	Handle interface{ Cancel() }
 
-	// Text is the task's description for Prepare, its computed instructions for Request,
-	// and the result for AfterTask.
+	// Text is the task's description for Prepare, the result for AfterTask, and the task's id for RecallTask.
 	Text     string
+	Runs     []string       // that RecallTask reads
+	Setup    *journal.Piece // of a request
+	Notes    Notes
 	Messages []chat.Message
 	Memo     *chat.Memo
 
@@ -74,7 +77,7 @@ func (s *Step) Call() string {
 }
 
 // Tools returns what a request declares.
-func (s *Step) Tools() []chat.ToolSpec { return s.Scope.offer() }
+func (s *Step) Tools() []chat.ToolSpec { return s.Setup.Setup.Tools }
 
 // Timeout returns how long the step's code may run, or zero. The driver keeps that time, from
 // when the code begins, and reports its end with [Machine.TimedOut] or [Outcome.TimedOut].
@@ -119,7 +122,12 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	switch s.Op {
 	case Prepare:
 		m.prepared(s, o)
+	case RecallTask:
+		m.recallDone(s, o)
 	case Request:
+		if o.Change != nil {
+			m.recordChange(s.task, o.Change)
+		}
 		m.requestDone(s, o)
 	case AskApprover:
 		if o.Decision != nil && s.stopped == 0 {

@@ -12,7 +12,7 @@ import (
 // end the root, or if everywhere is set, it stops the run where it is, to be resumed.
 func (m *Machine) meet(t *Task, f *journal.Failure, everywhere bool) {
 	top := t
-	for top.awaiter != nil || top.host != nil && top.host.restartable() {
+	for top.failsParent() {
 		top = top.parent
 	}
 	if m.config.Durable && (everywhere || top == m.Root) {
@@ -21,6 +21,9 @@ func (m *Machine) meet(t *Task, f *journal.Failure, everywhere bool) {
 		m.fail(t, f)
 	}
 }
+
+// failsParent reports whether t's parent waits for it in a call that a resumed run would take up again.
+func (t *Task) failsParent() bool { return t.awaiter != nil || t.host != nil && t.host.restartable() }
 
 // restartable reports whether a call's tool, and each that it is nested in, can be stopped and started again.
 func (c *call) restartable() bool {

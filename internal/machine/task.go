@@ -92,7 +92,7 @@ func (m *Machine) conclude(t *Task) {
 			m.ended(t, journal.Completed, nil)
 		}
 	case t.loose == 0 || t.newQuestion():
-		text, reported, _ := m.reports(t, t.uncollected())
+		text, reported, _ := m.reports(t, t.uncollected(), m.shown)
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textCollected + text, Reported: reported})
 		m.touch(t)
 	default:
@@ -147,7 +147,7 @@ func (m *Machine) windDown(t *Task) {
 
 func (m *Machine) ended(t *Task, status journal.Status, f *journal.Failure) {
 	m.emit(t, nil, journal.Event{Kind: journal.TaskEnded, Status: status, Failure: f})
-	t.now.view, t.now.memo, t.now.ready, t.now.waiters = view{}, nil, nil, nil
+	t.now.view, t.now.memo, t.now.ready, t.now.waiters = nil, nil, nil, nil
 	if t.parent == nil {
 		return
 	}

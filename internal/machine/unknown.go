@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/errand-go/errand/chat"
@@ -67,8 +68,27 @@ func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
 }
 
 // interruptUnknown interrupts a call that may have taken effect, so that it is not repeated unasked.
-func (m *Machine) interruptUnknown(c *call, text string) {
-	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, journal.Effect{Unknown: c.identity()}, nil)
+// ran is the arguments that its body got, if they are known.
+func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
+	effect := journal.Effect{Unknown: c.identity()}
+	if ran == nil && c.approved {
+		ran = c.agreed
+	}
+	if as := identity(c.Name, ran); ran != nil && as != effect.Unknown {
+		effect.RanAs = as
+	}
+	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, effect, nil)
+}
+
+// startedWork reports whether c is parked by a body that deferred its result, and that must not be repeated.
+func (m *Machine) startedWork(c *call) bool {
+	tool := m.tool(c)
+	return c.state == parked && c.pending.Kind == journal.NeedsResult && tool != nil && !tool.Idempotent && !tool.Deferred
+}
+
+// withdraw takes back the question of a parked call.
+func (m *Machine) withdraw(c *call) {
+	m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw}})
 }
 
 // isRepeat reports whether running c with the given tool could do something a second time.

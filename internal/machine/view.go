@@ -8,6 +8,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
 )
 
 // minShare is the least that a result is cut to, however many share its turn.
@@ -15,14 +16,15 @@ const minShare = 256
 
 // A view is a history as its model sees it, with large results cut. The history keeps them whole.
 type view struct {
+	cut      cut
 	seen     int
 	messages []chat.Message // nil until something has been cut
 }
 
 // of brings the view up to date with a history that has only grown.
-func (v *view) of(history []chat.Message, a *Agent) []chat.Message {
+func (v *view) of(history []chat.Message) []chat.Message {
 	for ; v.seen < len(history); v.seen++ {
-		m, cut := a.fit(history[v.seen])
+		m, cut := v.cut.fit(history[v.seen])
 		if cut && v.messages == nil {
 			v.messages = append(make([]chat.Message, 0, len(history)), history[:v.seen]...)
 		}
@@ -38,12 +40,26 @@ func (v *view) of(history []chat.Message, a *Agent) []chat.Message {
 
 func (a *Agent) resultBytes() int { return cmp.Or(a.ResultBytes, defaultResultBytes) }
 
+// A cut says how much of its results a model sees.
+type cut struct {
+	each, all int  // bytes of one result, and of a turn's
+	canCheck  bool // the model has check_task, to get the rest of a task's result
+}
+
+func cutOf(setup *journal.Setup) cut {
+	return cut{
+		each:     cmp.Or(setup.MaxResultBytes, defaultResultBytes),
+		all:      cmp.Or(setup.MaxTurnBytes, defaultTurnBytes),
+		canCheck: slices.ContainsFunc(setup.Tools, func(t chat.ToolSpec) bool { return t.Name == toolCheck }),
+	}
+}
+
 // fit cuts the results of one turn, each and together. Small results leave their share to the others.
-func (a *Agent) fit(m chat.Message) (_ chat.Message, cut bool) {
+func (c cut) fit(m chat.Message) (_ chat.Message, changed bool) {
 	if m.Role != chat.Tool {
 		return m, false
 	}
-	each, all := a.resultBytes(), cmp.Or(a.TurnBytes, defaultTurnBytes)
+	each, all := c.each, c.all
 	sizes := make([]int, 0, 8)
 	for _, p := range m.Parts {
 		sizes = append(sizes, len(p.Result.Text)+len(p.Result.Details))
@@ -70,7 +86,7 @@ func (a *Agent) fit(m chat.Message) (_ chat.Message, cut bool) {
 	for i, p := range m.Parts {
 		if r := *p.Result; len(r.Text)+len(r.Details) > share {
 			rest := ""
-			if r.Name == toolTask && a.Reserves(toolCheck, nil) && share >= minShare {
+			if r.Name == toolTask && c.canCheck && share >= minShare {
 				rest = textRestOfTask
 			}
 			r.Text, r.Details = headAndTail(withDetails(r.Text, r.Details), share-len(rest))+rest, nil

@@ -71,7 +71,8 @@ func reason(e *jsonschema.ValidationError) string {
 	if _, forbidden := e.ErrorKind.(*kind.FalseSchema); e.ErrorKind != nil && !forbidden {
 		text = fmt.Sprintf("%.500s", e.ErrorKind.LocalizedString(message.NewPrinter(language.English)))
 	}
-	if len(e.InstanceLocation) == 0 {
+	// The validator goes on writing to the location of a wrong name.
+	if _, name := e.ErrorKind.(*kind.PropertyNames); name || len(e.InstanceLocation) == 0 {
 		return text
 	}
 	return fmt.Sprintf("%.300s: %s", strings.Join(e.InstanceLocation, "."), text)

@@ -137,6 +137,9 @@ func (in *inference) object(t reflect.Type) (*node, error) {
 		if f.unreachable {
 			return nil, fmt.Errorf("%v embeds a pointer to an unexported struct, so JSON cannot be read into its field %s", t, f.Name)
 		}
+		if f.optional && f.Type.Kind() == reflect.Interface && f.Type.NumMethod() > 0 {
+			continue // JSON cannot fill it, and need not
+		}
 		value, err := in.field(f)
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
@@ -186,8 +189,11 @@ func ownFormat(t reflect.Type) *node {
 		return typed("number")
 	case !implements[json.Unmarshaler](t) && text:
 		return typed("string")
-	case !implements[json.Unmarshaler](t) || !writesItself(t):
+	case !implements[json.Unmarshaler](t), t.Kind() == reflect.Struct && !writesItself(t):
 		return nil
+	}
+	if !writesItself(t) {
+		return new(node)
 	}
 	// Only the type's code knows its format. Its zero value shows the usual cases: text, and a struct that checks its fields.
 	switch sample := zeroJSON(t).(type) {

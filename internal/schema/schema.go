@@ -7,7 +7,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
+	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -43,6 +45,7 @@ func Parse(text json.RawMessage) *Schema {
 	}
 	members, _ := document.(map[string]any)
 	s := &Schema{Text: compact.Bytes(), object: members["type"] == "object"}
+	dropEmpty(document)
 	s.compiled, s.Err = compile(document, jsonschema.Draft2020)
 	if s.Err != nil { // many schemas are written in draft 7 without saying so
 		if older, err := compile(document, jsonschema.Draft7); err == nil {
@@ -53,6 +56,39 @@ func Parse(text json.RawMessage) *Schema {
 		s.refs, s.Err = prepare(s.compiled)
 	}
 	return s
+}
+
+// dropEmpty takes out what says nothing but is not allowed: keywords that are null, as
+// nil slices and maps are written, and names that are required twice.
+func dropEmpty(schema any) {
+	switch schema := schema.(type) {
+	case []any:
+		for _, item := range schema {
+			dropEmpty(item)
+		}
+	case map[string]any:
+		for keyword, value := range schema {
+			names, isList := value.([]any)
+			named, _ := value.(map[string]any)
+			switch {
+			case keyword == "const" || keyword == "enum" && isList: // their values are data
+			case value == nil:
+				delete(schema, keyword)
+			case keyword == "required" && isList:
+				seen := map[string]bool{}
+				schema[keyword] = slices.DeleteFunc(names, func(item any) bool {
+					name, isName := item.(string)
+					twice := isName && seen[name]
+					seen[name] = true
+					return twice
+				})
+			case keyword == "properties":
+				dropEmpty(slices.Collect(maps.Values(named)))
+			default:
+				dropEmpty(value)
+			}
+		}
+	}
 }
 
 const location = "errand:///schema"

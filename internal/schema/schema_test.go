@@ -90,7 +90,7 @@ func TestMismatches(t *testing.T) {
 		`{}`:                              "missing property 'n'.",
 		`{"n":-5,"x":1}`:                  "additional properties 'x' not allowed; n: minimum: got -5, want 1.",
 		`{"n":1,"pair":[1]}`:              "pair.0: got number, want string.",
-		`{"n":1,"names":{"a":1,"abc":2}}`: "names: invalid propertyName 'abc'.",
+		`{"n":1,"names":{"a":1,"abc":2}}`: "invalid propertyName 'abc'.",
 		`{"n":1,"n":2}`:                   `not valid JSON: duplicate object member name "n"`,
 		`{"n":1e99999999}`:                "not valid JSON: the number 1e99999999 is out of range",
 		`{"n":1} x`:                       "not valid JSON: there is more after the value",
@@ -211,4 +211,30 @@ func FuzzParse(f *testing.F) {
 			t.Errorf("%q was accepted", value)
 		}
 	})
+}
+
+func TestNullKeywordsAndRepeatedNamesSayNothing(t *testing.T) {
+	s := parsed(t, `{"required":["a","a"],"items":null,"properties":{"a":{"description":null,"const":{"x":null}},"const":{"enum":null}}}`)
+	for text, fits := range map[string]bool{`{"a":{"x":null}}`: true, `{"a":{}}`: false, `{}`: false} {
+		if mismatch := s.Check([]byte(text)); (mismatch == "") != fits {
+			t.Errorf("%s: mismatch %q", text, mismatch)
+		}
+	}
+}
+
+type readsText int
+
+func (r *readsText) UnmarshalJSON(text []byte) error {
+	*r = readsText(len(text))
+	return nil
+}
+
+func TestATypeThatReadsItselfIsNotHeldToItsKind(t *testing.T) {
+	s := For(reflect.TypeFor[struct {
+		D readsText
+		S fmt.Stringer `json:",omitempty"`
+	}]())
+	if s.Err != nil || s.Check([]byte(`{"D":"5s"}`)) != "" {
+		t.Errorf("the schema is %s: %v", s.Text, s.Err)
+	}
 }

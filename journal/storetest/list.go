@@ -59,13 +59,7 @@ var listTests = []test{
 			{journal.Filter{Labels: labels{long: long}}, "b"},
 			{journal.Filter{Labels: labels{"team": "x"}, Pending: true, Resumable: true, Limit: 1}, "c"},
 		} {
-			got := ""
-			for _, summary := range s.list(c.filter) {
-				got += summary.Run
-			}
-			if got != c.want {
-				s.Errorf("List(%+.20v) = %q, want %q", c.filter, got, c.want)
-			}
+			s.lists(c.filter, c.want)
 		}
 	}},
 	{"DeleteLeavesNothing", func(s *suite) {

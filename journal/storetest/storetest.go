@@ -24,7 +24,7 @@ type Subject struct {
 
 // Run runs every test, each on a new subject from open.
 func Run(t *testing.T, open func(t *testing.T) Subject) {
-	for _, test := range slices.Concat(journalTests, ownerTests, inboxTests, repeatTests, listTests) {
+	for _, test := range slices.Concat(journalTests, ownerTests, inboxTests, repeatTests, listTests, conversationTests) {
 		t.Run(test.name, func(t *testing.T) {
 			s := &suite{T: t, Subject: open(t)}
 			if s.Peer == nil {

@@ -143,7 +143,7 @@ func (c *completion) add(data []byte) error {
 		}
 		c.answered = true
 		c.stopFor(choice.FinishReason)
-		if wire.Stop(choice.NativeReason) != chat.Done && wire.Stop(choice.NativeReason) != chat.Unfinished {
+		if wire.IsKnownFailure(choice.NativeReason) {
 			c.stopFor(choice.NativeReason)
 		}
 		only, err := c.addDelta(d)
@@ -157,9 +157,9 @@ func (c *completion) add(data []byte) error {
 	return nil
 }
 
-// stopFor notes a reason for stopping. One that means failure is not undone by a later one.
+// stopFor notes a reason for stopping. One that means failure, or promises a call, is not undone by a later success.
 func (c *completion) stopFor(reason string) {
-	if reason != "" && wire.Stop(c.finish) == chat.Done {
+	if reason != "" && wire.Stop(c.finish) == chat.Done && (wire.Stop(reason) != chat.Done || !wire.PromisesCall(c.finish)) {
 		c.finish = reason
 	}
 }
@@ -272,7 +272,11 @@ func (c *completion) addCall(d callDelta) {
 	args := wire.Text(d.Function.Arguments.Value)
 	if i < 0 || d.Function.Name != "" && c.calls[i].name != "" &&
 		(d.ID != "" && d.ID != c.calls[i].id || strings.HasPrefix(args, "{") && jsontext.Value(c.calls[i].args).IsValid()) {
-		c.calls = append(c.calls, partialCall{index: d.Index})
+		next := partialCall{index: d.Index}
+		if i >= 0 && d.ID == "" && d.Function.Name == c.calls[i].name && args == string(c.calls[i].args) {
+			next.id = c.calls[i].id // a server that gives ids has sent this call again
+		}
+		c.calls = append(c.calls, next)
 		i = len(c.calls) - 1
 	}
 	call := &c.calls[i]

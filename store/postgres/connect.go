@@ -8,10 +8,11 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/store/internal/sqlstore"
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
 const (
@@ -68,7 +69,23 @@ func open(ctx context.Context, url string) (*database, error) {
 	return db, nil
 }
 
-// setUp makes the tables if there are none, and otherwise checks them.
+// transaction implements [sqlstore.Tx].
+type transaction struct{ tx pgx.Tx }
+
+func (t transaction) Query(ctx context.Context, query sqlstore.Statement, row func(sqlstore.Row) error) error {
+	return queryOn(ctx, t.tx, query, row)
+}
+
+func (t transaction) Exec(ctx context.Context, s sqlstore.Statement) error {
+	_, err := t.tx.Exec(ctx, s.SQL, s.Args...)
+	return err
+}
+
+func (t transaction) Silences(ctx context.Context) (map[string]time.Duration, error) {
+	return silences(ctx, t.tx)
+}
+
+// setUp makes the tables if there are none, and otherwise checks them and brings them up to date.
 func setUp(ctx context.Context, tx pgx.Tx) error {
 	// The timeout frees the lock if this process freezes while holding it.
 	_, err := tx.Exec(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d; SELECT pg_advisory_xact_lock(%d)`,
@@ -84,17 +101,29 @@ func setUp(ctx context.Context, tx pgx.Tx) error {
 		return err
 	}
 	if found == 0 {
-		_, err := tx.Exec(ctx, dialect.Schema()+fmt.Sprintf(`
-			CREATE TABLE errand_owners (owner TEXT PRIMARY KEY, beat TIMESTAMPTZ NOT NULL);
+		_, err = tx.Exec(ctx, `CREATE TABLE errand_owners (owner TEXT PRIMARY KEY, beat TIMESTAMPTZ NOT NULL);
 			CREATE TABLE errand_store (version BIGINT NOT NULL);
-			INSERT INTO errand_store VALUES (%d)`, sqlstore.Version))
+			INSERT INTO errand_store VALUES (0)`)
+	} else {
+		version, err = inspect(ctx, tx, found == len(tables))
+	}
+	if err != nil || version == sqlstore.Version {
 		return err
 	}
-	if err := tx.QueryRow(ctx, `SELECT COALESCE(max(version), 0) FROM errand_store`).Scan(&version); err != nil {
+	if err := sqlstore.SetUp(ctx, transaction{tx}, dialect, version); err != nil {
 		return err
 	}
-	if version == sqlstore.Version && found < len(tables) {
-		return fmt.Errorf("%w: a table is missing", journal.ErrDamaged)
+	_, err = tx.Exec(ctx, `UPDATE errand_store SET version = $1`, sqlstore.Version)
+	return err
+}
+
+// inspect returns the layout of the tables, or an error if this version cannot use them.
+func inspect(ctx context.Context, tx pgx.Tx, complete bool) (layout int, err error) {
+	if err := tx.QueryRow(ctx, `SELECT COALESCE(max(version), 0) FROM errand_store`).Scan(&layout); err != nil {
+		return 0, err
 	}
-	return sqlstore.CheckVersion(version)
+	if layout <= sqlstore.Version && !complete {
+		return 0, fmt.Errorf("%w: a table is missing", journal.ErrDamaged)
+	}
+	return layout, sqlstore.CheckVersion(layout)
 }

@@ -23,6 +23,7 @@ var dialect = sqlstore.Dialect{
 // SQLSTATE codes.
 const (
 	divisionByZero  = "22012"
+	foreignKey      = "23503"
 	undefinedColumn = "42703"
 	undefinedTable  = "42P01"
 	dataCorrupted   = "XX001"
@@ -38,7 +39,16 @@ type database struct {
 func (*database) Dialect() sqlstore.Dialect { return dialect }
 
 func (d *database) Query(ctx context.Context, query sqlstore.Statement, row func(sqlstore.Row) error) error {
-	rows, err := d.pool.Query(ctx, query.SQL, query.Args...)
+	return queryOn(ctx, d.pool, query, row)
+}
+
+// A querier is a pool or a transaction.
+type querier interface {
+	Query(ctx context.Context, sql string, args ...any) (pgx.Rows, error)
+}
+
+func queryOn(ctx context.Context, db querier, query sqlstore.Statement, row func(sqlstore.Row) error) error {
+	rows, err := db.Query(ctx, query.SQL, query.Args...)
 	if err != nil {
 		return explain(err)
 	}
@@ -69,11 +79,14 @@ func (d *database) Write(ctx context.Context, statements []sqlstore.Statement) (
 		batch.Queue(s.SQL, s.Args...)
 	}
 	err = conn.SendBatch(sending, &batch).Close()
-	if code(err) == divisionByZero {
+	if code(err) == divisionByZero || code(err) == foreignKey {
 		return false, nil
 	}
 	return err == nil, explain(err)
 }
+
+// Scrub leaves deleted rows to the server's own vacuum.
+func (*database) Scrub(context.Context) error { return nil }
 
 // Beat goes by the server's clock, and does not wait for its disk.
 func (d *database) Beat(ctx context.Context, owner string) error {
@@ -82,11 +95,15 @@ func (d *database) Beat(ctx context.Context, owner string) error {
 	return explain(err)
 }
 
-// Silences counts from a restart of the server at the most, since owners could not beat during it.
 func (d *database) Silences(ctx context.Context) (map[string]time.Duration, error) {
+	return silences(ctx, d.pool)
+}
+
+// silences counts from a restart of the server at the most, since owners could not beat during it.
+func silences(ctx context.Context, db querier) (map[string]time.Duration, error) {
 	silences := map[string]time.Duration{}
 	query := sqlstore.Statement{SQL: `SELECT owner, now() - greatest(beat, pg_postmaster_start_time()) FROM errand_owners`}
-	return silences, d.Query(ctx, query, func(row sqlstore.Row) error {
+	return silences, queryOn(ctx, db, query, func(row sqlstore.Row) error {
 		var owner string
 		var silence time.Duration
 		err := row.Scan(&owner, &silence)

@@ -3,19 +3,23 @@
 package postgres
 
 import (
+	"bytes"
+	"compress/gzip"
 	"context"
 	"crypto/rand"
 	"errors"
+	"io"
 	"net/url"
 	"os"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/jackc/pgx/v5"
+
 	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/internal/sqlstore"
-	"github.com/jackc/pgx/v5"
 )
 
 func init() { engine.Place, engine.Snapshot = place, snapshot }
@@ -83,10 +87,10 @@ func opened(t *testing.T, place string) *Store {
 
 func TestIntegrationBadTablesAreRefusedAndLeftAlone(t *testing.T) {
 	for script, want := range map[string]error{
-		"UPDATE errand_store SET version = 2": journal.ErrNewer,
-		"DELETE FROM errand_store":            journal.ErrDamaged,
-		"DROP TABLE errand_store":             journal.ErrDamaged,
-		"DROP TABLE errand_letters":           journal.ErrDamaged,
+		"UPDATE errand_store SET version = 99": journal.ErrNewer,
+		"DELETE FROM errand_store":             journal.ErrDamaged,
+		"DROP TABLE errand_store":              journal.ErrDamaged,
+		"DROP TABLE errand_letters":            journal.ErrDamaged,
 	} {
 		place := place(t)
 		check(t, opened(t, place).Close())
@@ -206,4 +210,20 @@ func TestIntegrationLettersAnswersAndReleasesNeedNoPoll(t *testing.T) {
 		check(t, <-released)
 		execute(t, place, "SELECT pg_terminate_backend(pid, 10000)"+listeners)
 	}
+}
+
+func TestIntegrationFormat1IsUpgraded(t *testing.T) {
+	t.Parallel()
+	packed, err := os.ReadFile("testdata/format1-conversations.sql.gz")
+	check(t, err)
+	unpacker, err := gzip.NewReader(bytes.NewReader(packed))
+	check(t, err)
+	dump, err := io.ReadAll(unpacker)
+	check(t, err)
+	restore := func(t *testing.T) string {
+		url := place(t)
+		execute(t, url, string(dump))
+		return url
+	}
+	engine.Upgrade(t, restore, func(t *testing.T, url string) { execute(t, url, `INSERT INTO errand_owners VALUES ('old', now())`) })
 }

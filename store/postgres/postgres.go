@@ -23,7 +23,8 @@ var _ journal.Store = (*Store)(nil)
 // those of pgxpool, such as pool_max_conns. No error holds the password.
 //
 // Tables that are not a store's are refused with [journal.ErrDamaged], and those of a
-// newer version with [journal.ErrNewer]. Neither are changed.
+// newer version with [journal.ErrNewer]. Neither are changed. Those of an earlier
+// version are upgraded, or refused with [journal.ErrOwned] while that version is using them.
 func Open(ctx context.Context, url string) (*Store, error) {
 	db, err := open(ctx, url)
 	if err != nil {

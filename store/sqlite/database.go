@@ -7,10 +7,11 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/errand-go/errand/journal"
-	"github.com/errand-go/errand/store/internal/sqlstore"
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
+
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/store/internal/sqlstore"
 )
 
 var dialect = sqlstore.Dialect{
@@ -44,6 +45,10 @@ func (d *database) Query(ctx context.Context, query sqlstore.Statement, row func
 	if err != nil {
 		return explain(err)
 	}
+	return eachRow(ctx, rows, row)
+}
+
+func eachRow(ctx context.Context, rows *sql.Rows, row func(sqlstore.Row) error) error {
 	defer rows.Close()
 	for rows.Next() {
 		if err := row(rows); err != nil {

@@ -42,13 +42,13 @@ func open(ctx context.Context, path string) (*database, error) {
 	}
 	reading.SetMaxOpenConns(readers)
 	reading.SetMaxIdleConns(readers)
-	writing, err := connect(path, "rw", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(1)", "journal_size_limit(16777216)")
+	writing, err := connect(path, "rw", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(1)", "wal_autocheckpoint(400)", "journal_size_limit(2097152)")
 	if err != nil {
 		return nil, errors.Join(err, reading.Close())
 	}
 	db := &database{owners: owners(path + "-owners"), reading: reading, writer: newWriter(writing, watchFiles(path))}
-	empty, err := inspect(ctx, reading)
-	if empty {
+	layout, err := inspect(ctx, reading)
+	if err == nil && layout < sqlstore.Version {
 		err = db.setUp(ctx)
 	}
 	if err != nil {
@@ -126,40 +126,4 @@ func connect(path, mode string, pragmas ...string) (*sql.DB, error) {
 	uri := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"),
 		RawQuery: url.Values{"mode": {mode}, "_pragma": pragmas}.Encode()}
 	return sql.Open("sqlite", uri.String())
-}
-
-type querier interface {
-	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
-}
-
-// inspect returns an error unless the database is empty or a store that this version can use.
-func inspect(ctx context.Context, db querier) (empty bool, err error) {
-	var application, version, objects, tables int
-	err = db.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
-		(SELECT count(*) FROM sqlite_schema WHERE type = 'table' AND name GLOB 'errand_*')
-		FROM pragma_application_id, pragma_user_version`).Scan(&application, &version, &objects, &tables)
-	switch {
-	case err != nil:
-		return false, err
-	case application == 0 && version == 0 && objects == 0:
-		return true, nil
-	case application != applicationID:
-		return false, errForeign
-	case version == sqlstore.Version && tables < len(sqlstore.Tables):
-		return false, fmt.Errorf("%w: a table is missing", journal.ErrDamaged)
-	}
-	return false, sqlstore.CheckVersion(version)
-}
-
-// setUp makes the tables, unless another process has just done so.
-func (w *writer) setUp(ctx context.Context) error {
-	if err := w.begin(ctx); err != nil {
-		return err
-	}
-	empty, err := inspect(ctx, w.conn)
-	if empty {
-		_, err = w.conn.ExecContext(ctx, dialect.Schema()+
-			fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, sqlstore.Version))
-	}
-	return w.end(err)
 }

@@ -22,7 +22,8 @@ var _ journal.Store = (*Store)(nil)
 // user alone. The path is a plain file name on a local disk: no character in it is special.
 //
 // A file that is damaged or is not a store is refused with [journal.ErrDamaged], and one
-// from a newer version with [journal.ErrNewer]. Neither is changed.
+// from a newer version with [journal.ErrNewer]. Neither is changed. One from an earlier
+// version is upgraded, or refused with [journal.ErrOwned] while that version is using it.
 func Open(ctx context.Context, path string) (*Store, error) {
 	db, err := open(ctx, path)
 	if err != nil {

@@ -56,7 +56,7 @@ func BenchmarkStore(b *testing.B) { engine.Benchmark(b) }
 func snapshot(t testing.TB, path string) string {
 	var all strings.Builder
 	for _, entry := range must(os.ReadDir(filepath.Dir(path))) {
-		if name := entry.Name(); !strings.HasSuffix(name, "-shm") {
+		if name := entry.Name(); !strings.HasSuffix(name, "-shm") && !entry.IsDir() {
 			all.WriteString(name)
 			all.Write(must(os.ReadFile(filepath.Join(filepath.Dir(path), name))))
 		}
@@ -136,9 +136,9 @@ func TestBadFilesAreRefusedAndLeftAlone(t *testing.T) {
 		"ForeignWAL": {foreign("PRAGMA journal_mode = WAL; CREATE TABLE notes (text)"), journal.ErrDamaged, "not an errand store"},
 		"ForeignAfterCrash": {func(t *testing.T, path string) { crashed(t, path, text(""), "CREATE TABLE notes (text)") },
 			journal.ErrDamaged, "not an errand store"},
-		"Newer": {altered("PRAGMA user_version = 2"), journal.ErrNewer, "format 2"},
-		"NewerAfterCrash": {func(t *testing.T, path string) { crashed(t, path, filled, "PRAGMA user_version = 2") },
-			journal.ErrNewer, "format 2"},
+		"Newer": {altered("PRAGMA user_version = 99"), journal.ErrNewer, "format 99"},
+		"NewerAfterCrash": {func(t *testing.T, path string) { crashed(t, path, filled, "PRAGMA user_version = 99") },
+			journal.ErrNewer, "format 99"},
 		"GapAfterCrash": {func(t *testing.T, path string) { crashed(t, path, filled, "DELETE FROM errand_appends") },
 			journal.ErrDamaged, "missing"},
 		"NoTable":   {altered("DROP TABLE errand_letters"), journal.ErrDamaged, "a table is missing"},

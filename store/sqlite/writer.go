@@ -116,25 +116,34 @@ func (w *writer) apply(batch ...*write) error {
 	return nil
 }
 
-// begin takes the file's write lock. It does its own waiting, since SQLite does not wait while a new
-// file is switched to WAL, and otherwise backs off so far that a busy process starves the others.
+// begin takes the file's write lock.
 func (w *writer) begin(ctx context.Context) error {
+	return w.whileBusy(ctx, func() (bool, error) {
+		_, err := w.exec("BEGIN IMMEDIATE")
+		return false, err
+	})
+}
+
+// whileBusy repeats try for as long as another connection is in its way. SQLite's own waiting does not cover
+// a new file's switch to WAL, and otherwise backs off so far that a busy process starves the others.
+func (w *writer) whileBusy(ctx context.Context, try func() (busy bool, err error)) error {
 	if w.closed {
 		return journal.ErrClosed
 	}
 	for start := time.Now(); ; {
+		var busy bool
 		var err error
 		if w.conn == nil {
 			w.conn, err = w.pool.Conn(ctx)
 		}
 		if err == nil {
-			_, err = w.exec("BEGIN IMMEDIATE")
+			busy, err = try()
 		}
-		if code(err) != codes.SQLITE_BUSY {
+		if !busy && code(err) != codes.SQLITE_BUSY {
 			return err
 		}
 		if time.Since(start) > sqlstore.Patience {
-			return fmt.Errorf("another process has kept the store locked for %v: %w", sqlstore.Patience, err)
+			return fmt.Errorf("another process has kept the store locked for %v", sqlstore.Patience)
 		}
 		select {
 		case <-time.After(rand.N(4 * time.Millisecond)):

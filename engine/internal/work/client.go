@@ -33,7 +33,11 @@ func (noStore) Claim(context.Context, string) (journal.Lease, error)         { r
 func (noStore) Events(context.Context, string, int) ([]journal.Event, error) { return nil, errNoStore }
 func (noStore) Wait(context.Context, string, int) error                      { return errNoStore }
 func (noStore) Post(context.Context, string, journal.Letter) error           { return errNoStore }
-func (noStore) Delete(context.Context, string) error                         { return errNoStore }
+func (noStore) History(context.Context, string) ([][]journal.Event, error)   { return nil, errNoStore }
+func (noStore) Get(context.Context, string) (journal.Summary, error) {
+	return journal.Summary{}, errNoStore
+}
+func (noStore) Delete(context.Context, ...string) error { return errNoStore }
 func (noStore) List(context.Context, journal.Filter) ([]journal.Summary, error) {
 	return nil, errNoStore
 }

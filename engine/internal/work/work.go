@@ -90,6 +90,9 @@ func (w *Worker) resume(ctx context.Context, lease journal.Lease, state *machine
 	if state.Status != journal.Running {
 		return nil, nil
 	}
+	if err := driver.AddPast(ctx, w.Store, state); err != nil {
+		return nil, err
+	}
 	rules, config, err := link.Configure(ctx, w.runner, state.Run, past)
 	m := machine.New(state, rules)
 	if err == nil {

@@ -32,6 +32,17 @@ func Stop(reason string) chat.Stop {
 	return chat.Unfinished
 }
 
+// IsKnownFailure reports whether a reason is known to mean failure. An upstream's own reason,
+// which a gateway gives beside its translation, can be any word.
+func IsKnownFailure(reason string) bool {
+	stop := Stop(reason)
+	return stop != chat.Done && stop != chat.Unfinished ||
+		ContainsAny(strings.ToLower(reason), "timeout", "incomplete", "error", "abort", "cancel", "fail")
+}
+
+// PromisesCall reports whether a reason says that the reply holds a tool call.
+func PromisesCall(reason string) bool { return slices.Contains(callReasons, strings.ToLower(reason)) }
+
 // mendReply undoes what a stream did to a reply, and notices a call that was promised but never came.
 func mendReply(r *chat.Reply, streamed bool) {
 	for i := range r.Parts {
@@ -45,7 +56,7 @@ func mendReply(r *chat.Reply, streamed bool) {
 		r.Parts = withoutResentCalls(r.Parts)
 	}
 	isCall := func(p chat.Part) bool { return p.Call != nil }
-	if r.Stop == chat.Done && slices.Contains(callReasons, strings.ToLower(r.Detail)) && !slices.ContainsFunc(r.Parts, isCall) {
+	if r.Stop == chat.Done && PromisesCall(r.Detail) && !slices.ContainsFunc(r.Parts, isCall) {
 		r.Stop, r.Detail = chat.Malformed, "It stopped to call a tool, but held no call."
 	}
 }

@@ -25,8 +25,10 @@ type Database interface {
 	// Query calls row for each row of a query's result.
 	Query(ctx context.Context, query Statement, row func(Row) error) error
 	// Write runs statements in one durable transaction. The first is the guard: if it
-	// changes no row, nothing is changed and ok is false.
+	// changes no row or breaks a foreign key, nothing is changed and ok is false.
 	Write(ctx context.Context, statements []Statement) (ok bool, err error)
+	// Scrub clears what was deleted out of the database's files, if the engine has a way to.
+	Scrub(ctx context.Context) error
 
 	// Beat keeps an owner alive for a [Lifetime]. No amount of writing may hold it up.
 	Beat(ctx context.Context, owner string) error

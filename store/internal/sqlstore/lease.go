@@ -70,12 +70,13 @@ func (l *lease) prepare(events []journal.Event) (*change, error) {
 	}
 	c := &change{summary: l.summary, statements: make([]Statement, 1, 2)}
 	if len(events) > 0 {
-		r, err := seal(events)
+		b, err := sealBatch(events)
 		if err != nil {
 			return nil, err
 		}
-		c.add(`INSERT INTO errand_appends (run, first_seq, last_seq, checksum, data) VALUES (`+runOf+`, $2, $3, $4, $5)`,
-			l.id, events[0].Seq, events[len(events)-1].Seq, r.checksum, r.data)
+		c.add(`INSERT INTO errand_appends (run, first_seq, last_seq, checksum, data, rest_checksum, rest)
+			VALUES (`+runOf+`, $2, $3, $4, $5, $6, $7)`,
+			l.id, events[0].Seq, events[len(events)-1].Seq, b.history.checksum, b.history.data, b.rest.checksum, b.rest.data)
 	}
 	for i := range events {
 		e := &events[i]
@@ -113,8 +114,9 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 		return err
 	}
 	// The test of seq fails if the last append went through although it reported an error.
-	c.statements[0] = statement(`UPDATE errand_runs SET seq = $4, checksum = $5, data = $6 WHERE id = $1 AND lease = $2 AND seq = $3`,
-		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data)
+	c.statements[0] = statement(`UPDATE errand_runs SET seq = $4, checksum = $5, summary = $6, status = $7, updated = $8
+		WHERE id = $1 AND lease = $2 AND seq = $3`,
+		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data, string(c.summary.Status), nanos(c.summary.Updated))
 	if c.summary.Resumable != l.summary.Resumable { // apart, to spare other appends its index
 		c.add(`UPDATE errand_runs SET resumable = $2 WHERE id = $1`, l.id, c.summary.Resumable)
 	}

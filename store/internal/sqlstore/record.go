@@ -5,9 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"hash/crc32"
+	"time"
+
+	"github.com/go-json-experiment/json"
 
 	"github.com/errand-go/errand/journal"
-	"github.com/go-json-experiment/json"
 )
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
@@ -49,6 +51,9 @@ func digest(text string) []byte {
 func labelDigest(key, value string) []byte {
 	return digest(fmt.Sprintf("%d:%s%s", len(key), key, value))
 }
+
+// nanos returns a time as the tables hold it. One that is centuries away gives the nearest that they can.
+func nanos(t time.Time) int64 { return int64(t.Sub(time.Unix(0, 0))) }
 
 // scan reads a row. It fails only if a column holds a value of the wrong type.
 func scan(row Row, columns ...any) error {

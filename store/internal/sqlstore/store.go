@@ -3,6 +3,8 @@ package sqlstore
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"fmt"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -74,6 +76,13 @@ func (s *Store) write(ctx context.Context, statements ...Statement) (bool, error
 	return s.db.Write(ctx, statements)
 }
 
+// insertRun changes no row if the run's id or its turn is taken, or if the run before it is gone.
+const insertRun = `INSERT INTO errand_runs
+	(id, version, owner, lease, seq, posted, resumable, checksum, summary, conversation, turn, previous, status, updated)
+	SELECT CAST($1 AS BYTES), CAST($2 AS BIGINT), CAST($3 AS TEXT), CAST($4 AS BIGINT), CAST($5 AS BIGINT), 0, CAST($6 AS BOOLEAN),
+		CAST($7 AS BIGINT), CAST($8 AS BYTES), CAST($9 AS BYTES), CAST($10 AS BIGINT), CAST($11 AS BIGINT), CAST($12 AS TEXT), CAST($13 AS BIGINT)
+	WHERE $11 IS NULL OR EXISTS (SELECT 1 FROM errand_runs WHERE run = $11) ON CONFLICT DO NOTHING`
+
 // Create implements [journal.Store].
 func (s *Store) Create(ctx context.Context, run string, events []journal.Event) (journal.Lease, error) {
 	l := s.newLease(run, journal.Summary{})
@@ -81,9 +90,17 @@ func (s *Store) Create(ctx context.Context, run string, events []journal.Event) 
 	if err != nil {
 		return nil, err
 	}
-	c.statements[0] = statement(`INSERT INTO errand_runs (id, version, owner, lease, seq, posted, resumable, checksum, data)
-		VALUES ($1, $2, $3, $4, $5, 0, $6, $7, $8) ON CONFLICT (id) DO NOTHING`,
-		l.id, events[0].Run.Version, s.owner, l.token, c.summary.Seq, c.summary.Resumable, c.sealed.checksum, c.sealed.data)
+	var previous *int64
+	if c.summary.Previous != "" {
+		h, err := s.head(ctx, c.summary.Previous)
+		if err != nil {
+			return nil, err
+		}
+		previous = &h.number
+	}
+	c.statements[0] = statement(strings.ReplaceAll(insertRun, "BYTES", s.db.Dialect().Bytes),
+		l.id, events[0].Run.Version, s.owner, l.token, c.summary.Seq, c.summary.Resumable, c.sealed.checksum, c.sealed.data,
+		digest(c.summary.Conversation), c.summary.Turn, previous, string(c.summary.Status), nanos(c.summary.Updated))
 	for key, value := range c.summary.Labels {
 		c.add(`INSERT INTO errand_labels (run, digest) VALUES (`+runOf+`, $2)`, l.id, labelDigest(key, value))
 	}
@@ -101,7 +118,9 @@ func (s *Store) Create(ctx context.Context, run string, events []journal.Event) 
 func (s *Store) createAgain(ctx context.Context, run string, summary journal.Summary, events []journal.Event) (journal.Lease, error) {
 	for {
 		h, repeat, err := s.endsWith(ctx, run, events)
-		if err != nil {
+		if errors.Is(err, journal.ErrNotFound) {
+			return nil, s.whyNotCreated(ctx, &summary)
+		} else if err != nil {
 			return nil, err
 		}
 		if repeat && h.owner != s.owner {
@@ -118,6 +137,16 @@ func (s *Store) createAgain(ctx context.Context, run string, summary journal.Sum
 			return l, err
 		}
 	}
+}
+
+// whyNotCreated explains a Create that changed nothing, although its id is free.
+func (s *Store) whyNotCreated(ctx context.Context, run *journal.Summary) error {
+	if run.Previous != "" {
+		if _, err := s.head(ctx, run.Previous); err != nil {
+			return err
+		}
+	}
+	return fmt.Errorf("%w: conversation %q", journal.ErrContinued, run.Conversation)
 }
 
 // takeOver returns a lease on a run, or nil if its row has changed since h was read.
@@ -143,7 +172,7 @@ func (s *Store) Claim(ctx context.Context, run string) (journal.Lease, error) {
 		if err != nil {
 			return nil, err
 		}
-		if err := s.appends(ctx, h, 0, func(r record, _, _ int) error { return r.verify() }); err != nil {
+		if err := reader(s.query).appends(ctx, h, 0, func(b *batch, _, _ int) error { return b.verify() }); err != nil {
 			return nil, err
 		}
 		if l, err := s.takeOver(ctx, h, summary); l != nil || err != nil {
@@ -176,24 +205,6 @@ func (s *Store) Post(ctx context.Context, run string, letter journal.Letter) err
 		if ok {
 			s.changed(ctx, owners.topic(run), h.owner != "" && h.owner != s.owner)
 			return nil
-		}
-	}
-}
-
-// Delete implements [journal.Store]. It also removes a run whose journal is damaged.
-func (s *Store) Delete(ctx context.Context, run string) error {
-	for {
-		h, err := s.unowned(ctx, run)
-		if err != nil {
-			return err
-		}
-		statements := []Statement{statement(`DELETE FROM errand_runs WHERE run = $1 AND lease = $2`, h.number, h.lease)}
-		for _, table := range Tables[1:] {
-			statements = append(statements, statement(`DELETE FROM `+table+` WHERE run = $1`, h.number))
-		}
-		statements = append(statements, statement(`DELETE FROM errand_letters WHERE run = $1`, -h.number))
-		if ok, err := s.write(ctx, statements...); ok || err != nil {
-			return err
 		}
 	}
 }

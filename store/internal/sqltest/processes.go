@@ -25,7 +25,9 @@ const (
 
 // Main runs the tests, or plays the part of a process that one of them started.
 func (e Engine) Main(m *testing.M) {
-	role := map[string]func(context.Context, journal.Store) error{"racer": race, "owner": own}[os.Getenv(roleVariable)]
+	role := map[string]func(context.Context, journal.Store) error{
+		"racer": race, "owner": own, "opener": func(context.Context, journal.Store) error { return nil },
+	}[os.Getenv(roleVariable)]
 	if role == nil {
 		os.Exit(m.Run())
 	}

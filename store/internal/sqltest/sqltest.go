@@ -24,6 +24,7 @@ func (e Engine) Run(t *testing.T) {
 	for name, test := range map[string]func(*testing.T){
 		"Conformance":                     e.conformance,
 		"DamageIsRefusedAndLeftAlone":     e.damage,
+		"RunsAndConversationsGoOn":        e.current,
 		"DeleteEmptiesEveryTable":         e.deletion,
 		"FailedWritesHoldNoRun":           e.failedWrites,
 		"CloseFreesRunsAndEndsWaits":      e.closing,

@@ -1,7 +1,6 @@
 package thread
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net/http"
@@ -87,7 +86,7 @@ func (t *thread) checkApprovals(ctx context.Context, approvals []public.Approval
 // resume goes on with the newest run if anything can move it. It returns nil if the run is only to be watched.
 func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, error) {
 	newest, decisions := t.newest(), t.decisions(req)
-	if !newest.Resumable || len(decisions) == 0 && (newest.Live || newest.Waits(time.Now())) {
+	if !newest.Resumable || len(decisions) == 0 && (newest.MayHaveOwner() || newest.Waits(time.Now())) {
 		return nil, nil
 	}
 	runner, err := t.runnerFor(newest.Labels)
@@ -106,11 +105,12 @@ func (t *thread) resume(ctx context.Context, req *public.Request) (*errand.Run, 
 		return nil, err
 	}
 	// Since the thread was loaded, a call may have expired or been decided, or the run have ended.
-	now, unread := t.runner.Store.List(ctx, journal.Filter{ID: newest.Run})
-	if unread != nil || len(now) == 0 {
-		return nil, cmp.Or(unread, err)
+	now, unread := t.runner.Store.Get(ctx, newest.Run)
+	if unread != nil {
+		return nil, unread
 	}
-	if *newest = now[0]; !newest.Resumable || len(t.decisions(req)) < len(decisions) {
+	*newest = now
+	if !newest.Resumable || len(t.decisions(req)) < len(decisions) {
 		return t.resume(ctx, req)
 	}
 	return nil, public.Refuse(http.StatusConflict, "%v", err) // in the machine's own words

@@ -28,7 +28,6 @@ type Service struct {
 	runner  *errand.Runner
 	caller  func(*http.Request) string
 	options Options
-	reveals bool // some model of the tree is told real errors
 	runs    live.Runs
 	refuse  context.CancelFunc
 	open    context.Context // ends when the shutdown begins
@@ -42,7 +41,7 @@ func New(runner *errand.Runner, caller func(*http.Request) string, o Options) *S
 	if o.MaxRequestBytes < 0 {
 		o.MaxRequestBytes = math.MaxInt64
 	}
-	s := &Service{runner: runner, caller: caller, options: o, reveals: reveals(runner.Agent, map[*errand.Agent]bool{})}
+	s := &Service{runner: runner, caller: caller, options: o}
 	s.open, s.refuse = context.WithCancel(context.Background())
 	s.serving, s.cut = context.WithCancel(context.Background())
 	return s

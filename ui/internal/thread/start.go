@@ -59,7 +59,6 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 			return nil, err
 		}
 		in.Labels = machine.InheritLabels(in.Continue.Labels, in.Labels)
-		in.Labels[labelPrevious] = previous.ID
 	} else {
 		in.History = words(req.Said[:news])
 	}
@@ -68,20 +67,18 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 		return nil, err
 	}
 	run, err := runner.Start(context.WithoutCancel(ctx), in)
-	if errors.Is(err, errand.ErrRefused) {
+	if errors.Is(err, errand.ErrRefused) || errors.Is(err, journal.ErrNotFound) {
 		return nil, errBusy
 	} else if err != nil {
 		return nil, err
 	}
 	t.hold(run)
-	started, err := t.runner.Store.List(ctx, journal.Filter{ID: run.ID})
+	started, err := t.runner.Store.Get(ctx, run.ID)
 	if err != nil {
 		return nil, err
-	} else if len(started) == 0 {
-		return nil, errBusy
 	}
-	started[0].Seq = 0 // all of it is news
-	turn := t.turn(ctx, started, req.Has)
+	started.Seq = 0 // all of it is news
+	turn := t.turn(ctx, []journal.Summary{started}, req.Has)
 	turn.run = run
 	return turn, nil
 }

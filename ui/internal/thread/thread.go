@@ -15,12 +15,11 @@ import (
 
 // The labels of a thread's runs.
 const (
-	labelKey      = "errand.thread_key" // a digest of scope, caller and thread
-	LabelCaller   = "errand.caller"
-	labelThread   = "errand.thread"
-	labelMessage  = "errand.message"  // the client's id of the prompt
-	labelPrevious = "errand.previous" // the run that it continues
-	labelTools    = "errand.client_tools"
+	labelKey     = "errand.thread_key" // a digest of scope, caller and thread
+	LabelCaller  = "errand.caller"
+	labelThread  = "errand.thread"
+	labelMessage = "errand.message" // the client's id of the prompt
+	labelTools   = "errand.client_tools"
 )
 
 // A thread is one conversation of one caller, as it stood when it was loaded.
@@ -49,7 +48,7 @@ func (s *Service) load(ctx context.Context, caller, id string) (*thread, error) 
 	t := &thread{Service: s, caller: caller, id: id, key: digest(s.options.Scope, caller, id)}
 	runs, err := s.runner.Store.List(ctx, journal.Filter{Labels: map[string]string{labelKey: t.key}})
 	for _, run := range runs {
-		if n := len(t.chain); n == 0 || t.chain[n-1].Labels[labelPrevious] == run.Run {
+		if n := len(t.chain); n == 0 || t.chain[n-1].Previous == run.Run {
 			t.chain = append(t.chain, run)
 		}
 	}

@@ -1,29 +1,26 @@
 package thread
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
-	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
-// A veil takes out of results the real errors that [errand.Agent.RevealErrors] puts there for a model.
+// A veil keeps from clients the real errors that [errand.Agent.RevealErrors] puts in results for a
+// model. A journal has the public text of such results. In format 1 it has only the failures
+// themselves, whose words the veil takes out.
 type veil struct {
 	on       bool
 	failures []*journal.Failure
 }
 
-func reveals(a *errand.Agent, seen map[*errand.Agent]bool) bool {
-	if a == nil || seen[a] {
-		return false
-	}
-	seen[a] = true
-	return a.RevealErrors || slices.ContainsFunc(a.Subagents, func(s errand.Subagent) bool { return reveals(s.Agent, seen) })
-}
-
 func (v *veil) learn(e *journal.Event) {
+	if e.Run != nil {
+		v.on = e.Run.Version == 1
+	}
 	switch {
 	case !v.on:
 	case e.Failure != nil && e.Task != "":
@@ -40,6 +37,7 @@ func (v *veil) learn(e *journal.Event) {
 // result returns a settled call's result as a client may see it.
 func (v *veil) result(e *journal.Event) *chat.Result {
 	r := *e.Result
+	r.Text = cmp.Or(e.Public, r.Text)
 	for _, f := range slices.Backward(v.failures) { // the later ones may quote the earlier
 		if message := strings.TrimSuffix(f.Message, "."); !strings.Contains(f.Public, message) {
 			r.Text = strings.ReplaceAll(r.Text, message, strings.TrimSuffix(f.Public, "."))

@@ -48,8 +48,7 @@ type task struct {
 
 func newView(t *thread, run *journal.Summary, has public.Has, w public.Writer) *view {
 	return &view{
-		thread: t, run: run, has: has, w: w, veil: veil{on: t.reveals},
-		tasks: map[string]*task{}, calls: map[callKey]*public.Call{}, parked: map[string]parked{},
+		thread: t, run: run, has: has, w: w, tasks: map[string]*task{}, calls: map[callKey]*public.Call{}, parked: map[string]parked{},
 	}
 }
 
@@ -96,6 +95,7 @@ func (v *view) apply(e *journal.Event) {
 	t := v.tasks[e.Task]
 	v.seq = e.Seq
 	v.veil.learn(e)
+	v.spend(e.Tokens())
 	if t == nil && e.Task != "" && e.Kind != journal.TaskStarted {
 		return
 	}
@@ -120,17 +120,9 @@ func (v *view) apply(e *journal.Event) {
 		v.end.Partial = v.end.Partial || e.Last && t.Task == nil
 	case journal.Streamed:
 		v.streamed(t, e.Delta)
-	case journal.TaskChanged:
-		if e.Spent != nil {
-			tokens := *e.Spent
-			tokens.Requests, tokens.ToolCalls = 0, 0
-			v.spend(&chat.Reply{Usage: tokens})
-		}
 	case journal.RequestFailed:
-		v.spend(e.Reply)
 		v.drop(t)
 	case journal.Replied:
-		v.spend(e.Reply)
 		v.replied(t, e)
 	case journal.CallNested:
 		v.calls[callKey{e.Task, e.Call}] = &public.Call{ID: nestedID(v.run.Run, e.Task, e.Call), Name: e.Nested.Tool, Args: e.Nested.Args}
@@ -147,11 +139,10 @@ func (v *view) unfinished() {
 	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(journal.Departure), "the run was left unfinished, and can be resumed"
 }
 
-func (v *view) spend(reply *chat.Reply) {
-	if reply != nil {
-		if v.end.Total.Add(reply.Usage); v.isNews() {
-			v.end.Usage.Add(reply.Usage)
-		}
+func (v *view) spend(tokens chat.Usage) {
+	v.end.Total.Add(tokens)
+	if v.isNews() {
+		v.end.Usage.Add(tokens)
 	}
 }
 
@@ -160,7 +151,7 @@ func (v *view) taskStarted(e *journal.Event) {
 	v.tasks[e.Task] = t
 	if t.parent == nil {
 		if v.prompts {
-			if v.run.Labels[labelPrevious] == "" {
+			if v.run.Previous == "" {
 				public.Replay(start.Messages[:len(start.Messages)-1], v.run.Run+"-history-", v.w.Write)
 			}
 			text, files := prompt(start)

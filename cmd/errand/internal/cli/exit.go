@@ -74,7 +74,8 @@ func kindOf(err error) journal.FailureKind {
 		return journal.Cancellation
 	case errors.Is(err, errand.ErrLeft):
 		return journal.Departure
-	case misused, errors.Is(err, errand.ErrRefused), errors.Is(err, journal.ErrNotFound), errors.Is(err, journal.ErrOwned):
+	case misused, errors.Is(err, errand.ErrRefused),
+		errors.Is(err, journal.ErrNotFound), errors.Is(err, journal.ErrOwned), errors.Is(err, journal.ErrContinued):
 		return journal.ConfigFailure
 	}
 	return ""

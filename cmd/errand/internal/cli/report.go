@@ -21,16 +21,17 @@ var reporting = map[string]string{reportsRun: "yes"}
 
 // A report is a run as --json prints it. Every key is always there, and no array is null.
 type report struct {
-	Run       string           `json:"run"`
-	Status    journal.Status   `json:"status"`
-	Resumable bool             `json:"resumable"`
-	Output    string           `json:"output"`
-	Partial   bool             `json:"partial"`
-	Error     *errorReport     `json:"error"`
-	Usage     usageReport      `json:"usage"`
-	Pending   []errand.Pending `json:"pending"`
-	Tasks     []taskReport     `json:"tasks"`
-	Messages  []chat.Message   `json:"messages"`
+	Run          string           `json:"run"`
+	Conversation string           `json:"conversation"`
+	Status       journal.Status   `json:"status"`
+	Resumable    bool             `json:"resumable"`
+	Output       string           `json:"output"`
+	Partial      bool             `json:"partial"`
+	Error        *errorReport     `json:"error"`
+	Usage        usageReport      `json:"usage"`
+	Pending      []errand.Pending `json:"pending"`
+	Tasks        []taskReport     `json:"tasks"`
+	Messages     []chat.Message   `json:"messages"`
 }
 
 type errorReport struct {
@@ -77,7 +78,7 @@ func newReport(res *errand.Result, err error) *report {
 		failure = &errorReport{journal.StoreFailure, err.Error()}
 	}
 	r := &report{
-		Run: res.Run, Status: res.Status, Resumable: res.Resumable, Output: res.Output, Partial: res.Partial,
+		Run: res.Run, Conversation: res.Conversation, Status: res.Status, Resumable: res.Resumable, Output: res.Output, Partial: res.Partial,
 		Error: failure, Usage: usageReport(res.Usage),
 		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)), Messages: make([]chat.Message, len(res.Messages)),
 	}

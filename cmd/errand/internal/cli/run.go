@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"io"
+	"maps"
 	"os"
 	"strings"
 	"unicode/utf8"
@@ -19,8 +20,10 @@ import (
 
 type runOptions struct {
 	options
-	source  source
-	earlier string
+	source       source
+	earlier      string
+	conversation string
+	labels       labelFlag
 }
 
 func runCommand() *cobra.Command {
@@ -43,6 +46,10 @@ command that resumes it is printed.`,
 	o.source.bind(cmd)
 	o.engine.bind(cmd, "have the workers of `ENGINE` run it: temporal, dbos or prefect")
 	cmd.Flags().StringVar(&o.earlier, "continue", "", "start from the history of `RUN`, which ends it if it could be resumed")
+	cmd.Flags().StringVar(&o.conversation, "conversation", "", "make the run the next turn of the conversation `ID`, or else its first")
+	cmd.Flags().Var(&o.labels, "label", "give the run the label `KEY=VALUE`, which later turns inherit (repeatable)")
+	cmd.MarkFlagsMutuallyExclusive("continue", "conversation")
+	refuseEmpty(cmd, "continue", "conversation")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
 	return cmd
 }
@@ -52,19 +59,14 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
 		return err
 	}
-	var in errand.Input
-	if o.earlier != "" {
-		s, err := o.openStore(ctx, false)
-		if err != nil {
-			return err
+	for key := range o.labels {
+		if strings.HasPrefix(key, "errand.") {
+			return misuse("--label %s: labels that begin with \"errand.\" are errand's own", key)
 		}
-		defer s.Close()
-		if in.Continue, err = loadRun(ctx, s, o.earlier); err != nil {
-			return err
-		}
-		if err := o.inherit(in.Continue.Labels); err != nil {
-			return err
-		}
+	}
+	in := errand.Input{Conversation: o.conversation}
+	if err := o.findEarlier(ctx, &in); err != nil {
+		return err
 	}
 	agent, err := o.source.load()
 	if err != nil {
@@ -73,6 +75,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if in.Labels, err = o.source.labels(); err != nil {
 		return err
 	}
+	maps.Copy(in.Labels, o.labels)
 	if o.engine.chosen() {
 		in.Labels[labelEngine] = string(o.engine)
 	}
@@ -91,10 +94,34 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
 }
 
+// findEarlier looks up the run that the flags say to continue. It makes no store, since the agent file may yet be refused.
+func (o *runOptions) findEarlier(ctx context.Context, in *errand.Input) error {
+	if o.earlier == "" && o.conversation == "" {
+		return nil
+	}
+	s, err := o.openStore(ctx, false)
+	if err != nil {
+		return err
+	}
+	defer s.Close()
+	if o.conversation != "" {
+		latest, err := s.List(ctx, journal.Filter{Conversation: o.conversation, Limit: 1})
+		if err != nil || len(latest) == 0 {
+			return storeFailure(err)
+		}
+		return o.inherit(latest[0].Run, latest[0].Labels)
+	}
+	in.Continue, err = loadRun(ctx, s, o.earlier)
+	if err != nil {
+		return err
+	}
+	return o.inherit(o.earlier, in.Continue.Labels)
+}
+
 // inherit takes the root and the model of the run that is continued, unless flags give them.
-func (o *runOptions) inherit(labels map[string]string) error {
+func (o *runOptions) inherit(run string, labels map[string]string) error {
 	if model := labels[labelModel]; model != "" && o.engine.chosen() {
-		return misuse("run %s was on the model %s, and on %s it would go to the worker's", o.earlier, model, o.engine)
+		return misuse("run %s was on the model %s, and on %s it would go to the worker's", run, model, o.engine)
 	}
 	o.source.root, o.source.model = cmp.Or(o.source.root, labels[labelRoot]), cmp.Or(o.source.model, labels[labelModel])
 	return nil

@@ -5,6 +5,8 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"reflect"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -28,6 +30,13 @@ func runsCommand() *cobra.Command {
 	o.bind(cmd)
 	cmd.Flags().BoolVar(&filter.Pending, "pending", false, "only runs with calls that wait for a decision")
 	cmd.Flags().BoolVar(&filter.Resumable, "resumable", false, "only runs that have not ended for good")
+	cmd.Flags().StringVar(&filter.Conversation, "conversation", "", "only the turns of the conversation `ID`")
+	cmd.Flags().Var((*labelFlag)(&filter.Labels), "label", "only runs with the label `KEY=VALUE` (repeatable)")
+	cmd.Flags().Var((*statusFlag)(&filter.Status), "status", "only runs whose status is `S`: "+strings.Join(statuses, ", "))
+	cmd.Flags().Var((*agoFlag)(&filter.Since), "since", "only runs that have moved within `AGE`, such as 24h or 7d")
+	cmd.Flags().StringVar(&filter.Text, "search", "", "only runs whose prompt or root agent's replies hold `TEXT`, in any case")
+	cmd.Flags().StringVar(&filter.Before, "before", "", "only runs started before `RUN`, such as the last of a page")
+	refuseEmpty(cmd, "conversation", "before")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` runs")
 	return cmd
 }
@@ -55,7 +64,7 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 			list[i] = listed{run, run.Prompt, orEmpty(run.Pending)}
 		}
 		return printJSON(list)
-	case len(runs) == 0 && (filter.Pending || filter.Resumable):
+	case len(runs) == 0 && !reflect.DeepEqual(filter, journal.Filter{Limit: filter.Limit}):
 		notef("No run matches.")
 		return nil
 	case len(runs) == 0:
@@ -77,6 +86,8 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 func standing(run *journal.Summary) string {
 	status := view.Line(string(run.Status))
 	switch {
+	case run.Status == journal.Completed && run.Failures > 0:
+		return fmt.Sprintf("%s (failures: %d)", status, run.Failures)
 	case run.Status == journal.Running && !run.Live && run.Labels[labelEngine] != "":
 		return "waiting for a worker"
 	case run.Status == journal.Running && !run.Live:

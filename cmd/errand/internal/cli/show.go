@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"maps"
 	"os"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,10 +18,18 @@ import (
 
 func showCommand() *cobra.Command {
 	var o options
-	cmd := o.onRun(journal.Filter{}, o.show, &cobra.Command{
+	var requests bool
+	show := func(ctx context.Context, s journal.Store, id string) error {
+		if requests {
+			return o.showRequests(ctx, s, id)
+		}
+		return o.show(ctx, s, id)
+	}
+	cmd := o.onRun(journal.Filter{}, show, &cobra.Command{
 		Use:   "show RUN",
 		Short: "Show a run's tree, with outcomes, usage and times",
 	})
+	cmd.Flags().BoolVar(&requests, "requests", false, "show each request of the run, as its model got it")
 	o.engine.bind(cmd, "also ask `ENGINE` whether it has the run in hand: temporal, dbos or prefect")
 	return cmd
 }
@@ -28,17 +39,20 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 	if err != nil {
 		return err
 	}
-	read := &keptEvents{Store: s}
-	res, err := loadRun(ctx, read, id)
+	res, err := loadRun(ctx, s, id)
 	if err != nil {
 		return err
 	}
 	if o.json {
 		return printJSON(newReport(res, nil))
 	}
+	events, err := s.Events(ctx, id, 0)
+	if err != nil {
+		return storeFailure(err)
+	}
 	var tree view.Tree
-	for i := range read.events {
-		tree.Apply(&read.events[i])
+	for i := range events {
+		tree.Apply(&events[i])
 	}
 
 	onEngine, err := o.engine.describe(ctx, s, summary)
@@ -47,6 +61,12 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 	}
 	out := bufio.NewWriter(os.Stdout)
 	fmt.Fprintf(out, "Run:      %s\nStatus:   %s\nStarted:  %s\n", view.Line(id), standing(summary), summary.Created.Local().Format(time.DateTime))
+	fmt.Fprintf(out, "Turn:     %d of conversation %s\n", summary.Turn, view.Line(summary.Conversation))
+	for _, key := range slices.Sorted(maps.Keys(res.Labels)) {
+		if !strings.HasPrefix(key, "errand.") {
+			fmt.Fprintf(out, "Label:    %s\n", view.Line(key+"="+res.Labels[key]))
+		}
+	}
 	fmt.Fprint(out, onEngine)
 	if file := res.Labels[labelFile]; file != "" {
 		fmt.Fprintf(out, "File:     %s\n", view.Line(file))
@@ -62,15 +82,4 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 		fmt.Fprint(out, o.advice(res))
 	}
 	return out.Flush()
-}
-
-// keptEvents remembers the last read, so that a run's result and its tree come from the same one.
-type keptEvents struct {
-	journal.Store
-	events []journal.Event
-}
-
-func (k *keptEvents) Events(ctx context.Context, run string, after int) (_ []journal.Event, err error) {
-	k.events, err = k.Store.Events(ctx, run, after)
-	return k.events, err
 }

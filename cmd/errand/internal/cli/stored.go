@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -12,14 +11,8 @@ import (
 
 // findRun returns the summary of one run.
 func findRun(ctx context.Context, s journal.Store, id string) (*journal.Summary, error) {
-	found, err := s.List(ctx, journal.Filter{ID: id, Limit: 1})
-	if err != nil {
-		return nil, storeFailure(err)
-	}
-	if id == "" || len(found) == 0 {
-		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, id)
-	}
-	return &found[0], nil
+	found, err := s.Get(ctx, id)
+	return &found, storeFailure(err)
 }
 
 // loadRun returns a stored run as it stands.

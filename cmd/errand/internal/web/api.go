@@ -37,13 +37,11 @@ func (s *Server) route(mux *http.ServeMux) {
 // find returns the run that a request names, if it is one of the server's.
 func (s *Server) find(r *http.Request) (*journal.Summary, error) {
 	id := r.URL.Query().Get("run")
-	found, err := s.Runner.Store.List(r.Context(), journal.Filter{ID: id, Limit: 1})
-	if err != nil {
-		return nil, err
-	} else if id == "" || len(found) == 0 || !(journal.Filter{Labels: s.Own}).Match(&found[0]) {
-		return nil, fmt.Errorf("%w: %q", journal.ErrNotFound, id)
+	found, err := s.Runner.Store.Get(r.Context(), id)
+	if err == nil && !(journal.Filter{Labels: s.Own}).Match(&found) {
+		err = fmt.Errorf("%w: %q", journal.ErrNotFound, id)
 	}
-	return &found[0], nil
+	return &found, err
 }
 
 // list answers with the newest runs, the inbox, and the run that the request names, if any.

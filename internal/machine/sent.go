@@ -1,0 +1,218 @@
+package machine
+
+import (
+	"encoding/json"
+	"reflect"
+	"regexp"
+	"slices"
+
+	jsonv2 "github.com/go-json-experiment/json"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// setup returns what t's requests hold besides their messages, unless hooks change it.
+func (s *Scope) setup(t *Task) *journal.Piece {
+	if piece := s.setups[t.instructions]; piece != nil {
+		return piece
+	}
+	instructions := s.Instructions
+	if s.Made != nil {
+		instructions = s.Made.Instructions
+	}
+	if instructions != "" && t.instructions != "" {
+		instructions += "\n\n"
+	}
+	piece := setupPiece(journal.Setup{
+		Model: s.model, Instructions: instructions + t.instructions, Tools: s.offer(), Output: s.Output, Settings: s.Settings,
+		MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
+	})
+	put(&s.setups, t.instructions, piece)
+	return piece
+}
+
+func setupPiece(setup journal.Setup) *journal.Piece {
+	setup.Settings.Extra = withoutCredentials(setup.Settings.Extra)
+	setup.Output = storable(setup.Output)
+	// Schemas are hashed as they are, since encoding them would check them again.
+	texts := []string{string(setup.Output)}
+	for _, tool := range setup.Tools {
+		texts = append(texts, tool.Name, tool.Description, string(tool.Schema))
+	}
+	rest := setup
+	rest.Tools, rest.Output = nil, nil
+	return &journal.Piece{ID: digest(append(texts, encode(rest))...), Setup: &setup}
+}
+
+func encode[T any](v T) string {
+	data, _ := jsonv2.Marshal(v, journal.Format()) // raw JSON in it has been checked
+	return string(data)
+}
+
+var credentialName = regexp.MustCompile(`(?i)(authorization|secret|password|credentials?|api[_-]?key|token|headers)$`)
+
+// withoutCredentials hides the members of extra settings that are named like credentials, such as a remote server's token.
+func withoutCredentials(extra json.RawMessage) json.RawMessage {
+	var members map[string]json.RawMessage
+	var items []json.RawMessage
+	switch {
+	case storable(extra) == nil:
+		return nil
+	case json.Unmarshal(extra, &members) == nil && members != nil:
+		for name, value := range members {
+			members[name] = withoutCredentials(value)
+			if credentialName.MatchString(name) {
+				members[name] = json.RawMessage(`"[hidden]"`)
+			}
+		}
+		extra, _ = json.Marshal(members) // it was just decoded
+	case json.Unmarshal(extra, &items) == nil && items != nil:
+		for i := range items {
+			items[i] = withoutCredentials(items[i])
+		}
+		extra, _ = json.Marshal(items)
+	}
+	return extra
+}
+
+// store records a piece, unless the conversation has it already, and returns its id.
+func (m *Machine) store(piece *journal.Piece) string {
+	if m.pieces[piece.ID] == nil {
+		m.emit(nil, nil, journal.Event{Kind: journal.PieceStored, Piece: piece})
+	}
+	return piece.ID
+}
+
+// A Change is what hooks made of a request.
+type Change struct {
+	Setup    *journal.Piece
+	Messages []journal.Span // nil if they are as they were
+	Pieces   []*journal.Piece
+}
+
+// Change compares the step's request with the one that its hooks left. It returns nil if they are alike.
+func (s *Step) Change(sent *chat.Request) *Change {
+	setup := *s.Setup.Setup
+	setup.Instructions, setup.Output, setup.Settings = sent.Instructions, sent.Output, sent.Settings
+	setup.Tools = slices.Clone(sent.Tools)
+	for i := range setup.Tools {
+		setup.Tools[i].Schema = storable(setup.Tools[i].Schema)
+	}
+	c := &Change{Setup: setupPiece(setup), Messages: []journal.Span{}}
+	c.compare(s.Messages, sent.Messages)
+	if slices.Equal(c.Messages, []journal.Span{{To: len(s.Messages)}}) {
+		c.Messages = nil
+	}
+	if c.Messages == nil && c.Setup.ID == s.Setup.ID {
+		return nil
+	}
+	return c
+}
+
+// compare describes the messages that were sent in terms of the history.
+func (c *Change) compare(history, sent []chat.Message) {
+	places := map[*chat.Part]int{}
+	for i, m := range history {
+		if len(m.Parts) > 0 {
+			places[&m.Parts[0]] = i
+		}
+	}
+	next := 0 // where a message that a hook merely copied would be
+	for _, m := range sent {
+		if len(m.Parts) > 0 {
+			if i, ok := places[&m.Parts[0]]; ok {
+				next = i
+			}
+		}
+		last := len(c.Messages) - 1
+		switch {
+		case next >= len(history) || !reflect.DeepEqual(history[next], m):
+			m = storableMessage(m)
+			piece := &journal.Piece{ID: digest(encode(m)), Message: &m}
+			c.Pieces = append(c.Pieces, piece)
+			c.Messages = append(c.Messages, journal.Span{ID: piece.ID})
+		case last >= 0 && c.Messages[last].ID == "" && c.Messages[last].To == next:
+			c.Messages[last].To++
+		default:
+			c.Messages = append(c.Messages, journal.Span{From: next, To: next + 1})
+		}
+		next++
+	}
+}
+
+// storableMessage returns a copy of a hook's message without the raw JSON that a journal could not hold.
+func storableMessage(m chat.Message) chat.Message {
+	m.Parts = validText(m.Parts)
+	for i := range m.Parts {
+		p := &m.Parts[i]
+		if p.Call != nil {
+			p.Call = clone(p.Call)
+			p.Call.Args, _ = object(p.Call.Args)
+		}
+		if p.Result != nil {
+			p.Result = clone(p.Result)
+			p.Result.Details = storable(p.Result.Details)
+		}
+		if p.Native != nil && storable(p.Native.Data) == nil {
+			p.Native = nil
+		}
+	}
+	return m
+}
+
+// recordChange records what hooks made of t's request.
+func (m *Machine) recordChange(t *Task, c *Change) {
+	for _, piece := range c.Pieces {
+		m.store(piece)
+	}
+	m.emit(t, nil, journal.Event{Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.store(c.Setup), Messages: c.Messages}})
+}
+
+// Requests returns each request in a journal as its model got it. whole is the journal's state,
+// with its past and with the tasks that it continues recalled.
+func Requests(events []journal.Event, whole *State) []journal.Request {
+	var requests []journal.Request
+	s, latest, views := new(State), map[string]int{}, map[string]*view{}
+	for i := range events {
+		e := &events[i]
+		_ = s.Apply(e) // it has been folded before
+		switch e.Kind {
+		case journal.Requested:
+			latest[e.Task] = len(requests)
+			r := journal.Request{Step: e.Seq, Task: e.Task, Agent: s.tasks[e.Task].Path, Setup: whole.setupOf(e.Sent)}
+			requests = append(requests, r)
+			if views[e.Task] == nil || views[e.Task].cut != cutOf(&r.Setup) {
+				views[e.Task] = &view{cut: cutOf(&r.Setup)}
+			}
+			t := whole.tasks[e.Task]
+			requests[latest[e.Task]].Messages = views[e.Task].of(t.Messages[:t.recalled+len(s.tasks[e.Task].Messages)])
+		case journal.RequestChanged:
+			r := &requests[latest[e.Task]]
+			r.Setup = whole.setupOf(e.Sent)
+			if e.Sent.Messages != nil {
+				r.Messages = whole.messagesOf(e.Sent.Messages, r.Messages)
+			}
+		}
+	}
+	return requests
+}
+
+func (s *State) setupOf(sent *journal.Sent) journal.Setup {
+	if sent == nil || s.pieces[sent.Setup] == nil || s.pieces[sent.Setup].Setup == nil {
+		return journal.Setup{}
+	}
+	return *s.pieces[sent.Setup].Setup
+}
+
+func (s *State) messagesOf(spans []journal.Span, history []chat.Message) []chat.Message {
+	messages := []chat.Message{}
+	for _, span := range spans {
+		if piece := s.pieces[span.ID]; piece != nil && piece.Message != nil {
+			messages = append(messages, *piece.Message)
+		} else if 0 <= span.From && span.From <= span.To && span.To <= len(history) {
+			messages = append(messages, history[span.From:span.To]...)
+		}
+	}
+	return messages
+}

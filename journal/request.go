@@ -1,0 +1,50 @@
+package journal
+
+import (
+	"encoding/json"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// A Setup is all that a model request holds besides its messages. It holds no credential.
+type Setup struct {
+	Model        string          `json:"model,omitempty"` // as "provider:model", if the model gives its name
+	Instructions string          `json:"instructions,omitempty"`
+	Tools        []chat.ToolSpec `json:"tools,omitempty"`
+	Output       json.RawMessage `json:"output,omitempty"`
+	Settings     chat.Settings   `json:"settings,omitzero"`
+	// MaxResultBytes and MaxTurnBytes are the agent's settings, by which results were cut.
+	MaxResultBytes int `json:"max_result_bytes,omitzero"`
+	MaxTurnBytes   int `json:"max_turn_bytes,omitzero"`
+}
+
+// A Piece is something that requests hold. A conversation stores it once, and events name it by its ID.
+type Piece struct {
+	ID      string        `json:"id"`
+	Setup   *Setup        `json:"setup,omitempty"`
+	Message *chat.Message `json:"message,omitempty"` // that a hook added or changed
+}
+
+// Sent says what a request held.
+type Sent struct {
+	Setup string `json:"setup"` // the ID of a [Piece]
+	// Messages is set if hooks changed the messages. Otherwise they are the task's history.
+	Messages []Span `json:"messages,omitzero"`
+}
+
+// A Span is some of a request's messages: the [Piece] with an ID, or else those of the history from From up to To.
+type Span struct {
+	ID   string `json:"id,omitempty"`
+	From int    `json:"from,omitzero"`
+	To   int    `json:"to,omitzero"`
+}
+
+// A Request is a request to a model, as the model got it.
+type Request struct {
+	// Step is the Seq of its Requested event.
+	Step     int
+	Task     string
+	Agent    string // a path, as "lead/payer"
+	Setup           // which is empty for a request that was stored in format 1
+	Messages []chat.Message
+}

@@ -1,0 +1,100 @@
+package journal
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+)
+
+// A Summary is what a list shows of a run.
+type Summary struct {
+	Run          string `json:"run"`
+	Conversation string `json:"conversation"`
+	// Turn counts from 1. The first turn of a branch follows on from the one that it continues.
+	Turn     int               `json:"turn"`
+	Previous string            `json:"previous,omitempty"` // the run that it continues
+	Agent    string            `json:"agent"`
+	Prompt   string            `json:"prompt,omitempty"` // its beginning
+	Labels   map[string]string `json:"labels,omitempty"`
+	Status   Status            `json:"status"`
+	// Resumable is true until the run has ended for good.
+	Resumable bool `json:"resumable"`
+	// Live is set by the store if the run has a live owner. A Running run without one has crashed.
+	Live bool `json:"live"`
+	// Silent is set by the store to the time since the last sign of life from an owner that is no longer live.
+	Silent time.Duration `json:"-"`
+	// Crashes counts the processes in a row that took the run over and got nowhere with it.
+	Crashes int `json:"crashes,omitzero"`
+	// Idle is set if the run went as far as it could, and nothing has reached it since. A Suspended
+	// run that is not idle was left by its process, or has orders to act on. See [Summary.Waits].
+	Idle    bool      `json:"idle,omitzero"`
+	Pending []Pending `json:"pending,omitempty"`
+	// Failures counts the failed calls and subagents that the run contained.
+	Failures int        `json:"failures"`
+	Usage    chat.Usage `json:"usage"` // tokens and cost
+	Seq      int        `json:"seq"`   // of its last event
+	Created  time.Time  `json:"created"`
+	Updated  time.Time  `json:"updated"`
+}
+
+// MayHaveOwner reports whether a process is at work on the run, or may only be cut off from the
+// store with results in hand. Until it is false, the run should not be picked up automatically.
+func (s *Summary) MayHaveOwner() bool {
+	return s.Live || s.Status == Running && s.Silent > 0 && s.Silent < Patience
+}
+
+// Waits reports whether only a decision can move the run, so that resuming it without one would do nothing.
+func (s *Summary) Waits(now time.Time) bool {
+	return s.Idle && !slices.ContainsFunc(s.Pending, func(p Pending) bool { return p.Expired(now) })
+}
+
+// Apply brings the summary up to date with the run's next event.
+func (s *Summary) Apply(e *Event) {
+	s.Seq, s.Updated = e.Seq, e.Time
+	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil
+	s.countCrashes(e)
+	s.countFailures(e)
+	s.Usage.Add(e.Tokens())
+	switch e.Kind {
+	case RunStarted:
+		s.Run, s.Agent, s.Prompt, s.Labels = e.Run.ID, e.Run.Agent, e.Run.Prompt, e.Run.Labels
+		s.Conversation, s.Turn, s.Previous = cmp.Or(e.Run.Conversation, e.Run.ID), max(e.Run.Turn, 1), e.Run.Previous
+		s.Status, s.Resumable, s.Created = Running, true, e.Time
+	case RunResumed:
+		s.Status = Running
+	case RunEnded:
+		s.Status = e.Status
+	case TaskEnded:
+		s.Resumable = s.Resumable && e.Task != Root
+	case CallParked:
+		s.Pending = append(s.Pending, *e.Pending)
+	case CallDecided:
+		s.Pending = slices.DeleteFunc(s.Pending, func(p Pending) bool { return p.ID == e.Decision.ID })
+	}
+}
+
+func (s *Summary) countCrashes(e *Event) {
+	finished := e.Kind == CallSettled && e.Result != nil && e.Result.Outcome != chat.Interrupted
+	switch {
+	case e.Kind == RunResumed && s.Status == Running && e.Letter == "":
+		s.Crashes++
+	case e.Kind == Replied, e.Kind == RunEnded, finished:
+		s.Crashes = 0
+	}
+}
+
+// countFailures counts each failure once. A call with a real error behind it ends or reports a task, which counts instead.
+func (s *Summary) countFailures(e *Event) {
+	switch {
+	case e.Kind == CallSettled && e.Result != nil && e.Result.Outcome == chat.Failed && e.Failure == nil:
+		s.Failures++
+	case e.Kind != TaskEnded || e.Status != Failed || e.Failure == nil:
+	case e.Task != Root:
+		s.Failures++
+	default: // the subagents that passed this failure up did not contain it
+		s.Failures = max(0, s.Failures-strings.Count(e.Failure.Agent, "/"))
+	}
+}

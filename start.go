@@ -1,0 +1,101 @@
+package errand
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+
+	"github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// An opening is a run that is about to start.
+type opening struct {
+	machine.Opening
+	in       *Input
+	previous *journal.Summary // the turn before it, if that is in its store
+}
+
+func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
+
+// newOpening gives a run its id and labels. It changes nothing in the store.
+func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err error) {
+	o = &opening{in: in}
+	o.Run = journal.RunStart{
+		ID: cmp.Or(in.ID, randomID()), Conversation: cmp.Or(in.Conversation, randomID()), Turn: 1,
+		Seed: rand.Uint64(), Nonce: randomID(),
+	}
+	o.History, o.Prompt = in.ownHistory(), in.message()
+	if o.previous, err = r.previousTurn(ctx, in); err != nil {
+		return nil, storeError(err)
+	}
+	inherited := in.inherited()
+	if in.Conversation != "" && o.previous != nil {
+		inherited = o.previous.Labels
+		if key := machine.ChangedLabel(inherited, in.Labels); key != "" {
+			return nil, fmt.Errorf("%w: conversation %q has another value for the label %q", ErrConflict, in.Conversation, key)
+		}
+	}
+	o.Run.Labels = machine.InheritLabels(inherited, in.Labels)
+	if outer := executionFrom(ctx); outer != nil && r.Store == nil {
+		o.Run.Labels, err = labelsWithin(o.Run.Labels, outer.call().Labels)
+	}
+	return o, err
+}
+
+// start stores a run and sets it going. If the store has its id, the error wraps [journal.ErrExists].
+func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func()) error {
+	ctx, in := run.ctx, o.in
+	if in.ID != "" { // before anything is done to the run that it continues
+		if _, err := driver.Get(ctx, run.store, in.ID); !errors.Is(err, journal.ErrNotFound) {
+			return cmp.Or(err, journal.ErrExists)
+		}
+	}
+	var err error
+	switch {
+	case in.Conversation != "" && o.previous != nil && len(in.History) > 0:
+		err = &ConfigError{fmt.Errorf("conversation %q has begun, so it takes no History", in.Conversation)}
+	case o.previous != nil:
+		err = o.follow(ctx, run.store, o.previous)
+	case in.continued() != nil:
+		err = o.copy(ctx, in.continued())
+	}
+	if err != nil {
+		return err
+	}
+	err = r.create(run, o, agent, release)
+	switch {
+	case !errors.Is(err, journal.ErrContinued):
+		return err
+	case in.Conversation != "":
+		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", in.Conversation))
+	}
+	o.Run.Conversation = randomID() // to continue an earlier turn is to branch
+	return r.create(run, o, agent, release)
+}
+
+func (r *Runner) create(run *Run, o *opening, agent *machine.Agent, release func()) (err error) {
+	if queued, ok := run.store.(*driver.Queued); ok {
+		return queued.Start(run.ctx, agent, o.Opening)
+	}
+	rules, config := r.configure(run.ctx, &o.Run, nil, agent, release)
+	m := machine.New(nil, rules)
+	m.Start(driver.Now(), o.Opening)
+	if run.ctx.Err() != nil {
+		_ = m.Order(driver.Now(), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // a new run takes it
+	}
+	run.session, err = driver.Create(run.ctx, run.store, m, config)
+	return err
+}
+
+// checkSame returns a conflict unless the stored run was started with the given input.
+func (r *Run) checkSame(in *machine.Input) error {
+	_, events, err := driver.Load(r.ctx, r.store, r.ID)
+	if err == nil && !in.Started(events) {
+		return fmt.Errorf("%w: run %q was started with another agent, input or labels", ErrConflict, r.ID)
+	}
+	return err
+}

@@ -1,0 +1,73 @@
+package sqlite
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// researcher answers each prompt through a subagent that reads what page returns.
+func researcher(store journal.Store, page func() string) *errand.Runner {
+	read := errand.NewTool("read", "", func(context.Context, struct{}) (string, error) { return page(), nil })
+	sub := &errand.Agent{Name: "sub", Tools: []errand.Tool{read}, Model: et.Script(et.Call("read", nil), et.Say("found"))}
+	lead := et.Then(func(req *chat.Request) chat.Model {
+		if last := req.Messages[len(req.Messages)-1]; last.Role == chat.User {
+			return et.Delegate("sub", last.Text())
+		}
+		return et.Say("done")
+	})
+	return &errand.Runner{Store: store, Agent: &errand.Agent{Name: "lead", Model: lead, Subagents: []errand.Subagent{{Agent: sub}}}}
+}
+
+var turns = flag.Int("turns", 300, "the length of the conversation whose size is tested")
+
+func TestAConversationTakesUnderTwiceWhatWasSaid(t *testing.T) {
+	t.Parallel()
+	const page = 20_000
+	path := engine.Place(t)
+	store := must(Open(t.Context(), path))
+	defer store.Close()
+	runner := researcher(store, func() string { return strings.Repeat("word ", page/5) })
+	for range *turns {
+		must(runner.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "look"}))
+	}
+	size := len(snapshot(t, path))
+	t.Logf("%d turns: %d bytes, or %.2f times what the subagents read", *turns, size, float64(size)/float64(*turns*page))
+	if size >= 2**turns*page {
+		t.Errorf("the store's files have %d bytes", size)
+	}
+}
+
+func TestRemovedTextIsInNoFileOfAnOpenStore(t *testing.T) {
+	t.Parallel()
+	const conversations = 150
+	path, random := engine.Place(t), rand.New(rand.NewPCG(1, 2))
+	store, peer := must(Open(t.Context(), path)), must(Open(t.Context(), path))
+	defer store.Close()
+	defer peer.Close()
+	secret := func(n int) string { return fmt.Sprintf("secret<%d>", n) }
+	for range 10 * conversations { // mixed, so that rows move between pages as their neighbours go
+		n := random.IntN(conversations)
+		runner := researcher(store, func() string { return strings.Repeat(secret(n), random.IntN(150)) })
+		must(runner.Run(t.Context(), errand.Input{
+			Conversation: secret(n), Prompt: strings.Repeat(secret(n), 1+random.IntN(30)), Labels: map[string]string{"user": secret(n)},
+		}))
+	}
+	for _, n := range random.Perm(conversations) {
+		if !strings.Contains(snapshot(t, path), secret(n)) {
+			t.Fatalf("%s is gone too soon", secret(n))
+		}
+		must(journal.Remove(t.Context(), peer, journal.Removal{Conversation: secret(n)}))
+		if strings.Contains(snapshot(t, path), secret(n)) {
+			t.Errorf("%s is still in the files", secret(n))
+		}
+	}
+}
