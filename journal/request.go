@@ -27,7 +27,8 @@ type Piece struct {
 
 // Sent says what a request held.
 type Sent struct {
-	Setup string `json:"setup"` // the ID of a [Piece]
+	Setup string `json:"setup"`           // the ID of a [Piece]
+	Model string `json:"model,omitempty"` // of that setup, which may be stored in an earlier turn
 	// Messages is set if hooks changed the messages. Otherwise they are the task's history.
 	Messages []Span `json:"messages,omitzero"`
 }

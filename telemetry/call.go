@@ -3,6 +3,8 @@ package telemetry
 import (
 	"cmp"
 
+	"github.com/errand-go/errand/internal/tree"
+
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
@@ -11,46 +13,30 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// A call has a span until it parks or is settled, and another once it has been decided.
-type call struct {
-	chat.Call
-	task     *task
-	outer    *call // whose tool made it
-	decision *journal.Decision
-	settled  bool
-	span     *operation
-}
-
-func (r *run) callSpan(c *call) *operation {
-	if c.span != nil {
-		return c.span
-	}
-	var parent *operation
-	if c.outer != nil && !c.outer.settled {
-		parent = r.callSpan(c.outer)
-	} else {
-		parent = r.taskSpan(c.task)
+func (r *run) callSpan(c *tree.Node) *operation {
+	if span := r.open[c]; span != nil {
+		return span
 	}
 	name := valid(c.Name)
-	c.span = r.begin(parent.ctx, "execute_tool "+name,
-		[]attribute.KeyValue{semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIAgentName(c.task.start.Agent)},
+	labels := []attribute.KeyValue{
+		semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIAgentName(c.Task.Name),
+	}
+	span := r.begin(r.parentSpan(c).ctx, "execute_tool "+name, labels,
 		trace.WithAttributes(semconv.GenAIToolCallID(valid(c.ID)), semconv.GenAIToolType("function")))
-	args := c.Args
-	if d := c.decision; d != nil {
-		if c.span.SetAttributes(pendingID.String(d.ID), verdict.String(string(d.Verdict))); d.By != "" {
-			c.span.SetAttributes(decidedBy.String(valid(d.By)))
-		}
-		if d.Args != nil {
-			args = d.Args
+	if d := c.Decision; d != nil {
+		span.SetAttributes(pendingID.String(d.ID), verdict.String(string(d.Verdict)))
+		if d.By != "" {
+			span.SetAttributes(decidedBy.String(valid(d.By)))
 		}
 	}
 	if r.Content {
-		c.span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(valid(string(args))))
+		span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(valid(string(c.Args))))
 	}
-	return c.span
+	r.open[c] = span
+	return span
 }
 
-func (r *run) callEvent(e *journal.Event, c *call) {
+func (r *run) callEvent(e *journal.Event, c *tree.Node) {
 	switch e.Kind {
 	case journal.CallStarted:
 		r.callSpan(c)
@@ -76,8 +62,9 @@ func (r *run) callEvent(e *journal.Event, c *call) {
 	}
 }
 
-func (r *run) endCall(c *call, outcome string) {
-	c.span.label(toolOutcome.String(outcome))
-	r.end(c.span)
-	c.span = nil
+func (r *run) endCall(c *tree.Node, outcome string) {
+	span := r.open[c]
+	span.label(toolOutcome.String(outcome))
+	r.end(span)
+	delete(r.open, c)
 }

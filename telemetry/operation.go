@@ -27,7 +27,7 @@ type operation struct {
 
 func (r *run) begin(ctx context.Context, name string, labels []attribute.KeyValue, options ...trace.SpanStartOption) *operation {
 	options = append(options, trace.WithTimestamp(r.now), trace.WithAttributes(labels...),
-		trace.WithAttributes(runID.String(r.id), semconv.GenAIConversationID(r.conversation)))
+		trace.WithAttributes(runID.String(r.id), r.conversation()))
 	ctx, span := r.spans.Start(ctx, strings.TrimSpace(name), options...)
 	return &operation{Span: span, ctx: ctx, began: r.now, labels: slices.Clip(labels)}
 }

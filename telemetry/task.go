@@ -5,83 +5,64 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/tree"
 	"github.com/errand-go/errand/journal"
 )
 
-type task struct {
-	id, path string
-	start    *journal.TaskStart
-	parent   *task
-	via      *call // that started it
-	agent    *errand.Agent
-	model    chat.Model
-
-	span, request *operation
-	answer        string
-	stopped       *journal.Failure // what it met that stops the run
-}
-
-func (r *run) taskSpan(t *task) *operation {
-	if t.span != nil {
-		return t.span
+func (r *run) taskSpan(task *tree.Node) *operation {
+	if span := r.open[task]; span != nil {
+		return span
 	}
-	name, operation := "invoke_agent "+t.start.Agent, []attribute.KeyValue{semconv.GenAIOperationNameInvokeAgent}
-	switch {
-	case t.parent == nil:
-		t.span = r.root
-		t.span.SetName(name)
-		t.span.SetAttributes(semconv.GenAIConversationID(r.conversation))
-	case t.via != nil && !t.via.settled:
-		t.span = r.begin(r.callSpan(t.via).ctx, name, operation)
-	default:
-		t.span = r.begin(r.taskSpan(t.parent).ctx, name, operation)
+	name, span := "invoke_agent "+task.Name, r.root
+	if task == r.tree.Root {
+		span.SetName(name)
+		span.SetAttributes(r.conversation())
+	} else {
+		span = r.begin(r.parentSpan(task).ctx, name, []attribute.KeyValue{semconv.GenAIOperationNameInvokeAgent})
 	}
-	_, model := describeModel(t.model)
-	t.span.label(append(model, semconv.GenAIAgentName(t.start.Agent))...)
-	t.span.SetAttributes(agentPath.String(t.path), taskID.String(t.id))
+	span.label(semconv.GenAIAgentName(task.Name))
+	span.SetAttributes(agentPath.String(task.Path), taskID.String(task.ID))
 	if r.Content {
-		t.span.SetAttributes(semconv.GenAIInputMessagesKey.String(encodeMessages("", t.start.Messages...)))
+		span.SetAttributes(semconv.GenAIInputMessagesKey.String(encodeMessages("", task.Start.Messages...)))
 	}
-	return t.span
+	r.open[task] = span
+	return span
 }
 
-func (r *run) taskEvent(e *journal.Event, t *task) {
+func (r *run) taskEvent(e *journal.Event, task *tree.Node) {
 	switch e.Kind {
 	case journal.TaskStarted:
-		r.taskSpan(t)
+		r.taskSpan(task)
 	case journal.Requested:
-		name, labels := describeModel(t.model)
-		labels = append(labels, semconv.GenAIOperationNameChat, semconv.GenAIAgentName(t.start.Agent))
-		t.request = r.begin(r.taskSpan(t).ctx, "chat "+name, labels, trace.WithSpanKind(trace.SpanKindClient))
+		name, labels := describeModel(task.Model)
+		labels = append(labels, semconv.GenAIOperationNameChat, semconv.GenAIAgentName(task.Name))
+		r.requests[task] = r.begin(r.taskSpan(task).ctx, "chat "+name, labels, trace.WithSpanKind(trace.SpanKindClient))
 	case journal.Replied, journal.RequestFailed:
-		r.endRequest(e, t)
-	case journal.RunStopping:
-		for ; t != nil; t = t.parent {
-			t.stopped = e.Failure
-		}
+		r.endRequest(e, task)
 	case journal.TaskEnded:
-		if span := r.taskSpan(t); r.Content && e.Status == journal.Completed && t.answer != "" {
-			span.SetAttributes(semconv.GenAIOutputMessagesKey.String(t.answer))
+		span := r.taskSpan(task)
+		if answer := r.answers[task]; answer != "" && task.Status == journal.Completed {
+			span.SetAttributes(semconv.GenAIOutputMessagesKey.String(answer))
 		}
-		r.endTask(t, e.Status, e.Failure)
+		r.endTask(task, task.Status, task.Failure)
 	}
 }
 
-func (r *run) endRequest(e *journal.Event, t *task) {
-	o := t.request
-	if t.request = nil; o == nil { // an earlier process sent it
+func (r *run) endRequest(e *journal.Event, task *tree.Node) {
+	o := r.requests[task]
+	if o == nil { // an earlier process sent it
 		return
 	}
+	delete(r.requests, task)
 	if e.Kind == journal.Replied {
 		reason := finishReason(e.Reply)
-		if o.SetAttributes(semconv.GenAIResponseFinishReasons(reason)); e.Reply.Model != "" {
+		o.SetAttributes(semconv.GenAIResponseFinishReasons(reason))
+		if e.Reply.Model != "" {
 			o.label(semconv.GenAIResponseModel(valid(e.Reply.Model)))
 		}
 		if r.Content {
-			t.answer = encodeMessages(reason, e.Reply.Message())
-			o.SetAttributes(semconv.GenAIOutputMessagesKey.String(t.answer))
+			r.answers[task] = encodeMessages(reason, e.Reply.Message())
+			o.SetAttributes(semconv.GenAIOutputMessagesKey.String(r.answers[task]))
 		}
 	}
 	if e.Reply != nil {
@@ -94,11 +75,16 @@ func (r *run) endRequest(e *journal.Event, t *task) {
 	r.end(o)
 }
 
-func (r *run) endTask(t *task, status journal.Status, f *journal.Failure) {
-	if t.request != nil { // the store failed under it
-		r.end(t.request)
+func (r *run) endTask(task *tree.Node, status journal.Status, f *journal.Failure) {
+	if request := r.requests[task]; request != nil { // the store failed under it
+		r.end(request)
 	}
-	t.span.label(taskStatus.String(string(status)))
-	r.fail(t.span, f)
-	r.end(t.span)
+	span := r.open[task]
+	_, model := describeModel(task.Model)
+	span.label(append(model, taskStatus.String(string(status)))...)
+	r.fail(span, f)
+	r.end(span)
+	delete(r.open, task)
+	delete(r.requests, task)
+	delete(r.answers, task)
 }

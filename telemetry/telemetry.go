@@ -1,6 +1,6 @@
 // Package telemetry reports runs to OpenTelemetry, as spans and metrics under the GenAI conventions.
 //
-//	runner := &errand.Runner{Agent: lead, Tracer: &telemetry.Tracer{Agent: lead}}
+//	runner := &errand.Runner{Agent: lead, Tracer: new(telemetry.Tracer)}
 //
 // Agents, model requests and tool calls each get a span, nested as the work is. The context
 // that a tool or a model is given is inside its span. See docs/telemetry.md for the attributes.
@@ -8,7 +8,6 @@ package telemetry
 
 import (
 	"context"
-	"fmt"
 	"strings"
 	"sync"
 
@@ -19,7 +18,6 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -43,7 +41,7 @@ const (
 // A Tracer is a [journal.Tracer] for [errand.Runner]. Its zero value uses the global providers
 // and records no content. It serves any number of runs, and must not be changed after the first.
 type Tracer struct {
-	// Agent is the runner's. Without it, spans lack the provider and the model that was asked for.
+	// Deprecated: Agent is ignored, since events name the model of each request.
 	Agent          *errand.Agent
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
@@ -71,36 +69,15 @@ func (t *Tracer) Trace(ctx context.Context, id string, past []journal.Event) jou
 	return newRun(ctx, t, id, past)
 }
 
-// settings returns the agent that a task runs, if the tracer knows it, and its model.
-func (t *Tracer) settings(start *journal.TaskStart, parent *task) (*errand.Agent, chat.Model) {
-	switch {
-	case parent == nil && t.Agent != nil:
-		return t.Agent, t.Agent.Model
-	case parent == nil || parent.agent == nil || start.Key != "": // the last is run by hand, inside a tool
-		return nil, nil
-	case start.Made != nil && start.Made.Model != "" && parent.agent.Improvise != nil:
-		return nil, parent.agent.Improvise.Models[start.Made.Model]
-	}
-	for _, sub := range parent.agent.Subagents {
-		if a := sub.Agent; a != nil && a.Name == start.Agent && a.Model != nil {
-			return a, a.Model
-		} else if a != nil && a.Name == start.Agent {
-			return a, parent.model
-		}
-	}
-	return nil, parent.model
-}
-
 // providerNames has the providers that the conventions spell otherwise.
 var providerNames = map[string]string{"openai-chat": "openai", "google": "gcp.gen_ai", "bedrock": "aws.bedrock"}
 
 // describeModel returns a model's name and the attributes that identify it, if it has a name.
-func describeModel(model chat.Model) (string, []attribute.KeyValue) {
-	named, ok := model.(fmt.Stringer)
-	if !ok {
+func describeModel(model string) (string, []attribute.KeyValue) {
+	if model == "" {
 		return "", nil
 	}
-	first, _, _ := strings.Cut(strings.TrimPrefix(named.String(), "fallback:"), ",")
+	first, _, _ := strings.Cut(strings.TrimPrefix(model, "fallback:"), ",")
 	provider, name, ok := strings.Cut(first, ":")
 	if !ok {
 		return first, []attribute.KeyValue{semconv.GenAIRequestModel(first)}

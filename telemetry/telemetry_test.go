@@ -38,8 +38,8 @@ func newBench(t *testing.T, agent *errand.Agent) *bench {
 	agent.Name, agent.Backoff = "lead", errand.Backoff{Delay: time.Microsecond}
 	b := &bench{t: t, spans: tracetest.NewSpanRecorder(), metrics: metric.NewManualReader()}
 	b.tracer = &telemetry.Tracer{
-		Agent: agent, TracerProvider: sdk.NewTracerProvider(sdk.WithSpanProcessor(b.spans)),
-		MeterProvider: metric.NewMeterProvider(metric.WithReader(b.metrics)),
+		TracerProvider: sdk.NewTracerProvider(sdk.WithSpanProcessor(b.spans)),
+		MeterProvider:  metric.NewMeterProvider(metric.WithReader(b.metrics)),
 	}
 	b.Runner = &errand.Runner{Agent: agent, Tracer: b.tracer, Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler)}
 	return b

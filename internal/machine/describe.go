@@ -34,17 +34,33 @@ func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
 	return pending
 }
 
+// A Standing is how a task stands, for every view of its run.
+type Standing struct {
+	Status  journal.Status
+	Failure *journal.Failure
+	Usage   chat.Usage
+	Output  string
+	Partial bool
+}
+
+// Standing returns how a task stands. While a failure stops the run, the task that met it and
+// those above it count as failed, although they will go on if it is resumed.
+func (s *State) Standing(task string) Standing {
+	t := s.tasks[task]
+	standing := Standing{t.Status, t.Failure, t.Usage, t.Output, t.Partial}
+	if t.phase != ended && (s.stopper.under(t) || t == s.Root && s.Status == journal.Failed) {
+		standing.Status, standing.Failure = journal.Failed, s.Stop
+	}
+	return standing
+}
+
 // Tasks describes the tasks under the root, oldest first.
 func (s *State) Tasks() []journal.Task {
-	failed := map[*Task]bool{}
-	for t := s.stopper; t != nil; t = t.parent {
-		failed[t] = true
-	}
 	tasks := make([]journal.Task, len(s.listing))
 	for i, t := range s.listing {
-		if tasks[i] = t.Describe(); failed[t] {
-			tasks[i].Status, tasks[i].Failure = journal.Failed, s.Stop
-		}
+		standing := s.Standing(t.ID)
+		tasks[i] = t.Describe()
+		tasks[i].Status, tasks[i].Failure = standing.Status, standing.Failure
 	}
 	return tasks
 }

@@ -44,7 +44,8 @@ func (m *Machine) request(t *Task) {
 		last = true
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
 	}
-	sent := &journal.Sent{Setup: m.store(s.setup(t))}
+	setup := s.setup(t)
+	sent := &journal.Sent{Setup: m.store(setup), Model: setup.Setup.Model}
 	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last, Sent: sent})
 	m.launchRequest(t, s)
 }

@@ -40,10 +40,13 @@ func (t *Turn) Play(w public.Writer) {
 		v := newView(t.thread, &t.runs[i], t.has, w)
 		v.prompts = t.prompts && (i > 0 || !t.hasPrompt)
 		for e, err := range t.events(i) {
-			if t.err = err; err != nil {
+			if err == nil {
+				err = v.apply(&e)
+			}
+			if err != nil {
+				t.err = err
 				break
 			}
-			v.apply(&e)
 		}
 		if t.err != nil {
 			v.broke(t.ctx, t.err)

@@ -3,9 +3,10 @@ package thread
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"strconv"
+
+	"github.com/errand-go/errand/internal/tree"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
@@ -23,33 +24,23 @@ type view struct {
 
 	seq    int
 	behind bool // the client has been found to lack something, and so lacks all that follows
-	tasks  map[string]*task
-	calls  map[callKey]*public.Call // until they are settled
-	parked map[string]parked        // by the id that decides them
+	tree   tree.Tree
+	tasks  map[*tree.Node]*task
 	veil   veil
 	end    public.End
 }
 
-type callKey struct{ task, call string }
-
-type parked struct {
-	*journal.Pending
-	seq int
-}
-
+// A task is what this stream has said of a task.
 type task struct {
 	*public.Task    // nil for the root
 	parent          *task
 	announced       bool
 	reply           string // the id of the reply that is being written
 	reasoning, text text
-	answer          string
 }
 
 func newView(t *thread, run *journal.Summary, has public.Has, w public.Writer) *view {
-	return &view{
-		thread: t, run: run, has: has, w: w, tasks: map[string]*task{}, calls: map[callKey]*public.Call{}, parked: map[string]parked{},
-	}
+	return &view{thread: t, run: run, has: has, w: w, tasks: map[*tree.Node]*task{}}
 }
 
 // callID makes a call's id unique in its thread: in a journal it is so only within its task.
@@ -62,6 +53,14 @@ func callID(task, call string) string {
 
 // nestedID is the id of a call that a tool made, which is in no history.
 func nestedID(run, task, call string) string { return public.Aside(run + ":" + task + ":" + call) }
+
+func (v *view) call(c *tree.Node) *public.Call {
+	id := callID(c.Task.ID, c.ID)
+	if c.IsNested() {
+		id = nestedID(v.run.Run, c.Task.ID, c.ID)
+	}
+	return &public.Call{ID: id, Name: c.Name, Args: c.Call.Args}
+}
 
 func (v *view) id(seq int) string { return v.run.Run + "-" + strconv.Itoa(seq) }
 
@@ -91,14 +90,15 @@ func (v *view) announce(t *task) {
 	}
 }
 
-func (v *view) apply(e *journal.Event) {
-	t := v.tasks[e.Task]
+func (v *view) apply(e *journal.Event) error {
+	if _, err := v.tree.Apply(e); err != nil {
+		return err
+	}
+	node := v.tree.Task(e.Task)
+	t := v.tasks[node]
 	v.seq = e.Seq
 	v.veil.learn(e)
 	v.spend(e.Tokens())
-	if t == nil && e.Task != "" && e.Kind != journal.TaskStarted {
-		return
-	}
 	switch e.Kind {
 	case journal.RunStarted, journal.RunResumed:
 		v.unfinished()
@@ -111,28 +111,23 @@ func (v *view) apply(e *journal.Event) {
 			v.unfinished()
 		}
 	case journal.TaskStarted:
-		v.taskStarted(e)
+		v.taskStarted(node)
 	case journal.TaskEnded:
-		v.taskEnded(t, e)
+		v.taskEnded(t, node)
 	case journal.Requested:
 		v.drop(t) // what a process that died was writing
 		v.open(t, v.id(e.Seq))
-		v.end.Partial = v.end.Partial || e.Last && t.Task == nil
+		v.end.Partial = v.end.Partial || v.tree.Root.Partial
 	case journal.Streamed:
 		v.streamed(t, e.Delta)
 	case journal.RequestFailed:
 		v.drop(t)
 	case journal.Replied:
 		v.replied(t, e)
-	case journal.CallNested:
-		v.calls[callKey{e.Task, e.Call}] = &public.Call{ID: nestedID(v.run.Run, e.Task, e.Call), Name: e.Nested.Tool, Args: e.Nested.Args}
-	case journal.CallParked:
-		v.parked[e.Pending.ID] = parked{e.Pending, e.Seq}
-	case journal.CallDecided:
-		delete(v.parked, e.Decision.ID)
 	case journal.CallSettled:
 		v.settled(t, e)
 	}
+	return nil
 }
 
 func (v *view) unfinished() {
@@ -146,9 +141,9 @@ func (v *view) spend(tokens chat.Usage) {
 	}
 }
 
-func (v *view) taskStarted(e *journal.Event) {
-	t, start := &task{parent: v.tasks[e.Start.Parent]}, e.Start
-	v.tasks[e.Task] = t
+func (v *view) taskStarted(n *tree.Node) {
+	t, start := &task{parent: v.tasks[n.Task]}, n.Start
+	v.tasks[n] = t
 	if t.parent == nil {
 		if v.prompts {
 			if v.run.Previous == "" {
@@ -160,31 +155,29 @@ func (v *view) taskStarted(e *journal.Event) {
 		v.w.Write(public.Event{Kind: public.Replying, ID: v.run.Run})
 		return
 	}
-	t.Task = &public.Task{ID: v.id(e.Seq), Parent: t.parent.Task, Agent: start.Agent, Path: v.run.Agent + "/" + start.Agent}
-	if t.Parent != nil {
-		t.Path = t.Parent.Path + "/" + start.Agent
+	t.Task = &public.Task{ID: v.id(n.Seq), Parent: t.parent.Task, Agent: n.Name, Path: n.Path}
+	if !n.Parent.IsTask() {
+		t.Call = v.call(n.Parent).ID
 	}
-	if call := v.calls[callKey{start.Parent, start.Call}]; call != nil {
-		t.Call = call.ID
-	}
-	if n := len(start.Messages); n > 0 && start.Key == "" { // the prompt of an agent that a tool runs is the program's
-		t.Description = start.Messages[n-1].Text()
+	if !n.IsNested() { // the prompt of an agent that a tool runs is the program's
+		t.Description = n.Description
 	}
 	if _, known := v.has.Tasks[t.ID]; v.lacks(known) {
 		v.announce(t)
 	}
 }
 
-func (v *view) taskEnded(t *task, e *journal.Event) {
-	if v.drop(t); t.Task == nil || !t.announced && !v.lacks(v.has.Tasks[t.ID]) {
+func (v *view) taskEnded(t *task, n *tree.Node) {
+	v.drop(t)
+	if t.Task == nil || !t.announced && !v.lacks(v.has.Tasks[t.ID]) {
 		return
 	}
-	ended := public.Event{Kind: public.TaskEnded, Status: public.Status(e.Status), Text: t.answer}
-	if e.Status != journal.Completed {
-		ended.Text = string(e.Status)
+	ended := public.Event{Kind: public.TaskEnded, Status: public.Status(n.Status), Text: n.Output}
+	if n.Status != journal.Completed {
+		ended.Text = string(n.Status)
 	}
-	if e.Failure != nil {
-		ended.Text = cmp.Or(e.Failure.Public, ended.Text)
+	if n.Failure != nil {
+		ended.Text = cmp.Or(n.Failure.Public, ended.Text)
 	}
 	v.write(t, ended)
 }
@@ -194,27 +187,25 @@ func (v *view) replied(t *task, e *journal.Event) {
 	if e.Failure != nil {
 		v.drop(t)
 	} else {
-		t.answer = cmp.Or(e.Text, m.Text())
 		v.complete(t, &t.reasoning, public.Reasoning(m))
 		v.complete(t, &t.text, m.Text())
 		v.open(t, "")
 	}
 	for _, c := range m.Calls() {
-		call := &public.Call{ID: callID(e.Task, c.ID), Name: c.Name, Args: c.Args}
-		if v.calls[callKey{e.Task, c.ID}] = call; !v.has.Calls[call.ID] {
+		if call := v.call(v.tree.Call(e.Task, c.ID)); !v.has.Calls[call.ID] {
 			v.write(t, public.Event{Kind: public.Called, Reply: reply, Call: call})
 		}
 	}
 }
 
 func (v *view) settled(t *task, e *journal.Event) {
-	key := callKey{e.Task, e.Call}
-	call := v.calls[key]
-	if delete(v.calls, key); call == nil || v.has.Results[call.ID] {
+	node := v.tree.Call(e.Task, e.Call)
+	call := v.call(node)
+	if v.has.Results[call.ID] {
 		return
 	}
 	result := v.veil.result(e)
-	if call.ID != callID(e.Task, e.Call) { // a tool made it
+	if node.IsNested() {
 		if !v.has.Calls[call.ID] { // it is shown only to be decided
 			return
 		}
@@ -234,22 +225,30 @@ func (v *view) broke(ctx context.Context, err error) {
 
 // finish closes what is open, and says how the run stands.
 func (v *view) finish() public.End {
-	for _, t := range v.tasks {
+	for _, n := range slices.Backward(v.tree.Nodes) {
+		t := v.tasks[n]
+		if t == nil {
+			continue
+		}
 		v.pause(t, &t.reasoning)
 		v.pause(t, &t.text)
+		if t.Task != nil && n.Status == journal.Failed && n.Ended.IsZero() { // it stopped the run
+			v.taskEnded(t, n)
+		}
 	}
-	if v.end.Status == public.Suspended && len(v.parked) == 0 {
+	parked := v.tree.Pending()
+	if v.end.Status == public.Suspended && len(parked) == 0 {
 		v.unfinished()
 	}
 	if v.end.Status != public.Suspended {
 		return v.end
 	}
-	for _, p := range slices.SortedFunc(maps.Values(v.parked), func(a, b parked) int { return a.seq - b.seq }) {
-		if t := v.tasks[p.Task]; v.thread.mayDecide(*p.Pending) {
+	for _, p := range parked {
+		if t := v.tasks[v.tree.Task(p.Task)]; v.thread.mayDecide(p) {
 			v.announce(t)
 			v.end.Asks = append(v.end.Asks, public.Ask{
 				ID: p.ID, Approval: p.Kind == journal.NeedsApproval, Task: t.Task, Agent: p.Agent,
-				Call:     public.Call{ID: v.calls[callKey{p.Task, p.Call}].ID, Name: p.Tool, Args: p.Args},
+				Call:     public.Call{ID: v.call(v.tree.Call(p.Task, p.Call)).ID, Name: p.Tool, Args: p.Args},
 				Metadata: p.Metadata, Note: p.Note, Expires: p.Expires,
 			})
 		}

@@ -52,7 +52,9 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 	}
 	var tree view.Tree
 	for i := range events {
-		tree.Apply(&events[i])
+		if err := tree.Apply(&events[i]); err != nil {
+			return storeFailure(err)
+		}
 	}
 
 	onEngine, err := o.engine.describe(ctx, s, summary)

@@ -105,19 +105,32 @@ func (s *Server) attach(r *http.Request) (*errand.Run, error) {
 	return s.runs.Attach(r.Context(), s.Runner, stored.Run)
 }
 
-// events streams a run's events, with long texts cut, for as long as a process works on it.
+// events streams the updates to a run's drawing after a given event, for as long as a process works on it.
 func (s *Server) events(w http.ResponseWriter, r *http.Request) error {
-	run, err := s.attach(r)
+	stored, err := s.find(r)
 	if err != nil {
 		return err
 	}
-	out := sse.Open[event](r.Context(), w)
+	run, err := s.runs.Attach(r.Context(), s.Runner, stored.Run)
+	if err != nil {
+		return err
+	}
+	out := sse.Open[update](r.Context(), w)
 	defer out.Close()
-	for e, err := range run.Events(r.Context(), number(r, "after")) {
-		if err != nil {
-			out.Send(event{Kind: "error", Text: err.Error()})
-		} else {
-			out.Send(showEvent(&e, 4000))
+	var d drawing
+	after := number(r, "after")
+	for e, err := range run.Events(r.Context(), 0) {
+		if err == nil {
+			err = d.apply(&e)
+		}
+		switch {
+		case err != nil:
+			out.Send(update{Error: err.Error()})
+			return nil
+		case e.Seq <= after && e.Kind != journal.Streamed:
+			d.forget()
+		case e.Seq >= max(after, stored.Seq): // what is on record goes in one update
+			out.Send(d.take())
 		}
 	}
 	return nil

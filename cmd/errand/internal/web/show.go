@@ -62,95 +62,82 @@ func indent(data json.RawMessage) string {
 	return b.String()
 }
 
-// An event is a [journal.Event] without histories and files.
+// An event has the texts of a [journal.Event].
 type event struct {
 	Seq    int            `json:"seq"`
-	Time   float64        `json:"time,omitzero"` // in milliseconds
-	Kind   journal.Kind   `json:"kind"`
-	Task   string         `json:"task,omitempty"`
-	Call   string         `json:"call,omitempty"`
+	Kind   journal.Kind   `json:"kind,omitempty"`
 	Status journal.Status `json:"status,omitempty"`
-	// Text is a prompt, a reply, a piece of one, a result, a decision's words or what a task was told.
-	Text      string `json:"text,omitempty"`
-	Reasoning string `json:"reasoning,omitempty"`
-	Cut       bool   `json:"cut,omitzero"`
-
-	Earlier    string          `json:"earlier,omitempty"`
-	Agent      string          `json:"agent,omitempty"`
-	Parent     string          `json:"parent,omitempty"`
+	// Text is a prompt, a reply, a result, a decision's words or what a task was told.
+	Text       string          `json:"text,omitempty"`
+	Reasoning  string          `json:"reasoning,omitempty"`
+	Cut        bool            `json:"cut,omitzero"`
 	Background bool            `json:"background,omitzero"`
-	Model      string          `json:"model,omitempty"`
-	Usage      chat.Usage      `json:"usage,omitzero"`
 	Calls      []call          `json:"calls,omitempty"`
 	Outcome    chat.Outcome    `json:"outcome,omitempty"`
 	Verdict    journal.Verdict `json:"verdict,omitempty"`
 	By         string          `json:"by,omitempty"`
 	Args       string          `json:"args,omitempty"`
-	Retried    bool            `json:"retried,omitzero"`
-	Last       bool            `json:"last,omitzero"`
-	Reported   []string        `json:"reported,omitempty"`
 	Error      string          `json:"error,omitempty"` // the real one, with any stack
 }
 
 type call struct {
 	ID   string `json:"id"`
-	Name string `json:"name"`
 	Args string `json:"args"`
+}
+
+// cut cuts a text of v to limit bytes, unless that is 0.
+func (v *event) cut(text string, limit int) string {
+	if limit == 0 || len(text) <= limit {
+		return text
+	}
+	v.Cut = true
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
+
+func (v *event) showCall(c *chat.Call, limit int) call {
+	return call{c.ID, v.cut(cmp.Or(c.Malformed, indent(c.Args)), limit)}
 }
 
 // showEvent cuts each text to limit bytes, unless that is 0.
 func showEvent(e *journal.Event, limit int) event {
-	v := event{Seq: e.Seq, Kind: e.Kind, Task: e.Task, Call: e.Call, Status: e.Status, Text: e.Text, Retried: e.Retry != nil, Last: e.Last, Reported: e.Reported}
-	if e.Delta != nil {
-		if e.Delta.Kind == chat.KindText {
-			v.Text = e.Delta.Text
-		}
-		return v
-	}
-	cut := func(text string) string {
-		if limit == 0 || len(text) <= limit {
-			return text
-		}
-		v.Cut = true
-		return strings.ToValidUTF8(text[:limit], "") + "…"
-	}
-	v.Time = float64(e.Time.UnixMicro()) / 1000
+	v := event{Seq: e.Seq, Kind: e.Kind, Status: e.Status, Text: e.Text}
 	switch {
-	case e.Run != nil && e.Run.Earlier != nil:
-		v.Earlier = e.Run.Earlier.Run
 	case e.Start != nil:
-		v.Agent, v.Parent, v.Call, v.Background = e.Start.Agent, e.Start.Parent, e.Start.Call, e.Start.Background
+		v.Background = e.Start.Background
 		if n := len(e.Start.Messages); n > 0 {
 			v.Text = e.Start.Messages[n-1].Text()
 		}
 	case e.Reply != nil:
-		v.Model, v.Usage, v.Text = e.Reply.Model, e.Reply.Usage, cmp.Or(e.Text, e.Reply.Message().Text())
+		v.Text = cmp.Or(e.Text, e.Reply.Message().Text())
 		for _, p := range e.Reply.Parts {
 			if p.Call != nil {
-				v.Calls = append(v.Calls, call{p.Call.ID, p.Call.Name, cut(cmp.Or(p.Call.Malformed, indent(p.Call.Args)))})
+				v.Calls = append(v.Calls, v.showCall(p.Call, limit))
 			} else if p.Kind == chat.KindReasoning {
 				v.Reasoning += p.Text
 			}
 		}
-	case e.Spent != nil:
-		v.Usage = *e.Spent
 	case e.Nested != nil:
-		v.Calls = []call{{e.Call, e.Nested.Tool, cut(indent(e.Nested.Args))}}
+		v.Calls = []call{v.showCall(&chat.Call{ID: e.Call, Args: e.Nested.Args}, limit)}
 	case e.Decision != nil:
-		v.Verdict, v.By, v.Text, v.Args = e.Decision.Verdict, e.Decision.By, e.Decision.Text, cut(indent(e.Decision.Args))
+		v.Verdict, v.By, v.Text = e.Decision.Verdict, e.Decision.By, e.Decision.Text
+		v.Args = v.cut(indent(e.Decision.Args), limit)
 	case e.Result != nil:
-		if v.Outcome, v.Text = e.Result.Outcome, e.Result.Text; e.Result.Details != nil {
-			v.Text += "\n" + indent(e.Result.Details)
-		}
-		for _, f := range e.Result.Files {
-			v.Text += fmt.Sprintf("\n[file: %s]", strings.TrimSpace(f.Name+" "+f.MediaType))
-		}
+		v.Outcome, v.Text = e.Result.Outcome, resultText(e.Result)
 	}
 	if e.Failure != nil {
-		v.Error = cut(strings.TrimSpace(e.Failure.Message + "\n\n" + e.Failure.Stack))
+		v.Error = v.cut(strings.TrimSpace(e.Failure.Message+"\n\n"+e.Failure.Stack), limit)
 	}
-	if v.Reasoning = cut(v.Reasoning); e.Task != journal.Root || e.Reply == nil { // the answer is shown whole
-		v.Text = cut(v.Text)
-	}
+	v.Reasoning, v.Text = v.cut(v.Reasoning, limit), v.cut(v.Text, limit)
 	return v
+}
+
+func resultText(r *chat.Result) string {
+	text := r.Text
+	if r.Details != nil {
+		text += "\n" + indent(r.Details)
+	}
+	for _, f := range r.Files {
+		text += fmt.Sprintf("\n[file: %s]", strings.TrimSpace(f.Name+" "+f.MediaType))
+	}
+	return text
 }

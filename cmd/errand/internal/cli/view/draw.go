@@ -66,44 +66,40 @@ func (t *Tree) Whole(out *os.File) string {
 
 // draw returns as many of the tree's lines as fit. Its cost beyond one walk is that of the lines drawn.
 func (t *Tree) draw(c canvas) []string {
-	if t.root == nil {
+	if t.run.Root == nil {
 		return nil
 	}
-	nodes := t.root.flatten(nil)
+	nodes := flatten(nil, t.run.Root)
 	shown := choose(nodes, c.height)
 	var lines []string
 	var visit func(n *node, branch, indent string)
 	visit = func(n *node, branch, indent string) {
 		lines = append(lines, t.line(c, n, branch))
-		children := n.appendShown(nil, shown)
+		children := shownChildren(n, shown)
 		for i, child := range children {
 			branch, indent := Branch(indent, i == len(children)-1)
 			visit(child, branch, indent)
 		}
 	}
-	visit(t.root, "", "")
+	visit(t.run.Root, "", "")
 	if left := len(nodes) - len(lines); left > 0 {
 		lines = append(lines, c.paint(span{fmt.Sprintf("… and %d more lines; tasks: %s", left, t.census()), faint}))
 	}
 	return lines
 }
 
-func (n *node) flatten(nodes []*node) []*node {
-	if !n.hidden {
-		nodes = append(nodes, n)
-	}
-	for _, child := range n.children {
-		nodes = child.flatten(nodes)
+func flatten(nodes []*node, n *node) []*node {
+	nodes = append(nodes, n)
+	for _, child := range n.Children {
+		nodes = flatten(nodes, child.Shown())
 	}
 	return nodes
 }
 
-func (n *node) appendShown(children []*node, shown map[*node]bool) []*node {
-	for _, child := range n.children {
-		if child.hidden {
-			children = child.appendShown(children, shown)
-		} else if shown == nil || shown[child] {
-			children = append(children, child)
+func shownChildren(n *node, shown map[*node]bool) (children []*node) {
+	for _, child := range n.Children {
+		if shown == nil || shown[child.Shown()] {
+			children = append(children, child.Shown())
 		}
 	}
 	return children
@@ -117,16 +113,14 @@ func choose(nodes []*node, height int) map[*node]bool {
 	}
 	var byRank [ranks][]*node
 	for _, n := range slices.Backward(nodes) {
-		rank := looks[n.status].rank
+		rank := looks[status(n)].rank
 		byRank[rank] = append(byRank[rank], n)
 	}
 	shown := map[*node]bool{nodes[0]: true}
 	for _, n := range slices.Concat(byRank[:]...) {
 		var chain []*node
-		for ; !shown[n]; n = n.parent {
-			if !n.hidden {
-				chain = append(chain, n)
-			}
+		for ; !shown[n]; n = n.ShownParent() {
+			chain = append(chain, n)
 		}
 		if len(shown)+len(chain) >= height {
 			break
@@ -141,9 +135,9 @@ func choose(nodes []*node, height int) map[*node]bool {
 // census counts the tasks by status.
 func (t *Tree) census() string {
 	counts := map[string]int{}
-	for _, task := range t.tasks {
-		if task != t.root {
-			counts[task.status]++
+	for _, n := range t.run.Nodes[1:] {
+		if n.IsTask() && n == t.run.Task(n.ID) {
+			counts[status(n)]++
 		}
 	}
 	var parts []string
@@ -156,42 +150,42 @@ func (t *Tree) census() string {
 }
 
 func (t *Tree) line(c canvas, n *node, branch string) string {
-	look, isTask := looks[n.status], n.id != ""
-	if n.status == string(journal.Running) && !c.now.IsZero() {
+	look, isTask := looks[status(n)], n.IsTask()
+	if status(n) == string(journal.Running) && !c.now.IsZero() {
 		look.mark = string(spinner[c.now.UnixMilli()/frameTime.Milliseconds()%int64(len(spinner))])
 	}
-	name := span{" " + Brief(n.name, 64), ""}
+	name := span{" " + Brief(n.Name, 64), ""}
 	if isTask {
 		name.colour = bold
 	}
 	// The subject gives way to news of a failure.
 	room := min(80, c.width/2)
-	if n.why != "" || n.aside != "" || n.saying != "" {
+	if why(n) != "" || aside(n) != "" || t.saying[n] != "" {
 		room = min(80, c.width/3)
 	}
-	spans := []span{{branch, faint}, {look.mark, look.colour}, name, {" " + Brief(n.subject, room), faint}}
-	if usual := look.mark == "✓" || n.status == string(journal.Running); !usual || c.detailed {
-		text := Line(n.status)
-		if n.why != "" {
-			text += ": " + Brief(n.why, 500)
+	spans := []span{{branch, faint}, {look.mark, look.colour}, name, {" " + Brief(subject(n), room), faint}}
+	if usual := look.mark == "✓" || status(n) == string(journal.Running); !usual || c.detailed {
+		text := Line(status(n))
+		if why(n) != "" {
+			text += ": " + Brief(why(n), 500)
 		}
 		spans = append(spans, span{"  " + text, look.colour})
 	}
-	if n.aside != "" && n.why == "" {
-		spans = append(spans, span{"  " + Brief(n.aside, 200), yellow})
+	if aside(n) != "" && why(n) == "" {
+		spans = append(spans, span{"  " + Brief(aside(n), 200), yellow})
 	}
 	var facts []string
 	if isTask && c.detailed {
-		facts = append(facts, "task "+Line(n.id), Usage(n.usage))
+		facts = append(facts, "task "+Line(n.ID), Usage(n.Usage))
 	}
-	if !n.began.IsZero() && (isTask || c.detailed || n.status == string(journal.Running)) {
-		facts = append(facts, duration(cmp.Or(n.ended, c.now, t.last).Sub(n.began)))
+	if !n.Began.IsZero() && (isTask || c.detailed || status(n) == string(journal.Running)) {
+		facts = append(facts, duration(cmp.Or(n.Ended, c.now, t.last).Sub(n.Began)))
 	}
 	if len(facts) > 0 {
 		spans = append(spans, span{"  (" + strings.Join(facts, ", ") + ")", faint})
 	}
-	if n.saying != "" {
-		spans = append(spans, span{"  " + Brief(n.saying, 60), cyan})
+	if t.saying[n] != "" {
+		spans = append(spans, span{"  " + Brief(t.saying[n], 60), cyan})
 	}
 	return c.paint(spans...)
 }

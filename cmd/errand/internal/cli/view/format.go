@@ -100,14 +100,6 @@ func decided(d *journal.Decision) string {
 	return strings.TrimSuffix(verdicts[d.Verdict]+" by "+d.By, " by ")
 }
 
-// cause returns why a call did not succeed: the real error, if there is one behind what the model was told.
-func cause(e *journal.Event) string {
-	if e.Failure != nil {
-		return e.Failure.Message
-	}
-	return e.Result.Text
-}
-
 // retrying describes an event that puts off a step.
 func retrying(e *journal.Event) string {
 	text := "retrying in " + duration(e.Retry.At.Sub(e.Time))

@@ -55,7 +55,7 @@ func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen
 			break // whoever waits for the run reports it
 		}
 		p.mu.Lock()
-		if p.tree.Apply(&e); !p.live && e.Seq > seen {
+		if err := p.tree.Apply(&e); err == nil && !p.live && e.Seq > seen {
 			if line := p.tree.logLine(&e); line != "" {
 				p.write([]byte(line + "\n"))
 			}
@@ -101,7 +101,7 @@ func (p *Progress) redraw(now time.Time) {
 	if now.IsZero() {
 		c.height = max(c.height, finalHeight)
 	}
-	lines := append(p.tree.draw(c), c.paint(span{"run " + p.run + ": " + Usage(p.tree.usage), faint}))
+	lines := append(p.tree.draw(c), c.paint(span{"run " + p.run + ": " + Usage(p.tree.run.Usage()), faint}))
 	frame := p.rewind() + strings.Join(lines, "\x1b[K\n") + "\x1b[K\n\x1b[J"
 	if !now.IsZero() {
 		p.drawn = len(lines)

@@ -77,7 +77,9 @@ func wideTree(t testing.TB) (*Tree, *errand.Result) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		tree.Apply(&e)
+		if err := tree.Apply(&e); err != nil {
+			t.Fatal(err)
+		}
 	}
 	res, _ := run.Wait()
 	return tree, res
@@ -85,8 +87,8 @@ func wideTree(t testing.TB) (*Tree, *errand.Result) {
 
 func TestAWideTreeFitsTheScreenAndKeepsWhatMatters(t *testing.T) {
 	tree, res := wideTree(t)
-	if tree.usage != res.Usage {
-		t.Errorf("the tree counts %+v, and the run %+v", tree.usage, res.Usage)
+	if tree.run.Usage() != res.Usage {
+		t.Errorf("the tree counts %+v, and the run %+v", tree.run.Usage(), res.Usage)
 	}
 	for _, width := range []int{9, 40, 120} {
 		lines := tree.draw(canvas{width: width, height: 10, now: time.Now()})

@@ -12,7 +12,7 @@ async function request(path, query, options) {
 export const get = async (path, query) => (await request(path, query)).json();
 export const post = async (path, query, body) => (await request(path, query, { method: "POST", body: JSON.stringify(body) })).json();
 
-/** Yields a run's events in batches, until no process is working on it. */
+/** Yields the updates to a run in batches, until no process is working on it. */
 export async function* follow(run, after, signal) {
   const reader = (await request("events", { run, after }, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   for (let rest = ""; ; ) {

@@ -31,26 +31,26 @@ const verdicts = { approve: "Approved", deny: "Denied", supply: "Result supplied
 const part = (title, ...content) => h("section", h("h3", title), content);
 
 export function detail(run, node, { close, cancel }) {
-  const call = node.task ? node.call : node, words = (event) => text(run, event, (e) => e.text);
+  const words = (event) => text(run, event, (e) => e.text);
   const facts = [node.path, node.task, node.model, node.task && plural(node.requests, "request"), node.tokens && plural(node.tokens, "token")];
-  if (node.end !== undefined) facts.push(duration(node.end - node.start));
-  const failures = node.failures?.slice(-20) ?? [];
+  if (node.end !== null) facts.push(duration(node.end - node.start));
+  const failures = node.failures.slice(-20);
   return [
     h(".title", h("h2", node.name), badge(node.status), h("span.actions",
-      node.task && node.parent && node.end === undefined && h("button", { onclick: () => cancel(node.task) }, "Cancel task"),
+      node.task && node.parent && node.end === null && h("button", { onclick: () => cancel(node.task) }, "Cancel task"),
       h("button.quiet", { onclick: close, ariaLabel: "Close the details" }, "✕"))),
     h(".facts", facts.filter(Boolean).map((fact) => h("span", fact))),
-    node.task ? part("Task", words(node.prompt)) : part("Arguments", text(run, node.made, (e) => plain(e.calls.find((c) => c.id === node.id).args))),
-    (call?.log ?? []).map((e) => part(verdicts[e.verdict] + (e.by ? ` by ${e.by}` : ""), e.args && text(run, e, (whole) => whole.args), e.text && words(e))),
-    (node.task ? node.log.slice(-50) : []).map((e) => [
+    node.task ? part("Task", words(node.prompt)) : part("Arguments", text(run, node.made, (e) => plain(e.calls.find((c) => c.id === node.call).args))),
+    node.decision.map((e) => part(verdicts[e.verdict] + (e.by ? ` by ${e.by}` : ""), e.args && text(run, e, (whole) => whole.args), e.text && words(e))),
+    node.said.filter((e) => e.text || e.reasoning).slice(-50).map((e) => [
       e.reasoning && part("Reasoning", text(run, e, (whole) => whole.reasoning)),
-      e.text && part(e.kind === "task_told" ? "Was told" : e === node.answer && node.status === "completed" ? "Answer" : "Said", words(e)),
+      e.text && part(e.kind === "task_told" ? "Was told" : e.seq === node.answer && node.status === "completed" ? "Answer" : "Said", words(e)),
     ]).flat(),
     node.draft && part("Writing", h("pre", node.draft)),
     failures.map((failure) => {
       const [happened, told] = sides(run, failure);
-      return h(".fault", part("What happened", happened), part(`What ${failure.reader?.name ?? "the model"} was told`, told));
+      return h(".fault", part("What happened", happened), part(`What ${failure.reader ?? "the model"} was told`, told));
     }),
-    !node.task && node.result && !failures.some((f) => f.told === node.result) && part("Result", words(node.result)),
+    !node.task && node.result && !failures.some((f) => f.told?.seq === node.result.seq) && part("Result", words(node.result)),
   ];
 }

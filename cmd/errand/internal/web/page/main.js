@@ -74,12 +74,12 @@ async function refresh() {
 
 async function watch(watched) {
   const control = (following = new AbortController()), before = watched.seq;
-  for (const task of watched.tasks.values()) task.draft = "";
+  for (const node of watched.nodes.values()) node.draft = "";
   try {
-    for await (const events of follow(watched.id, watched.seq, control.signal)) {
-      for (const event of events) {
-        if (event.kind === "error") throw new Error(event.text);
-        watched.apply(event);
+    for await (const updates of follow(watched.id, watched.seq, control.signal)) {
+      for (const update of updates) {
+        if (update.error) throw new Error(update.error);
+        watched.update(update);
       }
       redraw();
     }
@@ -167,13 +167,14 @@ function renderComposer(current) {
 }
 
 function renderRun(current) {
-  const { root, totals, ended, failures } = run, now = run.now(current.live), status = statusOf(current);
+  const { input_tokens: input = 0, output_tokens: output = 0, requests = 0, tool_calls: calls = 0, cost } = run.usage;
+  const { root, ended, failures } = run, now = run.now(current.live), status = statusOf(current);
   draw($("title"), [run.id], () => current.prompt || run.id);
   draw($("status"), status, () => badge(status));
   const facts = [
-    duration(now), plural(totals.tasks, "task"), plural(totals.requests, "request"), plural(totals.calls, "call"),
-    totals.retries && plural(totals.retries, "retry", "retries"),
-    totals.input + totals.output && `${amount(totals.input)} tokens in, ${amount(totals.output)} out`, totals.cost && `cost ${totals.cost.toPrecision(3)}`,
+    duration(now), plural(run.tasks, "task"), plural(requests, "request"), plural(calls, "call"),
+    run.retries && plural(run.retries, "retry", "retries"),
+    input + output && `${amount(input)} tokens in, ${amount(output)} out`, cost && `cost ${cost.toPrecision(3)}`,
   ].filter(Boolean);
   draw($("facts"), [run.id, facts], () => [
     h("code", run.id), facts.map((fact) => h("span", fact)),
@@ -181,11 +182,11 @@ function renderRun(current) {
   ]);
   draw($("answer"), [run.id, root.draft.length, ended?.seq], () => {
     if (ended?.error && ended.status !== "cancelled") return h(".card.answer.bad", h("h3", current.resumable ? "Stopped, and can be resumed" : "Failed"), text(run, ended, (e) => e.error));
-    if (ended?.status === "completed") return h(".card.answer", h("h3", root.partial ? "Partial answer" : "Answer"), h("p", root.answer?.text));
+    if (ended?.status === "completed") return h(".card.answer", h("h3", root.partial ? "Partial answer" : "Answer"), h("p", run.output));
     return root.draft && h(".card.answer", h("h3", "Writing"), h("p", root.draft));
   });
   tree.draw(now);
-  $("tokens").textContent = totals.input + totals.output ? "Tokens" : "";
+  $("tokens").textContent = input + output ? "Tokens" : "";
 
   const shown = failures.slice(0, failureLimit), onclick = () => ((failureLimit *= 5), redraw());
   $("failures").hidden = !failures.length;
@@ -195,7 +196,7 @@ function renderRun(current) {
     shown.length < failures.length && h("button.quiet", { onclick }, "Show more"),
   ]);
   const node = tree.selected, cancel = (task) => act("order", { run: run.id }, { task, cancel: true });
-  if (detailed) draw($("detail"), [run.id, node.key, node.seq, node.draft?.length, node.failures?.at(-1).told?.seq], () => detail(run, node, { close, cancel }));
+  if (detailed) draw($("detail"), [run.id, node.key, node.seq, node.draft?.length, node.failures.at(-1)?.told?.seq], () => detail(run, node, { close, cancel }));
 }
 
 $("composer").onsubmit = async (event) => {

@@ -21,8 +21,8 @@ export class Tree {
   }
 
   flatten() {
-    if (this.shape === this.run.shape) return;
-    [this.shape, this.rows] = [this.run.shape, []];
+    if (this.shape === this.run.nodes.size) return;
+    [this.shape, this.rows] = [this.run.nodes.size, []];
     const add = (node, depth) => {
       Object.assign(node, { depth, row: this.rows.length });
       this.rows.push(node);
@@ -65,8 +65,8 @@ export class Tree {
     this.flatten();
     const view = $("tree"), first = Math.max(0, Math.floor(view.scrollTop / rowHeight) - 6);
     const shown = this.rows.slice(first, first + Math.ceil(view.clientHeight / rowHeight) + 12);
-    sync($("rows"), shown, (node) => node.key, (node) => this.make(node), (row, node) => this.update(row, node, now));
-    view.setAttribute("aria-activedescendant", this.selected?.key ?? "");
+    sync($("rows"), shown, (node) => `${node.key} ${node.task}`, (node) => this.make(node), (row, node) => this.update(row, node, now));
+    view.setAttribute("aria-activedescendant", this.selected ? `node-${this.selected.key}` : "");
     draw($("ticks"), now, () => [0, 0.5, 1].map((share) => h("span", share ? duration(now * share) : "0")));
   }
 
@@ -75,7 +75,7 @@ export class Tree {
     const label = h("span.label", twisty, h(node.task ? "b" : "code", node.name), h("span.about", node.about?.slice(0, 200)), h("span.tags"));
     label.style.setProperty("--depth", node.depth);
     const onclick = () => (this.select(node), this.opened(node));
-    return h(".row", { id: node.key, role: "treeitem", ariaLevel: node.depth + 1, onclick }, label, h("span"), h("span.number"), h("span.number"), h("span.lane"));
+    return h(".row", { id: `node-${node.key}`, role: "treeitem", ariaLevel: node.depth + 1, onclick }, label, h("span"), h("span.number"), h("span.number"), h("span.lane"));
   }
 
   update(row, node, now) {
@@ -95,7 +95,7 @@ export class Tree {
       return element;
     };
     draw(lane, [now, node.seq], () => [
-      this.run.breaks.slice(-20).map((at) => bar("i.break", at, at)),
+      this.run.breaks?.map((at) => bar("i.break", at, at)),
       node.task && bar(`i.life.${tone(node.status)}`, node.start, end),
       node.spans.slice(-200).map((span) => bar(`i.${span.tone}`, span.start, span.end ?? now)),
     ]);
