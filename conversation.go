@@ -3,7 +3,6 @@ package errand
 import (
 	"context"
 	"errors"
-	"fmt"
 	"iter"
 	"slices"
 
@@ -90,9 +89,6 @@ func latestTurn(ctx context.Context, store journal.Store, conversation string) (
 
 // follow ends the previous turn if it could be resumed, and makes opening the turn after it.
 func (o *opening) follow(ctx context.Context, store journal.Store, previous *journal.Summary) error {
-	if _, queued := store.(*driver.Queued); queued && previous.Status == journal.Running {
-		return driver.Refused(fmt.Errorf("run %s is still at work, or waits for a worker", previous.Run))
-	}
 	state, err := supersede(ctx, store, previous.Run)
 	if err != nil {
 		return err

@@ -12,7 +12,7 @@ import (
 var (
 	// ErrRefused is wrapped by the error for a decision, message or cancellation that a run
 	// would not take. The run is unchanged.
-	ErrRefused = driver.ErrRefused
+	ErrRefused = journal.ErrRefused
 	// ErrConflict is wrapped by the error for starting an id that belongs to a run with another
 	// agent, input or labels. It wraps ErrRefused.
 	ErrConflict = fmt.Errorf("%w: the id is taken", ErrRefused)

@@ -39,7 +39,7 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	if err != nil {
 		return nil, storeError(err)
 	}
-	agent, release, err := r.compileFor(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}), store)
+	agent, release, err := r.compile(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}))
 	if err != nil {
 		return nil, err
 	}
@@ -63,8 +63,8 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	if err != nil {
 		return nil, storeError(err)
 	}
-	if queued, ok := store.(*driver.Queued); ok {
-		if err := queued.Resume(ctx, lease, state, decisions); err != nil {
+	if r.Engine != nil {
+		if err := run.client().Resume(ctx, lease, state, decisions); err != nil {
 			return nil, err
 		}
 		return run, nil

@@ -54,9 +54,11 @@ func (r *Run) Wait() (*Result, error) {
 	return res, errorOf(res.Failure)
 }
 
+func (r *Run) client() driver.Client { return driver.Client{Store: r.store, Engine: r.runner.Engine} }
+
 // follow waits until no process is working on the run.
 func (r *Run) follow(after int) (err error) {
-	for _, err = range driver.Follow(r.ctx, r.store, r.ID, after) { // an error comes last
+	for _, err = range r.client().Follow(r.ctx, r.ID, after) { // an error comes last
 	}
 	return err
 }
@@ -100,7 +102,7 @@ func (r *Run) Events(ctx context.Context, after int) iter.Seq2[Event, error] {
 	if r.session != nil {
 		return r.session.Feed.Events(ctx, after)
 	}
-	return driver.Follow(ctx, r.store, r.ID, after)
+	return r.client().Follow(ctx, r.ID, after)
 }
 
 // WaitTask waits until a task has ended, has a question or is held up by parked calls, or until

@@ -17,6 +17,9 @@ type Runner struct {
 	// Store keeps runs so that they can be resumed by id, from any process, after a suspension,
 	// a crash or a stop. Without one, a run lives only in its [Suspended] and its [Result].
 	Store journal.Store
+	// Engine, if set, has its workers run the agent, of which this runner then needs only the name.
+	// They must share the Store. A context that ends stops the wait for a run, and not the run.
+	Engine Engine
 	// Stream asks models to stream, which adds Streamed events to the run's.
 	Stream bool
 	// Approver, if set, is asked about each call that needs approval, possibly about several
@@ -31,7 +34,7 @@ type Runner struct {
 // Run starts a run and waits for it. The result is never nil. Inside a tool, with the tool's
 // context, a runner without a Store joins that tool's run.
 func (r *Runner) Run(ctx context.Context, in Input) (*Result, error) {
-	if x := toolExecution(ctx); x != nil && r.Store == nil {
+	if x := toolExecution(ctx); x != nil && r.Store == nil && r.Engine == nil {
 		return x.runNested(ctx, r.Agent, &in)
 	}
 	run, err := r.Start(ctx, in)
@@ -43,6 +46,9 @@ func (r *Runner) Run(ctx context.Context, in Input) (*Result, error) {
 
 // Start checks the setup, starts a run and returns a handle on it. Cancelling ctx cancels the run.
 func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
+	if r.Engine != nil && r.Store == nil {
+		return nil, errEngineNeedsStore
+	}
 	if toolExecution(ctx) != nil && r.Store == nil {
 		return nil, &ConfigError{errors.New("inside a tool an agent is run with Run, not Start")}
 	}
@@ -53,7 +59,7 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent, release, err := r.compileFor(withRun(ctx, &o.Run), r.Store)
+	agent, release, err := r.compile(withRun(ctx, &o.Run))
 	if err != nil {
 		return nil, err
 	}

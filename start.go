@@ -58,6 +58,8 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	switch {
 	case in.Conversation != "" && o.previous != nil && len(in.History) > 0:
 		err = &ConfigError{fmt.Errorf("conversation %q has begun, so it takes no History", in.Conversation)}
+	case o.previous != nil && o.previous.Status == journal.Running && r.Engine != nil:
+		err = driver.Refused(fmt.Errorf("run %s is still at work, or waits for a worker", o.previous.Run))
 	case o.previous != nil:
 		err = o.follow(ctx, run.store, o.previous)
 	case in.continued() != nil:
@@ -78,8 +80,8 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 }
 
 func (r *Runner) create(run *Run, o *opening, agent *machine.Agent, release func()) (err error) {
-	if queued, ok := run.store.(*driver.Queued); ok {
-		return queued.Start(run.ctx, agent, o.Opening)
+	if r.Engine != nil {
+		return run.client().Start(run.ctx, agent, o.Opening)
 	}
 	rules, config := r.configure(run.ctx, &o.Run, nil, agent, release)
 	m := machine.New(nil, rules)

@@ -25,7 +25,9 @@ type Kind string
 // The kinds of event, each with the fields that it sets.
 const (
 	RunStarted  Kind = "run_started"  // Run, Trace
-	RunResumed  Kind = "run_resumed"  // Trace
+	RunResumed  Kind = "run_resumed"  // Trace; a process has taken the run up
+	RunQueued   Kind = "run_queued"   // it waits for an engine's worker
+	RunOrphaned Kind = "run_orphaned" // its owner was found dead, and nobody has taken it up
 	RunStopping Kind = "run_stopping" // Failure, and the Task that met it, if one did
 	RunEnded    Kind = "run_ended"    // Status; Failure unless it completed or is suspended
 	LetterRead  Kind = "letter_read"  // Letter; Text says why, if its orders were refused; Task, Call and Result if it brought a late result
@@ -52,6 +54,10 @@ const (
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
 	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
 )
+
+// Restarts reports whether the run goes on from the event after a time in which it stood still.
+// In format 1 all three such kinds were written as RunResumed.
+func (k Kind) Restarts() bool { return k == RunResumed || k == RunQueued || k == RunOrphaned }
 
 // An Event is one thing that became true in a run. It must not be changed.
 type Event struct {

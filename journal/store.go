@@ -16,6 +16,9 @@ var (
 	ErrClosed    = errors.New("the store is closed")
 )
 
+// ErrRefused is wrapped by the error for an [Order] that a run would not take.
+var ErrRefused = errors.New("refused")
+
 // Patience is how long a run keeps trying a store that fails, before it stops.
 // Only the errors of this package, and [errors.ErrUnsupported], are not tried again.
 const Patience = 30 * time.Second

@@ -63,7 +63,7 @@ func (s *Summary) Apply(e *Event) {
 		s.Run, s.Agent, s.Prompt, s.Labels = e.Run.ID, e.Run.Agent, e.Run.Prompt, e.Run.Labels
 		s.Conversation, s.Turn, s.Previous = cmp.Or(e.Run.Conversation, e.Run.ID), max(e.Run.Turn, 1), e.Run.Previous
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
-	case RunResumed:
+	case RunResumed, RunQueued:
 		s.Status = Running
 	case RunEnded:
 		s.Status = e.Status
@@ -79,7 +79,7 @@ func (s *Summary) Apply(e *Event) {
 func (s *Summary) countCrashes(e *Event) {
 	finished := e.Kind == CallSettled && e.Result != nil && e.Result.Outcome != chat.Interrupted
 	switch {
-	case e.Kind == RunResumed && s.Status == Running && e.Letter == "":
+	case e.Kind == RunResumed && s.Status == Running:
 		s.Crashes++
 	case e.Kind == Replied, e.Kind == RunEnded, finished:
 		s.Crashes = 0

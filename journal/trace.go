@@ -15,7 +15,7 @@ type Trace interface {
 	// Link returns a note that is kept as the Trace of the RunStarted or RunResumed event,
 	// by which a later trace can refer to this one.
 	Link() string
-	// Event is given each event once it is durable, and must not keep the pointer. RunEnded is the last.
+	// Event is given each event once it is durable, and must not keep the pointer. RunEnded or RunQueued is the last.
 	Event(e *Event)
 	// Context returns the context for a step that is about to run: a call, or if call is
 	// empty the task's model request. The event that started the step has been given.

@@ -78,10 +78,10 @@ func (r *run) Event(e *journal.Event) {
 	if e.Time.After(r.now) {
 		r.now = e.Time
 	}
-	_, _ = r.tree.Apply(e) // the run's own machine has folded it
+	_, _ = r.tree.Apply(e) // it refuses only the RunEnded that stands for a failed store
 	switch task, call := r.tree.Task(e.Task), r.tree.Call(e.Task, e.Call); {
-	case e.Kind == journal.RunEnded:
-		r.finish()
+	case e.Kind == journal.RunEnded, e.Kind == journal.RunQueued:
+		r.finish(e)
 	case call != nil:
 		r.callEvent(e, call)
 	case task != nil:
@@ -98,7 +98,7 @@ func (r *run) parentSpan(n *tree.Node) *operation {
 }
 
 // finish ends the spans of the work that is left for a later process.
-func (r *run) finish() {
+func (r *run) finish(e *journal.Event) {
 	if root := r.tree.Root; root != nil && root.Ended.IsZero() {
 		r.taskSpan(root)
 	}
@@ -106,6 +106,8 @@ func (r *run) finish() {
 		switch {
 		case !n.IsTask():
 			r.endCall(n, string(journal.Suspended))
+		case n == r.tree.Root && e.Status == journal.Failed: // also if the store failed, of which no journal knows
+			r.endTask(n, journal.Failed, e.Failure)
 		case n.Status == journal.Failed:
 			r.endTask(n, journal.Failed, n.Failure)
 		default:

@@ -17,17 +17,20 @@ import (
 	sdk "github.com/dbos-inc/dbos-transact-golang/dbos"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/internal/work"
 )
 
 // NewRunner returns a copy of r whose runs are worked on by DBOS's workers. c can also be a worker's
 // context. Of r's Agent it needs only the name. A context that ends stops the wait for a run, not the run.
-func NewRunner(c sdk.Client, r *errand.Runner) *errand.Runner { return work.Client(r, queue{c}) }
+func NewRunner(c sdk.Client, r *errand.Runner) *errand.Runner {
+	client := *r
+	client.Engine = queue{c}
+	return &client
+}
 
 // Register checks r's agent, and registers a workflow and a queue for it, both named "errand.NAME".
 // Call it before Launch, once for each agent.
 func Register(ctx sdk.Context, r *errand.Runner) error {
-	base, err := work.New(ctx, r)
+	base, err := errand.NewWorker(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -51,7 +54,7 @@ func (q queue) Add(_ context.Context, agent, run string) error {
 // enqueue adds one workflow for each key.
 func (q queue) enqueue(agent, run, key string) error {
 	id := fmt.Sprintf("%s%.8x", workflowPrefix(run), sha256.Sum256([]byte(key)))
-	_, err := sdk.Enqueue[work.End](q.client, name(agent), name(agent), run, sdk.WithEnqueueWorkflowID(id))
+	_, err := sdk.Enqueue[errand.WorkResult](q.client, name(agent), name(agent), run, sdk.WithEnqueueWorkflowID(id))
 	return err
 }
 

@@ -6,11 +6,7 @@ import (
 	"sync"
 
 	sdk "github.com/dbos-inc/dbos-transact-golang/dbos"
-
-	"github.com/errand-go/errand/engine/internal/work"
-	"github.com/errand-go/errand/internal/driver"
-	"github.com/errand-go/errand/internal/machine"
-	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand"
 )
 
 // steps runs the steps of one workflow.
@@ -20,39 +16,35 @@ type steps struct {
 	recording sync.RWMutex // read-locked for each finished step that DBOS has yet to record
 }
 
-// execute returns an outcome as soon as there is one: it is the journal that makes it durable.
-func (s *steps) execute(ctx context.Context, job *driver.Job, here work.Execute) machine.Outcome {
-	if !work.Visible(job.Step) {
-		return here(ctx, job)
-	}
+// begin is an [errand.StepFunc]. The run does not wait for DBOS to record an outcome: the journal makes it durable.
+func (s *steps) begin(ctx context.Context, step errand.Step) (func(outcome string, failed bool), error) {
 	begun, summary := make(chan struct{}), make(chan string, 1)
-	defer close(summary)
 	s.numbering.Lock()
 	recorded, err := sdk.Go(s.workflow, func(context.Context) (string, error) {
 		close(begun)
 		return <-summary, nil
-	}, sdk.WithStepName(work.Title(job.Step)))
+	}, sdk.WithStepName(step.Title))
 	s.numbering.Unlock()
 	if err != nil {
-		return here(ctx, job)
+		return func(string, bool) {}, nil //nolint:nilerr // the step runs, though DBOS will not show it
 	}
 	select {
 	case <-begun:
 	case <-ctx.Done():
 	case refused := <-recorded:
 		if errors.Is(refused.Err, sdk.ErrWorkflowCancelled) {
-			_ = job.Session.Order(context.WithoutCancel(ctx), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // it may be ending
-			return machine.Outcome{Signal: machine.Lost}
+			close(summary)
+			return nil, refused.Err
 		}
 	}
-	o := here(ctx, job)
-	summary <- work.Summary(&o)
-	s.recording.RLock()
-	go func() {
-		defer s.recording.RUnlock()
-		<-recorded
-	}()
-	return o
+	return func(outcome string, _ bool) {
+		summary <- outcome
+		s.recording.RLock()
+		go func() {
+			defer s.recording.RUnlock()
+			<-recorded
+		}()
+	}, nil
 }
 
 func (s *steps) wait() {

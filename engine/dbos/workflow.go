@@ -7,37 +7,38 @@ import (
 
 	sdk "github.com/dbos-inc/dbos-transact-golang/dbos"
 
-	"github.com/errand-go/errand/engine/internal/work"
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 )
 
 type worker struct {
-	*work.Worker
+	*errand.Worker
 	root sdk.Context // calls on it are no steps of a workflow
 }
 
-func (w *worker) workflow(ctx sdk.Context, run string) (work.End, error) {
+func (w *worker) workflow(ctx sdk.Context, run string) (errand.WorkResult, error) {
 	id, err := sdk.GetWorkflowID(ctx)
 	if err != nil {
-		return work.End{}, err
+		return errand.WorkResult{}, err
 	}
 	first := false
 	if _, err := sdk.RunAsStep(ctx, func(context.Context) (bool, error) { first = true; return true, nil }, sdk.WithStepName("begin")); err != nil {
-		return work.End{}, err
+		return errand.WorkResult{}, err
 	}
 	// DBOS replays steps by their order, which concurrent steps do not keep. So a recovered
 	// workflow hands the run to a new one, which goes on from the journal.
 	if !first {
-		return work.End{Status: journal.Running}, queue{w.root}.enqueue(w.Agent, run, id)
+		return errand.WorkResult{Status: journal.Running}, queue{w.root}.enqueue(w.Agent, run, id)
 	}
 	watching, stop := context.WithCancel(w.root)
 	defer stop()
 	go func() {
-		for work.Sleep(watching, time.Second) && !w.passCancel(watching, id, run) {
+		for driver.Sleep(watching, time.Second) && !w.passCancel(watching, id, run) {
 		}
 	}()
 	s := &steps{workflow: ctx}
-	end, err := w.Persist(w.root, run, work.Shift{Execute: s.execute})
+	end, err := w.Work(w.root, run, s.begin)
 	s.wait()
 	switch {
 	case w.root.Err() != nil && (err != nil || end.Status == journal.Running):

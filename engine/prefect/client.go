@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/internal/work"
+	"github.com/errand-go/errand/internal/driver"
 )
 
 // A Client reaches Prefect's REST API.
@@ -59,7 +59,7 @@ func (c *Client) post(ctx context.Context, path string, in, out any) error {
 		} else if answered && e.code < http.StatusInternalServerError {
 			return err
 		}
-		if err == nil || time.Since(began) > patience || !work.Sleep(ctx, pause/2+rand.N(pause/2)) {
+		if err == nil || time.Since(began) > patience || !driver.Sleep(ctx, pause/2+rand.N(pause/2)) {
 			return err
 		}
 	}

@@ -6,8 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/errand-go/errand/engine/internal/work"
-	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand"
 )
 
 // A mirror shows the steps of one flow run as task runs. It works behind the run, which a
@@ -65,10 +64,10 @@ func (m *mirror) close() {
 	<-m.done
 }
 
-// begin shows a step as running, and returns the function that shows its end.
-func (m *mirror) begin(step *machine.Step) (ended func(*machine.Outcome)) {
+// begin is an [errand.StepFunc] that shows a step as running, and then its end.
+func (m *mirror) begin(_ context.Context, step errand.Step) (func(outcome string, failed bool), error) {
 	task := record{
-		Name: work.Title(step), FlowRunID: m.flowRun, TaskKey: work.Title(step), DynamicKey: strconv.Itoa(step.ID),
+		Name: step.Title, FlowRunID: m.flowRun, TaskKey: step.Title, DynamicKey: strconv.Itoa(step.ID),
 		State: state{Type: running},
 	}
 	id, began := "", time.Now()
@@ -76,9 +75,9 @@ func (m *mirror) begin(step *machine.Step) (ended func(*machine.Outcome)) {
 		id, err = m.create(ctx, "/task_runs/", task)
 		return err
 	})
-	return func(o *machine.Outcome) {
-		final := state{Type: completed, Message: work.Summary(o) + " after " + time.Since(began).Round(time.Millisecond).String()}
-		if o.Failure != nil || o.Signal == machine.Fail || o.Signal == machine.Correct {
+	return func(outcome string, hasFailed bool) {
+		final := state{Type: completed, Message: outcome + " after " + time.Since(began).Round(time.Millisecond).String()}
+		if hasFailed {
 			final.Type = failed
 		}
 		m.add(func(ctx context.Context) (err error) {
@@ -87,5 +86,5 @@ func (m *mirror) begin(step *machine.Step) (ended func(*machine.Outcome)) {
 			}
 			return err
 		})
-	}
+	}, nil
 }

@@ -12,12 +12,15 @@ import (
 	"sync"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/internal/work"
 )
 
 // NewRunner returns a copy of r whose runs are worked on by the workers that serve its agent. Of
 // the Agent it needs only the name. A context that ends stops the wait for a run, not the run.
-func NewRunner(c *Client, r *errand.Runner) *errand.Runner { return work.Client(r, &queue{Client: c}) }
+func NewRunner(c *Client, r *errand.Runner) *errand.Runner {
+	client := *r
+	client.Engine = &queue{Client: c}
+	return &client
+}
 
 type queue struct {
 	*Client

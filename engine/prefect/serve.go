@@ -8,9 +8,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/internal/work"
 	"github.com/errand-go/errand/internal/driver"
-	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -25,7 +23,7 @@ const (
 // Serve checks r's agent, and works on its flow runs until ctx ends. It then leaves its runs
 // to the next worker, and returns nil. It also takes over the runs of workers that have died.
 func Serve(ctx context.Context, c *Client, r *errand.Runner) error {
-	base, err := work.New(ctx, r)
+	base, err := errand.NewWorker(ctx, r)
 	if err != nil {
 		return err
 	}
@@ -35,7 +33,7 @@ func Serve(ctx context.Context, c *Client, r *errand.Runner) error {
 	}
 	var tending sync.WaitGroup
 	defer tending.Wait()
-	for ok := true; ok; ok = work.Sleep(ctx, poll) {
+	for ok := true; ok; ok = driver.Sleep(ctx, poll) {
 		flowRuns, err := w.open(ctx, w.Agent, anyOf{})
 		w.warn(ctx, "listing flow runs", err)
 		for _, f := range flowRuns {
@@ -54,7 +52,7 @@ func Serve(ctx context.Context, c *Client, r *errand.Runner) error {
 }
 
 type worker struct {
-	*work.Worker
+	*errand.Worker
 	*queue
 	tended sync.Map // flow runs, by id
 }
@@ -68,7 +66,7 @@ func (w *worker) warn(ctx context.Context, what string, err error) {
 func (w *worker) passCancel(ctx context.Context, f record) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second) // its letter stays if the owner is slow
 	defer cancel()
-	if err := w.Cancel(ctx, f.Parameters.Run); ctx.Err() == nil && !work.Lasting(err) {
+	if err := w.Cancel(ctx, f.Parameters.Run); ctx.Err() == nil && !driver.Lasting(err) {
 		return err
 	}
 	return nil
@@ -88,15 +86,7 @@ func (w *worker) tend(ctx context.Context, f record) error {
 	telling, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	defer cancel()
 	tasks := newMirror(telling, w, f.ID)
-	end, err := w.Persist(ctx, f.Parameters.Run, work.Shift{Execute: func(ctx context.Context, job *driver.Job, here work.Execute) machine.Outcome {
-		if !work.Visible(job.Step) {
-			return here(ctx, job)
-		}
-		ended := tasks.begin(job.Step)
-		o := here(ctx, job)
-		ended(&o)
-		return o
-	}})
+	end, err := w.Work(ctx, f.Parameters.Run, tasks.begin)
 	defer time.AfterFunc(parting, cancel).Stop()
 	defer tasks.close()
 	final := state{Type: completed}
@@ -123,7 +113,7 @@ func (w *worker) tend(ctx context.Context, f record) error {
 func (w *worker) replaceOrphan(ctx context.Context, f record) error {
 	var run journal.Summary
 	for i := range 2 {
-		if i > 0 && !work.Sleep(ctx, orphaned) {
+		if i > 0 && !driver.Sleep(ctx, orphaned) {
 			return nil
 		}
 		found, err := w.Store.Get(ctx, f.Parameters.Run)

@@ -4,15 +4,15 @@ import (
 	"context"
 	"time"
 
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/driver"
 	"go.temporal.io/sdk/activity"
 	"go.temporal.io/sdk/client"
-
-	"github.com/errand-go/errand/engine/internal/work"
 )
 
 // activities are those of one agent on one worker.
 type activities struct {
-	*work.Worker
+	*errand.Worker
 	client  client.Client
 	options Options
 	copies  copies
@@ -27,7 +27,7 @@ const (
 func heartbeat(ctx context.Context) (stop func()) {
 	beating, stop := context.WithCancel(ctx)
 	go func() {
-		for work.Sleep(beating, beat) {
+		for driver.Sleep(beating, beat) {
 			activity.RecordHeartbeat(ctx)
 		}
 	}()
@@ -41,7 +41,7 @@ func untilStopped(ctx context.Context, grace time.Duration) (context.Context, co
 	go func() {
 		select {
 		case <-stopping:
-			work.Sleep(ctx, grace)
+			driver.Sleep(ctx, grace)
 			cancel()
 		case <-ctx.Done():
 		}

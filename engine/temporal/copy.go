@@ -5,7 +5,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/errand-go/errand/engine/internal/work"
+	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 )
@@ -61,7 +61,7 @@ func (cs *copies) giveBack(execution string, c *runCopy) {
 }
 
 // rebuild returns a ticket's step, or nil if the run no longer waits for it.
-func (c *runCopy) rebuild(ctx context.Context, w *work.Worker, t ticket) (*machine.Step, error) {
+func (c *runCopy) rebuild(ctx context.Context, w *errand.Worker, t ticket) (*machine.Step, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.machine == nil {
@@ -69,7 +69,7 @@ func (c *runCopy) rebuild(ctx context.Context, w *work.Worker, t ticket) (*machi
 		if err != nil {
 			return nil, err
 		}
-		rules, config, err := w.ConfigureSteps(ctx, state.Run)
+		rules, config, err := w.Configure(ctx, state.Run, nil)
 		if err != nil {
 			return nil, err
 		}

@@ -9,14 +9,13 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"github.com/errand-go/errand/engine/internal/work"
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
 // own holds a run's machine. It has the workflow start each step, and hears of its end by letter.
-func (a *activities) own(ctx context.Context, h handover) (work.End, error) {
+func (a *activities) own(ctx context.Context, h handover) (driver.End, error) {
 	defer heartbeat(ctx)()
 	o := &owner{
 		activities: a, handover: h, posted: make(chan struct{}, 1),
@@ -27,8 +26,8 @@ func (a *activities) own(ctx context.Context, h handover) (work.End, error) {
 	go o.send(sending)
 	ctx, cancel := untilStopped(ctx, 0)
 	defer cancel()
-	end, err := a.Work(ctx, h.Run, work.Shift{Resumed: o.resumed, Execute: o.execute})
-	if work.Lasting(err) {
+	end, err := a.Drive(ctx, h.Run, driver.Hooks{Resumed: o.resumed, Execute: o.execute})
+	if driver.Lasting(err) {
 		err = sdk.NewNonRetryableApplicationError(err.Error(), "store", nil)
 	}
 	return end, err
@@ -87,7 +86,7 @@ func (o *owner) Letters(ctx context.Context) ([]journal.Letter, error) {
 	return letters, err
 }
 
-func (o *owner) execute(ctx context.Context, job *driver.Job, here work.Execute) machine.Outcome {
+func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execute) machine.Outcome {
 	ref := job.Ref()
 	o.mu.Lock()
 	answer := o.awaited[ref]
@@ -103,7 +102,7 @@ func (o *owner) execute(ctx context.Context, job *driver.Job, here work.Execute)
 		return here(ctx, job)
 	default:
 		for answer = o.start(job.Step, t); answer == nil; answer = o.start(job.Step, t) {
-			if job.Session.LeaveIf(o.idle); !work.Sleep(ctx, 50*time.Millisecond) {
+			if job.Session.LeaveIf(o.idle); !driver.Sleep(ctx, 50*time.Millisecond) {
 				return machine.Outcome{Signal: machine.Lost}
 			}
 		}
@@ -145,7 +144,7 @@ func (o *owner) start(step *machine.Step, t ticket) chan *report {
 	}
 	o.Steps++
 	o.awaited[t.Step] = make(chan *report, 1)
-	o.post(command{ticket: t, Title: work.Title(step)})
+	o.post(command{ticket: t, Title: driver.Title(step)})
 	return o.awaited[t.Step]
 }
 
@@ -191,7 +190,7 @@ func (o *owner) send(ctx context.Context) {
 				if err == nil {
 					break
 				}
-				if !work.Sleep(ctx, beat) {
+				if !driver.Sleep(ctx, beat) {
 					return
 				}
 				o.Logger.WarnContext(ctx, "Temporal did not take a run's steps; trying again", "run", o.Run, "error", err)

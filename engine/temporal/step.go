@@ -7,7 +7,6 @@ import (
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
 
-	"github.com/errand-go/errand/engine/internal/work"
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -37,8 +36,8 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	}
 	for failures := 1; ; failures++ {
 		err := a.report(context.WithoutCancel(ctx), t, o)
-		if err == nil || failures == work.Tries || !work.Sleep(ctx, work.Pause(failures)) {
-			return work.Summary(&o), err
+		if err == nil || failures == driver.Tries || !driver.Sleep(ctx, driver.Pause(failures)) {
+			return driver.Summary(&o), err
 		}
 	}
 }
@@ -47,5 +46,5 @@ func refusal(step *machine.Step) *journal.Failure {
 	if step.Op != machine.RunTool {
 		return nil
 	}
-	return work.SetupFailure(fmt.Errorf("tool %q calls a tool or runs an agent, so on Temporal it must be listed in Options.Local", step.Tool.Name))
+	return driver.SetupFailure(fmt.Errorf("tool %q calls a tool or runs an agent, so on Temporal it must be listed in Options.Local", step.Tool.Name))
 }

@@ -19,14 +19,15 @@ import (
 	"go.temporal.io/sdk/workflow"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/internal/work"
 	"github.com/errand-go/errand/internal/machine"
 )
 
 // NewRunner returns a copy of r whose runs are worked on by the workers of a task queue. Of its
 // Agent it needs only the name. A context that ends stops the wait for a run, not the run.
 func NewRunner(c client.Client, taskQueue string, r *errand.Runner) *errand.Runner {
-	return work.Client(r, queue{c, taskQueue})
+	runner := *r
+	runner.Engine = queue{c, taskQueue}
+	return &runner
 }
 
 // Options are a worker's settings for one agent.
@@ -47,7 +48,7 @@ func WorkerOptions() worker.Options {
 // Register checks r's agent, and registers the workflow "errand.NAME" and its activities with
 // w, which c is the client of. A worker can have several agents with different names. opts may be nil.
 func Register(ctx context.Context, w worker.Registry, c client.Client, r *errand.Runner, opts *Options) error {
-	base, err := work.New(ctx, r)
+	base, err := errand.NewWorker(ctx, r)
 	if err != nil {
 		return err
 	}

@@ -8,7 +8,7 @@ import (
 	sdk "go.temporal.io/sdk/temporal"
 	"go.temporal.io/sdk/workflow"
 
-	"github.com/errand-go/errand/engine/internal/work"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -60,7 +60,7 @@ type dispatcher struct {
 }
 
 // runWorkflow keeps an owner on a run until the run has ended, suspended or stopped.
-func runWorkflow(outer workflow.Context, run string) (work.End, error) {
+func runWorkflow(outer workflow.Context, run string) (driver.End, error) {
 	// A cancelled run still has to wind down.
 	ctx, _ := workflow.NewDisconnectedContext(outer)
 	d := &dispatcher{name: workflow.GetInfo(ctx).WorkflowType.Name, run: run, stops: map[machine.Ref]workflow.CancelFunc{}}
@@ -76,13 +76,13 @@ func runWorkflow(outer workflow.Context, run string) (work.End, error) {
 	for failures := 0; ; {
 		for resumes.ReceiveAsync(nil) {
 		}
-		var end work.End
+		var end driver.End
 		err := workflow.ExecuteActivity(once(ctx, ""), d.name+ownActivity, handover{run, d.inFlight, len(d.stops)}).Get(ctx, &end)
 		if refusal, ok := errors.AsType[*sdk.ApplicationError](err); ok {
-			if failures++; refusal.NonRetryable() || failures == work.Tries {
+			if failures++; refusal.NonRetryable() || failures == driver.Tries {
 				return end, err
 			}
-			_ = workflow.Sleep(ctx, work.Pause(failures)) // ctx does not end
+			_ = workflow.Sleep(ctx, driver.Pause(failures)) // ctx does not end
 		}
 		if err != nil {
 			continue
@@ -128,7 +128,7 @@ func (d *dispatcher) start(ctx workflow.Context, c command) {
 		var err error
 		for failures := 1; ; failures++ {
 			err = workflow.ExecuteActivity(once(ctx, c.Title), name, c.ticket).Get(ctx, nil)
-			if refusal, ok := errors.AsType[*sdk.ApplicationError](err); !ok || refusal.Type() != notBegunError || workflow.Sleep(ctx, work.Pause(failures)) != nil {
+			if refusal, ok := errors.AsType[*sdk.ApplicationError](err); !ok || refusal.Type() != notBegunError || workflow.Sleep(ctx, driver.Pause(failures)) != nil {
 				break
 			}
 		}

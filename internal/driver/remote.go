@@ -12,11 +12,8 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// ErrRefused is wrapped by the error for an order that the machine would not take.
-var ErrRefused = errors.New("refused")
-
 // Refused marks the machine's reason for not taking an order.
-func Refused(reason error) error { return fmt.Errorf("%w: %w", ErrRefused, reason) }
+func Refused(reason error) error { return fmt.Errorf("%w: %w", journal.ErrRefused, reason) }
 
 // StoreFailure describes an error from a store.
 func StoreFailure(err error) *journal.Failure {
@@ -72,14 +69,14 @@ func Wait(ctx context.Context, store journal.Store, run string, after int) error
 	return persist(ctx, func() error { return store.Wait(ctx, run, after) })
 }
 
-// Follow yields a run's stored events past after, for as long as it has a live owner.
-func Follow(ctx context.Context, store journal.Store, run string, after int) iter.Seq2[journal.Event, error] {
+// Follow yields a run's stored events past after, for as long as it has a live owner or its engine has it in hand.
+func (c Client) Follow(ctx context.Context, run string, after int) iter.Seq2[journal.Event, error] {
 	return func(yield func(journal.Event, error) bool) {
 		for {
-			err := Wait(ctx, store, run, after)
+			err := persist(ctx, func() error { return c.wait(ctx, run, after) })
 			var events []journal.Event
 			if err == nil {
-				events, err = readEvents(ctx, store, run, after)
+				events, err = readEvents(ctx, c.Store, run, after)
 			}
 			if err != nil {
 				yield(journal.Event{}, err)
@@ -100,7 +97,6 @@ func Follow(ctx context.Context, store journal.Store, run string, after int) ite
 // Send gives an order to a run wherever it is, and returns once its effects are durable. If the
 // run has an owner, the order goes through its inbox. If not, it is recorded, but starts nothing.
 func Send(ctx context.Context, store journal.Store, run string, o journal.Order) error {
-	store = Plain(store) // an order does not wait for a worker
 	state, _, err := Load(ctx, store, run)
 	if err != nil {
 		return err
@@ -113,7 +109,7 @@ func Send(ctx context.Context, store journal.Store, run string, o journal.Order)
 		return err
 	}
 	for after := state.Seq; ; {
-		for e, err := range Follow(ctx, store, run, after) {
+		for e, err := range (Client{Store: store}).Follow(ctx, run, after) {
 			switch after = e.Seq; {
 			case err != nil:
 				return err

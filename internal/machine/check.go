@@ -18,7 +18,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	switch e.Kind {
 	case journal.RunStarted:
 		ok = e.Run != nil && wellFormedEarlier(e.Run.Earlier) && (e.Run.Previous == "" || e.Run.Previous != e.Run.ID)
-	case journal.RunResumed:
+	case journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		ok = s.Resumable()
 	case journal.LetterRead:
 		ok = s.Root != nil && (e.Result == nil || s.unknownOf(t, e.Call) != nil)

@@ -44,7 +44,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.RunStarted:
 		s.Run, s.Status, s.Created = e.Run, journal.Running, e.Time
 		s.tasks, s.calls = map[string]*Task{}, map[callKey]*call{}
-	case journal.RunResumed:
+	case journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		s.resumed(e.Time.Sub(s.last))
 	case journal.RunStopping:
 		s.Stop, s.stopper = e.Failure, t

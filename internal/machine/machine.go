@@ -27,6 +27,8 @@ type Config struct {
 	Durable bool
 	// Approver says that the driver can be asked for approvals.
 	Approver bool
+	// OnEngine says that if this process leaves the run, an engine has another go on with it.
+	OnEngine bool
 	// Trace is kept in the event that starts or resumes the run.
 	Trace string
 }
@@ -186,6 +188,8 @@ func (m *Machine) finish() {
 		return
 	case m.Stop != nil && m.Stop.Kind != journal.Departure:
 		e.Status = journal.Failed
+	case m.Stop != nil && m.config.OnEngine:
+		e = journal.Event{Kind: journal.RunQueued}
 	}
 	m.emit(nil, nil, e)
 }

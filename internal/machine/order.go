@@ -18,7 +18,7 @@ func (m *Machine) Order(now time.Time, o journal.Order) error {
 // Read applies the order in a letter, and records what became of it.
 func (m *Machine) Read(now time.Time, letter journal.Letter) {
 	if m.now = now; m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && now.After(m.last) {
-		m.emit(nil, nil, journal.Event{Kind: journal.RunResumed, Letter: letter.ID}) // its owner died, and the time since is not its own
+		m.emit(nil, nil, journal.Event{Kind: journal.RunOrphaned}) // so that the time since counts for no timeout
 	}
 	if letter.Late != nil {
 		m.readLate(letter.ID, letter.Late)

@@ -21,7 +21,11 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 	if f := m.missing(); f != nil {
 		return f
 	}
-	m.emit(nil, nil, journal.Event{Kind: journal.RunResumed, Trace: m.config.Trace})
+	kind := journal.RunResumed
+	if m.config.Agent == nil {
+		kind = journal.RunQueued
+	}
+	m.emit(nil, nil, journal.Event{Kind: kind, Trace: m.config.Trace})
 	m.decide(decisions)
 	m.touchTree(m.Root)
 	return nil

@@ -62,7 +62,7 @@ func (t *Tree) Apply(e *journal.Event) (changed []*Node, err error) {
 	case e.Kind == journal.RunStopping:
 		t.stopped = task
 		changed = t.stoppedTasks()
-	case e.Kind == journal.RunResumed, e.Kind == journal.RunEnded:
+	case e.Kind.Restarts(), e.Kind == journal.RunEnded:
 		changed = t.stoppedTasks()
 	case call != nil:
 		call.applyToCall(e)

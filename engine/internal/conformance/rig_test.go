@@ -24,7 +24,6 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/errandtest"
-	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/sqlite"
 )
@@ -383,7 +382,7 @@ func (l ledger) model(entry string, turns ...chat.Model) chat.Model {
 
 // inHand reports whether the engine has work for the run.
 func (r *rig) inHand() bool {
-	has, err := r.client.Store.(*driver.Queued).Queue.Has(r.ctx, r.ID, r.ID)
+	has, err := r.client.Engine.Has(r.ctx, r.ID, r.ID)
 	r.must(err)
 	return has
 }

@@ -100,7 +100,7 @@ func (v *view) apply(e *journal.Event) error {
 	v.veil.learn(e)
 	v.spend(e.Tokens())
 	switch e.Kind {
-	case journal.RunStarted, journal.RunResumed:
+	case journal.RunStarted, journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		v.unfinished()
 	case journal.RunEnded:
 		v.end.Status, v.end.Code, v.end.Message = public.Status(e.Status), "", ""

@@ -15,7 +15,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
-	queueing "github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -127,7 +126,7 @@ func (e engineName) describe(ctx context.Context, s journal.Store, run *journal.
 		return "", err
 	}
 	defer connection.close()
-	has, err := connection.client(&errand.Runner{Store: s}).Store.(*queueing.Queued).Queue.Has(ctx, run.Agent, run.Run)
+	has, err := connection.client(&errand.Runner{Store: s}).Engine.Has(ctx, run.Agent, run.Run)
 	if err != nil {
 		return "", fmt.Errorf("asking %s about the run: %w", e, err)
 	} else if has {

@@ -127,7 +127,7 @@ func (h *header) apply(e *journal.Event) {
 	switch {
 	case e.Run != nil && e.Run.Earlier != nil:
 		h.Earlier = e.Run.Earlier.Run
-	case e.Kind == journal.RunResumed:
+	case e.Kind.Restarts():
 		h.Ended = nil
 	case e.Kind == journal.RunEnded:
 		h.Ended = new(showEvent(e, maxText))

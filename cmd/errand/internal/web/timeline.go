@@ -19,10 +19,10 @@ const maxBreaks = 20
 
 func (t *timeline) advance(e *journal.Event) {
 	now := float64(e.Time.UnixMicro()) / 1000
-	if e.Kind == journal.RunResumed {
+	if e.Kind.Restarts() {
 		t.Breaks = append(t.Breaks[max(0, len(t.Breaks)+1-maxBreaks):], t.Last)
 	}
-	if e.Kind == journal.RunStarted || e.Kind == journal.RunResumed {
+	if e.Kind == journal.RunStarted || e.Kind.Restarts() {
 		t.Origin, t.Idle = now-t.Last, false
 	}
 	if !t.Idle {

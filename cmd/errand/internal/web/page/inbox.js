@@ -76,7 +76,7 @@ function card({ run, call, linked }, decided) {
     enable(false);
     try {
       await post("resume", { run: run.id }, decision);
-      close(decision.args ? "Approved as edited. If the tool refuses the edit, the call comes back." : verdicts[decision.verdict] ?? "The run goes on without it.");
+      close(decision.args ? "Approved. If the tool refuses the edit, the call comes back." : verdicts[decision.verdict] ?? "The run goes on without it.");
       decided();
     } catch (refusal) {
       Object.assign(outcome, { className: "outcome error", textContent: refusal.message });

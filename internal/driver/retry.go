@@ -1,4 +1,4 @@
-package work
+package driver
 
 import (
 	"context"
@@ -14,15 +14,15 @@ const Tries = 10
 // Pause is how long to wait after so many failures of the store.
 func Pause(failures int) time.Duration { return min(time.Second<<min(failures-1, 5), 30*time.Second) }
 
-// Lasting reports whether an error of [Worker.Work] would be the same on another try.
+// Lasting reports whether an error of [Worker.Drive] would be the same on another try.
 func Lasting(err error) bool {
 	return errors.Is(err, journal.ErrNotFound) || errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrNewer)
 }
 
-// Persist is [Worker.Work], tried again while the store fails.
-func (w *Worker) Persist(ctx context.Context, run string, shift Shift) (End, error) {
+// DriveWithRetries is [Worker.Drive], tried again while the store fails.
+func (w *Worker) DriveWithRetries(ctx context.Context, run string, hooks Hooks) (End, error) {
 	for failures := 1; ; failures++ {
-		end, err := w.Work(ctx, run, shift)
+		end, err := w.Drive(ctx, run, hooks)
 		if err == nil || Lasting(err) || failures == Tries || ctx.Err() != nil {
 			return end, err
 		}
