@@ -49,7 +49,7 @@ type Agent struct {
 	// MaxTurnBytes how much of a turn's results together, 400,000. The history keeps them whole.
 	MaxResultBytes, MaxTurnBytes int
 
-	// Crashes is the default for all the subagents below this agent.
+	// Crashes says what a subagent's crash does to its parent, for all the subagents below this agent.
 	Crashes Crashes
 	// WrapUp tells the model, on the last request that Limits allow, to give a partial answer.
 	WrapUp bool
@@ -87,7 +87,7 @@ type Subagent struct {
 	// OnFailure is what the parent is told, as a failed result, if the subagent crashes.
 	// By default it is told the kind of cause, and may try again.
 	OnFailure string
-	// Retries is on how many turns in a row it may crash without ending its parent: 2, or [None].
+	// Retries is the number of consecutive crashes that the parent tolerates. Zero means 2, and [None] means 0.
 	Retries int
 	// Crashes overrides the parent's setting.
 	Crashes Crashes
@@ -105,7 +105,7 @@ type Improvise struct {
 	Tools []Tool
 	// Models can be chosen by name. The default is the parent's model.
 	Models map[string]chat.Model
-	// Max is how many subagents a task may make: 10, or [None] for none.
+	// Max is how many subagents a task may make. Zero means 10, and [None] means 0.
 	Max int
 	// GeneralPurpose adds a ready subagent, "general-purpose", that has all of Tools.
 	GeneralPurpose bool
@@ -135,11 +135,11 @@ const (
 // A Budget bounds a whole run. Zero means the default, and [None] no bound.
 type Budget struct {
 	Limits
-	// Depth is how many levels of subagents there may be: 5.
+	// Depth is how many levels of subagents there may be. The default is 5.
 	Depth int
-	// Concurrency is how many tasks may be at work at once: 64. The rest queue.
+	// Concurrency is how many tasks may be at work at once. The default is 64. The rest queue.
 	Concurrency int
-	// ParallelCalls is how many calls of one turn may run at once: 64. The rest wait, in order.
+	// ParallelCalls is how many calls of one turn may run at once. The default is 64. The rest wait, in order.
 	ParallelCalls int
 }
 
@@ -161,12 +161,12 @@ const (
 
 // Backoff says how transient failures of models and tools are retried.
 type Backoff struct {
-	// Retries is how many: 5, or [None].
+	// Retries is how often a failed attempt is repeated. Zero means 5, and [None] means 0.
 	Retries int
-	// Delay, 1 s, doubles up to MaxDelay, 30 s. Each wait is between half and all of it,
-	// or as long as the server asks.
+	// The delay starts at Delay and doubles up to MaxDelay, by default 1 s and 30 s. Each wait is
+	// between half and all of it, or as long as the server asks.
 	Delay, MaxDelay time.Duration
-	// MaxRetryAfter is the longest wait that a server may ask for: 5 minutes, or [None] for any.
+	// MaxRetryAfter is the longest wait that a server may ask for. Zero means 5 minutes, and [None] any.
 	// A longer one counts as an exhausted quota.
 	MaxRetryAfter time.Duration
 	// Transient replaces the test for which of a model's errors are retried.
@@ -176,8 +176,8 @@ type Backoff struct {
 // Prices are per million tokens, in any currency. Those of the cache default to Input.
 type Prices struct{ Input, Output, CacheRead, CacheWrite float64 }
 
-// Hooks come before and after steps. An agent's run after its parent's on the way in, and
-// before them on the way out. Each may return a signal, which means what it does from a tool.
+// Hooks run before and after model requests and tool calls. Before hooks run parent first, and
+// after hooks child first. A hook may return a signal, which means the same as from a tool.
 //
 // Tool hooks also run around a delegation, as a call of "task", whose result in the background is
 // not the answer: AfterModel sees every answer. To wrap a model, wrap the Model.

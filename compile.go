@@ -67,7 +67,7 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	m := &machine.Agent{
 		Model: modelName(a.Model), Instructions: a.Instructions, Settings: a.Settings,
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
-		Retry:   machine.Retry{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay, MaxRetryAfter: a.Backoff.MaxRetryAfter},
+		Backoff: machine.Backoff{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay, MaxRetryAfter: a.Backoff.MaxRetryAfter},
 		Repeats: machine.Repeats(a.Permissions.Repeats),
 		Prices:  (*machine.Prices)(a.Prices), OwnModel: a.Model != nil, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),
@@ -143,7 +143,8 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced boo
 		m.Improvise.ModelNames = map[string]string{}
 		for _, name := range m.Improvise.Models {
 			m.Improvise.ModelNames[name] = modelName(im.Models[name])
-			if c.model(im.Models[name], path); im.Models[name] == nil {
+			c.model(im.Models[name], path)
+			if im.Models[name] == nil {
 				c.mistake(path, "model %q for its made subagents is nil", name)
 			}
 		}
@@ -192,11 +193,13 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 			c.mistake(path, "%w", err)
 			continue
 		}
-		if tools = slices.Concat(tools, more); release != nil {
+		tools = slices.Concat(tools, more)
+		if release != nil {
 			c.releases = append(c.releases, release)
 		}
 	}
-	m.Tools, m.Specs = make([]machine.Tool, 0, len(tools)), make([]chat.ToolSpec, 0, len(tools))
+	m.Tools = make([]machine.Tool, 0, len(tools))
+	m.Specs = make([]chat.ToolSpec, 0, len(tools))
 	names := make(map[string]bool, len(tools))
 	for i := range tools {
 		t := &tools[i]

@@ -93,7 +93,9 @@ func (o *opening) follow(ctx context.Context, store journal.Store, previous *jou
 	if err != nil {
 		return err
 	}
-	o.Run.Conversation, o.Run.Turn, o.Run.Previous = previous.Conversation, previous.Turn+1, previous.Run
+	o.Run.Conversation = previous.Conversation
+	o.Run.Turn = previous.Turn + 1
+	o.Run.Previous = previous.Run
 	o.Run.Earlier = state.Unsettled()
 	o.Past, err = driver.ReadPast(ctx, store, previous.Run)
 	return err

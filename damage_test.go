@@ -25,7 +25,7 @@ func eventful() *errand.Agent {
 		})
 	}
 	flaky := returning("flaky", "", errand.Transient(errors.New("busy")))
-	hand := byHand(agent("hand", thenDone(call("pay")), gated("pay"))).idempotent()
+	hand := nests(agent("hand", thenDone(call("pay")), gated("pay"))).idempotent()
 	hand.Name = "hand"
 	a := over(
 		agent("a", thenDone(

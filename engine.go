@@ -88,7 +88,7 @@ func (onStep StepFunc) execute(ctx context.Context, job *driver.Job, here driver
 		return machine.Outcome{Signal: machine.Lost}
 	}
 	o := here(ctx, job)
-	done(driver.Summary(&o), o.Failure != nil || o.Signal == machine.Fail || o.Signal == machine.Correct)
+	done(driver.Summary(&o), o.Failure != nil || o.Signal == machine.Fail || o.Signal == machine.Retry)
 	return o
 }
 

@@ -74,8 +74,7 @@ func (r *Runner) execute(x *execution) (o machine.Outcome) {
 	return o
 }
 
-// dispatch fills in o. A tool may block for long, so the frames above it are kept small: the
-// runtime can then shrink a stack that a model request has grown.
+// dispatch runs the step's code, and fills in o.
 func (r *Runner) dispatch(x *execution, o *machine.Outcome) {
 	switch x.job.Op {
 	case machine.Prepare:
@@ -192,7 +191,7 @@ func (x *execution) request(o *machine.Outcome) {
 		return err
 	})
 	if err != nil {
-		*o = errorOutcome(err, who, machine.Skip, machine.Correct)
+		*o = errorOutcome(err, who, machine.Skip, machine.Retry)
 	}
 	o.Reply = reply
 }

@@ -145,7 +145,8 @@ func completes(t *testing.T, a *errand.Agent) *errand.Result {
 func completed(t *testing.T) func(*errand.Result, error) *errand.Result {
 	return func(res *errand.Result, err error) *errand.Result {
 		t.Helper()
-		if valid(t, res); err != nil || res.Status != journal.Completed {
+		valid(t, res)
+		if err != nil || res.Status != journal.Completed {
 			t.Fatalf("the run is %s: %v", res.Status, err)
 		}
 		return res

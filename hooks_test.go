@@ -18,7 +18,8 @@ var stages = []string{"before-validate", "validator", "before-tool", "body", "af
 // staged returns an agent whose one call passes every stage, and returns err from one of them.
 func staged(at string, err error, passed *[]string) *errand.Agent {
 	pass := func(stage string) error {
-		if *passed = append(*passed, stage); stage == at {
+		*passed = append(*passed, stage)
+		if stage == at {
 			return err
 		}
 		return nil

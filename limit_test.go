@@ -29,7 +29,8 @@ func TestEachLimit(t *testing.T) {
 		for _, tree := range []bool{false, true} {
 			subtest(t, name, func(t *testing.T) {
 				a := agent("a", costing(call("x")), returning("x", "", nil))
-				if a.Prices = (&errand.Prices{Input: 1e6, Output: 3e6, CacheRead: 1e5}); tree {
+				a.Prices = (&errand.Prices{Input: 1e6, Output: 3e6, CacheRead: 1e5})
+				if tree {
 					a.Budget.Limits = limits
 				} else {
 					a.Limits = limits
@@ -207,9 +208,9 @@ func TestAnOrderToAnIdleRunDoesNotMoveItsClock(t *testing.T) {
 }
 
 func TestACostLimitNeverGoesUncounted(t *testing.T) {
-	subtest(t, "an agent run by hand", func(t *testing.T) {
+	subtest(t, "a nested agent", func(t *testing.T) {
 		unpriced := thenDone()
-		a := agent("a", thenDone(call("outer")), byHand(agent("b", unpriced)))
+		a := agent("a", thenDone(call("outer")), nests(agent("b", unpriced)))
 		a.Prices, a.Budget.Cost = &errand.Prices{Input: 1}, 5
 		_, err := run(t, a)
 		has(t, as[*errand.ConfigError](t, err).Error(), "prices")

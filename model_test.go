@@ -112,7 +112,8 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 		equal(t, len(sent), 9)
 		for i, e := range sent[1:] {
 			most, waited := min(time.Second<<i, 30*time.Second), e.Time.Sub(sent[i].Time)
-			if jittered = jittered || waited != most; waited < most/2 || waited > most {
+			jittered = jittered || waited != most
+			if waited < most/2 || waited > most {
 				t.Errorf("retry %d came after %v", i+1, waited)
 			}
 		}

@@ -30,7 +30,7 @@ func (t Tool) Call(ctx context.Context, args any) (Content, error) {
 	if err != nil {
 		return Content{}, fmt.Errorf("arguments for tool %q: %w", t.Name, err)
 	}
-	r := x.job.Session.Enter(ctx, &machine.Entry{From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data})
+	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data})
 	if err := returnedError(&r); err != nil {
 		return Content{}, err
 	}
@@ -45,7 +45,7 @@ func toolExecution(ctx context.Context) *execution {
 	return nil
 }
 
-// runNested runs an agent by hand, as part of the run that x is in.
+// runNested runs an agent as part of the run that x is in.
 func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Result, error) {
 	labels, err := labelsWithin(in.Labels, x.call().Labels)
 	if err != nil {
@@ -60,7 +60,7 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 		return in.failed(), err
 	}
 	a.Labels = labels
-	r := x.job.Session.Enter(ctx, &machine.Entry{From: x.job.Step, Agent: a, History: in.History, Prompt: in.message()})
+	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{From: x.job.Step, Agent: a, History: in.History, Prompt: in.message()})
 	res := in.failed()
 	if t := r.Task; t != nil {
 		res = &Result{Run: x.run.ID, Labels: maps.Clone(labels), Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
@@ -75,7 +75,7 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 }
 
 // returnedError gives the end of a nested call or run as its caller sees it.
-func returnedError(r *machine.Return) error {
+func returnedError(r *machine.NestedResult) error {
 	switch {
 	case len(r.Parked) > 0:
 		return &Suspended{Pending: r.Parked}
@@ -89,7 +89,7 @@ func returnedError(r *machine.Return) error {
 		return r.Err
 	case r.Failure != nil:
 		return errorOf(r.Failure)
-	case r.Correct:
+	case r.Retry:
 		return Retry("%s", r.Result.Text)
 	case r.Result != nil && r.Result.Details != nil:
 		return Fail("%s", r.Result.Text).With(r.Result.Details)

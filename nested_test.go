@@ -25,8 +25,8 @@ func chain(inner ...*counted) *counted {
 	})
 }
 
-// byHand returns a tool that runs an agent.
-func byHand(a *errand.Agent) *counted {
+// nests returns a tool that runs an agent.
+func nests(a *errand.Agent) *counted {
 	return tool("outer", func(ctx context.Context, _ args) (string, error) {
 		res, err := a.Run(ctx, "inner job")
 		return res.Output, err
@@ -80,7 +80,7 @@ func TestADeniedRawCallDeniesItsTool(t *testing.T) {
 
 func TestOnlyAnIdempotentToolMayParkInside(t *testing.T) {
 	pay := gated("pay")
-	for name, outer := range map[string]*counted{"call": chain(pay), "agent": byHand(agent("inner", thenDone(call("pay")), pay))} {
+	for name, outer := range map[string]*counted{"call": chain(pay), "agent": nests(agent("inner", thenDone(call("pay")), pay))} {
 		subtest(t, name, func(t *testing.T) {
 			_, err := run(t, agent("a", thenDone(call("outer")), outer))
 			has(t, as[*errand.ConfigError](t, err).Error(), "'outer'", "not idempotent")
@@ -92,7 +92,7 @@ func TestOnlyAnIdempotentToolMayParkInside(t *testing.T) {
 func TestAnAgentRunByHandResumesInPlace(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		look, pay, model := returning("look", "", nil), gated("pay"), et.Script(call("look"), call("pay"), echoing)
-		r := durable(agent("a", et.Script(call("outer"), echoing), byHand(agent("inner", model, look, pay)).idempotent()))
+		r := durable(agent("a", et.Script(call("outer"), echoing), nests(agent("inner", model, look, pay)).idempotent()))
 		r.Agent.Budget.Concurrency = 1
 		s := suspended(t)(r.Run(t.Context(), begin))
 		equal(t, s.Pending[0].Agent, "a/inner")
@@ -106,7 +106,7 @@ func TestAnAgentRunByHandResumesInPlace(t *testing.T) {
 
 func TestAnAgentRunByHandSharesItsRun(t *testing.T) {
 	subtest(t, "budget", func(t *testing.T) {
-		a := agent("a", thenDone(call("outer")), byHand(agent("inner", call("x"), returning("x", "", nil))))
+		a := agent("a", thenDone(call("outer")), nests(agent("inner", call("x"), returning("x", "", nil))))
 		a.Budget.Requests = 4
 		res, err := run(t, a)
 		equal(t, as[*errand.LimitError](t, err).Limit, "requests")
@@ -115,7 +115,7 @@ func TestAnAgentRunByHandSharesItsRun(t *testing.T) {
 	subtest(t, "cancellation", func(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
-		res, err := agent("a", thenDone(call("outer")), byHand(agent("inner", et.Hang()))).Run(ctx, "go")
+		res, err := agent("a", thenDone(call("outer")), nests(agent("inner", et.Hang()))).Run(ctx, "go")
 		is(t, err, context.DeadlineExceeded)
 		outcomes(t, res.Messages, "interrupted")
 		equal(t, res.Tasks[0].Status, journal.Cancelled)
@@ -134,7 +134,7 @@ func TestAnAgentRunByHandSharesItsRun(t *testing.T) {
 func TestAnErrorThatEndedARunHidesTheSignalsInIt(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		inner := agent("inner", call("x"), returning("x", "", errand.Transient(errors.New("busy"))))
-		outer := byHand(inner)
+		outer := nests(inner)
 		_, err := run(t, agent("a", thenDone(call("outer")), outer))
 		has(t, err.Error(), "a/inner", "busy")
 		outer.ran(t, 1)
@@ -145,7 +145,8 @@ func TestATransientToolRepeatsOnlyWhatFailedInsideIt(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		charge, flaky := returning("charge", "charged", nil), 0
 		mail := tool("mail", func(context.Context, args) (string, error) {
-			if flaky++; flaky < 3 {
+			flaky++
+			if flaky < 3 {
 				return "", errand.Transient(errors.New("busy"))
 			}
 			return "sent", nil
@@ -193,7 +194,7 @@ func TestAnotherRunsSuspensionIsNotThisOnes(t *testing.T) {
 func TestAnAgentRunByHandCannotResumeWithoutItsTool(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		b := agent("b", thenDone(call("pay")), gated("pay"))
-		s := suspended(t)(durable(agent("a", thenDone(call("outer")), byHand(b).idempotent())).Run(t.Context(), begin))
+		s := suspended(t)(durable(agent("a", thenDone(call("outer")), nests(b).idempotent())).Run(t.Context(), begin))
 		b.Tools = nil
 		_, err := s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
 		has(t, as[*errand.ConfigError](t, err).Error(), `without its tool "pay"`)
@@ -204,7 +205,7 @@ func TestARejectedKeyInAnAgentRunByHandStopsTheRun(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		look := returning("look", "", nil)
 		inner := agent("inner", et.Script(call("look"), et.InOrder(et.Status(401), et.Say("found"))), look)
-		r := durable(agent("a", et.Script(call("outer"), echoing), byHand(inner).idempotent()))
+		r := durable(agent("a", et.Script(call("outer"), echoing), nests(inner).idempotent()))
 		_, err := r.Run(t.Context(), begin)
 		has(t, as[*errand.ConfigError](t, err).Error(), "401")
 		equal(t, completed(t)(r.Resume(t.Context(), "r")).Output, "got found")

@@ -50,12 +50,15 @@ func outcomeOf(err error, who string) machine.Outcome {
 	f := &Failure{Kind: journal.ToolFailure, Message: who + ": " + err.Error(), Public: cmp.Or(describe(err), who+" returned an error"), Err: err}
 	switch e := meaning(err).(type) { //nolint:errorlint // already unwrapped
 	case *Signal:
-		if o.Signal = cmp.Or(signals[e.Kind], machine.Error); o.Signal != machine.Transient && o.Signal != machine.Error {
+		o.Signal = cmp.Or(signals[e.Kind], machine.Error)
+		if o.Signal != machine.Transient && o.Signal != machine.Error {
 			return signalled(o, e, who)
 		}
 	case *Suspended:
 		// The failure counts only if it is not this run that waits. It must not pass for this run's suspension.
-		o.Signal, f.Kind, f.Public = machine.Blocked, journal.ConfigFailure, who+" is not set up correctly"
+		o.Signal = machine.Blocked
+		f.Kind = journal.ConfigFailure
+		f.Public = who + " is not set up correctly"
 		f.Message = who + " returned the suspension of another run, which this one cannot resume: " + err.Error()
 		f.Err = errors.New(f.Message)
 	case *Failure:
@@ -64,12 +67,15 @@ func outcomeOf(err error, who string) machine.Outcome {
 		case journal.ConfigFailure, journal.LimitFailure:
 			f.Kind, f.Agent, f.Message, f.Limit = e.Kind, e.Agent, e.Message, e.Limit
 		case journal.Cancellation:
-			o.Signal, o.Text = machine.Interrupted, "The call was interrupted: work that it was waiting for was cancelled."
+			o.Signal = machine.Interrupted
+			o.Text = "The call was interrupted: work that it was waiting for was cancelled."
 		}
 	case *ConfigError:
 		f.Kind, f.Public = journal.ConfigFailure, who+" is not set up correctly"
 	case *LimitError:
-		f.Kind, f.Limit, f.Public = journal.LimitFailure, e.Limit, machine.LimitPrefix+cmp.Or(e.Limit, who)
+		f.Kind = journal.LimitFailure
+		f.Limit = e.Limit
+		f.Public = machine.LimitPrefix + cmp.Or(e.Limit, who)
 		f.Message = machine.LimitPrefix + strings.TrimPrefix(f.Message, machine.LimitPrefix)
 	case *PanicError:
 		f.Public, f.Stack = who+" panicked", e.Stack
@@ -80,7 +86,8 @@ func outcomeOf(err error, who string) machine.Outcome {
 
 func signalled(o machine.Outcome, s *Signal, who string) machine.Outcome {
 	var err error
-	if o.Text, o.Disable = s.Message, s.Disable; o.Signal == machine.Skip {
+	o.Text, o.Disable = s.Message, s.Disable
+	if o.Signal == machine.Skip {
 		var c Content
 		c, err = contentOf(s.Value)
 		o.Text, o.Files = c.Text, c.Files
@@ -101,7 +108,8 @@ func errorOutcome(err error, who string, allowed ...machine.Signal) machine.Outc
 			return o
 		}
 	}
-	if o.Signal = machine.Error; o.Failure == nil {
+	o.Signal = machine.Error
+	if o.Failure == nil {
 		o.Failure = &Failure{Kind: journal.ToolFailure, Message: who + ": " + err.Error(), Public: who + " returned an error", Err: err}
 	}
 	return o
@@ -117,7 +125,9 @@ func modelOutcome(err error, transient func(error) bool) machine.Outcome {
 	}
 	if e, ok := errors.AsType[*chat.Error](err); ok && meaning(err) == nil {
 		f.Message, retry = err.Error(), e.Temporary()
-		o.RetryAfter, o.Crowded, o.Reply = int64(e.RetryAfter), e.Crowded, &chat.Reply{Usage: e.Usage}
+		o.RetryAfter = int64(e.RetryAfter)
+		o.Crowded = e.Crowded
+		o.Reply = &chat.Reply{Usage: e.Usage}
 		switch e.Kind {
 		case chat.Setup:
 			f.Kind = journal.ConfigFailure
@@ -125,13 +135,15 @@ func modelOutcome(err error, transient func(error) bool) machine.Outcome {
 			f.BadHistory = e.Kind == chat.Overflow || e.Status/100 == 4
 		case chat.Quota:
 			f.Kind, f.Limit = journal.LimitFailure, "quota"
-			f.Message, f.Public = machine.LimitPrefix+f.Message, machine.LimitPrefix+"the provider's quota is used up"
+			f.Message = machine.LimitPrefix + f.Message
+			f.Public = machine.LimitPrefix + "the provider's quota is used up"
 		}
 	}
 	if transient != nil && f.Kind == journal.ModelFailure {
 		retry = transient(err)
 	}
-	if o.Signal, o.FromModel = machine.Error, true; retry {
+	o.Signal, o.FromModel = machine.Error, true
+	if retry {
 		o.Signal = machine.Transient
 	}
 	return o

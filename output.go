@@ -4,16 +4,18 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"reflect"
 	"strings"
 
 	"github.com/errand-go/errand/internal/schema"
+	"github.com/errand-go/errand/journal"
 )
 
 // Output declares what an agent's answer must be. The zero value takes any text.
 // An answer that does not fit goes back to the model with the reason.
 type Output struct {
-	// Retries is how many unusable answers in a row are sent back: 2, or [None].
+	// Retries is how many unusable answers in a row are sent back. Zero means 2, and [None] means 0.
 	Retries int
 
 	schema   *schema.Schema
@@ -48,6 +50,14 @@ func Decode[T any](res *Result) (T, error) {
 		return *new(T), errors.New("errand: the run has no answer")
 	}
 	return decode[T](res.Output)
+}
+
+// DecodeTask returns the answer of a completed task, such as one of [Result.Tasks], as a T.
+func DecodeTask[T any](task Task) (T, error) {
+	if task.Status != journal.Completed {
+		return *new(T), fmt.Errorf("errand: task %s has no answer, since it is %s", task.ID, task.Status)
+	}
+	return decode[T](task.Output)
 }
 
 func decode[T any](answer string) (value T, err error) {

@@ -2,10 +2,10 @@ package errand
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
-	"reflect"
 	"slices"
 
 	"github.com/errand-go/errand/internal/machine"
@@ -15,10 +15,11 @@ import (
 // A pipeline takes one call through its hooks, checks and body, noting how far it got.
 type pipeline struct {
 	*execution
-	tool   *Tool // nil for a delegation
-	stage  machine.Stage
-	parks  error // the first request to park, held until the arguments are final
-	result Content
+	tool  *Tool // nil for a delegation
+	stage machine.Stage
+	// The first requests to park are held until the arguments are final, so that a person is shown those.
+	approval, deferral error
+	result             Content
 }
 
 func (x *execution) tool(o *machine.Outcome) {
@@ -45,19 +46,17 @@ func (p *pipeline) run() error {
 		return p.after()
 	}
 	body, err := p.before()
-	switch {
-	case err != nil:
+	if err != nil {
 		return err
-	case p.job.MustAsk && (p.parks == nil || !isSignal(p.parks, SignalApproval)):
-		return NeedApproval(nil)
-	case p.editChanged():
-		return NeedApproval(nil)
-	case p.parks != nil:
-		return p.parks
+	}
+	checks := machine.Checks{Args: p.args, AsksApproval: p.approval != nil, Defers: p.deferral != nil}
+	switch verdict := p.job.Gate(checks); {
+	case verdict == machine.NeedApproval:
+		return cmp.Or[error](p.approval, NeedApproval(nil))
+	case verdict == machine.Defer:
+		return cmp.Or[error](p.deferral, Defer(nil))
 	case p.tool == nil:
 		return nil
-	case body == nil:
-		return Defer(nil)
 	case p.Err() != nil:
 		return p.Err()
 	}
@@ -66,19 +65,6 @@ func (p *pipeline) run() error {
 		return p.onError(err)
 	}
 	return p.after()
-}
-
-// editChanged reports whether the hooks have made something else of arguments that a person edited.
-func (p *pipeline) editChanged() bool {
-	return p.job.Approved && p.job.Agreed == nil && !reflect.DeepEqual(exactly(p.job.Args), exactly(p.args))
-}
-
-// exactly decodes valid JSON without rounding its numbers.
-func exactly(data json.RawMessage) (value any) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	_ = dec.Decode(&value)
-	return value
 }
 
 // before runs all that comes before approval, and returns the body bound to the final arguments.
@@ -107,9 +93,7 @@ func (p *pipeline) before() (body body, err error) {
 			}
 		}
 	}
-	if p.job.Agreed != nil {
-		p.args = p.job.Agreed
-	}
+	p.args = p.job.FinalArgs(p.args)
 	if !bytes.Equal(valid, p.args) {
 		return p.bind()
 	}
@@ -137,15 +121,15 @@ func (p *pipeline) bind() (body, error) {
 
 var anyObject = schema.Parse(json.RawMessage(`{"type":"object"}`))
 
-// hold keeps back a request to park, so that a person is shown the arguments that the body
-// would get. A rule that asks for approval is satisfied by one.
+// hold keeps back a request to park, and returns any other error.
 func (p *pipeline) hold(err error) error {
-	switch approval := isSignal(err, SignalApproval); {
-	case approval && p.job.Approved:
-	case !approval && !isSignal(err, SignalDefer):
+	switch {
+	case isSignal(err, SignalApproval):
+		p.approval = cmp.Or(p.approval, err)
+	case isSignal(err, SignalDefer):
+		p.deferral = cmp.Or(p.deferral, err)
+	default:
 		return err
-	case p.parks == nil || approval && !isSignal(p.parks, SignalApproval):
-		p.parks = err
 	}
 	return nil
 }
@@ -170,7 +154,7 @@ func (p *pipeline) onError(err error) error {
 		if h.OnToolError == nil || p.Err() != nil {
 			continue
 		}
-		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) || o.Signal == machine.Transient && p.job.Last {
+		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) || o.Signal == machine.Transient && p.job.LastAttempt {
 			if replaced := h.OnToolError(p.execution, new(p.call()), err); replaced != nil {
 				err = replaced
 			}

@@ -36,7 +36,7 @@ const (
 )
 
 var signals = map[SignalKind]machine.Signal{
-	SignalFail: machine.Fail, SignalRetry: machine.Correct, SignalTransient: machine.Transient,
+	SignalFail: machine.Fail, SignalRetry: machine.Retry, SignalTransient: machine.Transient,
 	SignalApproval: machine.NeedApproval, SignalDefer: machine.Defer, SignalSkip: machine.Skip,
 	SignalDenied: machine.Denied, SignalInterrupted: machine.Interrupted,
 }

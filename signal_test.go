@@ -41,7 +41,8 @@ func TestWhatAToolReturns(t *testing.T) {
 		subtest(t, name, func(t *testing.T) {
 			res, err := run(t, agent("a", thenDone(call("x")), returning("x", "value", c.err)))
 			equal(t, outcomes(t, res.Messages, c.outcome)[0].Text, c.text)
-			if equal(t, err != nil, c.ends); c.ends {
+			equal(t, err != nil, c.ends)
+			if c.ends {
 				is(t, err, c.err)
 				equal(t, res.Status, journal.Failed)
 				has(t, err.Error(), "a: ", "tool 'x'")
@@ -64,7 +65,8 @@ func TestTransientToolIsRetriedUnseen(t *testing.T) {
 		keys := map[string]bool{}
 		x := tool("x", func(ctx context.Context, _ args) (string, error) {
 			c := errand.CallFrom(ctx)
-			if keys[c.IdempotencyKey()] = true; c.Attempt < 3 {
+			keys[c.IdempotencyKey()] = true
+			if c.Attempt < 3 {
 				return "", errand.Transient(errors.New("busy"))
 			}
 			return c.Agent, nil
@@ -103,7 +105,8 @@ func TestRetryBudget(t *testing.T) {
 	} {
 		subtest(t, name, func(t *testing.T) {
 			_, err := run(t, agent("a", thenDone(c.turns...), picky()))
-			if equal(t, err != nil, c.ends); err != nil {
+			equal(t, err != nil, c.ends)
+			if err != nil {
 				has(t, err.Error(), "tool 'x", "no retries left")
 			}
 		})
@@ -250,7 +253,8 @@ func TestLargeResultsAreCutForTheModelOnly(t *testing.T) {
 		text, model := "head"+strings.Repeat("é", 150_000)+"tail", thenDone(et.Together(call("x"), call("small")), call("small"))
 		res := completes(t, agent("a", model, returning("x", text, nil), returning("small", "whole", nil)))
 		seen := results(lastRequest(model).Messages)
-		if has(t, seen[0].Text, "head", "tail", "bytes cut"); len(seen[0].Text) > 100_000 || len(seen[0].Text) < 99_000 {
+		has(t, seen[0].Text, "head", "tail", "bytes cut")
+		if len(seen[0].Text) > 100_000 || len(seen[0].Text) < 99_000 {
 			t.Errorf("the model saw %d bytes", len(seen[0].Text))
 		}
 		equal(t, seen[1].Text, "whole")
@@ -287,7 +291,8 @@ func TestAPanicEndsOnlyItsAgent(t *testing.T) {
 		subtest(t, name, func(t *testing.T) {
 			res, err := run(t, worker())
 			lacks(t, asJSON(outcomes(t, res.Messages, "failed success")), "SECRET")
-			if equal(t, res.Status, journal.Failed); name == "panic" {
+			equal(t, res.Status, journal.Failed)
+			if name == "panic" {
 				equal(t, as[*errand.PanicError](t, err).Value, any("SECRET"))
 				has(t, as[*errand.PanicError](t, err).Stack, "signal_test.go")
 			}

@@ -29,7 +29,8 @@ func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err err
 		Seed: rand.Uint64(), Nonce: randomID(),
 	}
 	o.History, o.Prompt = in.ownHistory(), in.message()
-	if o.previous, err = r.previousTurn(ctx, in); err != nil {
+	o.previous, err = r.previousTurn(ctx, in)
+	if err != nil {
 		return nil, storeError(err)
 	}
 	inherited := in.inherited()

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"log/slog"
 	"strings"
 	"syscall"
@@ -102,7 +103,8 @@ func TestContainmentCanBeTurnedOff(t *testing.T) {
 			a.Crashes, a.Subagents = c.parent, []errand.Subagent{{Agent: crasher(), Crashes: c.sub}}
 			res, err := run(t, a)
 			outcomes(t, res.Messages, "failed")
-			if equal(t, err != nil, c.ends); c.ends {
+			equal(t, err != nil, c.ends)
+			if c.ends {
 				is(t, err, syscall.ECONNRESET)
 				has(t, err.Error(), "a/child: ")
 			}
@@ -254,4 +256,16 @@ func TestToolsCanBeChangedBetweenRuns(t *testing.T) {
 	equal(t, suspended(t)(run(t, a)).Pending[0].Tool, "y")
 	a.Tools[1].Name = "x"
 	has(t, a.Check(t.Context()).Error(), "two tools")
+}
+
+func TestASubagentsTypedAnswerIsDecoded(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		sub := agent("sub", et.Say("```json\n{\"n\":7}\n```"))
+		sub.Output = errand.OutputOf[args](nil)
+		turn := et.Together(et.Delegate("sub", "count"), et.Delegate("broken", "count"))
+		res := completes(t, over(agent("lead", thenDone(turn)), sub, agent("broken", et.Status(400))))
+		equal(t, must(errand.DecodeTask[args](res.Tasks[0])).N, 7)
+		_, err := errand.DecodeTask[args](res.Tasks[1])
+		has(t, fmt.Sprint(err), "has no answer, since it is failed")
+	})
 }

@@ -67,7 +67,7 @@ func Supply(id string, value any, err error) Decision {
 		err = Skip(value)
 	}
 	switch o := outcomeOf(err, "the deferred tool"); {
-	case o.Signal == machine.Correct:
+	case o.Signal == machine.Retry:
 		return Decision{ID: id, Verdict: journal.Correct, Text: o.Text, Details: o.Details}
 	case o.Signal == machine.Fail:
 		return Decision{ID: id, Verdict: journal.Fail, Text: o.Text, Details: o.Details}

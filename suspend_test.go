@@ -269,7 +269,8 @@ func TestAnApproverIsAskedInProcess(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := errand.Runner{Agent: agent("a", thenDone(et.Together(call("yes"), call("no"), call("unsure"), call("panics"))), gated("yes"), gated("no"), gated("unsure"), gated("panics"))}
 		r.Approver = func(_ context.Context, p errand.Pending) errand.Decision {
-			if time.Sleep(time.Hour); p.Tool == "panics" {
+			time.Sleep(time.Hour)
+			if p.Tool == "panics" {
 				panic("x")
 			}
 			return map[string]errand.Decision{"yes": errand.Approve(p.ID), "no": errand.Deny(p.ID, "")}[p.Tool]

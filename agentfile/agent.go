@@ -123,7 +123,8 @@ func (l *loader) subagents(a *errand.Agent, spec *agentSpec, own scope) {
 	names := map[string]*agentSpec{}
 	for i := range spec.Subagents {
 		for _, sub := range l.expand(&spec.Subagents[i], own.files) {
-			if l.agents++; l.agents > maxAgents {
+			l.agents++
+			if l.agents > maxAgents {
 				l.fail(position{file: own.files[0]}, "the tree has more than %d agents", maxAgents)
 				return
 			}
@@ -131,7 +132,8 @@ func (l *loader) subagents(a *errand.Agent, spec *agentSpec, own scope) {
 			if first := names[s.Agent.Name]; first != nil && s.Agent.Name != "" {
 				l.fail(sub.at("name"), "there is already a subagent named %q, at %v", s.Agent.Name, first.at("name"))
 			}
-			a.Subagents, names[s.Agent.Name] = append(a.Subagents, s), sub
+			a.Subagents = append(a.Subagents, s)
+			names[s.Agent.Name] = sub
 		}
 	}
 }

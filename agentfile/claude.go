@@ -63,7 +63,8 @@ func (d decoder) claudeKey(spec *agentSpec, e entry) {
 		}
 	case e.key == "background":
 		var background bool
-		if d.value(n, reflect.ValueOf(&background).Elem(), "background"); background && spec.Mode == "" {
+		d.value(n, reflect.ValueOf(&background).Elem(), "background")
+		if background && spec.Mode == "" {
 			spec.Mode = "async"
 		}
 	case e.key == "effort" && slices.Contains(effort("").values(), n.Value):
@@ -80,7 +81,8 @@ func (d decoder) claudeKey(spec *agentSpec, e entry) {
 }
 
 func (d decoder) allowedTools(spec *agentSpec, n *yaml.Node, at position) {
-	if spec.inherit = false; isNull(n) {
+	spec.inherit = false
+	if isNull(n) {
 		d.warn(at, "tools is empty, so the agent has none; leave the key out to give it its parent's")
 		return
 	}
@@ -92,7 +94,8 @@ func (d decoder) allowedTools(spec *agentSpec, n *yaml.Node, at position) {
 		if t.Name == "*" {
 			spec.inherit = true
 		} else if t.keys != nil || !named[t.Name] {
-			spec.Tools, named[t.Name] = append(spec.Tools, t), true
+			spec.Tools = append(spec.Tools, t)
+			named[t.Name] = true
 		}
 	}
 }

@@ -46,12 +46,14 @@ func (d decoder) pairs(n *yaml.Node) []pair {
 		case lines[key.Value] != 0:
 			d.fail(d.at(key), "%.80q is already set on line %d", key.Value, lines[key.Value])
 		default:
-			own, lines[key.Value] = append(own, pair{key, value}), key.Line
+			own = append(own, pair{key, value})
+			lines[key.Value] = key.Line
 		}
 	}
 	for _, p := range merged {
 		if lines[p.key.Value] == 0 {
-			own, lines[p.key.Value] = append(own, p), p.key.Line
+			own = append(own, p)
+			lines[p.key.Value] = p.key.Line
 		}
 	}
 	return own
@@ -156,12 +158,14 @@ func (d decoder) special(n *yaml.Node, target any, key string) bool {
 		}
 	case *count:
 		i, ok := whole(n)
-		if *t = count(i); d.check(ok, n, key, "a whole number, 0 or more") && i == 0 {
+		*t = count(i)
+		if d.check(ok, n, key, "a whole number, 0 or more") && i == 0 {
 			*t = errand.None
 		}
 	case *bound:
 		i, ok := whole(n)
-		if *t = bound(i); d.check(ok && i > 0 || n.Value == "none", n, key, "a whole number above 0, or none") && !ok {
+		*t = bound(i)
+		if d.check(ok && i > 0 || n.Value == "none", n, key, "a whole number above 0, or none") && !ok {
 			*t = errand.None
 		}
 	case *positive:
@@ -203,7 +207,8 @@ func keysOf(t reflect.Type) (keys []string, fields map[string][]int) {
 	fields = map[string][]int{}
 	for _, f := range reflect.VisibleFields(t) {
 		if key, _, _ := strings.Cut(f.Tag.Get("json"), ","); key != "" {
-			keys, fields[key] = append(keys, key), f.Index
+			keys = append(keys, key)
+			fields[key] = f.Index
 		}
 	}
 	return keys, fields

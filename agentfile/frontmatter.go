@@ -70,7 +70,8 @@ func (d decoder) entries(front []string, first int, binding func(key string) boo
 		}
 		switch text := strings.TrimSpace(line); {
 		case match != nil:
-			entries, inExample = append(entries, entry{match[1], first + i, []string{match[2]}}), false
+			entries = append(entries, entry{match[1], first + i, []string{match[2]}})
+			inExample = false
 		case len(entries) > 0:
 			entries[len(entries)-1].lines = append(entries[len(entries)-1].lines, line)
 		case text != "" && text[0] != '#':

@@ -53,7 +53,8 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 	}
 	servers = append(servers, l.servers(spec.MCP)...)
 	if spec.readOnly {
-		tools, servers = slices.DeleteFunc(tools, func(t errand.Tool) bool { return !slices.Contains(readOnlyNames, t.Name) }), nil
+		tools = slices.DeleteFunc(tools, func(t errand.Tool) bool { return !slices.Contains(readOnlyNames, t.Name) })
+		servers = nil
 	}
 	for i, s := range servers {
 		if spec.denied != nil {

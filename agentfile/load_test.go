@@ -52,7 +52,8 @@ func (p *project) load(t *testing.T) (*errand.Agent, error) {
 		p.warnings = append(p.warnings, p.short(message))
 	}
 	p.opts.OpenModel = func(spec string) (chat.Model, error) {
-		if p.opened = append(p.opened, spec); !strings.HasPrefix(spec, "test:") {
+		p.opened = append(p.opened, spec)
+		if !strings.HasPrefix(spec, "test:") {
 			return nil, fmt.Errorf("no provider for %q", spec)
 		}
 		return namedModel{p.model, spec}, nil

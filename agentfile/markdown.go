@@ -80,7 +80,8 @@ func (d decoder) ownKey(spec *agentSpec, key string, e entry) {
 	default:
 		// Other programs give some of these names another meaning.
 		trial := decoder{&report{seen: map[string]bool{}}, d.file}
-		if trial.value(n, field, key); key == "mode" && trial.mistakes != nil {
+		trial.value(n, field, key)
+		if key == "mode" && trial.mistakes != nil {
 			d.warn(at, "mode %.80q has no meaning here, and is ignored", n.Value)
 			return
 		}

@@ -84,7 +84,8 @@ func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
 		t.Run(c.front, func(t *testing.T) {
 			p := withSubagent("name: a\n" + c.front)
 			equal(t, "tools", toolNames(p.must(t).Subagents[0].Agent.Tools), c.tools)
-			if contains(t, strings.Join(p.warnings, "\n"), c.warning); c.warning == "" {
+			contains(t, strings.Join(p.warnings, "\n"), c.warning)
+			if c.warning == "" {
 				equal(t, "warnings", p.warnings, nil)
 			}
 		})
@@ -125,7 +126,8 @@ func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	p := single("model: test:a\nsubagents: [agents]")
 	var steps []chat.Model
 	for name, text := range saved {
-		if text = strings.Replace(text, "NAME", name, 1); name == "utf16" {
+		text = strings.Replace(text, "NAME", name, 1)
+		if name == "utf16" {
 			text, _ = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 		}
 		p.files["agents/"+name+".md"] = text
@@ -158,7 +160,8 @@ func TestFoldersAndGlobs(t *testing.T) {
 		for _, s := range p.must(t).Subagents {
 			names = append(names, s.Agent.Name)
 		}
-		if equal(t, item, strings.Join(names, " "), want); item == "agents" {
+		equal(t, item, strings.Join(names, " "), want)
+		if item == "agents" {
 			equal(t, "warnings", p.warnings, []string{"agents/notes.md: skipped, since it has no front matter: its first line must be ---"})
 		}
 	}

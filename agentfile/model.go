@@ -11,7 +11,8 @@ import (
 // modelOf sets an agent's model and prices.
 func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]string, isRoot bool) {
 	if p := spec.Prices; p.keys != nil {
-		if a.Prices = (&errand.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite}); !p.has("input") || !p.has("output") {
+		a.Prices = (&errand.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite})
+		if !p.has("input") || !p.has("output") {
 			l.fail(spec.at("prices"), "prices need both input and output")
 		}
 	}

@@ -34,7 +34,9 @@ func Schema() json.RawMessage {
 	opts := &jsonschema.ForOptions{TypeSchemas: types}
 	agent, _ := jsonschema.For[agentSpec](opts)
 	tool, _ := jsonschema.For[toolSpec](opts)
-	agent.Schema, agent.Title, agent.Defs = "https://json-schema.org/draft/2020-12/schema", "errand agent file", map[string]*schema{"tool": tool}
+	agent.Schema = "https://json-schema.org/draft/2020-12/schema"
+	agent.Title = "errand agent file"
+	agent.Defs = map[string]*schema{"tool": tool}
 	out, _ := json.MarshalIndent(agent, "", "  ")
 	return append(out, '\n')
 }

@@ -74,7 +74,8 @@ func (l *loader) server(name string, spec *serverSpec) *mcp.Toolset {
 	expand := func(text string, at position) string {
 		text, unset := expandEnv(text)
 		for _, variable := range unset {
-			if complete = false; spec.Optional {
+			complete = false
+			if spec.Optional {
 				l.warn(at, "MCP server %q is left out: the environment variable %s is not set", name, variable)
 			} else {
 				l.fail(at, "the environment variable %s is not set", variable)

@@ -44,7 +44,8 @@ func (l *loader) tools(specs []toolSpec, parents []errand.Tool) (tools []errand.
 		if !t.Approval && !spec.Deferred {
 			l.reject(&spec.place, "without approval", "expiry")
 		}
-		tools, names[t.Name] = append(tools, t), true
+		tools = append(tools, t)
+		names[t.Name] = true
 	}
 	return tools
 }

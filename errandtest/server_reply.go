@@ -90,7 +90,8 @@ func (o *completionWriter) finish(r *chat.Reply, withUsage bool) {
 		} else if p.Call != nil {
 			c := completionCall{Index: len(m.ToolCalls), ID: p.Call.ID, Type: "function"}
 			c.Function.Name, c.Function.Arguments = p.Call.Name, cmp.Or(p.Call.Malformed, string(p.Call.Args))
-			m.ToolCalls, finish = append(m.ToolCalls, c), "tool_calls"
+			m.ToolCalls = append(m.ToolCalls, c)
+			finish = "tool_calls"
 		}
 	}
 	switch r.Stop {
@@ -111,7 +112,8 @@ func (o *completionWriter) finish(r *chat.Reply, withUsage bool) {
 		o.whole(http.StatusOK, completionBody{"chat.completion", o.model, []completionChoice{{Message: &m, FinishReason: finish}}, usage})
 		return
 	}
-	m.Content, m.Reasoning = m.Content[min(o.text, len(m.Content)):], m.Reasoning[min(o.reasoning, len(m.Reasoning)):]
+	m.Content = m.Content[min(o.text, len(m.Content)):]
+	m.Reasoning = m.Reasoning[min(o.reasoning, len(m.Reasoning)):]
 	o.chunk(m, finish)
 	if withUsage {
 		o.event(completionBody{"chat.completion.chunk", o.model, []completionChoice{}, usage})

@@ -106,7 +106,8 @@ func (in *completionRequest) request() (*chat.Request, error) {
 				msg.Parts = append(msg.Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Function.Name, Args: args}})
 				results.Parts = append(results.Parts, chat.Part{Kind: chat.KindResult, Result: open[c.ID]})
 			}
-			if req.Messages = append(req.Messages, msg); len(open) > 0 {
+			req.Messages = append(req.Messages, msg)
+			if len(open) > 0 {
 				req.Messages = append(req.Messages, results)
 			}
 		default:

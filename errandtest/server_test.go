@@ -45,7 +45,8 @@ func TestHandlerCarriesRequestsAndReplies(t *testing.T) {
 		if req.OnDelta != nil {
 			req.OnDelta(chat.Delta{Kind: chat.KindText, Text: "Hel"})
 		}
-		if req.OnDelta = nil; !reflect.DeepEqual(*req, sent) {
+		req.OnDelta = nil
+		if !reflect.DeepEqual(*req, sent) {
 			t.Errorf("the model was asked %+v, want %+v", *req, sent)
 		}
 		return want, nil

@@ -172,9 +172,9 @@ type RunStart struct {
 
 // Earlier is what a run takes over, besides the history, from the run that it continues.
 type Earlier struct {
-	Run    string   `json:"run"`
-	Tasks  []Task   `json:"tasks,omitempty"`  // copies of the root's, unless [RunStart.Previous] is set
-	Doubts []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
+	Run            string   `json:"run"`
+	Tasks          []Task   `json:"tasks,omitempty"`  // copies of the root's, unless [RunStart.Previous] is set
+	UnknownEffects []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
 }
 
 // TaskStart begins or continues a task.
@@ -186,7 +186,7 @@ type TaskStart struct {
 	Background bool   `json:"background,omitzero"`
 	// Earlier says that the task is one of an earlier turn, where its history so far is.
 	Earlier bool `json:"earlier,omitzero"`
-	// Key is set for an agent that the tool of Call ran by hand. It identifies its input.
+	// Key is set for an agent that the tool of Call ran itself. It identifies its input.
 	Key  string `json:"key,omitempty"`
 	Made *Made  `json:"made,omitempty"`
 	// Messages are added to the task's history. For a subagent, this is its description.
@@ -226,6 +226,7 @@ type Nested struct {
 }
 
 // Wait says what a call is waiting for. It has one of Task, Question, Tasks and Nested.
+// It is errand's own record, which a store keeps but need not understand.
 type Wait struct {
 	Task     string     `json:"task,omitempty"`     // the end of this task, or its question
 	Question string     `json:"question,omitempty"` // the parent's answer
@@ -241,6 +242,7 @@ type TasksWait struct {
 }
 
 // Effect is what a settled call changes besides the history.
+// It is errand's own record, which a store keeps but need not understand.
 type Effect struct {
 	// Retry marks a request to correct the call.
 	Retry bool `json:"retry,omitzero"`

@@ -162,7 +162,8 @@ func (m *Memory) Post(_ context.Context, run string, letter Letter) error {
 		if r.posted == nil {
 			r.posted = map[string]bool{}
 		}
-		r.inbox, r.posted[letter.ID] = append(r.inbox, letter), true
+		r.inbox = append(r.inbox, letter)
+		r.posted[letter.ID] = true
 		if r.owner != nil {
 			notify = r.owner.notify
 		}

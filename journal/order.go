@@ -79,7 +79,7 @@ type Order struct {
 type Letter struct {
 	ID    string `json:"id"`
 	Order Order  `json:"order"`
-	// Report, in place of an order, is how a step ended that an engine ran away from the owner.
+	// Report, in place of an order, is how a step ended that an engine ran on another worker.
 	// Only that engine reads it.
 	Report []byte `json:"report,omitempty"`
 	// Late, in place of an order, comes from a process that lost the run.

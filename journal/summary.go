@@ -60,8 +60,13 @@ func (s *Summary) Apply(e *Event) {
 	s.Usage.Add(e.Tokens())
 	switch e.Kind {
 	case RunStarted:
-		s.Run, s.Agent, s.Prompt, s.Labels = e.Run.ID, e.Run.Agent, e.Run.Prompt, e.Run.Labels
-		s.Conversation, s.Turn, s.Previous = cmp.Or(e.Run.Conversation, e.Run.ID), max(e.Run.Turn, 1), e.Run.Previous
+		s.Run = e.Run.ID
+		s.Agent = e.Run.Agent
+		s.Prompt = e.Run.Prompt
+		s.Labels = e.Run.Labels
+		s.Conversation = cmp.Or(e.Run.Conversation, e.Run.ID)
+		s.Turn = max(e.Run.Turn, 1)
+		s.Previous = e.Run.Previous
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
 	case RunResumed, RunQueued:
 		s.Status = Running

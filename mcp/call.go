@@ -21,7 +21,8 @@ func (s *Toolset) call(ctx context.Context, tool string, args json.RawMessage) (
 		if err == nil {
 			c.calls.Add(1)
 		}
-		if s.unlock(); err != nil && ctx.Err() != nil {
+		s.unlock()
+		if err != nil && ctx.Err() != nil {
 			return errand.Content{}, ctx.Err()
 		} else if err != nil {
 			return errand.Content{}, s.unavailable(err)
@@ -30,10 +31,12 @@ func (s *Toolset) call(ctx context.Context, tool string, args json.RawMessage) (
 		params := &sdk.CallToolParams{Name: tool, Arguments: args, Meta: sdk.Meta{"errand/idempotency-key": errand.CallFrom(ctx).IdempotencyKey()}}
 		done := c.watch(ctx)
 		result, err := c.session.CallTool(context.WithValue(ctx, deliveryKey{}, &d), params)
-		if done(); err != nil && ctx.Err() != nil && c.process == nil {
+		done()
+		if err != nil && ctx.Err() != nil && c.process == nil {
 			d.awaitNotice()
 		}
-		switch c.calls.Done(); {
+		c.calls.Done()
+		switch {
 		case err == nil:
 			return s.result(tool, result)
 		case ctx.Err() != nil:
@@ -62,7 +65,8 @@ func (s *Toolset) failure(c *conn, d *delivery, err error) error {
 		return s.report(Retry, refusal.Message, refusal.Data)
 	}
 	c.broken.Store(true)
-	if err = c.explain(err); d.unsent.Load() || status/100 == 4 {
+	err = c.explain(err)
+	if d.unsent.Load() || status/100 == 4 {
 		return s.unavailable(err)
 	}
 	s.warn("a call got no answer: %v", err)

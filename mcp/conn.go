@@ -62,7 +62,8 @@ func (s *Toolset) connect(ctx context.Context) (*conn, error) {
 	client := sdk.NewClient(implementation, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
 	stop := context.AfterFunc(ctx, c.abort)
 	session, err := client.Connect(ctx, transport, nil)
-	if c.session = session; !stop() || err != nil {
+	c.session = session
+	if !stop() || err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		c.close()
 		return nil, c.explain(err)
@@ -139,7 +140,8 @@ func (c *conn) close() {
 			c.process.Stdin.Close()
 			<-c.process.Done()
 		}
-		if c.calls.Wait(); c.session != nil {
+		c.calls.Wait()
+		if c.session != nil {
 			c.session.Close()
 		}
 		c.abort()
@@ -169,7 +171,8 @@ func (f *messageFilter) Write(p []byte) (int, error) {
 		if !f.midLine {
 			f.keep = part[0] == '{'
 		}
-		if f.midLine = part[len(part)-1] != '\n'; f.keep {
+		f.midLine = part[len(part)-1] != '\n'
+		if f.keep {
 			if _, err := f.to.Write(part); err != nil {
 				return 0, err
 			}

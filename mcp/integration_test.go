@@ -49,10 +49,12 @@ func TestIntegrationEverythingServer(t *testing.T) {
 				errandtest.Call("test__trigger-long-running-operation", args{"duration": 30}),
 				calls("get-env"))
 			is(t, r[0], chat.Success, "5")
-			if is(t, r[1], chat.Success); len(r[1].Files) != 1 || !strings.HasPrefix(string(r[1].Files[0].Data), "\x89PNG") {
+			is(t, r[1], chat.Success)
+			if len(r[1].Files) != 1 || !strings.HasPrefix(string(r[1].Files[0].Data), "\x89PNG") {
 				t.Errorf("the image is missing from %+v", r[1])
 			}
-			if is(t, r[2], chat.Success); strings.Count(r[2].Text, "temperature") != 1 {
+			is(t, r[2], chat.Success)
+			if strings.Count(r[2].Text, "temperature") != 1 {
 				t.Errorf("the structured result is %q", r[2].Text)
 			}
 			is(t, r[3], chat.Success, "](demo://")
@@ -74,11 +76,13 @@ func TestIntegrationFilesystemServer(t *testing.T) {
 		calls("list_allowed_directories"),
 		errandtest.Call("test__write_file", args{"path": file + ".png", "content": "image"}),
 		errandtest.Call("test__read_media_file", args{"path": file + ".png"}))
-	if is(t, r[0], chat.Success); r[1].Text != "café" {
+	is(t, r[0], chat.Success)
+	if r[1].Text != "café" {
 		t.Errorf("the file holds %q", r[1].Text)
 	}
 	is(t, r[2], chat.Failed, "ENOENT")
-	if is(t, r[3], chat.Success, dir); r[5].Text != "" || len(r[5].Files) != 1 {
+	is(t, r[3], chat.Success, dir)
+	if r[5].Text != "" || len(r[5].Files) != 1 {
 		t.Errorf("an image came as %+v", r[5])
 	}
 }

@@ -73,7 +73,9 @@ func (s *Toolset) offer(ctx context.Context, listed []*sdk.Tool) ([]errand.Tool,
 		}
 		exclude[tool.Name] = true // if it is listed twice
 		t := s.tool(ctx, tool, offered[tool.Name])
-		t.Approval, t.Idempotent, t.Timeout = approval[tool.Name], idempotent[tool.Name], max(cmp.Or(s.Timeout, 5*time.Minute), 0)
+		t.Approval = approval[tool.Name]
+		t.Idempotent = idempotent[tool.Name]
+		t.Timeout = max(cmp.Or(s.Timeout, 5*time.Minute), 0)
 		if s.Adjust != nil {
 			s.Adjust(tool.Name, &t)
 		}

@@ -177,7 +177,8 @@ func TestServerWithoutAStorePromisesNoLaterAnswer(t *testing.T) {
 	runner := paying(nil)
 	runner.Store = nil
 	result := ask(t.Context(), t, runner, nil, "go")
-	if has(t, result, `"isError":true`, "cannot resume it"); strings.Contains(result, "ticket") {
+	has(t, result, `"isError":true`, "cannot resume it")
+	if strings.Contains(result, "ticket") {
 		t.Error(result)
 	}
 	has(t, fetch(t.Context(), t, runner, "a.b"), "unknown tool")
@@ -188,7 +189,8 @@ func TestAnotherAgentIsNotAskedToRepeatACallThatSuspended(t *testing.T) {
 	defer web.Close()
 	set := &mcp.Toolset{Name: "far", URL: web.URL}
 	r := results(t, set, errandtest.Call("far__agent", `{"prompt":"go"}`))[0]
-	if is(t, r, chat.Failed, "agent_answer with ticket"); strings.Contains(r.Text, "try again") {
+	is(t, r, chat.Failed, "agent_answer with ticket")
+	if strings.Contains(r.Text, "try again") {
 		t.Errorf("the model was told %q", r.Text)
 	}
 }

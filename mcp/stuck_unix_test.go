@@ -33,7 +33,8 @@ func TestServerThatStopsReadingIsReplaced(t *testing.T) {
 				return errandtest.Call("test__a_b", map[string]string{"a": strings.Repeat("x", size)})
 			}), calls("echo"))
 			is(t, r[1], chat.Interrupted, "timed out")
-			if is(t, r[2], chat.Success); f.count("start") != 2 {
+			is(t, r[2], chat.Success)
+			if f.count("start") != 2 {
 				t.Errorf("the server was started %d times", f.count("start"))
 			}
 		})

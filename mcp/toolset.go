@@ -102,7 +102,8 @@ func (s *Toolset) Open(ctx context.Context) (tools []errand.Tool, release func()
 	}
 	if err == nil {
 		defer s.unlock()
-		if s.users++; time.Since(s.listed) > listLifetime {
+		s.users++
+		if time.Since(s.listed) > listLifetime {
 			err = s.refresh(ctx)
 		}
 		if err != nil {
@@ -132,7 +133,8 @@ func (s *Toolset) acquire(ctx context.Context) error {
 func (s *Toolset) unlock() { <-s.lock }
 
 func (s *Toolset) leave() {
-	if s.users--; s.users > 0 {
+	s.users--
+	if s.users > 0 {
 		return
 	}
 	if s.conn != nil {

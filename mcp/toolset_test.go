@@ -53,7 +53,8 @@ func TestContentOfResults(t *testing.T) {
 	if r[0].Text != `{ "id": 1 }` || r[1].Text != "Found one.\n{\"id\":1}" {
 		t.Errorf("got %q and %q", r[0].Text, r[1].Text)
 	}
-	if is(t, r[2], chat.Success, "3 bytes of audio/wav"); len(r[2].Files) != 1 || string(r[2].Files[0].Data) != "png" {
+	is(t, r[2], chat.Success, "3 bytes of audio/wav")
+	if len(r[2].Files) != 1 || string(r[2].Files[0].Data) != "png" {
 		t.Errorf("the files are %+v", r[2].Files)
 	}
 }
@@ -122,7 +123,8 @@ func TestServerThatDiesDuringACall(t *testing.T) {
 		r := results(t, f, calls("die"), calls("echo"), calls("die"))
 		is(t, r[2], chat.Denied, "may have taken effect")
 		is(t, r[0], chat.Interrupted, "'test'", "effect is unknown")
-		if is(t, r[1], chat.Success); f.count("die") != 1 {
+		is(t, r[1], chat.Success)
+		if f.count("die") != 1 {
 			t.Errorf("the call was sent %d times", f.count("die"))
 		}
 	})
@@ -133,7 +135,8 @@ func TestServerThatRestartsOrGoesAway(t *testing.T) {
 	r := results(t, f, before(f.restart, calls("echo")), before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("die")))
 	is(t, r[0], chat.Success)
 	is(t, r[1], chat.Interrupted, "effect is unknown")
-	if is(t, r[2], chat.Failed, "'test' is unavailable"); f.count("echo") != 1 {
+	is(t, r[2], chat.Failed, "'test' is unavailable")
+	if f.count("echo") != 1 {
 		t.Errorf("the tool ran %d times", f.count("echo"))
 	}
 	has(t, <-f.warnings+<-f.warnings, "Bad Gateway", "dial")
@@ -142,7 +145,8 @@ func TestServerThatRestartsOrGoesAway(t *testing.T) {
 func TestRefusedKeyIsASetupMistake(t *testing.T) {
 	f := overHTTP(t)
 	_, err := agentWith(f, before(func() { f.status.Store(http.StatusUnauthorized) }, calls("echo"))).Run(t.Context(), "go")
-	if has(t, err, "Unauthorized"); !errors.As(err, new(*errand.ConfigError)) {
+	has(t, err, "Unauthorized")
+	if !errors.As(err, new(*errand.ConfigError)) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -164,7 +168,8 @@ func TestTimeoutCancelsTheCallAndKeepsTheServer(t *testing.T) {
 		}
 		r := results(t, f, calls("hang"), before(func() { f.await(t, "cancelled") }, calls("echo")))
 		is(t, r[0], chat.Interrupted, "timed out")
-		if is(t, r[1], chat.Success); f.count("start") > 1 {
+		is(t, r[1], chat.Success)
+		if f.count("start") > 1 {
 			t.Error("the server was started again")
 		}
 	})
@@ -190,7 +195,8 @@ func TestServerThatIsDownAtTheStart(t *testing.T) {
 		agent := agentWith(overHTTP(t), calls("echo"))
 		agent.Toolsets = append(agent.Toolsets, down)
 		_, err := agent.Run(t.Context(), "go")
-		if has(t, err, `MCP server "down"`, why); !errors.As(err, new(*errand.ConfigError)) || len(agent.Model.(*errandtest.Model).Requests()) > 0 {
+		has(t, err, `MCP server "down"`, why)
+		if !errors.As(err, new(*errand.ConfigError)) || len(agent.Model.(*errandtest.Model).Requests()) > 0 {
 			t.Errorf("got %v, or the model was asked", err)
 		}
 		down.Optional = true
@@ -206,7 +212,8 @@ func TestOverlappingRunsShareOneProcessThatEndsWithTheLast(t *testing.T) {
 	f := overStdio(t)
 	ctx, cancel := context.WithCancel(t.Context())
 	_, release, err := f.Open(ctx)
-	if cancel(); err != nil {
+	cancel()
+	if err != nil {
 		t.Fatal(err)
 	}
 	var wg sync.WaitGroup
@@ -217,10 +224,12 @@ func TestOverlappingRunsShareOneProcessThatEndsWithTheLast(t *testing.T) {
 			}
 		})
 	}
-	if wg.Wait(); f.count("start") != 1 || f.count("end") != 0 {
+	wg.Wait()
+	if f.count("start") != 1 || f.count("end") != 0 {
 		t.Errorf("%d starts and %d ends", f.count("start"), f.count("end"))
 	}
-	if release(); f.count("end") != 1 {
+	release()
+	if f.count("end") != 1 {
 		t.Error("the server outlived its last user")
 	}
 }

@@ -80,7 +80,8 @@ func (b *bench) want(tree string) []sdk.ReadOnlySpan {
 			}
 		}
 	}
-	if draw(trace.SpanID{}, ""); got.String() != tree {
+	draw(trace.SpanID{}, "")
+	if got.String() != tree {
 		b.t.Errorf("got:%s\nwant:%s", &got, tree)
 	}
 	return ended
@@ -183,7 +184,8 @@ invoke_agent lead completed
 		if len(links) != 1 || links[0].SpanContext.SpanID() != earlier.SpanContext().SpanID() || links[0].SpanContext.TraceID() != earlier.SpanContext().TraceID() {
 			t.Errorf("links: %v", links)
 		}
-		if earlier = root(spans); attr(spans[0], "errand.decision.by") != "the test" {
+		earlier = root(spans)
+		if attr(spans[0], "errand.decision.by") != "the test" {
 			t.Errorf("%s has %v", spans[0].Name(), spans[0].Attributes())
 		}
 	}
@@ -299,7 +301,8 @@ gen_ai.client.operation.duration invoke_agent  1
 gen_ai.client.token.usage chat input 60
 gen_ai.client.token.usage chat output 8
 `
-	if slices.Sort(got); strings.Join(got, "") != want {
+	slices.Sort(got)
+	if strings.Join(got, "") != want {
 		t.Errorf("got:\n%s", strings.Join(got, ""))
 	}
 }

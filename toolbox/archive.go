@@ -43,7 +43,8 @@ func (a *archive) add(by owner, file *os.File, size int64) (id string) {
 	id = rand.Text()[:12]
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.outputs, a.bytes = append(a.outputs, savedOutput{id, by, file, size}), a.bytes+size
+	a.outputs = append(a.outputs, savedOutput{id, by, file, size})
+	a.bytes = a.bytes + size
 	for len(a.outputs) > a.maxOutputs || a.bytes > a.maxBytes {
 		oldest := a.outputs[0]
 		oldest.file.Close()

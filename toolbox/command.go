@@ -136,7 +136,8 @@ func (t template) fill(input json.RawMessage) ([]string, error) {
 		case !flagsOver && strings.HasPrefix(filled, "-") && !strings.HasPrefix(arg, "-"):
 			return nil, errand.Retry("the value for %s cannot begin with '-', which would make it a flag", placeholder.FindString(arg))
 		}
-		args, flagsOver = append(args, filled), flagsOver || arg == "--"
+		args = append(args, filled)
+		flagsOver = flagsOver || arg == "--"
 	}
 	return args, nil
 }

@@ -142,11 +142,13 @@ func (s *search) tree(parent context.Context, w *walk) (err error) {
 		flush()
 	})
 	for b := range ordered {
-		if <-b.done; ctx.Err() == nil && !s.take(b) {
+		<-b.done
+		if ctx.Err() == nil && !s.take(b) {
 			stop()
 		}
 	}
-	if wg.Wait(); s.page.more {
+	wg.Wait()
+	if s.page.more {
 		return nil
 	}
 	return cmp.Or(err, parent.Err())
@@ -204,7 +206,8 @@ func (s *search) file(ctx context.Context, dir *os.Root, file, name string, b *b
 			b.results = append(b.results, name)
 			break
 		}
-		if b.results = append(b.results, fmt.Sprintf("%s:%d:%s", name, number, own.excerpt(line))); len(b.results) >= s.most {
+		b.results = append(b.results, fmt.Sprintf("%s:%d:%s", name, number, own.excerpt(line)))
+		if len(b.results) >= s.most {
 			break
 		}
 	}

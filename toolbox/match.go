@@ -18,7 +18,8 @@ func (p *pattern) matcher() *matcher { return &matcher{pattern: p} }
 
 var lowerCase = func() (table [256]byte) {
 	for i := range table {
-		if table[i] = byte(i); 'A' <= i && i <= 'Z' {
+		table[i] = byte(i)
+		if 'A' <= i && i <= 'Z' {
 			table[i] += 'a' - 'A'
 		}
 	}
@@ -53,7 +54,8 @@ func (m *matcher) lines(ctx context.Context, data []byte) iter.Seq2[int, []byte]
 			if needles != nil {
 				for i, needle := range needles {
 					if next[i] < at {
-						if next[i] = at + bytes.Index(haystack[at:], needle); next[i] < at {
+						next[i] = at + bytes.Index(haystack[at:], needle)
+						if next[i] < at {
 							next[i] = len(data)
 						}
 					}
@@ -66,7 +68,8 @@ func (m *matcher) lines(ctx context.Context, data []byte) iter.Seq2[int, []byte]
 			}
 			line, _, _ := bytes.Cut(data[at:], newline)
 			if text := trimEnd(line); m.re.Match(text) {
-				if number, counted = number+bytes.Count(data[counted:at], newline), at; !yield(number, text) {
+				number, counted = number+bytes.Count(data[counted:at], newline), at
+				if !yield(number, text) {
 					return
 				}
 			}

@@ -28,7 +28,8 @@ func FuzzMatcher(f *testing.F) {
 		}
 		number := 0
 		for line := range bytes.Lines([]byte(text)) {
-			if number++; p.re.Match(trimEnd(line)) {
+			number++
+			if p.re.Match(trimEnd(line)) {
 				want = append(want, number)
 			}
 		}

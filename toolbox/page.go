@@ -47,10 +47,12 @@ func newPage(p paging) *page {
 
 // add offers the next result, and reports whether the page wants more.
 func (p *page) add(result string) bool {
-	if p.seen++; p.seen <= p.Offset {
+	p.seen++
+	if p.seen <= p.Offset {
 		return true
 	}
-	if p.more = p.shown == p.Limit || p.shown > 0 && p.lines.Len()+len(result) > maxPageBytes; !p.more {
+	p.more = p.shown == p.Limit || p.shown > 0 && p.lines.Len()+len(result) > maxPageBytes
+	if !p.more {
 		p.lines.WriteString(result)
 		p.lines.WriteByte('\n')
 		p.shown++

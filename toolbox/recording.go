@@ -34,7 +34,8 @@ func (r *recording) Write(p []byte) (int, error) {
 	r.size, r.lines = r.size+int64(len(p)), r.lines+int64(bytes.Count(p, newline))
 	r.unended = !bytes.HasSuffix(p, newline)
 	if r.file == nil && r.err == nil {
-		if r.early = append(r.early, keep...); r.size > maxPageBytes {
+		r.early = append(r.early, keep...)
+		if r.size > maxPageBytes {
 			r.firstCut = bytes.Count(r.early[:shownBytes], newline) + 1
 			r.file, r.err = privateFile()
 			keep, r.early = r.early, nil
@@ -54,7 +55,8 @@ func (r *recording) finish(by owner) string {
 		return shown
 	}
 	if r.unended {
-		shown, r.lines = shown+"\n", r.lines+1
+		shown = shown + "\n"
+		r.lines++
 	}
 	shown += fmt.Sprintf("[The output has %d bytes in %d lines", r.size, r.lines)
 	if r.err != nil {

@@ -82,7 +82,8 @@ func shellOutput(ctx context.Context, in outputArgs) (errand.Content, error) {
 		if number < in.Offset {
 			continue
 		}
-		if left--; left < 0 || len(out) > maxPageBytes {
+		left--
+		if left < 0 || len(out) > maxPageBytes {
 			return text(fmt.Sprintf("%s[There are more. Go on with offset=%d.]", out, number)), nil
 		}
 		out = fmt.Appendf(out, "%d\t%s\n", number, p.excerpt(line))

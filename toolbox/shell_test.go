@@ -135,7 +135,8 @@ func TestOutputAtTheLimits(t *testing.T) {
 
 	r = converse(t, t.TempDir(), fmt.Sprintf(line, 33<<20), reads(`"offset":1`))
 	shows(t, r[0], chat.Success, "end\n[", "only its first 32 MiB were saved")
-	if shows(t, r[1], chat.Success, "The line has 33554432 bytes"); len(r[0].Text) > 60_300 {
+	shows(t, r[1], chat.Success, "The line has 33554432 bytes")
+	if len(r[0].Text) > 60_300 {
 		t.Errorf("the result has %d bytes", len(r[0].Text))
 	}
 }

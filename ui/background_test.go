@@ -56,7 +56,8 @@ func TestClientThatWasAwayLearnsThatABackgroundTaskEnded(t *testing.T) {
 		first.Go(func() { f.do(200, "POST", path, "ann", saying("meanwhile")) })
 		synctest.Wait()
 		before := f.do(200, "GET", path+"/t/messages", "ann", "")
-		if lacks(t, before, "suspended"); path == "/vercel" {
+		lacks(t, before, "suspended")
+		if path == "/vercel" {
 			has(t, before, `"status":"running"`)
 		}
 		f.gate <- struct{}{}
@@ -97,7 +98,8 @@ func TestApprovalJustInTimeRuns(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture, path string) {
 		f.do(200, "POST", path, "ann", saying("rush"))
 		time.Sleep(expiry - time.Millisecond)
-		if f.do(200, "POST", path, "ann", approving("rush", f.runs()[0].Pending[0].ID)); !slices.Equal(f.payments(), []int{9}) {
+		f.do(200, "POST", path, "ann", approving("rush", f.runs()[0].Pending[0].ID))
+		if !slices.Equal(f.payments(), []int{9}) {
 			t.Errorf("paid %v", f.payments())
 		}
 	})

@@ -62,7 +62,8 @@ func TestRealErrorsAndSignaturesStayOnTheServer(t *testing.T) {
 			})
 			for prompt, want := range map[string]string{"leak": "city not found", "error": "HTTP 400", "hello": "think."} {
 				shown := f.do(200, "POST", path, prompt, saying(prompt)) + f.do(200, "GET", path+"/t/messages", prompt, "")
-				if has(t, shown, want); strings.Contains(shown, canary) {
+				has(t, shown, want)
+				if strings.Contains(shown, canary) {
 					t.Errorf("with RevealErrors %v, the client saw:\n%s", reveal, shown)
 				}
 			}
@@ -134,7 +135,8 @@ func TestDoubleSubmitStartsOneRun(t *testing.T) {
 			for range 8 {
 				clicks.Go(func() { has(t, f.do(200, "POST", path, "ann", request), []string{"you.", "messages"}[turn]) })
 			}
-			if clicks.Wait(); len(f.runs()) != turn+1 || len(f.requests) != turn+1 {
+			clicks.Wait()
+			if len(f.runs()) != turn+1 || len(f.requests) != turn+1 {
 				t.Fatalf("%d runs and %d requests after turn %d", len(f.runs()), len(f.requests), turn+1)
 			}
 		}

@@ -167,7 +167,8 @@ func crash(t *testing.T, at int, racing bool) {
 	for _, s := range crashSteps {
 		least, most := 1, 1
 		if s == inFlight && s != "pay" {
-			if most = 2; !racing {
+			most = 2
+			if !racing {
 				least = 2
 			}
 		}

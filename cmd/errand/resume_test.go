@@ -67,7 +67,8 @@ func TestRefusedDecisionsChangeNothing(t *testing.T) {
 	}
 	p.run(3, "resume", r.Run, "--approve", "all", "--deny", approval)
 	p.run(2, "resume", r.Run, "--approve", "all").says("no call waits for approval")
-	if p.run(0, "resume", r.Run, "--result", deferred+"=null"); p.payments() != 1 {
+	p.run(0, "resume", r.Run, "--result", deferred+"=null")
+	if p.payments() != 1 {
 		t.Errorf("the ledger has %q", p.read("ledger"))
 	}
 }
@@ -177,7 +178,8 @@ func TestLiveRuns(t *testing.T) {
 			second.signal(syscall.SIGKILL).status()
 			cancel := cancelled.command("cancel", secondID).start()
 			removed.run(0, "rm", firstID)
-			if cancel.exits(0); len(removed.runs()) != 0 || cancelled.runs()[0].Status != "cancelled" {
+			cancel.exits(0)
+			if len(removed.runs()) != 0 || cancelled.runs()[0].Status != "cancelled" {
 				t.Errorf("%+v and %+v", removed.runs(), cancelled.runs())
 			}
 		},
@@ -189,7 +191,8 @@ func TestLiveRuns(t *testing.T) {
 			eventually(t, "the call is parked", func() bool { runs := p.runs(); return len(runs) > 0 && len(runs[0].Pending) > 0 })
 			follower := p.command("resume", p.runs()[0].Run, "--approve", "all").start()
 			eventually(t, "it is paid", func() bool { return p.payments() == 1 })
-			if follower.signal(syscall.SIGTERM).exits(143); p.runs()[0].Status != "running" {
+			follower.signal(syscall.SIGTERM).exits(143)
+			if p.runs()[0].Status != "running" {
 				t.Errorf("%+v", p.runs())
 			}
 			owner.signal(syscall.SIGINT).exits(130)
@@ -205,7 +208,8 @@ func TestCancellingASuspendedRunClosesItsCalls(t *testing.T) {
 	if err := errandtest.CheckHistory(after.Messages); err != nil || after.Status != "cancelled" || len(after.Pending) > 0 {
 		t.Errorf("%v in %+v", err, after)
 	}
-	if p.run(2, "resume", before.Run, "--approve", before.Pending[0].ID); p.payments() > 0 {
+	p.run(2, "resume", before.Run, "--approve", before.Pending[0].ID)
+	if p.payments() > 0 {
 		t.Error("it was paid")
 	}
 }

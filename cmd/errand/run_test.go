@@ -162,7 +162,8 @@ func TestContinueEndsTheEarlierRun(t *testing.T) {
 	if err := errandtest.CheckHistory(second.Messages); err != nil || second.Run == first.Run || second.Messages[0].Text() != "pay the mill" {
 		t.Errorf("%v in %+v", err, second)
 	}
-	if p.run(2, "resume", first.Run, "--approve", first.Pending[0].ID); p.payments() != 0 {
+	p.run(2, "resume", first.Run, "--approve", first.Pending[0].ID)
+	if p.payments() != 0 {
 		t.Error("it was paid")
 	}
 }

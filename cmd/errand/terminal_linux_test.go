@@ -111,7 +111,8 @@ func TestQuestionsComeOneAtATimeAndGiveWayToADecisionFromElsewhere(t *testing.T)
 	term := p.onTerminal("run", "agents.yaml", "go").expect("Approve?").press("n\n").expect("Approve?").press("y\n").expect("Approve?")
 	eventually(t, "one call is left", func() bool { return len(p.runs()[0].Pending) == 1 })
 	p.run(0, "resume", p.runs()[0].Run, "--approve", "all")
-	if term.expect("no longer waits").exits(0); p.payments() != 2 {
+	term.expect("no longer waits").exits(0)
+	if p.payments() != 2 {
 		t.Errorf("%d payments", p.payments())
 	}
 }

@@ -89,7 +89,8 @@ func (c *Client) list(ctx context.Context, path string, f filter) (all []record,
 		if err := c.post(ctx, path+"/filter", f, &page); err != nil {
 			return nil, err
 		}
-		if all = append(all, page...); len(page) < f.Limit {
+		all = append(all, page...)
+		if len(page) < f.Limit {
 			return all, nil
 		}
 	}

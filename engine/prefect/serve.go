@@ -97,7 +97,8 @@ func (w *worker) tend(ctx context.Context, f record) error {
 		if err := w.schedule(telling, w.Agent, f.Parameters.Run, f.ID); err != nil {
 			return err
 		}
-		final.Name, final.Message = "HandedOver", "Its worker was stopped. A new flow run goes on with the run."
+		final.Name = "HandedOver"
+		final.Message = "Its worker was stopped. A new flow run goes on with the run."
 	case end.Status == journal.Suspended:
 		final.Name, final.Message = "AwaitingDecision", fmt.Sprintf("%d call(s) wait for a decision. A new flow run will go on with the run.", end.Pending)
 	case end.Status == journal.Cancelled:

@@ -44,7 +44,8 @@ func (cs *copies) borrow(execution string) *runCopy {
 func (cs *copies) giveBack(execution string, c *runCopy) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
-	if c.users--; c.timer != nil {
+	c.users--
+	if c.timer != nil {
 		c.timer.Reset(linger)
 		return
 	}
@@ -54,7 +55,8 @@ func (cs *copies) giveBack(execution string, c *runCopy) {
 		if unused {
 			delete(cs.held, execution)
 		}
-		if cs.mu.Unlock(); unused && c.machine != nil {
+		cs.mu.Unlock()
+		if unused && c.machine != nil {
 			c.config.OnOver()
 		}
 	})

@@ -102,7 +102,8 @@ func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execut
 		return here(ctx, job)
 	default:
 		for answer = o.start(job.Step, t); answer == nil; answer = o.start(job.Step, t) {
-			if job.Session.LeaveIf(o.idle); !driver.Sleep(ctx, 50*time.Millisecond) {
+			job.Session.LeaveIf(o.idle)
+			if !driver.Sleep(ctx, 50*time.Millisecond) {
 				return machine.Outcome{Signal: machine.Lost}
 			}
 		}

@@ -26,7 +26,8 @@ type report struct {
 func letterID(ref machine.Ref) string { return fmt.Sprintf("step %s/%s#%d", ref.Task, ref.Call, ref.N) }
 
 func (a *activities) report(ctx context.Context, t ticket, o machine.Outcome) error {
-	if o.Err = nil; o.Failure != nil {
+	o.Err = nil
+	if o.Failure != nil {
 		o.Failure = new(*o.Failure)
 		o.Failure.Err = nil
 	}

@@ -28,9 +28,9 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 		return "no longer wanted", nil
 	}
 	step.MustAsk = t.MustAsk
-	working, cancel := untilStopped(ctx, step.Notice())
+	working, cancel := untilStopped(ctx, step.GracePeriod())
 	defer cancel()
-	o := driver.AwayJob(step, refusal(step)).Execute(working, run.config.Execute)
+	o := driver.RemoteJob(step, refusal(step)).Execute(working, run.config.Execute)
 	if working.Err() != nil {
 		o = o.CutShort()
 	}

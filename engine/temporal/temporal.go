@@ -33,7 +33,7 @@ func NewRunner(c client.Client, taskQueue string, r *errand.Runner) *errand.Runn
 // Options are a worker's settings for one agent.
 type Options struct {
 	// Local names the tools that run on the worker which owns the run, and not as activities.
-	// Only these can call other tools or run agents by hand.
+	// Only these can call other tools or run agents.
 	Local []string
 	// StepsPerWorkflow is after how many activities a run continues as new: 1,000.
 	StepsPerWorkflow int
@@ -53,7 +53,8 @@ func Register(ctx context.Context, w worker.Registry, c client.Client, r *errand
 		return err
 	}
 	a := &activities{Worker: base, client: c, options: *cmp.Or(opts, new(Options)), copies: copies{held: map[string]*runCopy{}}}
-	if a.options.StepsPerWorkflow = cmp.Or(a.options.StepsPerWorkflow, 1000); a.options.StepsPerWorkflow < 0 {
+	a.options.StepsPerWorkflow = cmp.Or(a.options.StepsPerWorkflow, 1000)
+	if a.options.StepsPerWorkflow < 0 {
 		return &errand.ConfigError{Err: errors.New("StepsPerWorkflow must be positive, since Temporal limits a workflow's history")}
 	}
 	name := workflowName(base.Agent)

@@ -79,7 +79,8 @@ func runWorkflow(outer workflow.Context, run string) (driver.End, error) {
 		var end driver.End
 		err := workflow.ExecuteActivity(once(ctx, ""), d.name+ownActivity, handover{run, d.inFlight, len(d.stops)}).Get(ctx, &end)
 		if refusal, ok := errors.AsType[*sdk.ApplicationError](err); ok {
-			if failures++; refusal.NonRetryable() || failures == driver.Tries {
+			failures++
+			if refusal.NonRetryable() || failures == driver.Tries {
 				return end, err
 			}
 			_ = workflow.Sleep(ctx, driver.Pause(failures)) // ctx does not end
@@ -123,7 +124,8 @@ func (d *dispatcher) start(ctx workflow.Context, c command) {
 		name = d.name + requestActivity
 	}
 	stoppable, stop := workflow.WithCancel(ctx)
-	d.stops[c.Step], d.inFlight = stop, append(d.inFlight, c.Step)
+	d.stops[c.Step] = stop
+	d.inFlight = append(d.inFlight, c.Step)
 	workflow.Go(stoppable, func(ctx workflow.Context) {
 		var err error
 		for failures := 1; ; failures++ {

@@ -46,7 +46,8 @@ func (f *Feed) add(events []journal.Event) {
 func (f *Feed) stream(task string, request int, d chat.Delta) {
 	f.mu.Lock()
 	if len(f.deltas) == 2*keptDeltas {
-		f.deltas, f.dropped = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...), f.dropped+keptDeltas
+		f.deltas = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...)
+		f.dropped = f.dropped + keptDeltas
 	}
 	f.deltas = append(f.deltas, delta{d, task, request, len(f.events)})
 	f.unlockAndWake()
@@ -61,7 +62,8 @@ func (f *Feed) close(err error) {
 func (f *Feed) unlockAndWake() {
 	changed := f.changed
 	f.changed = nil
-	if f.mu.Unlock(); changed != nil {
+	f.mu.Unlock()
+	if changed != nil {
 		close(changed)
 	}
 }

@@ -20,10 +20,10 @@ type Job struct {
 
 	ctx    context.Context
 	cancel context.CancelFunc
-	next   *Job // that is ready
+	next   *Job // in the session's list of those that are ready
 
 	mu    sync.Mutex
-	spent chat.Usage // charged while away from its machine
+	spent chat.Usage // charged in a process that does not hold its machine
 }
 
 // Cancel ends the job's context.
@@ -70,17 +70,17 @@ func (j *Job) reportTimeout(ctx context.Context) {
 
 // addJob makes a step ready for a worker.
 func (s *Session) addJob(step *machine.Step) {
-	if s.broken != nil { // its start is not on record
+	if s.storeErr != nil { // its start is not on record
 		outcome := machine.Outcome{Signal: machine.Lost}
 		if step.Call() != "" { // a lost call could be started again, without end
-			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.broken).Public}
+			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.storeErr).Public}
 		}
 		s.submit(&input{step: step, outcome: outcome}, false)
 		return
 	}
 	job, ctx := &Job{Step: step, Session: s}, s.ctx
-	if step.Entry != nil && step.Entry.Context != nil {
-		ctx = context.WithoutCancel(step.Entry.Context)
+	if step.Nested != nil && step.Nested.Context != nil {
+		ctx = context.WithoutCancel(step.Nested.Context)
 	}
 	if s.config.Trace != nil && step.Op != machine.AskApprover {
 		ctx = s.config.Trace.Context(ctx, step.Task(), step.Call())
@@ -97,24 +97,25 @@ func (s *Session) addJob(step *machine.Step) {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.first == nil {
-		s.first = job
+	if s.firstJob == nil {
+		s.firstJob = job
 	} else {
-		s.last.next = job
+		s.lastJob.next = job
 	}
-	s.last = job
+	s.lastJob = job
 }
 
-// unlockAndShare gives a worker the next job that is ready, and sees that another worker is on
-// its way if any are left. So no job waits for another, yet quick ones share a goroutine.
-func (s *Session) unlockAndShare(worker bool) (job *Job) {
-	if worker && s.first != nil {
-		job = s.first
-		s.first, job.next = job.next, nil
+// unlockAndDispatch unlocks s.mu. If the caller is a worker, it returns the next job that is ready.
+// If jobs are left, it starts another worker. So no job waits for another, yet quick ones share a goroutine.
+func (s *Session) unlockAndDispatch(worker bool) (job *Job) {
+	if worker && s.firstJob != nil {
+		job = s.firstJob
+		s.firstJob, job.next = job.next, nil
 	}
-	hire := s.first != nil && !s.hiring
-	s.hiring = s.hiring || hire
-	if s.mu.Unlock(); hire {
+	hire := s.firstJob != nil && !s.workerStarting
+	s.workerStarting = s.workerStarting || hire
+	s.mu.Unlock()
+	if hire {
 		go s.work()
 	}
 	return job
@@ -123,8 +124,8 @@ func (s *Session) unlockAndShare(worker bool) (job *Job) {
 // work does jobs for as long as one is ready.
 func (s *Session) work() {
 	s.mu.Lock()
-	s.hiring = false
-	job := s.unlockAndShare(true)
+	s.workerStarting = false
+	job := s.unlockAndDispatch(true)
 	if job == nil {
 		return
 	}

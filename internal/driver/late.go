@@ -22,7 +22,7 @@ func (s *Session) postLate(batch []input) {
 
 // postOne is patient only after a takeover. Any other store has had its time to come back.
 func (s *Session) postOne(letter journal.Letter) error {
-	if errors.Is(s.broken, journal.ErrLost) {
+	if errors.Is(s.storeErr, journal.ErrLost) {
 		return post(s.ctx, s.store, s.RunID(), letter)
 	}
 	return s.store.Post(s.ctx, s.RunID(), letter)

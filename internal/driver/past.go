@@ -31,7 +31,7 @@ func AddPast(ctx context.Context, store journal.Store, state *machine.State) err
 
 // ReadPast reads what a turn that continues run takes over.
 func ReadPast(ctx context.Context, store journal.Store, run string) (*machine.Past, error) {
-	turns, err := fetch(ctx, func() ([][]journal.Event, error) { return store.History(ctx, run) })
+	turns, err := retryRead(ctx, func() ([][]journal.Event, error) { return store.History(ctx, run) })
 	if err != nil {
 		return nil, err
 	}
@@ -58,7 +58,8 @@ func recall(ctx context.Context, store journal.Store, task string, runs []string
 	turns := make([]*machine.State, len(runs))
 	for i, run := range runs {
 		var err error
-		if turns[i], _, err = Load(ctx, store, run); err != nil {
+		turns[i], _, err = Load(ctx, store, run)
+		if err != nil {
 			return nil, err
 		}
 	}

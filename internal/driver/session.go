@@ -25,39 +25,34 @@ type Config struct {
 }
 
 // A Session is one process's part in a run, from its start or resumption until it ends,
-// suspends or stops.
-//
-// It has no goroutine of its own. Whoever brings an input while nobody else is at the machine
-// takes it through the machine and the store, along with all that arrive meanwhile. So inputs
-// that come together share a commit, and a lone agent goes from step to step on one goroutine.
+// suspends or stops. It is safe for concurrent use.
 type Session struct {
 	Feed Feed
 
-	ctx    context.Context // has the caller's values, and never ends
-	config Config
-	done   chan struct{}
-	store  journal.Store
-	away   *journal.Failure // see [AwayJob]
+	ctx           context.Context // has the caller's values, and never ends
+	config        Config
+	done          chan struct{}
+	store         journal.Store
+	nestedRefusal *journal.Failure // see [RemoteJob]
 
-	mu          sync.Mutex
-	queue       []input
-	first, last *Job // that are ready, and wait for a worker
-	hiring      bool // a worker has been started for them
-	busy        bool // somebody is at the machine, and owns the fields below
-	over        bool
-	hasMail     bool
+	mu                sync.Mutex
+	inputs            []input
+	firstJob, lastJob *Job // that are ready, and wait for a worker
+	workerStarting    bool // a worker has been started for them
+	busy              bool // a goroutine is running the loop, and owns the fields below
+	over              bool
+	hasLetters        bool
 
-	machine  *machine.Machine
-	lease    journal.Lease
-	spare    []input
-	entries  map[*machine.Entry]chan<- machine.Return
-	timer    *time.Timer
-	broken   error            // from the store; nothing is recorded or started after it
-	late     []journal.Letter // outcomes that could be neither recorded nor posted so far
-	unlisten func() bool
+	machine             *machine.Machine
+	lease               journal.Lease
+	nested              map[*machine.NestedRequest]chan<- machine.NestedResult
+	timer               *time.Timer
+	storeErr            error            // from the store; nothing is recorded or started after it
+	late                []journal.Letter // outcomes that could be neither recorded nor posted so far
+	stopWatchingContext func() bool
 }
 
-// An input is the end of a step, or anything else to do at the machine. With neither it only flushes.
+// An input is the end of a step, or any other call of the machine. With neither it only flushes.
 type input struct {
 	step    *machine.Step
 	outcome machine.Outcome
@@ -100,7 +95,7 @@ func newSession(ctx context.Context, store journal.Store, lease journal.Lease, m
 
 func (s *Session) begin(ctx context.Context, first *machine.Output) {
 	if ctx.Done() != nil {
-		s.unlisten = context.AfterFunc(ctx, func() {
+		s.stopWatchingContext = context.AfterFunc(ctx, func() {
 			_ = s.Order(s.ctx, journal.Order{Task: journal.Root, Cancel: journal.Hard}) // the run may have ended
 		})
 	}
@@ -127,7 +122,7 @@ func (s *Session) Order(ctx context.Context, o journal.Order) error {
 			err = Refused(err)
 		}
 	}
-	committed := func() { err = cmp.Or(err, s.broken) }
+	committed := func() { err = cmp.Or(err, s.storeErr) }
 	if ended := s.await(ctx, apply, committed); ended != nil {
 		return ended
 	}
@@ -169,194 +164,36 @@ func (s *Session) Wait() (*machine.State, error) {
 }
 
 func (s *Session) recorded() (*machine.State, error) {
-	if s.broken == nil {
+	if s.storeErr == nil {
 		return s.machine.State, nil
 	}
 	state, _ := machine.Fold(s.Feed.journal()) // the machine is ahead of the journal
 	state.CopyPast(s.machine.State)
-	return state, s.broken
+	return state, s.storeErr
 }
 
-// Enter makes a nested call or run, and waits for it. If ctx ends, it is cancelled.
-func (s *Session) Enter(ctx context.Context, e *machine.Entry) machine.Return {
-	if s.away != nil {
-		return machine.Return{Failure: s.away}
+// RunNested makes a nested call or run, and waits for it. If ctx ends, it is cancelled.
+func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machine.NestedResult {
+	if s.nestedRefusal != nil {
+		return machine.NestedResult{Failure: s.nestedRefusal}
 	}
-	answer := make(chan machine.Return, 1)
+	answer := make(chan machine.NestedResult, 1)
 	s.submit(&input{apply: func(now time.Time) {
-		if s.entries == nil {
-			s.entries = map[*machine.Entry]chan<- machine.Return{}
+		if s.nested == nil {
+			s.nested = map[*machine.NestedRequest]chan<- machine.NestedResult{}
 		}
-		s.entries[e] = answer
-		s.machine.Enter(now, e)
+		s.nested[e] = answer
+		s.machine.StartNested(now, e)
 	}}, false)
 	defer context.AfterFunc(ctx, func() {
-		s.submit(&input{apply: func(now time.Time) { s.machine.Withdraw(now, e) }}, false)
+		s.submit(&input{apply: func(now time.Time) { s.machine.WithdrawNested(now, e) }}, false)
 	})()
 	select {
 	case r := <-answer:
 		return r
 	case <-s.done:
-		return machine.Return{Failure: &journal.Failure{Kind: journal.Cancellation, Message: "the run is over", Public: "the run is over"}}
+		return machine.NestedResult{Failure: &journal.Failure{Kind: journal.Cancellation, Message: "the run is over", Public: "the run is over"}}
 	}
-}
-
-func (s *Session) notify() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if !s.hasMail && !s.over {
-		s.hasMail = true
-		go s.submit(&input{}, false)
-	}
-}
-
-// submit brings an input to the machine. To a worker it may return another job.
-func (s *Session) submit(in *input, worker bool) *Job {
-	s.mu.Lock()
-	if s.over {
-		if s.mu.Unlock(); in.committed != nil {
-			in.committed()
-		}
-		return nil
-	}
-	s.queue = append(s.queue, *in)
-	if s.busy {
-		return s.unlockAndShare(worker)
-	}
-	s.busy = true
-	s.mu.Unlock()
-	return s.drain(worker)
-}
-
-// drain works at the machine until no input is left.
-func (s *Session) drain(worker bool) *Job {
-	for {
-		s.mu.Lock()
-		batch, mail := s.queue, s.hasMail
-		if len(batch) == 0 {
-			s.busy = false
-			return s.unlockAndShare(worker)
-		}
-		s.queue, s.hasMail = s.spare, false
-		s.unlockAndShare(false)
-		now := Now()
-		for i := range batch {
-			if in := &batch[i]; in.step != nil {
-				s.machine.Done(now, in.step, &in.outcome)
-			} else if in.apply != nil {
-				in.apply(now)
-			}
-		}
-		out := s.flush(now, mail)
-		if s.broken != nil {
-			s.postLate(batch)
-		}
-		s.act(&out, batch)
-		clear(batch)
-		s.spare = batch[:0]
-	}
-}
-
-// flush reads any letters, and makes what the machine has decided durable.
-func (s *Session) flush(now time.Time, mail bool) machine.Output {
-	var err error
-	if mail && s.broken == nil {
-		err = readLetters(s.ctx, s.lease, s.machine, now)
-	}
-	out := s.machine.Flush(now)
-	if s.broken != nil {
-		return out
-	}
-	if err == nil {
-		err = Append(s.ctx, s.lease, out.Events)
-	}
-	if s.broken = err; err == nil {
-		s.publish(out.Events)
-	} else {
-		s.Leave()
-	}
-	return out
-}
-
-func (s *Session) publish(events []journal.Event) {
-	s.Feed.add(events)
-	for i := 0; i < len(events) && s.config.Trace != nil; i++ {
-		s.config.Trace.Event(&events[i])
-	}
-}
-
-// act does what the machine asked for, once its events have been dealt with.
-func (s *Session) act(out *machine.Output, batch []input) {
-	for _, step := range out.Start {
-		s.addJob(step)
-	}
-	for _, step := range out.Stop {
-		if step.Handle != nil {
-			step.Handle.Cancel()
-		}
-	}
-	for _, r := range out.Returns {
-		s.entries[r.Entry] <- r
-		delete(s.entries, r.Entry)
-	}
-	for i := range out.Warn {
-		s.warn(&out.Warn[i])
-	}
-	s.setTimer(out.Wake)
-	if out.Over {
-		_ = s.lease.Release() // at worst the lease runs out
-	}
-	for i := range batch {
-		if batch[i].committed != nil {
-			batch[i].committed()
-		}
-	}
-	if out.Over {
-		s.end()
-	}
-}
-
-func (s *Session) setTimer(wake time.Time) {
-	switch {
-	case wake.IsZero():
-		if s.timer != nil {
-			s.timer.Stop()
-		}
-	case s.timer == nil:
-		s.timer = time.AfterFunc(time.Until(wake), func() { s.submit(&input{}, false) })
-	default:
-		s.timer.Reset(time.Until(wake))
-	}
-}
-
-func (s *Session) warn(t *journal.Task) {
-	attrs := []any{"run", s.machine.Run.ID, "task", t.ID, "agent", t.Path, "error", t.Failure.Message}
-	if t.Failure.Stack != "" {
-		attrs = append(attrs, "stack", t.Failure.Stack)
-	}
-	s.config.Logger.WarnContext(s.ctx, "subagent failed", attrs...)
-}
-
-func (s *Session) end() {
-	if s.unlisten != nil {
-		s.unlisten()
-	}
-	s.logLate()
-	if s.broken != nil && s.config.Trace != nil {
-		s.config.Trace.Event(&journal.Event{Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.broken)})
-	}
-	s.config.OnOver()
-	s.mu.Lock()
-	late := s.queue
-	s.over, s.queue = true, nil
-	s.mu.Unlock()
-	for _, in := range late {
-		if in.committed != nil {
-			in.committed()
-		}
-	}
-	s.Feed.close(s.broken)
-	close(s.done)
 }
 
 // RunID returns the id of the session's run.

@@ -18,7 +18,7 @@ func Title(s *machine.Step) string {
 }
 
 var summaries = map[machine.Signal]string{
-	machine.OK: "success", machine.Skip: "success", machine.Fail: "failed", machine.Correct: "retry",
+	machine.OK: "success", machine.Skip: "success", machine.Fail: "failed", machine.Retry: "retry",
 	machine.Transient: "transient", machine.NeedApproval: "needs approval", machine.Defer: "deferred",
 	machine.Blocked: "waits for a decision", machine.Denied: "denied", machine.Interrupted: "interrupted",
 	machine.Error: "error", machine.Lost: "lost",

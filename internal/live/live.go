@@ -43,7 +43,8 @@ func (r *Runs) Add(run *errand.Run, logger *slog.Logger) {
 		defer close(h.done)
 		_, err := run.Wait()
 		r.mu.Lock()
-		if r.byID[run.ID] = slices.DeleteFunc(r.byID[run.ID], func(other *held) bool { return other == h }); len(r.byID[run.ID]) == 0 {
+		r.byID[run.ID] = slices.DeleteFunc(r.byID[run.ID], func(other *held) bool { return other == h })
+		if len(r.byID[run.ID]) == 0 {
 			delete(r.byID, run.ID)
 		}
 		r.mu.Unlock()

@@ -50,7 +50,7 @@ type Agent struct {
 
 	Limits        journal.Limits
 	Budget        Budget
-	Retry         Retry
+	Backoff       Backoff
 	Prices        *Prices
 	OwnModel      bool // and so its parent's prices do not apply
 	Timeout       time.Duration
@@ -120,8 +120,8 @@ type Budget struct {
 	ParallelCalls int
 }
 
-// Retry is a policy for transient failures.
-type Retry struct {
+// Backoff is a policy for transient failures.
+type Backoff struct {
 	Retries         int
 	Delay, MaxDelay time.Duration
 	MaxRetryAfter   time.Duration

@@ -16,19 +16,19 @@ func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
 	})
 }
 
-// hold sets c aside until another call of its task settles.
-func (m *Machine) hold(c *call) {
-	c.now.held = true
-	c.task.now.held = append(c.task.now.held, c)
-	m.reload(c)
+// holdCall sets c aside until another call of its task settles.
+func (m *Machine) holdCall(c *call) {
+	c.mem.held = true
+	c.task.mem.held = append(c.task.mem.held, c)
+	m.updateLoad(c)
 }
 
 // releaseHeld has t's held calls try again.
 func (m *Machine) releaseHeld(t *Task) {
-	for _, c := range t.now.held {
-		c.now.held = false
-		m.reload(c)
+	for _, c := range t.mem.held {
+		c.mem.held = false
+		m.updateLoad(c)
 		m.touchCall(c)
 	}
-	t.now.held = nil
+	t.mem.held = nil
 }

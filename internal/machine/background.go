@@ -18,7 +18,7 @@ func (m *Machine) ownTask(c *call, id string) *Task {
 	for _, t := range c.task.tasks() {
 		ids = append(ids, t.ID)
 	}
-	m.refuse(c, fmt.Sprintf(textNoTask, id, list(ids[max(0, len(ids)-20):])))
+	m.refuseCall(c, fmt.Sprintf(textNoTask, id, list(ids[max(0, len(ids)-20):])))
 	return nil
 }
 
@@ -27,13 +27,13 @@ func (t *Task) tasks() []*Task {
 	return slices.DeleteFunc(slices.Clone(t.children), func(t *Task) bool { return t.host != nil || t.awaiter != nil })
 }
 
-func (t *Task) collected() bool { return t.phase == ended && t.told }
+func (t *Task) collected() bool { return t.phase == ended && t.reported }
 
 func (t *Task) uncollected() []*Task { return slices.DeleteFunc(t.tasks(), (*Task).collected) }
 
 // newQuestion reports whether one of t's tasks has a question that t has not been shown.
 func (t *Task) newQuestion() bool {
-	return slices.ContainsFunc(t.asking, func(t *Task) bool { return !t.told && t.awaiter == nil })
+	return slices.ContainsFunc(t.asking, func(t *Task) bool { return !t.reported && t.awaiter == nil })
 }
 
 type checkArgs struct {
@@ -41,7 +41,7 @@ type checkArgs struct {
 	Offset int    `json:"offset"`
 }
 
-func (m *Machine) checkTask(c *call, args checkArgs) (mistake string) {
+func (m *Machine) checkTaskTool(c *call, args checkArgs) (mistake string) {
 	if args.ID == "" {
 		m.settleReports(c, c.task.tasks(), "")
 	} else if t := m.ownTask(c, args.ID); t != nil && t.inStore && t.phase == ended {
@@ -64,7 +64,7 @@ type waitArgs struct {
 // Bounds on a timeout, in seconds. In the journal zero means none, and a time.Duration holds little more.
 const minWait, maxWait = 1e-6, 1e9
 
-func (m *Machine) waitTasks(c *call, args waitArgs) (mistake string) {
+func (m *Machine) waitTasksTool(c *call, args waitArgs) (mistake string) {
 	if args.Mode != "" && args.Mode != "all" && args.Mode != "any" {
 		return `mode must be "all" or "any".`
 	}
@@ -83,43 +83,43 @@ func (m *Machine) waitTasks(c *call, args waitArgs) (mistake string) {
 			w.IDs = append(w.IDs, id)
 		}
 	}
-	m.wait(c, &journal.Wait{Tasks: w})
+	m.beginWait(c, &journal.Wait{Tasks: w})
 	return ""
 }
 
 // advanceTasksWait ends a wait when its tasks have, when a task has a question, or when its time is up.
 func (m *Machine) advanceTasksWait(c *call) {
 	t, w := c.task, c.wait.Tasks
-	live, unread, asked := t.loose, t.unread, len(t.asking)
+	live, unread, asked := t.unawaited, t.unread, len(t.asking)
 	var tasks []*Task
 	if len(w.IDs) > 0 {
 		live, unread, asked = 0, 0, 0
 		for _, id := range w.IDs {
 			if task := m.tasks[id]; task != nil {
 				tasks = append(tasks, task)
-				live += count(task.phase != ended)
-				unread += count(task.phase == ended && !task.told)
-				asked += count(task.question != nil && task.ending == nil)
+				live += oneIf(task.phase != ended)
+				unread += oneIf(task.phase == ended && !task.reported)
+				asked += oneIf(task.question != nil && task.ending == nil)
 			}
 		}
 	}
 	note := ""
 	switch {
 	case live == 0 || w.Any && unread > 0 || asked > 0 || t.newQuestion():
-	case w.Seconds > 0 && m.due(timer{at: c.until.Add(m.paused), call: c}, &c.now.timer):
+	case w.Seconds > 0 && m.dueOrSetTimer(timer{at: c.until.Add(m.timeStopped), call: c}, &c.mem.timer):
 		note = textWaitTimedOut
 	default:
-		if !slices.Contains(t.now.waiters, c) {
-			t.now.waiters = append(t.now.waiters, c)
+		if !slices.Contains(t.mem.waiters, c) {
+			t.mem.waiters = append(t.mem.waiters, c)
 		}
 		return
 	}
-	t.now.waiters = slices.DeleteFunc(t.now.waiters, func(other *call) bool { return other == c })
+	t.mem.waiters = slices.DeleteFunc(t.mem.waiters, func(other *call) bool { return other == c })
 	if len(w.IDs) == 0 {
 		tasks = t.uncollected()
 	}
 	for _, asker := range t.asking {
-		if !asker.told && asker.awaiter == nil && !slices.Contains(tasks, asker) {
+		if !asker.reported && asker.awaiter == nil && !slices.Contains(tasks, asker) {
 			tasks = append(tasks, asker)
 		}
 	}
@@ -131,25 +131,25 @@ type messageArgs struct {
 	Message string `json:"message"`
 }
 
-func (m *Machine) messageTask(c *call, args messageArgs) (mistake string) {
+func (m *Machine) messageTaskTool(c *call, args messageArgs) (mistake string) {
 	if strings.TrimSpace(args.Message) == "" {
 		return "message is empty."
 	}
 	switch t := m.ownTask(c, args.ID); {
 	case t == nil:
 	case t.phase == ended:
-		m.refuse(c, fmt.Sprintf(textTaskEnded, t.ID, t.Status))
+		m.refuseCall(c, fmt.Sprintf(textTaskEnded, t.ID, t.Status))
 	case t.ending != nil:
-		m.refuse(c, fmt.Sprintf(textTaskEnded, t.ID, t.ending.Status))
+		m.refuseCall(c, fmt.Sprintf(textTaskEnded, t.ID, t.ending.Status))
 	case t.question == nil:
 		m.message(t, args.Message)
-		m.succeed(c, fmt.Sprintf(textSteered, t.ID), nil)
+		m.succeedCall(c, fmt.Sprintf(textSteered, t.ID), nil)
 	case t.Background || t.awaiter != nil:
 		m.message(t, args.Message)
-		m.succeed(c, fmt.Sprintf(textAnswered, t.ID), nil)
+		m.succeedCall(c, fmt.Sprintf(textAnswered, t.ID), nil)
 	default: // this call stands in for the one that started the task
 		m.message(t, args.Message)
-		m.wait(c, &journal.Wait{Task: t.ID})
+		m.beginWait(c, &journal.Wait{Task: t.ID})
 		m.tellParent(t) // a wait for all tasks no longer covers it
 	}
 	return ""
@@ -160,19 +160,19 @@ type cancelArgs struct {
 	Force bool   `json:"force"`
 }
 
-func (m *Machine) cancelTask(c *call, args cancelArgs) (mistake string) {
+func (m *Machine) cancelTaskTool(c *call, args cancelArgs) (mistake string) {
 	force := journal.Soft
 	if args.Force {
 		force = journal.Hard
 	}
 	switch t := m.ownTask(c, args.ID); {
 	case t == nil:
-	case args.Force || t.tree.work == 0: // it will end at once
-		m.cancel(t, force)
-		m.wait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
+	case args.Force || t.treeLoad.work == 0: // it will end at once
+		m.cancelTask(t, force)
+		m.beginWait(c, &journal.Wait{Tasks: &journal.TasksWait{IDs: []string{t.ID}}})
 	default:
-		m.cancel(t, force)
-		m.succeed(c, fmt.Sprintf(textCancelling, t.ID), nil)
+		m.cancelTask(t, force)
+		m.succeedCall(c, fmt.Sprintf(textCancelling, t.ID), nil)
 	}
 	return ""
 }
@@ -181,16 +181,16 @@ type askArgs struct {
 	Question string `json:"question"`
 }
 
-func (m *Machine) askParent(c *call, args askArgs) (mistake string) {
+func (m *Machine) askParentTool(c *call, args askArgs) (mistake string) {
 	switch t := c.task; {
 	case strings.TrimSpace(args.Question) == "":
 		return "question is empty."
 	case t.question != nil:
-		m.refuse(c, textOneQuestion)
+		m.refuseCall(c, textOneQuestion)
 	case t.questions >= m.scope(t).Terms.MaxQuestions:
-		m.refuse(c, fmt.Sprintf(textNoMoreQuestions, t.questions))
+		m.refuseCall(c, fmt.Sprintf(textNoMoreQuestions, t.questions))
 	default:
-		m.wait(c, &journal.Wait{Question: args.Question})
+		m.beginWait(c, &journal.Wait{Question: args.Question})
 		m.tellParent(t)
 	}
 	return ""
@@ -198,19 +198,19 @@ func (m *Machine) askParent(c *call, args askArgs) (mistake string) {
 
 // settleReport answers c with a report of one task, giving its result even if it was given before.
 func (m *Machine) settleReport(c *call, t *Task, offset int) {
-	r := chat.Result{Outcome: chat.Success, Text: m.report(t, offset, m.room(c.task), m.shown)}
+	r := chat.Result{Outcome: chat.Success, Text: m.report(t, offset, m.room(c.task), m.errorForModel)}
 	if t.Status == journal.Failed {
-		c.now.public = m.report(t, offset, m.room(c.task), forEndUsers)
+		c.mem.public = m.report(t, offset, m.room(c.task), forEndUsers)
 		r.Outcome = chat.Failed
 	}
 	m.settle(c, r, journal.Effect{}, t.Failure, t.ID)
 }
 
 func (m *Machine) settleReports(c *call, tasks []*Task, note string) {
-	text, reported, failure := m.reports(c.task, tasks, m.shown)
+	text, reported, failure := m.reports(c.task, tasks, m.errorForModel)
 	if slices.ContainsFunc(tasks, func(t *Task) bool { return t.Status == journal.Failed }) {
 		public, _, _ := m.reports(c.task, tasks, forEndUsers)
-		c.now.public = note + public
+		c.mem.public = note + public
 	}
 	r := chat.Result{Outcome: chat.Success, Text: note + text}
 	if failure != nil {

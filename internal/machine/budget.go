@@ -24,7 +24,7 @@ func (t *Task) hasBudget() bool { return t.parent == nil || t.host != nil }
 func (m *Machine) budgets(t *Task) iter.Seq2[*Task, *Budget] {
 	return func(yield func(*Task, *Budget) bool) {
 		for ; t.parent != nil; t = t.parent {
-			if t.host != nil && t.now.scope != nil && !yield(t, &t.now.scope.Budget) {
+			if t.host != nil && t.mem.scope != nil && !yield(t, &t.mem.scope.Budget) {
 				return
 			}
 		}
@@ -78,7 +78,7 @@ func (m *Machine) tooDeep(t *Task) (text string, deep bool) {
 // tooManyCalls reports whether t has as many calls at work as it may.
 func (m *Machine) tooManyCalls(t *Task) bool {
 	for _, budget := range m.budgets(t) {
-		if reached(t.active, budget.ParallelCalls) {
+		if reached(t.activeCalls, budget.ParallelCalls) {
 			return true
 		}
 	}

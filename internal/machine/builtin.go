@@ -11,27 +11,27 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// builtin carries out a call of one of the machine's own tools.
-func (m *Machine) builtin(c *call, args json.RawMessage) {
+// runBuiltin carries out a call of one of the machine's own tools.
+func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 	if c.task.ending != nil {
-		m.interrupt(c, textNotRun)
+		m.interruptCall(c, textNotRun)
 		return
 	}
 	switch c.Name {
 	case toolTask:
 		withArgs(m, c, args, m.delegate)
 	case toolCheck:
-		withArgs(m, c, args, m.checkTask)
+		withArgs(m, c, args, m.checkTaskTool)
 	case toolWait:
-		withArgs(m, c, args, m.waitTasks)
+		withArgs(m, c, args, m.waitTasksTool)
 	case toolMessage:
-		withArgs(m, c, args, m.messageTask)
+		withArgs(m, c, args, m.messageTaskTool)
 	case toolCancel:
-		withArgs(m, c, args, m.cancelTask)
+		withArgs(m, c, args, m.cancelTaskTool)
 	case toolAsk:
-		withArgs(m, c, args, m.askParent)
+		withArgs(m, c, args, m.askParentTool)
 	default:
-		m.correct(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
+		m.askForRetry(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
 	}
 }
 
@@ -59,10 +59,10 @@ var jsonKinds = map[jsontext.Kind]string{'n': "null", 't': "a boolean", 'f': "a 
 func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A) (mistake string)) {
 	var args A
 	if c.Malformed != "" && string(data) == c.Malformed {
-		m.correct(c, TextNotObject, "", nil)
+		m.askForRetry(c, TextNotObject, "", nil)
 	} else if err := jsonv2.Unmarshal(data, &args, onlyKnown); err != nil {
-		m.correct(c, TextInvalid+mismatch(err), "", nil)
+		m.askForRetry(c, TextInvalid+mismatch(err), "", nil)
 	} else if mistake := do(c, args); mistake != "" {
-		m.correct(c, TextInvalid+mistake, "", nil)
+		m.askForRetry(c, TextInvalid+mistake, "", nil)
 	}
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
+// advanceCall takes the next action for a call, if there is one. An empty case means that it has to wait.
 func (m *Machine) advanceCall(c *call) {
 	t := c.task
 	switch {
@@ -18,72 +19,70 @@ func (m *Machine) advanceCall(c *call) {
 		m.windDownCall(c)
 	case c.state == parked:
 		m.advanceParked(c)
-	case c.now.step != nil, c.now.held:
+	case c.mem.step != nil, c.mem.held: // for its step, or for an earlier call
 	case c.outer != nil:
 		m.advanceNested(c)
-	case !m.attached(t):
+	case !m.attached(t): // for the tool that runs its agent
 	case c.state == waiting && !c.wait.Nested:
 		m.advanceWait(c)
-	case m.Stop != nil:
-	case c.state == running:
-		m.recover(c)
+	case m.Stop != nil: // for the run to be resumed
+	case c.state == running: // but it has no step, so it was lost
+		m.recoverLostCall(c)
 	case c.state == retrying:
 		if tool := m.tool(c); tool != nil && tool.Alone { // a restart forgets this
-			t.now.alone = c
+			t.mem.alone = c
 		}
-		if m.due(timer{at: c.until, call: c}, &c.now.timer) {
-			m.run(c)
+		if m.dueOrSetTimer(timer{at: c.until, call: c}, &c.mem.timer) {
+			m.startAttempt(c)
 		}
-	case !c.now.ready && !c.stalled():
-		if t.now.ready == nil {
-			t.now.ready = make([]*call, 0, t.open)
-		}
-		c.now.ready, t.now.ready = true, append(t.now.ready, c)
-		m.touch(t)
+	case !c.mem.ready && !c.stalled():
+		c.mem.ready = true
+		t.mem.ready = append(t.mem.ready, c)
+		m.touchTask(t)
 	}
 }
 
 // startCalls starts the calls that are ready, in order, until one has to wait.
 func (m *Machine) startCalls(t *Task) {
-	for len(t.now.ready) > 0 && m.mayStart(t) {
-		c := t.now.ready[0]
-		if c.state != settled && !m.start(c) {
+	for len(t.mem.ready) > 0 && m.mayStart(t) {
+		c := t.mem.ready[0]
+		if c.state != settled && !m.startCall(c) {
 			return
 		}
-		c.now.ready, t.now.ready = false, t.now.ready[1:]
+		c.mem.ready, t.mem.ready = false, t.mem.ready[1:]
 	}
-	if len(t.now.ready) == 0 {
-		t.now.ready = nil
+	if len(t.mem.ready) == 0 {
+		t.mem.ready = nil
 	}
 }
 
-// start starts a model's call or answers it at once. It returns false if the call has to wait.
-func (m *Machine) start(c *call) bool {
+// startCall starts a model's call or answers it at once. It returns false if the call has to wait.
+func (m *Machine) startCall(c *call) bool {
 	t, tool := c.task, m.tool(c)
 	s := m.scope(t)
 	switch {
-	case m.obey(c):
+	case m.applyDecision(c): // which settled it
 	case tool == nil && !s.offered(c.Name):
-		m.correct(c, unknownTool(c.Name, s), unknownBudget, nil)
-	case t.off[c.Name]:
-		m.refuse(c, fmt.Sprintf(textIsDisabled, c.Name))
-	case t.now.alone != nil && t.now.alone.isActive(), tool != nil && tool.Alone && t.active > 0:
+		m.askForRetry(c, unknownTool(c.Name, s), unknownBudget, nil)
+	case t.disabledTools[c.Name]:
+		m.refuseCall(c, fmt.Sprintf(textIsDisabled, c.Name))
+	case t.mem.alone != nil && t.mem.alone.isActive(), tool != nil && tool.Alone && t.activeCalls > 0:
 		return false
 	case m.tooManyCalls(t):
 		return false
 	case m.outOfTurn(c, tool):
-		m.hold(c)
+		m.holdCall(c)
 	default:
 		if f, tree := m.overLimit(t, true); f != nil && c.attempt == 0 {
-			if t.active == 0 { // the calls that the limit allowed finish first
-				m.exceed(t, f, tree)
+			if t.activeCalls == 0 { // the calls that the limit allowed finish first
+				m.limitReached(t, f, tree)
 			}
 			return false
 		}
-		if (tool != nil || s.hooked) && !c.hosting() && !m.slot(t) {
+		if (tool != nil || s.hooked) && !c.runsAgent() && !m.takeSlot(t) {
 			return false
 		}
-		m.run(c)
+		m.startAttempt(c)
 	}
 	return true
 }
@@ -109,19 +108,19 @@ func list(names []string) string {
 
 // tool returns the settings of the user's tool that c calls, or nil.
 func (m *Machine) tool(c *call) *Tool {
-	if s := m.scope(c.task); c.now.tool == nil && c.outer == nil && s != nil {
-		c.now.tool = s.tool(c.Name)
+	if s := m.scope(c.task); c.mem.tool == nil && c.outer == nil && s != nil {
+		c.mem.tool = s.tool(c.Name)
 	}
-	return c.now.tool
+	return c.mem.tool
 }
 
-// run begins an attempt at a call.
-func (m *Machine) run(c *call) {
+// startAttempt begins an attempt at a call.
+func (m *Machine) startAttempt(c *call) {
 	t, tool := c.task, m.tool(c)
 	m.emit(t, c, journal.Event{Kind: journal.CallStarted})
 	switch {
 	case tool == nil && (c.Name != toolTask || !m.scope(t).hooked):
-		m.builtin(c, c.given())
+		m.runBuiltin(c, c.rawArgs())
 	case !m.settleRepeat(c, tool):
 		m.launchCall(t, c, tool)
 	}
@@ -130,8 +129,8 @@ func (m *Machine) run(c *call) {
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
-		Op: RunTool, Tool: tool, Args: c.given(), Attempt: c.attempt, Approved: c.approved, Entry: c.now.entry, Notes: slices.Clip(t.notes),
-		Last: c.outer == nil && c.retries >= m.scope(t).retry.Retries,
+		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller, Notes: slices.Clip(t.notes),
+		LastAttempt: c.outer == nil && c.retries >= m.scope(t).backoff.Retries,
 	}
 	if c.approved && c.edited {
 		s.Args = c.agreed
@@ -144,22 +143,22 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s.MustAsk = m.mustAsk(c, s.Tool)
 	m.launch(t, c, s)
 	if s.Tool.Alone && c.outer == nil {
-		t.now.alone = c
+		t.mem.alone = c
 	}
 }
 
-// given returns the arguments as the model wrote them.
-func (c *call) given() json.RawMessage {
+// rawArgs returns the arguments as the model wrote them.
+func (c *call) rawArgs() json.RawMessage {
 	if c.Malformed != "" {
 		return json.RawMessage(c.Malformed)
 	}
 	return c.Args
 }
 
-// recover deals with a call that was started and never reported.
-func (m *Machine) recover(c *call) {
+// recoverLostCall deals with a call that was started and never reported.
+func (m *Machine) recoverLostCall(c *call) {
 	if tool := m.tool(c); tool == nil || tool.Idempotent || tool.Deferred || m.mustAsk(c, tool) {
-		m.run(c)
+		m.startAttempt(c)
 	} else {
 		m.interruptUnknown(c, textLost, nil)
 	}
@@ -167,41 +166,41 @@ func (m *Machine) recover(c *call) {
 
 // windDownCall closes a call of a task that is ending, keeping any result that it has or is about to.
 func (m *Machine) windDownCall(c *call) {
-	s, force := c.now.step, c.task.force
+	s, force := c.mem.step, c.task.force
 	switch {
 	case s != nil && s.Op != AskApprover:
 		if force == journal.Hard || force == journal.Firm && s.Op == RunTool && s.repeatable() {
-			m.stop(s, cancelled)
+			m.cancelStep(s, unwanted)
 		}
 	case c.state == waiting && c.child != nil:
 		if c.child.phase == ended {
 			m.advanceWait(c)
 		}
 	default:
-		m.close(c)
+		m.closeCall(c)
 	}
 }
 
-// close gives a call that will not be run again the result that fits its state.
-func (m *Machine) close(c *call) {
-	s, started := c.now.step, m.startedWork(c)
-	m.drop(s)
+// closeCall gives a call that will not be run again the result that fits its state.
+func (m *Machine) closeCall(c *call) {
+	s, started := c.mem.step, m.startedWork(c)
+	m.abandonStep(s)
 	if c.state == parked {
-		m.withdraw(c)
+		m.withdrawPending(c)
 	}
 	switch {
 	case started:
 		m.interruptUnknown(c, textCancelled, c.pending.Args)
-	case m.obey(c):
+	case m.applyDecision(c):
 	case c.state == running && s == nil:
 		m.interruptUnknown(c, textLost, nil)
 	case c.state == running && !s.repeatable():
 		m.interruptUnknown(c, textCancelled, nil)
-	case c.state == fresh:
-		m.interrupt(c, textNotRun)
+	case c.state == unstarted:
+		m.interruptCall(c, textNotRun)
 	case c.state == waiting && !c.wait.Nested:
-		m.interrupt(c, textWaitEnded)
+		m.interruptCall(c, textWaitEnded)
 	default:
-		m.interrupt(c, textCancelled)
+		m.interruptCall(c, textCancelled)
 	}
 }

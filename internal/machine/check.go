@@ -35,15 +35,15 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.TaskEnding:
 		ok = alive && isEnd(e.Status, e.Failure) && e.Force >= journal.Soft && e.Force <= journal.Hard
 	case journal.TaskEnded:
-		ok = alive && isEnd(e.Status, e.Failure) && t.open == 0 && t.live == 0
+		ok = alive && isEnd(e.Status, e.Failure) && t.openCalls == 0 && t.liveChildren == 0
 	case journal.PieceStored:
 		ok = e.Piece != nil
 	case journal.RequestChanged:
 		ok = alive && t.phase == requesting && e.Sent != nil
 	case journal.Requested, journal.RequestFailed:
-		ok = alive && t.open == 0
+		ok = alive && t.openCalls == 0
 	case journal.Replied:
-		ok = alive && t.open == 0 && e.Reply != nil && s.freshCalls(t, e.Reply.Parts)
+		ok = alive && t.openCalls == 0 && e.Reply != nil && s.freshCalls(t, e.Reply.Parts)
 	case journal.CallNested:
 		ok = alive && c == nil && e.Nested != nil && s.calls[callKey{t, e.Nested.In}].isUnparked()
 	case journal.CallStarted:
@@ -53,9 +53,9 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.CallWaiting:
 		ok = open && c.state == running && e.Wait != nil && s.canWait(c, e.Wait)
 	case journal.CallParked:
-		ok = open && c.state == running && e.Pending != nil && s.tickets[e.Pending.ID] == nil
+		ok = open && c.state == running && e.Pending != nil && s.byPendingID[e.Pending.ID] == nil
 	case journal.CallDecided:
-		ok = alive && c != nil && e.Decision != nil && s.tickets[e.Decision.ID] == c
+		ok = alive && c != nil && e.Decision != nil && s.byPendingID[e.Decision.ID] == c
 	case journal.CallSettled:
 		ok = open && e.Result != nil && !slices.ContainsFunc(c.inner, (*call).isOpen)
 	default:
@@ -99,7 +99,7 @@ func (s *State) canStart(e *journal.Event, t *Task) bool {
 
 func (s *State) canWait(c *call, w *journal.Wait) bool {
 	switch t := c.task; {
-	case count(w.Task != "")+count(w.Question != "")+count(w.Tasks != nil)+count(w.Nested) != 1:
+	case oneIf(w.Task != "")+oneIf(w.Question != "")+oneIf(w.Tasks != nil)+oneIf(w.Nested) != 1:
 		return false
 	case w.Nested || c.outer != nil:
 		return w.Nested

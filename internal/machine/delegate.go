@@ -41,7 +41,7 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	}
 	earlier, refusal := m.taskToContinue(t, args)
 	if refusal != "" {
-		m.refuse(c, refusal)
+		m.refuseCall(c, refusal)
 		return ""
 	}
 	id, made := "", t.madeAgent(args.Subagent)
@@ -49,7 +49,7 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		id = earlier.ID
 		switch {
 		case earlier.phase != ended || earlier.awaiter != nil:
-			m.refuse(c, fmt.Sprintf(textNotEnded, id, earlier.Status))
+			m.refuseCall(c, fmt.Sprintf(textNotEnded, id, earlier.Status))
 			return ""
 		case args.Subagent != "" && args.Subagent != earlier.Agent:
 			return fmt.Sprintf("task %s belongs to subagent '%s'.", id, earlier.Agent)
@@ -65,7 +65,7 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		return fmt.Sprintf("there is no subagent '%s'. Available: %s.", args.Subagent, list(m.subagentNames(t)))
 	}
 	if text, deep := m.tooDeep(t); deep {
-		m.refuse(c, text)
+		m.refuseCall(c, text)
 		return ""
 	}
 	if id == "" {
@@ -76,9 +76,9 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		Background: cmp.Or(sub.Terms.Mode, args.Mode) == Async, Messages: []chat.Message{chat.UserMessage(args.Description)},
 	})
 	if child.Background {
-		m.succeed(c, m.report(child, 0, 0, m.shown), nil)
+		m.succeedCall(c, m.report(child, 0, 0, m.errorForModel), nil)
 	} else {
-		m.wait(c, &journal.Wait{Task: child.ID})
+		m.beginWait(c, &journal.Wait{Task: child.ID})
 	}
 	return ""
 }
@@ -103,7 +103,7 @@ func (m *Machine) taskToContinue(t *Task, args taskArgs) (earlier *Task, refusal
 		}
 		anyEnded = anyEnded || child.phase == ended && child.awaiter == nil
 		// The tasks of earlier runs all began at zero.
-		if latest == nil || cmp.Or(child.began-latest.began, child.Ended.Compare(latest.Ended)) >= 0 {
+		if latest == nil || cmp.Or(child.startSeq-latest.startSeq, child.Ended.Compare(latest.Ended)) >= 0 {
 			latest = child
 		}
 	}
@@ -120,7 +120,7 @@ func (m *Machine) subagentNames(t *Task) (names []string) {
 	for _, sub := range m.scope(t).Subagents {
 		names = append(names, sub.Agent.Name)
 	}
-	for _, first := range t.made {
+	for _, first := range t.madeAgents {
 		names = append(names, first.Agent)
 	}
 	return names
@@ -145,7 +145,7 @@ func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake
 		return nil, "a new subagent needs instructions."
 	case made.Model != "" && !slices.Contains(s.Improvise.Models, made.Model):
 		return nil, fmt.Sprintf("model '%s' is not allowed. Allowed: %s.", made.Model, list(s.Improvise.Models))
-	case len(t.made) >= times(s.Improvise.Max, defaultMade):
+	case len(t.madeAgents) >= times(s.Improvise.Max, defaultMade):
 		return nil, fmt.Sprintf("no more subagents can be made. Available: %s.", list(m.subagentNames(t)))
 	}
 	for _, tool := range made.Tools {
@@ -156,7 +156,7 @@ func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake
 	return made, ""
 }
 
-func (m *Machine) wait(c *call, w *journal.Wait) {
+func (m *Machine) beginWait(c *call, w *journal.Wait) {
 	m.emit(c.task, c, journal.Event{Kind: journal.CallWaiting, Wait: w})
 	m.touchCall(c)
 }
@@ -167,29 +167,29 @@ func (m *Machine) advanceWait(c *call) {
 		m.advanceTasksWait(c)
 	case child == nil: // a question, which its answer settles
 	case child.phase == ended:
-		m.delegated(c, child)
+		m.settleDelegation(c, child)
 	case child.question != nil && child.ending == nil:
-		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0, m.shown)}, journal.Effect{}, nil)
+		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0, m.errorForModel)}, journal.Effect{}, nil)
 	}
 }
 
-// delegated hands the end of a sync task to the call that waits for it.
-func (m *Machine) delegated(c *call, child *Task) {
+// settleDelegation hands the end of a sync task to the call that waits for it.
+func (m *Machine) settleDelegation(c *call, child *Task) {
 	t, f := c.task, child.Failure
 	s, sub := m.scope(t), m.scope(child)
 	switch {
 	case child.Status == journal.Cancelled:
-		m.interrupt(c, fmt.Sprintf(textTaskCancelled, child.Agent)+child.progress())
+		m.interruptCall(c, fmt.Sprintf(textTaskCancelled, child.Agent)+child.progress())
 	case child.Status == journal.Completed && s != nil && !s.hooked:
-		m.succeed(c, child.answer(), nil)
+		m.succeedCall(c, child.answer(), nil)
 	case child.Status == journal.Completed && (!m.attached(t) || t.force == journal.Hard):
-		m.unseen(c)
+		m.interruptUnhooked(c)
 	case child.Status == journal.Completed:
 		if m.Stop == nil || t.ending != nil {
 			m.launch(t, c, &Step{Op: AfterTask, Tool: &delegation, Args: c.Args, Text: child.answer(), Attempt: 1})
 		}
 	case !IsCrash(f) || sub == nil || sub.Terms.OnFailure == "" && cmp.Or(sub.Terms.Crashes, s.crashes) == Propagate:
-		m.crash(c, f)
+		m.crashCall(c, f)
 	case sub.Terms.OnFailure != "":
 		m.out.Warn = append(m.out.Warn, child.Task)
 		m.failCall(c, chat.Result{Text: sub.Terms.OnFailure}, journal.Effect{}, f)
@@ -198,14 +198,14 @@ func (m *Machine) delegated(c *call, child *Task) {
 		crashed := func(cause string) string {
 			return fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(cause, ".")) + child.progress()
 		}
-		c.now.public = crashed(f.Public)
-		m.correct(c, crashed(m.shown(child, f)), m.budgetOf(c), f)
+		c.mem.public = crashed(f.Public)
+		m.askForRetry(c, crashed(m.errorForModel(child, f)), m.budgetOf(c), f)
 	}
 }
 
-// unseen interrupts a call whose task has an answer that its hooks can no longer be shown.
-func (m *Machine) unseen(c *call) {
-	m.interrupt(c, fmt.Sprintf(textTaskUnseen, c.child.Agent)+c.child.progress())
+// interruptUnhooked interrupts a call whose task has an answer that its hooks can no longer be shown.
+func (m *Machine) interruptUnhooked(c *call) {
+	m.interruptCall(c, fmt.Sprintf(textTaskUnseen, c.child.Agent)+c.child.progress())
 }
 
 // IsCrash reports whether a failure is one that a parent can work round.

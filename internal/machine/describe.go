@@ -19,13 +19,13 @@ func (s *State) Pending() []journal.Pending { return s.pendingIn(func(*call) boo
 
 func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
 	var calls []*call
-	for _, p := range s.parks {
-		if c := s.tickets[p.ID]; c != nil && within(c) {
+	for _, p := range s.everParked {
+		if c := s.byPendingID[p.ID]; c != nil && within(c) {
 			calls = append(calls, c)
 		}
 	}
 	slices.SortStableFunc(calls, func(a, b *call) int {
-		return cmp.Or(a.task.began-b.task.began, a.outermost().place-b.outermost().place)
+		return cmp.Or(a.task.startSeq-b.task.startSeq, a.outermost().place-b.outermost().place)
 	})
 	pending = slices.Grow(pending, len(calls))
 	for _, c := range calls {
@@ -48,7 +48,7 @@ type Standing struct {
 func (s *State) Standing(task string) Standing {
 	t := s.tasks[task]
 	standing := Standing{t.Status, t.Failure, t.Usage, t.Output, t.Partial}
-	if t.phase != ended && (s.stopper.under(t) || t == s.Root && s.Status == journal.Failed) {
+	if t.phase != ended && (s.stoppedBy.isUnder(t) || t == s.Root && s.Status == journal.Failed) {
 		standing.Status, standing.Failure = journal.Failed, s.Stop
 	}
 	return standing
@@ -56,8 +56,8 @@ func (s *State) Standing(task string) Standing {
 
 // Tasks describes the tasks under the root, oldest first.
 func (s *State) Tasks() []journal.Task {
-	tasks := make([]journal.Task, len(s.listing))
-	for i, t := range s.listing {
+	tasks := make([]journal.Task, len(s.subagentTasks))
+	for i, t := range s.subagentTasks {
 		standing := s.Standing(t.ID)
 		tasks[i] = t.Describe()
 		tasks[i].Status, tasks[i].Failure = standing.Status, standing.Failure
@@ -75,7 +75,7 @@ func (t *Task) Describe() journal.Task {
 	if t.question != nil {
 		d.Question = t.question.wait.Question
 	}
-	if t.own.parked > 0 {
+	if t.ownLoad.parked > 0 {
 		t.eachOpen(func(c *call) {
 			if c.state == parked {
 				d.Pending = append(d.Pending, *c.pending)
@@ -114,9 +114,9 @@ func eachOpen(calls []*call, visit func(*call)) {
 func (s *State) Unsettled() *journal.Earlier {
 	e := &journal.Earlier{Run: s.Run.ID}
 	for identity, effects := range s.unknown {
-		e.Doubts = append(e.Doubts, slices.Repeat([]string{identity}, len(effects))...)
+		e.UnknownEffects = append(e.UnknownEffects, slices.Repeat([]string{identity}, len(effects))...)
 	}
-	slices.Sort(e.Doubts)
+	slices.Sort(e.UnknownEffects)
 	return e
 }
 

@@ -45,9 +45,9 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.Run, s.Status, s.Created = e.Run, journal.Running, e.Time
 		s.tasks, s.calls = map[string]*Task{}, map[callKey]*call{}
 	case journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
-		s.resumed(e.Time.Sub(s.last))
+		s.resumed(e.Time.Sub(s.lastEventAt))
 	case journal.RunStopping:
-		s.Stop, s.stopper = e.Failure, t
+		s.Stop, s.stoppedBy = e.Failure, t
 	case journal.RunEnded:
 		s.Status = e.Status
 	case journal.LetterRead:
@@ -57,14 +57,18 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.TaskStarted:
 		s.taskStarted(e, t)
 	case journal.TaskPrepared:
-		t.prepared, t.outdated, t.instructions, t.limits = true, false, e.Text, e.Limits
+		t.prepared = true
+		t.limitsOutdated = false
+		t.instructions = e.Text
+		t.limits = e.Limits
 	case journal.TaskChanged:
 		t.setStatus(e.Status, s.clock(e))
 		if e.Spent != nil {
 			t.spendOnBudgets(*e.Spent)
 		}
 	case journal.TaskTold:
-		if t.inbox = append(t.inbox, e.Text); t.phase == answered {
+		t.inbox = append(t.inbox, e.Text)
+		if t.phase == answered {
 			s.setPhase(t, ready)
 		}
 	case journal.TaskEnding:
@@ -72,7 +76,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.TaskEnded:
 		s.taskEnded(e, t)
 	case journal.PieceStored:
-		put(&s.pieces, e.Piece.ID, e.Piece)
+		setKey(&s.pieces, e.Piece.ID, e.Piece)
 	case journal.Requested:
 		s.requested(e, t)
 	case journal.RequestFailed:
@@ -82,40 +86,45 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.CallNested:
 		outer := s.calls[callKey{t, e.Nested.In}]
 		c = &call{Call: &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}, task: t, outer: outer, key: e.Nested.Key}
-		s.calls[callKey{t, c.ID}], outer.inner = c, append(outer.inner, c)
+		s.calls[callKey{t, c.ID}] = c
+		outer.inner = append(outer.inner, c)
 	case journal.CallStarted:
-		if c.attempt++; c.attempt == 1 {
+		c.attempt++
+		if c.attempt == 1 {
 			s.spend(t, chat.Usage{ToolCalls: 1})
 		}
 		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
 		s.setState(c, running)
 	case journal.CallRetrying:
-		c.retries, c.until = c.retries+1, e.Retry.At
+		c.retries++
+		c.until = e.Retry.At
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:
 		s.callWaiting(e, c)
 	case journal.CallParked:
 		c.pending, c.approved = e.Pending, false
-		s.parks = append(s.parks, e.Pending)
-		put(&s.tickets, e.Pending.ID, c)
+		s.everParked = append(s.everParked, e.Pending)
+		setKey(&s.byPendingID, e.Pending.ID, c)
 		s.setState(c, parked)
 	case journal.CallDecided:
 		d := e.Decision
-		s.tickets[d.ID], c.decision = nil, d
-		if c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args; !c.edited {
+		s.byPendingID[d.ID], c.decision = nil, d
+		c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args
+		if !c.edited {
 			c.agreed = c.pending.Args
 		}
-		s.setState(c, fresh)
+		s.setState(c, unstarted)
 	case journal.CallSettled:
 		s.callSettled(e, c)
 	}
 	for _, id := range e.Reported {
-		s.tasks[id].setTold(true)
+		s.tasks[id].setReported(true)
 	}
 	// What happens to a run that no process is working on does not start its clock.
-	if s.Seq = e.Seq; s.Status == journal.Running || e.Kind == journal.RunEnded {
-		s.last = e.Time
+	s.Seq = e.Seq
+	if s.Status == journal.Running || e.Kind == journal.RunEnded {
+		s.lastEventAt = e.Time
 	}
 }
 
@@ -124,12 +133,12 @@ func (s *State) clock(e *journal.Event) time.Time {
 	if s.Status == journal.Running {
 		return e.Time
 	}
-	return s.last
+	return s.lastEventAt
 }
 
 func clone[T any](p *T) *T { return new(*p) }
 
-func put[K comparable, V any](m *map[K]V, k K, v V) {
+func setKey[K comparable, V any](m *map[K]V, k K, v V) {
 	if *m == nil {
 		*m = map[K]V{}
 	}
@@ -140,14 +149,14 @@ func put[K comparable, V any](m *map[K]V, k K, v V) {
 // the run, computed limits are out of date: that is how they can be raised.
 func (s *State) resumed(gap time.Duration) {
 	limited := s.Stop != nil && s.Stop.Kind == journal.LimitFailure
-	s.Status, s.Stop, s.stopper = journal.Running, nil, nil
-	s.paused += gap
+	s.Status, s.Stop, s.stoppedBy = journal.Running, nil, nil
+	s.timeStopped += gap
 	for _, t := range s.tasks {
 		if limited && t.limits != nil {
-			t.outdated = true
+			t.limitsOutdated = true
 		}
-		if !t.since.IsZero() {
-			t.since = t.since.Add(gap)
+		if !t.clockStarted.IsZero() {
+			t.clockStarted = t.clockStarted.Add(gap)
 		}
 	}
 }

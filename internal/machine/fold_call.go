@@ -11,17 +11,18 @@ import (
 
 func (s *State) callWaiting(e *journal.Event, c *call) {
 	t := c.task
-	switch c.wait = e.Wait; {
+	c.wait = e.Wait
+	switch {
 	case c.wait.Task != "":
 		c.child = s.tasks[c.wait.Task]
 		c.child.awaiter = c
-		t.loose -= count(c.child.phase != ended)
+		t.unawaited -= oneIf(c.child.phase != ended)
 	case c.wait.Question != "":
 		t.questions++
-		t.question, t.told = c, false
+		t.question, t.reported = c, false
 		t.parent.asking = append(t.parent.asking, t)
 	case c.wait.Tasks != nil && c.wait.Tasks.Seconds > 0:
-		c.until = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.paused)
+		c.until = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.timeStopped)
 	}
 	s.setState(c, waiting)
 }
@@ -49,7 +50,7 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	}
 	if c.child != nil && c.child.awaiter == c {
 		c.child.awaiter = nil
-		t.loose += count(c.child.phase != ended)
+		t.unawaited += oneIf(c.child.phase != ended)
 	}
 	if t.question == c {
 		t.question = nil
@@ -58,7 +59,7 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
 	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
 		if identity != "" {
-			put(&s.unknown, identity, append(s.unknown[identity], unknown))
+			setKey(&s.unknown, identity, append(s.unknown[identity], unknown))
 		}
 	}
 	if c.effect.Resolves != "" {
@@ -69,7 +70,8 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 		return
 	}
 	t.tally(c)
-	if t.open--; t.open == 0 {
+	t.openCalls--
+	if t.openCalls == 0 {
 		s.closeTurn(t)
 	}
 }
@@ -80,15 +82,16 @@ var noEffect journal.Effect
 func (t *Task) tally(c *call) {
 	switch c.result.Outcome {
 	case chat.Success:
-		delete(t.streaks, c.Name)
+		delete(t.failureStreaks, c.Name)
 	case chat.Failed:
-		put(&t.streaks, c.Name, t.streaks[c.Name]+1)
+		setKey(&t.failureStreaks, c.Name, t.failureStreaks[c.Name]+1)
 	}
 	if c.effect.Disable {
-		put(&t.off, c.Name, true)
+		setKey(&t.disabledTools, c.Name, true)
 	}
 	if key := c.effect.Repeat; key != "" {
-		if put(&t.repeats, key, t.repeats[key]+1); t.repeats[key] > 1 {
+		setKey(&t.sameFailures, key, t.sameFailures[key]+1)
+		if t.sameFailures[key] > 1 {
 			t.looping = c.Name
 		}
 	}
@@ -103,8 +106,8 @@ func (s *State) closeTurn(t *Task) {
 	for _, c := range t.turn {
 		if key := c.budget(); c.effect.Retry && !charged[key] {
 			charged[key] = true
-			put(&t.retries, key, t.retries[key]+1)
-			t.charged = append(t.charged, c)
+			setKey(&t.retries, key, t.retries[key]+1)
+			t.spentRetry = append(t.spentRetry, c)
 		}
 	}
 	for _, c := range t.turn {

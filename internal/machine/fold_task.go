@@ -11,23 +11,23 @@ import (
 )
 
 func (t *Task) setStatus(status journal.Status, now time.Time) {
-	if !t.since.IsZero() {
-		t.elapsed += now.Sub(t.since)
+	if !t.clockStarted.IsZero() {
+		t.elapsed += now.Sub(t.clockStarted)
 	}
-	t.Status, t.since = status, time.Time{}
+	t.Status, t.clockStarted = status, time.Time{}
 	if status == journal.Running || status == journal.Retrying {
-		t.since = now
+		t.clockStarted = now
 		if t.Started.IsZero() {
 			t.Started = now
 		}
 	}
 }
 
-func (t *Task) setTold(told bool) {
+func (t *Task) setReported(told bool) {
 	if t.phase == ended && t.host == nil && t.parent != nil {
-		t.parent.unread += count(t.told) - count(told)
+		t.parent.unread += oneIf(t.reported) - oneIf(told)
 	}
-	t.told = told
+	t.reported = told
 }
 
 func (s *State) spend(t *Task, u chat.Usage) {
@@ -52,20 +52,25 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made}, parent)
 		t.inStore = start.Earlier
 	} else {
-		t.setTold(true)
+		t.setReported(true)
 	}
 	if start.Earlier || t.Created.IsZero() { // an event may have named the task already, without saying more
 		t.Agent, t.Made, t.Created = start.Agent, start.Made, e.Time
 		t.Path = path(parent, t.Agent)
 	}
-	t.stint = stint{began: s.Seq}
-	t.Background, t.Output, t.Partial, t.Failure, t.Ended = start.Background, "", false, nil, time.Time{}
-	t.Messages = append(slices.Grow(slices.Clip(t.Messages), len(start.Messages)+3), start.Messages...) // with room for a turn and an answer
+	t.assignment = assignment{startSeq: s.Seq}
+	t.Background = start.Background
+	t.Output = ""
+	t.Partial = false
+	t.Failure = nil
+	t.Ended = time.Time{}
+	t.Messages = slices.Concat(t.Messages, start.Messages)
 	if n := len(start.Messages); n > 0 {
 		t.Description = start.Messages[n-1].Text()
 	}
 	s.reserveIDs(t, start.Messages)
-	if t.key = start.Key; t.key != "" {
+	t.key = start.Key
+	if t.key != "" {
 		t.host = s.calls[callKey{parent, start.Call}]
 	}
 	if t.hasBudget() {
@@ -79,22 +84,24 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		return
 	}
 	if !t.listed {
-		t.listed, s.listing = true, append(s.listing, t)
+		t.listed = true
+		s.subagentTasks = append(s.subagentTasks, t)
 	}
-	parent.live++
+	parent.liveChildren++
 	if t.host == nil {
-		parent.loose++
+		parent.unawaited++
 		return
 	}
 	t.host.runs = append(t.host.runs, t)
-	s.reload(t.host)
+	s.updateLoad(t.host)
 }
 
 func (s *State) addTask(d journal.Task, parent *Task) *Task {
 	t := &Task{Task: d, parent: parent}
 	t.Path = path(parent, t.Agent)
 	if parent != nil {
-		t.Parent, t.depth = parent.ID, parent.depth+1
+		t.Parent = parent.ID
+		t.depth = parent.depth + 1
 		parent.adopt(t)
 	}
 	s.tasks[t.ID] = t
@@ -112,13 +119,13 @@ func path(parent *Task, agent string) string {
 func (t *Task) adopt(child *Task) {
 	t.children = append(t.children, child)
 	if child.Made != nil && t.madeAgent(child.Agent) == nil {
-		t.made = append(t.made, child)
+		t.madeAgents = append(t.madeAgents, child)
 	}
 }
 
 // madeAgent returns the definition of a subagent that t made, or nil.
 func (t *Task) madeAgent(name string) *journal.Made {
-	for _, first := range t.made {
+	for _, first := range t.madeAgents {
 		if first.Agent == name {
 			return first.Made
 		}
@@ -134,11 +141,11 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 	for _, d := range earlier.Tasks {
 		d.Usage, d.Attempts = chat.Usage{}, 0
 		t := s.addTask(d, s.Root)
-		t.phase, t.told = ended, true
+		t.phase, t.reported = ended, true
 		s.reserveIDs(t, t.Messages)
 	}
-	for _, identity := range earlier.Doubts {
-		put(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: s.Root}))
+	for _, identity := range earlier.UnknownEffects {
+		setKey(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: s.Root}))
 	}
 }
 
@@ -149,7 +156,7 @@ func (s *State) reserveIDs(t *Task, history []chat.Message) {
 	for _, m := range history {
 		for _, c := range m.Calls() {
 			s.calls[callKey{t, c.ID}] = spentID
-			t.ids++
+			t.callCount++
 		}
 	}
 }
@@ -163,32 +170,34 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 	t.setStatus(e.Status, e.Time)
 	s.setPhase(t, ended)
 	if t.parent == nil {
-		s.Stop, s.stopper = nil, nil
+		s.Stop, s.stoppedBy = nil, nil
 		return
 	}
-	t.parent.live--
-	if t.told = false; t.host != nil {
-		s.reload(t.host)
+	t.parent.liveChildren--
+	t.reported = false
+	if t.host != nil {
+		s.updateLoad(t.host)
 		return
 	}
 	t.parent.unread++
-	t.parent.loose -= count(t.awaiter == nil)
+	t.parent.unawaited -= oneIf(t.awaiter == nil)
 }
 
 // deliver moves what the task was told into its history.
 func (t *Task) deliver() {
 	if len(t.inbox) > 0 {
-		t.Messages, t.inbox = append(t.Messages, chat.UserMessage(strings.Join(t.inbox, "\n\n"))), nil
+		t.Messages = append(t.Messages, chat.UserMessage(strings.Join(t.inbox, "\n\n")))
+		t.inbox = nil
 	}
 }
 
 func (s *State) requested(e *journal.Event, t *Task) {
-	if !t.reserved {
+	if !t.requestCounted {
 		t.deliver()
 		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
 		s.spend(t, chat.Usage{Requests: 1})
 	}
-	t.reserved, t.charged, t.Output, t.Partial = true, nil, "", e.Last
+	t.requestCounted, t.spentRetry, t.Output, t.Partial = true, nil, "", e.Last
 	t.Attempts++
 	t.setStatus(journal.Running, e.Time)
 	s.setPhase(t, requesting)
@@ -199,37 +208,35 @@ func (s *State) requestFailed(e *journal.Event, t *Task) {
 		s.spend(t, e.Reply.Usage)
 	}
 	if e.Answered {
-		t.reserved = false
+		t.requestCounted = false
 	}
 	if e.Retry == nil {
-		t.attempt = 0
+		t.failedAttempts = 0
 		s.setPhase(t, ready)
 		return
 	}
-	t.attempt, t.retryAt = t.attempt+count(!e.Retry.Free), e.Retry.At
+	t.failedAttempts, t.retryAt = t.failedAttempts+oneIf(!e.Retry.Free), e.Retry.At
 	t.setStatus(journal.Retrying, e.Time)
 	s.setPhase(t, backingOff)
 }
 
 func (s *State) replied(e *journal.Event, t *Task) {
 	s.spend(t, e.Reply.Usage)
-	t.reserved, t.attempt = false, 0
+	t.requestCounted, t.failedAttempts = false, 0
 	m := e.Reply.Message()
 	if len(m.Parts) > 0 {
 		t.Messages = append(t.Messages, m)
 	}
-	calls := make([]call, countCalls(m.Parts))
-	t.turn = slices.Grow(t.turn, len(calls))
-	for _, p := range m.Parts {
-		if p.Call != nil {
-			c := &calls[len(t.turn)]
-			c.Call, c.task, c.place = p.Call, t, len(t.turn)
-			s.calls[callKey{t, c.ID}], t.turn = c, append(t.turn, c)
-			s.reload(c)
-		}
+	for i, made := range m.Calls() {
+		c := &call{Call: made, task: t, place: i}
+		s.calls[callKey{t, c.ID}] = c
+		t.turn = append(t.turn, c)
+		s.updateLoad(c)
 	}
-	switch t.open, t.ids = len(t.turn), t.ids+len(t.turn); {
-	case t.open > 0:
+	t.openCalls = len(t.turn)
+	t.callCount += len(t.turn)
+	switch {
+	case t.openCalls > 0:
 		s.setPhase(t, calling)
 	case e.Failure != nil:
 		t.corrections++

@@ -69,11 +69,12 @@ func Repair(history []chat.Message) []chat.Message {
 		}
 		for i, c := range m.Calls() {
 			r := &chat.Result{CallID: c.ID, Name: c.Name, Outcome: chat.Interrupted, Text: textNoResult}
-			put(&used, c.ID, true)
-			put(&open, given[i].ID, append(open[given[i].ID], r))
+			setKey(&used, c.ID, true)
+			setKey(&open, given[i].ID, append(open[given[i].ID], r))
 			results.Parts = append(results.Parts, chat.Part{Kind: chat.KindResult, Result: r})
 		}
-		if repaired = append(repaired, m); len(results.Parts) > 0 {
+		repaired = append(repaired, m)
+		if len(results.Parts) > 0 {
 			repaired = append(repaired, results)
 		}
 	}
@@ -100,7 +101,8 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) chat.Reply {
 		}
 		ids[c.ID] = true
 		var ok bool
-		if c.Args, ok = object(p.Call.Args); !ok {
+		c.Args, ok = object(p.Call.Args)
+		if !ok {
 			c.Malformed = strings.ToValidUTF8(string(p.Call.Args), "\x1a") // a control character, so it stays malformed
 		}
 		r.Parts[i].Kind, r.Parts[i].Call = chat.KindCall, c
@@ -162,7 +164,7 @@ func valid(text string) string {
 
 func countCalls(parts []chat.Part) (n int) {
 	for i := range parts {
-		n += count(parts[i].Call != nil)
+		n += oneIf(parts[i].Call != nil)
 	}
 	return n
 }

@@ -23,7 +23,7 @@ func InheritLabels(earlier, own map[string]string) map[string]string {
 	for key, value := range earlier {
 		_, set := own[key]
 		if !set && (!strings.HasPrefix(key, "errand.") || key == LabelFile || key == LabelRoot || key == LabelModel) {
-			put(&labels, key, value)
+			setKey(&labels, key, value)
 		}
 	}
 	return labels

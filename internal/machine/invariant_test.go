@@ -49,7 +49,7 @@ func (b *book) done(s *Step, o *Outcome) {
 	case s.Op != RunTool:
 	case o.Signal == OK || o.Signal == Skip:
 		b.earned[key] = true
-	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Correct && o.Stage < InBody:
+	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Retry && o.Stage < InBody:
 		b.ran[key] = false
 	}
 }
@@ -57,7 +57,7 @@ func (b *book) done(s *Step, o *Outcome) {
 // posted notes a late result that m is about to read.
 func (b *book) posted(m *Machine, late *journal.LateResult) {
 	key, c := [2]string{late.Task, late.Call}, m.calls[callKey{m.tasks[late.Task], late.Call}]
-	if c.state == running && c.now.step == nil && c.attempt == late.Attempt {
+	if c.state == running && c.mem.step == nil && c.attempt == late.Attempt {
 		b.owed[key], b.earned[key] = true, late.Result.Outcome == chat.Success
 	}
 }
@@ -67,7 +67,7 @@ func (w *world) checkUnknown(e *journal.Event, t *Task, c *call) {
 	key, b := [2]string{e.Task, e.Call}, w.book
 	switch e.Kind {
 	case journal.CallStarted:
-		b.repeats[key] = slices.ContainsFunc(b.unknown[c.identity()], func(at *Task) bool { return at.under(t) })
+		b.repeats[key] = slices.ContainsFunc(b.unknown[c.identity()], func(at *Task) bool { return at.isUnder(t) })
 	case journal.LetterRead:
 		for identity, effects := range w.shadow.unknown {
 			if e.Result != nil && slices.Contains(effects, w.shadow.unknownOf(t, e.Call)) {
@@ -98,7 +98,8 @@ func (w *world) checkStart(s *Step) {
 			w.fatalf("request of %s ends with the model's own message", s.Task())
 		}
 	case RunTool:
-		if b.toolCalls[key] = true; s.MustAsk || s.Tool.Deferred {
+		b.toolCalls[key] = true
+		if s.MustAsk || s.Tool.Deferred {
 			return
 		}
 		if s.Tool.Approval && !b.approved[key] {
@@ -138,7 +139,8 @@ func (w *world) checkEvent(e *journal.Event) {
 		b.requests++
 	case journal.CallSettled:
 		c, success := w.shadow.calls[callKey{t, e.Call}], e.Result.Outcome == chat.Success
-		switch b.outcomes[key]++; {
+		b.outcomes[key]++
+		switch {
 		case b.outcomes[key] > 1:
 			w.fatalf("%v has two outcomes", key)
 		case strings.Contains(e.Result.Text, secret):
@@ -149,7 +151,7 @@ func (w *world) checkEvent(e *journal.Event) {
 			w.fatalf("%v is %s, but its tool says otherwise", key, e.Result.Outcome)
 		}
 	case journal.TaskEnded:
-		if t.live > 0 {
+		if t.liveChildren > 0 {
 			w.fatalf("%s ends before its tasks", t.ID)
 		}
 		if e.Status == journal.Completed {
@@ -197,15 +199,15 @@ func (w *world) checkState() {
 		if k.Task() != journal.Root && (k.Op == Request || k.Op == RunTool) && !k.stopped {
 			at[k.Task()] = true
 		}
-		if budget.ParallelCalls > 0 && k.task.active > budget.ParallelCalls {
-			w.fatalf("%s has %d calls at work", k.Task(), k.task.active)
+		if budget.ParallelCalls > 0 && k.task.activeCalls > budget.ParallelCalls {
+			w.fatalf("%s has %d calls at work", k.Task(), k.task.activeCalls)
 		}
 		if k.task.depth > cmp.Or(budget.Depth, defaultDepth) {
 			w.fatalf("%s is too deep", k.Task())
 		}
 	}
 	switch usage := w.shadow.Usage(); {
-	case !w.byHand && budget.Concurrency > 0 && len(at) > budget.Concurrency:
+	case !w.nests && budget.Concurrency > 0 && len(at) > budget.Concurrency:
 		w.fatalf("%d tasks are at work", len(at))
 	case budget.Requests > 0 && max(usage.Requests, w.book.requests) > budget.Requests:
 		w.fatalf("%d requests overspend the budget", usage.Requests)
@@ -226,16 +228,16 @@ func (w *world) checkState() {
 }
 
 func describe(s *State) string {
-	busy := int(s.Root.tree.busy)
+	busy := int(s.Root.treeLoad.busy)
 	for _, t := range s.tasks {
 		nested := false
 		for up := t; up != nil; up = up.parent {
 			nested = nested || up.host != nil
 		}
-		busy += len(t.now.held) * count(!nested) // only the machine knows which calls it holds
+		busy += len(t.mem.held) * oneIf(!nested) // only the machine knows which calls it holds
 	}
 	data, err := json.Marshal([]any{
-		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working, s.Earlier().Doubts, busy, s.Root.tree.parked,
+		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working, s.Earlier().UnknownEffects, busy, s.Root.treeLoad.parked,
 	})
 	if err != nil {
 		return err.Error()
@@ -245,15 +247,16 @@ func describe(s *State) string {
 
 func (w *world) checkEnd() {
 	s := w.shadow
-	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.tree != (load{}) || len(s.Pending()) > 0 {
-		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.tree, len(s.Pending()))
+	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.treeLoad != (load{}) || len(s.Pending()) > 0 {
+		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.treeLoad, len(s.Pending()))
 	}
 	var sum chat.Usage
 	for _, t := range append(s.Tasks(), s.Root.Describe()) {
 		if task := s.tasks[t.ID]; task.host != nil && reached(task.share.usage.Requests-1, w.helper.Budget.Requests) {
 			w.fatalf("%s overspends its own budget", t.ID)
 		}
-		if sum.Add(t.Usage); t.Ended.IsZero() {
+		sum.Add(t.Usage)
+		if t.Ended.IsZero() {
 			w.fatalf("%s outlives its run", t.ID)
 		}
 		if err := errandtest.CheckHistory(t.Messages); err != nil {

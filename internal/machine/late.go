@@ -18,10 +18,10 @@ func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 		return journal.Letter{}, false
 	case o.Signal == OK || o.Signal == Skip:
 		late.Result.Outcome, late.Result.Files = chat.Success, o.Files
-	case s.stopped != 0 || o.TimedOut || o.Stage < InBody:
+	case s.cancelledFor != 0 || o.TimedOut || o.Stage < InBody:
 		return journal.Letter{}, false
-	case o.Signal == Fail || o.Signal == Correct:
-		late.Retry = o.Signal == Correct
+	case o.Signal == Fail || o.Signal == Retry:
+		late.Retry = o.Signal == Retry
 	case o.Signal == Error:
 		late.Result.Text, late.Failure = o.Failure.Public, o.Failure
 	default:
@@ -37,7 +37,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 	c := m.calls[callKey{t, late.Call}]
 	e := journal.Event{Kind: journal.LetterRead, Letter: letter}
 	switch u := m.unknownOf(t, late.Call); {
-	case c != nil && c.state == running && c.now.step == nil && c.attempt == late.Attempt:
+	case c != nil && c.state == running && c.mem.step == nil && c.attempt == late.Attempt:
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
 	case u != nil && u.result == nil:
@@ -54,11 +54,11 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 func (m *Machine) settleLate(c *call, late *journal.LateResult) {
 	switch r := late.Result; {
 	case r.Outcome == chat.Success:
-		m.succeed(c, r.Text, r.Files)
+		m.succeedCall(c, r.Text, r.Files)
 	case late.Failure != nil:
-		m.crash(c, at(c.task, late.Failure))
+		m.crashCall(c, metBy(c.task, late.Failure))
 	case late.Retry:
-		m.correct(c, withDetails(r.Text, r.Details), "", nil)
+		m.askForRetry(c, withDetails(r.Text, r.Details), "", nil)
 	default:
 		m.failCall(c, r, journal.Effect{}, nil)
 	}
@@ -77,7 +77,7 @@ func (m *Machine) tellLate(t *Task, r *chat.Result) {
 		result = headAndTail(result, defaultResultBytes)
 	}
 	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result)})
-	m.touch(t)
+	m.touchTask(t)
 }
 
 // supplyRepeat answers a parked repeat of a call that turned out to have succeeded.

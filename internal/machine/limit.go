@@ -12,7 +12,7 @@ import (
 // LimitPrefix begins the message of every limit failure.
 const LimitPrefix = "usage limit exceeded: "
 
-// limitsOf returns the limits of t's current stint.
+// limitsOf returns the limits of t's current assignment.
 func (m *Machine) limitsOf(t *Task) journal.Limits {
 	l := *cmp.Or(t.limits, &m.scope(t).Limits)
 	l.Requests = cmp.Or(l.Requests, defaultRequests)
@@ -61,17 +61,17 @@ func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bou
 }
 
 // unpriced reports whether t is under a cost limit that nothing would count against. Limits that
-// are computed, and agents that are run by hand, are not known before the run.
+// are computed, and nested agents, are not known before the run.
 func (m *Machine) unpriced(t *Task) bool {
 	return m.scope(t).prices == nil && (m.limitsOf(t).Cost > 0 || m.hasCostBudget(t))
 }
 
-// exceed stops the run for its budget, and fails t for any other limit.
-func (m *Machine) exceed(t *Task, f *journal.Failure, wholeRun bool) {
+// limitReached stops the run for its budget, and fails t for any other limit.
+func (m *Machine) limitReached(t *Task, f *journal.Failure, wholeRun bool) {
 	if wholeRun {
-		m.meet(t, f, true)
+		m.stopRunOrFail(t, f, true)
 	} else {
-		m.fail(t, f)
+		m.failTask(t, f)
 	}
 }
 

@@ -43,43 +43,15 @@ type Machine struct {
 	over    bool
 	leaveBy time.Time // when every step is stopped, once the process is leaving
 
-	steps    []*Step // in flight, in no order
-	lastStep int
-	timers   timers
-	queue    []*Task // waiting for a slot
-	admitted *Task   // being given one
+	steps     []*Step // in flight, in no order
+	lastStep  int
+	timers    timers
+	slotQueue []*Task // waiting for a slot
+	admitted  *Task   // being given one
 	// What an input has touched, to be advanced, and then to have its status brought up to date.
-	dirtyCalls []*call
-	dirtyTasks []*Task
-	changed    []*Task
-}
-
-// taskNow is what the machine knows of a task beyond its events. A restart loses it.
-type taskNow struct {
-	scope                  *Scope
-	step                   *Step
-	entry                  *Entry // the tool waiting for it, if it is run by hand
-	dirty, changed, queued bool
-	ready                  []*call // to be started, in order
-	alone                  *call
-	held                   []*call // behind an earlier call that runs alone
-	waiters                []*call
-	retryTimer, deadline   alarm
-	view                   *view
-	memo                   *chat.Memo
-}
-
-// callNow is the same for a call.
-type callNow struct {
-	step               *Step
-	tool               *Tool
-	entry              *Entry            // the tool waiting for it, if it is nested
-	err                error             // what its tool returned, if it is nested
-	asked              *journal.Pending  // what the approver was asked about
-	public             string            // its coming result as end users see it, if that differs
-	notes              map[string]string // what its tool noted, to be recorded with its result
-	timer              alarm
-	dirty, ready, held bool
+	dirtyCalls  []*call
+	dirtyTasks  []*Task
+	staleStatus []*Task
 }
 
 // New returns a machine for a run in the given state, which is nil for a new run.
@@ -125,48 +97,33 @@ func (m *Machine) errEnded() error {
 
 // Flush works out all that follows from the inputs so far and the time, and returns it.
 func (m *Machine) Flush(now time.Time) Output {
-	if m.now = now; m.over {
+	m.now = now
+	if m.over {
 		return Output{Over: true}
 	}
 	m.fireTimers()
 	m.advance()
-	if m.config.Agent != nil && m.idle() && m.Resumable() && m.Stop == nil && m.Root.tree.parked == 0 {
-		m.end(m.Root, journal.Failed, journal.Hard, newFailure(m.Root, journal.ToolFailure, errors.New("internal error: the run can neither go on nor suspend")))
+	deadlocked := m.config.Agent != nil && m.idle() && m.Resumable() && m.Stop == nil && m.Root.treeLoad.parked == 0
+	if deadlocked {
+		err := errors.New("internal error: the run can neither go on nor suspend")
+		m.beginEnding(m.Root, journal.Failed, journal.Hard, newFailure(m.Root, journal.ToolFailure, err))
 		m.advance()
 	}
-	for _, t := range m.changed {
-		t.now.changed = false
-		m.restate(t)
+	for _, t := range m.staleStatus {
+		t.mem.staleStatus = false
+		m.recordStatus(t)
 	}
-	m.changed = m.changed[:0]
+	m.staleStatus = m.staleStatus[:0]
 	if m.idle() {
-		m.finish()
+		m.endSession()
 	}
 	out := m.out
 	m.out = Output{}
-	if out.Over = m.over; !m.over && len(m.timers) > 0 {
+	out.Over = m.over
+	if !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
 	}
 	return out
-}
-
-// advance moves everything that was touched as far as it can go without the driver.
-func (m *Machine) advance() {
-	for calls, tasks := 0, 0; ; {
-		switch {
-		case calls < len(m.dirtyCalls):
-			c := m.dirtyCalls[calls]
-			calls, c.now.dirty = calls+1, false
-			m.advanceCall(c)
-		case tasks < len(m.dirtyTasks):
-			t := m.dirtyTasks[tasks]
-			tasks, t.now.dirty = tasks+1, false
-			m.advanceTask(t)
-		case !m.admit():
-			m.dirtyCalls, m.dirtyTasks = m.dirtyCalls[:0], m.dirtyTasks[:0]
-			return
-		}
-	}
 }
 
 // idle reports whether nothing will happen without an order. Timeouts do not count: they
@@ -175,16 +132,17 @@ func (m *Machine) idle() bool {
 	return len(m.steps) == 0 && (m.Stop != nil || !slices.ContainsFunc(m.timers, timer.isRetry))
 }
 
-// finish ends this process's part in the run.
-func (m *Machine) finish() {
+// endSession records how this process leaves the run, once nothing is in flight.
+func (m *Machine) endSession() {
 	m.over = true
 	e := journal.Event{Kind: journal.RunEnded, Status: journal.Suspended, Failure: m.Failure()}
 	switch {
 	case !m.Resumable():
-		if e.Status = m.Root.Status; m.Status == e.Status && !slices.ContainsFunc(m.out.Events, endsRoot) {
+		e.Status = m.Root.Status
+		if m.Status == e.Status && !slices.ContainsFunc(m.out.Events, endsRoot) {
 			return
 		}
-	case m.config.Agent == nil:
+	case m.config.Agent == nil: // it only took orders
 		return
 	case m.Stop != nil && m.Stop.Kind != journal.Departure:
 		e.Status = journal.Failed
@@ -209,29 +167,6 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
 }
 
-func (m *Machine) touch(t *Task) {
-	if !t.now.dirty {
-		t.now.dirty, m.dirtyTasks = true, append(m.dirtyTasks, t)
-	}
-	for ; t != nil && !t.now.changed; t = t.parent {
-		t.now.changed, m.changed = true, append(m.changed, t)
-	}
-}
-
-func (m *Machine) touchCall(c *call) {
-	if !c.now.dirty {
-		c.now.dirty, m.dirtyCalls = true, append(m.dirtyCalls, c)
-	}
-	m.touch(c.task)
-}
-
-func (m *Machine) touchTree(top *Task) {
-	top.walk(func(t *Task) {
-		t.eachOpen(m.touchCall)
-		m.touch(t)
-	})
-}
-
 // walk visits t and the tasks below it, if they have not ended.
 func (t *Task) walk(visit func(*Task)) {
 	if t.phase != ended {
@@ -244,20 +179,20 @@ func (t *Task) walk(visit func(*Task)) {
 
 // scope returns t's settings, or nil if the machine does not have them.
 func (m *Machine) scope(t *Task) *Scope {
-	if t.now.scope == nil && t.host == nil && m.config.Agent != nil {
+	if t.mem.scope == nil && t.host == nil && m.config.Agent != nil {
 		if t.parent == nil {
-			t.now.scope = newScope(m.config.Agent, nil, nil)
+			t.mem.scope = newScope(m.config.Agent, nil, nil)
 		} else if up := m.scope(t.parent); up != nil {
-			t.now.scope = up.sub(t.Agent, t.Made)
+			t.mem.scope = up.sub(t.Agent, t.Made)
 		}
 	}
-	return t.now.scope
+	return t.mem.scope
 }
 
-// attached reports whether t can work: every agent above it that is run by hand has its tool waiting.
+// attached reports whether t can work: every nested agent above it has its tool waiting.
 func (m *Machine) attached(t *Task) bool {
 	for ; t != nil; t = t.parent {
-		if t.host != nil && t.now.entry == nil {
+		if t.host != nil && t.mem.caller == nil {
 			return false
 		}
 	}

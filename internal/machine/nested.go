@@ -12,9 +12,13 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// An Entry is a raw call, or an agent run by hand, made by a tool that is running.
-// Each gets one [Return].
-type Entry struct {
+// A running tool can call another tool, or run an agent. Such a call or agent is nested, and the
+// call of the running tool is its host. Nested work is journaled, so that a host which has to start
+// again finds it by its key and does not repeat it.
+
+// A NestedRequest is a host's request for a nested call or agent.
+// Each gets one [NestedResult].
+type NestedRequest struct {
 	From *Step
 	// Context is the caller's. The machine only hands it back.
 	Context context.Context
@@ -30,47 +34,47 @@ type Entry struct {
 	task *Task
 }
 
-// A Return answers an [Entry].
-type Return struct {
-	Entry *Entry
+// A NestedResult answers a [NestedRequest].
+type NestedResult struct {
+	Request *NestedRequest
 	// Parked lists the calls that must be decided first. The tool has to return, and will start again.
 	Parked []journal.Pending
 
-	Result  *chat.Result // of a raw call
-	Correct bool         // its failure asks for a corrected call
-	Err     error        // as its tool returned it, if that was in this process
+	Result *chat.Result // of a raw call
+	Retry  bool         // its failure asks for a corrected call
+	Err    error        // as its tool returned it, if that was in this process
 
 	Task    *journal.Task // of an agent
 	Tasks   []journal.Task
 	Failure *journal.Failure
 }
 
-// Enter starts a nested call or run. If the tool made the same one on an earlier attempt,
+// StartNested starts a nested call or run. If the tool made the same one on an earlier attempt,
 // that one goes on, or its end is given again.
-func (m *Machine) Enter(now time.Time, e *Entry) {
+func (m *Machine) StartNested(now time.Time, e *NestedRequest) {
 	m.now = now
 	s := e.From
-	if !s.flying || s.stopped != 0 || s.call == nil {
-		m.out.Returns = append(m.out.Returns, Return{Entry: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled)})
+	if !s.inFlight || s.cancelledFor != 0 || s.call == nil {
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled)})
 	} else if e.Tool != nil {
-		m.enterCall(s, e)
+		m.startNestedCall(s, e)
 	} else {
-		m.enterRun(s, e)
+		m.startNestedRun(s, e)
 	}
 }
 
 // occurrence returns a key for the next nested call or run with this input.
 func (s *Step) occurrence(input ...string) string {
 	key := digest(input...)
-	put(&s.entered, key, s.entered[key]+1)
-	return fmt.Sprint(key, "#", s.entered[key])
+	setKey(&s.nestedCounts, key, s.nestedCounts[key]+1)
+	return fmt.Sprint(key, "#", s.nestedCounts[key])
 }
 
-func (m *Machine) enterCall(s *Step, e *Entry) {
+func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 	outer, t := s.call, s.task
 	args, ok := object(e.Args)
 	if !ok {
-		m.out.Returns = append(m.out.Returns, Return{Entry: e, Correct: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject}})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Retry: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject}})
 		return
 	}
 	key := s.occurrence(e.Tool.Name, string(args))
@@ -87,15 +91,15 @@ func (m *Machine) enterCall(s *Step, e *Entry) {
 		m.emit(t, nil, journal.Event{Kind: journal.CallNested, Call: id, Nested: &journal.Nested{In: outer.ID, Key: key, Tool: e.Tool.Name, Args: args}})
 	}
 	e.call = outer.inner[i]
-	m.displace(e.call.now.entry)
-	e.call.now.entry, e.call.now.tool = e, e.Tool
+	m.dismissNested(e.call.mem.caller)
+	e.call.mem.caller, e.call.mem.tool = e, e.Tool
 	m.touchCall(e.call)
 }
 
-func (m *Machine) enterRun(s *Step, e *Entry) {
+func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	host, parent := s.call, s.task
 	if text, deep := m.tooDeep(parent); deep {
-		m.out.Returns = append(m.out.Returns, Return{Entry: e, Result: &chat.Result{Outcome: chat.Failed, Text: text}})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Result: &chat.Result{Outcome: chat.Failed, Text: text}})
 		return
 	}
 	messages := firstMessages(nil, e.History, e.Prompt)
@@ -107,68 +111,71 @@ func (m *Machine) enterRun(s *Step, e *Entry) {
 		e.task = m.startTask(m.newID(), &journal.TaskStart{Agent: e.Agent.Name, Parent: parent.ID, Call: host.ID, Key: key, Messages: messages})
 	}
 	t := e.task
-	m.displace(t.now.entry)
-	if t.now.entry = e; t.phase == ended {
+	m.dismissNested(t.mem.caller)
+	t.mem.caller = e
+	if t.phase == ended {
 		m.returnRun(t)
 		return
 	}
 	t.walk(func(t *Task) {
-		t.now.scope = nil
+		t.mem.scope = nil
 		for _, c := range t.turn {
-			c.now.tool = nil
+			c.mem.tool = nil
 		}
 	})
-	t.now.scope = newScope(e.Agent, s.Scope, nil)
+	t.mem.scope = newScope(e.Agent, s.Scope, nil)
 	t.walk(func(t *Task) {
 		if f := m.missingFrom(t); f != nil {
-			m.fail(t, f)
+			m.failTask(t, f)
 		}
 	})
-	if m.touchTree(t); m.Stop != nil {
-		m.stop(s, halted)
+	m.touchTree(t)
+	if m.Stop != nil {
+		m.cancelStep(s, runStopping)
 	}
 }
 
-// displace answers an entry that its tool no longer waits for.
-func (m *Machine) displace(e *Entry) {
+// dismissNested answers a request that its tool no longer waits for.
+func (m *Machine) dismissNested(e *NestedRequest) {
 	if e != nil {
-		m.out.Returns = append(m.out.Returns, Return{Entry: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped"))})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped"))})
 	}
 }
 
-// Withdraw cancels a nested call or run, whose own context has ended. Its Return still follows.
-func (m *Machine) Withdraw(now time.Time, e *Entry) {
-	switch m.now = now; {
-	case e.From.stopped != 0: // what is nested was stopped along with it
-	case e.task != nil && e.task.now.entry == e:
-		m.cancel(e.task, journal.Hard)
-	case e.call != nil && e.call.now.entry == e && e.call.state == running:
-		m.stop(e.call.now.step, cancelled)
+// WithdrawNested cancels a nested call or run, whose own context has ended. Its result still follows.
+func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
+	m.now = now
+	switch {
+	case e.From.cancelledFor != 0: // what is nested was stopped along with it
+	case e.task != nil && e.task.mem.caller == e:
+		m.cancelTask(e.task, journal.Hard)
+	case e.call != nil && e.call.mem.caller == e && e.call.state == running:
+		m.cancelStep(e.call.mem.step, unwanted)
 	}
 }
 
 func (m *Machine) advanceNested(c *call) {
 	switch {
-	case c.now.entry == nil: // until its tool makes it again
+	case c.mem.caller == nil: // until its tool makes it again
 	case c.stalled():
 		m.returnCall(c)
-	case m.obey(c):
-	case c.now.entry.From.stopped != 0:
-		m.displace(c.now.entry)
-		c.now.entry = nil
+	case m.applyDecision(c):
+	case c.mem.caller.From.cancelledFor != 0:
+		m.dismissNested(c.mem.caller)
+		c.mem.caller = nil
 	case c.state == running:
-		m.recover(c)
+		m.recoverLostCall(c)
 	default:
 		f, tree := m.overLimit(c.task, true)
 		switch {
 		case f == nil || c.attempt > 0:
-			m.run(c)
-		case (tree || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().now.tool.Idempotent:
-			m.halt(c.task, f)
-			m.stop(c.now.entry.From, halted)
+			m.startAttempt(c)
+		case (tree || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().mem.tool.Idempotent:
+			m.stopRun(c.task, f)
+			m.cancelStep(c.mem.caller.From, runStopping)
 			m.touchCall(c)
 		default:
-			m.crash(c, f)
+			m.crashCall(c, f)
 		}
 	}
 }
@@ -182,53 +189,59 @@ func (c *call) outermost() *call {
 
 // returnCall answers the tool that made a raw call, which has settled or parked.
 func (m *Machine) returnCall(c *call) {
-	e := c.now.entry
+	e := c.mem.caller
 	if e == nil {
 		return
 	}
-	r := Return{Entry: e}
-	if c.now.entry = nil; c.state == settled {
-		r.Result, r.Correct, r.Failure, r.Err = c.result, c.effect.Retry, c.failure, c.now.err
+	r := NestedResult{Request: e}
+	c.mem.caller = nil
+	if c.state == settled {
+		r.Result, r.Retry, r.Failure, r.Err = c.result, c.effect.Retry, c.failure, c.mem.err
 	} else {
 		e.From.blocked = true
 		r.Parked = m.pendingIn(func(p *call) bool {
-			for ; p != nil && p != c; p = p.host() {
+			for p != nil && p != c {
+				p = p.host()
 			}
 			return p == c
 		})
 	}
-	m.out.Returns = append(m.out.Returns, r)
+	m.out.NestedResults = append(m.out.NestedResults, r)
 }
 
-// returnRun answers the tool that ran t by hand, which has ended.
+// returnRun answers the tool that ran t, which has ended.
 func (m *Machine) returnRun(t *Task) { m.answerRun(t, nil) }
 
 // returnParked does the same for a task that has stalled.
 func (m *Machine) returnParked(t *Task) {
-	if t.now.entry != nil {
-		t.now.entry.From.blocked = true
-		m.answerRun(t, m.pendingIn(func(p *call) bool { return p.task.under(t) }))
+	if t.mem.caller != nil {
+		t.mem.caller.From.blocked = true
+		m.answerRun(t, m.pendingIn(func(p *call) bool { return p.task.isUnder(t) }))
 	}
 }
 
 func (m *Machine) answerRun(t *Task, parked []journal.Pending) {
-	if t.now.entry == nil {
+	if t.mem.caller == nil {
 		return
 	}
-	r := Return{Entry: t.now.entry, Parked: parked, Task: new(t.Describe()), Failure: t.Failure}
+	r := NestedResult{Request: t.mem.caller, Parked: parked, Task: new(t.Describe()), Failure: t.Failure}
 	for below := slices.Clone(t.children); len(below) > 0; below = below[1:] {
-		r.Tasks, below = append(r.Tasks, below[0].Describe()), append(below, below[0].children...)
+		r.Tasks = append(r.Tasks, below[0].Describe())
+		below = append(below, below[0].children...)
 	}
-	t.now.entry, m.out.Returns = nil, append(m.out.Returns, r)
+	t.mem.caller = nil
+	m.out.NestedResults = append(m.out.NestedResults, r)
 }
 
-func (t *Task) under(top *Task) bool {
-	for ; t != nil && t != top; t = t.parent {
+// isUnder reports whether t, which may be nil, is top or a task below it.
+func (t *Task) isUnder(top *Task) bool {
+	for t != nil && t != top {
+		t = t.parent
 	}
 	return t == top
 }
 
-// host returns the call whose tool made c, or runs by hand the agent that c is under. It is nil if none does.
+// host returns the call whose tool made c, or runs the agent that c is under. It is nil if none does.
 func (c *call) host() *call {
 	if c.outer != nil {
 		return c.outer
@@ -253,22 +266,22 @@ func (c *call) stalled() bool {
 		slices.ContainsFunc(c.inner, func(in *call) bool { return in.state == parked || in.stalled() }))
 }
 
-// stopNested passes the stop of a tool on to what it is waiting for.
-func (m *Machine) stopNested(c *call, why stopReason) {
+// cancelNested passes the stop of a tool on to what it is waiting for.
+func (m *Machine) cancelNested(c *call, why cancelReason) {
 	if why == timedOut {
-		why = cancelled
+		why = unwanted
 	}
 	for _, in := range c.inner {
-		if s := in.now.step; s != nil && s.Op == RunTool && (why != halted || s.repeatable() || in.hosting()) {
-			m.stop(s, why)
+		if s := in.mem.step; s != nil && s.Op == RunTool && (why != runStopping || s.repeatable() || in.runsAgent()) {
+			m.cancelStep(s, why)
 		}
 	}
 	for _, t := range c.runs {
-		if why == halted {
-			m.displace(t.now.entry)
-			t.now.entry = nil
+		if why == runStopping {
+			m.dismissNested(t.mem.caller)
+			t.mem.caller = nil
 		} else {
-			m.cancel(t, journal.Hard)
+			m.cancelTask(t, journal.Hard)
 		}
 	}
 }
@@ -277,10 +290,10 @@ func (m *Machine) stopNested(c *call, why stopReason) {
 func (m *Machine) closeNested(c *call) {
 	for _, in := range c.inner {
 		if in.state != settled {
-			m.close(in)
+			m.closeCall(in)
 		}
 	}
 	for _, t := range c.runs {
-		m.cancel(t, journal.Hard)
+		m.cancelTask(t, journal.Hard)
 	}
 }

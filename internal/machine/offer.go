@@ -84,11 +84,12 @@ func (a *Agent) anyTerms(match func(*Subagent) bool) bool {
 
 // offer returns the tools that the scope's model is told of. They never change within a run.
 func (s *Scope) offer() []chat.ToolSpec {
-	specs := &s.offers[count(s.offered(toolAsk))]
+	specs := &s.offers[oneIf(s.offered(toolAsk))]
 	if *specs != nil {
 		return *specs
 	}
-	if *specs = slices.Clip(s.Specs); *specs == nil {
+	*specs = slices.Clip(s.Specs)
+	if *specs == nil {
 		*specs = []chat.ToolSpec{}
 	}
 	if s.offered(toolTask) {
@@ -112,7 +113,8 @@ func (a *Agent) taskSpec() chat.ToolSpec {
 			description += "\n\nSubagents:"
 		}
 		names = append(names, sub.Agent.Name)
-		if description += "\n- " + sub.Agent.Name; sub.Mode == Async {
+		description += "\n- " + sub.Agent.Name
+		if sub.Mode == Async {
 			description += " (always in the background)"
 		}
 		if sub.Description != "" {

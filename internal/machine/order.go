@@ -17,7 +17,8 @@ func (m *Machine) Order(now time.Time, o journal.Order) error {
 
 // Read applies the order in a letter, and records what became of it.
 func (m *Machine) Read(now time.Time, letter journal.Letter) {
-	if m.now = now; m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && now.After(m.last) {
+	m.now = now
+	if m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && now.After(m.lastEventAt) {
 		m.emit(nil, nil, journal.Event{Kind: journal.RunOrphaned}) // so that the time since counts for no timeout
 	}
 	if letter.Late != nil {
@@ -70,9 +71,9 @@ func (m *Machine) order(o journal.Order) error {
 		for _, p := range m.Pending() {
 			m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textSuperseded}})
 		}
-		m.cancel(m.Root, journal.Hard)
+		m.cancelTask(m.Root, journal.Hard)
 	case o.Cancel != 0:
-		m.cancel(t, min(max(o.Cancel, journal.Soft), journal.Hard))
+		m.cancelTask(t, min(max(o.Cancel, journal.Soft), journal.Hard))
 	default:
 		m.message(t, valid(o.Message))
 	}
@@ -82,9 +83,9 @@ func (m *Machine) order(o journal.Order) error {
 // message answers a task's question, or else steers it before its next request.
 func (m *Machine) message(t *Task, text string) {
 	if t.question != nil {
-		m.succeed(t.question, text, nil)
+		m.succeedCall(t.question, text, nil)
 		return
 	}
 	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: text})
-	m.touch(t)
+	m.touchTask(t)
 }

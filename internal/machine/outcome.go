@@ -15,7 +15,7 @@ const (
 	OK           Signal = iota // Text and Files, or Reply
 	Skip                       // Text and Files
 	Fail                       // Text, Details, Disable
-	Correct                    // Text
+	Retry                      // Text
 	Transient                  // Failure, RetryAfter, Crowded
 	NeedApproval               // Args, Details
 	Defer                      // Args, Details

@@ -11,11 +11,6 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// mustAsk reports whether a call has to be approved before its body may run.
-func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval || c.isRepeat(tool))
-}
-
 // canonical returns JSON with its members sorted and its spelling made uniform.
 func canonical(data json.RawMessage) string {
 	var v any
@@ -29,7 +24,7 @@ func canonical(data json.RawMessage) string {
 // unrestartableHost returns a call that c is nested in and whose tool is not idempotent, or nil.
 func (c *call) unrestartableHost() *call {
 	for host := c.host(); host != nil; host = host.host() {
-		if tool := host.now.tool; tool != nil && !tool.Idempotent {
+		if tool := host.mem.tool; tool != nil && !tool.Idempotent {
 			return host
 		}
 	}
@@ -39,14 +34,15 @@ func (c *call) unrestartableHost() *call {
 func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
 	if host := c.unrestartableHost(); host != nil {
-		m.crash(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
+		m.crashCall(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
 		return
 	}
 	p := &journal.Pending{
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
 		Tool: c.Name, Metadata: o.Details, Note: note,
 	}
-	if p.Args = c.Args; !bytes.Equal(o.Args, c.Args) {
+	p.Args = c.Args
+	if !bytes.Equal(o.Args, c.Args) {
 		p.Args, _ = object(o.Args)
 	}
 	if tool.Expiry > 0 {
@@ -64,12 +60,12 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 
 func (m *Machine) advanceParked(c *call) {
 	p := c.pending
-	if !p.Expires.IsZero() && m.due(timer{at: p.Expires, call: c}, &c.now.timer) {
+	if !p.Expires.IsZero() && m.dueOrSetTimer(timer{at: p.Expires, call: c}, &c.mem.timer) {
 		m.expireParked(c)
 		return
 	}
-	if m.config.Approver && p.Kind == journal.NeedsApproval && c.now.asked != p && m.Stop == nil {
-		c.now.asked = p
+	if m.config.Approver && p.Kind == journal.NeedsApproval && c.mem.asked != p && m.Stop == nil {
+		c.mem.asked = p
 		m.launch(c.task, c, &Step{Op: AskApprover, Pending: p, Attempt: 1})
 	}
 	m.returnCall(c)
@@ -78,7 +74,7 @@ func (m *Machine) advanceParked(c *call) {
 func (m *Machine) expireParked(c *call) {
 	switch p := c.pending; {
 	case m.startedWork(c):
-		m.withdraw(c)
+		m.withdrawPending(c)
 		m.touchHosts(c)
 		m.interruptUnknown(c, textNoResultInTime, p.Args)
 	case p.Kind == journal.NeedsResult:
@@ -92,7 +88,7 @@ func (m *Machine) expireParked(c *call) {
 func (m *Machine) checkDecisions(decisions []journal.Decision) error {
 	var seen map[string]bool
 	for _, d := range decisions {
-		c, known := m.tickets[d.ID]
+		c, known := m.byPendingID[d.ID]
 		switch {
 		case !known:
 			return fmt.Errorf("run %s has no pending call %q", m.Run.ID, d.ID)
@@ -101,7 +97,7 @@ func (m *Machine) checkDecisions(decisions []journal.Decision) error {
 		case seen[d.ID]:
 			return fmt.Errorf("call %s is decided twice", d.ID)
 		}
-		put(&seen, d.ID, true)
+		setKey(&seen, d.ID, true)
 		if err := m.checkDecision(d, c); err != nil {
 			return fmt.Errorf("call %s to '%s' %w", d.ID, c.Name, err)
 		}
@@ -133,22 +129,22 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 
 func (m *Machine) decide(decisions []journal.Decision) {
 	for _, d := range decisions {
-		c := m.tickets[d.ID]
+		c := m.byPendingID[d.ID]
 		if d.Args != nil {
 			d.Args, _ = object(d.Args)
 		}
-		m.drop(c.now.step)
+		m.abandonStep(c.mem.step)
 		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &d})
 		m.touchHosts(c)
 	}
 }
 
-// obey settles a call by a decision that leaves nothing to run, and reports whether it had one.
-func (m *Machine) obey(c *call) bool {
+// applyDecision settles a call by a decision that leaves nothing to run, and reports whether it had one.
+func (m *Machine) applyDecision(c *call) bool {
 	if c.decision == nil {
 		return false
 	}
-	c.now.err = nil
+	c.mem.err = nil
 	switch d := c.decision; d.Verdict {
 	case journal.Deny:
 		text := textDenied
@@ -158,14 +154,14 @@ func (m *Machine) obey(c *call) bool {
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
 	case journal.Supply:
 		if c.pending.Kind == journal.NeedsApproval && d.Text == "" && d.Files == nil {
-			m.succeed(c, textDidHappen, nil)
+			m.succeedCall(c, textDidHappen, nil)
 			break
 		}
-		m.succeed(c, d.Text, d.Files)
+		m.succeedCall(c, d.Text, d.Files)
 	case journal.Fail:
 		m.failCall(c, chat.Result{Text: d.Text, Details: d.Details}, journal.Effect{}, nil)
 	case journal.Correct:
-		m.correct(c, withDetails(d.Text, d.Details), "", nil)
+		m.askForRetry(c, withDetails(d.Text, d.Details), "", nil)
 	default:
 		return false
 	}

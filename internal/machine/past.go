@@ -53,7 +53,8 @@ func ReadPast(turns [][]journal.Event) (*Past, error) {
 				p.tasks = append(p.tasks, byID[t.ID])
 			}
 			past := byID[t.ID]
-			past.Task, past.runs = t.Task, append(past.runs, s.Run.ID)
+			past.Task = t.Task
+			past.runs = append(past.runs, s.Run.ID)
 			past.Messages, past.Output, past.Usage, past.Attempts = nil, "", chat.Usage{}, 0
 		}
 	}
@@ -119,7 +120,7 @@ func (s *State) SetPast(p *Past) {
 	s.hasPast = true
 	s.SetRecalled(journal.Root, &p.root)
 	for id, piece := range p.pieces {
-		put(&s.pieces, id, piece)
+		setKey(&s.pieces, id, piece)
 	}
 	for _, past := range p.tasks {
 		t := s.earlierTask(past.ID)
@@ -129,7 +130,7 @@ func (s *State) SetPast(p *Past) {
 		t.earlierRuns = past.runs
 	}
 	newer := slices.DeleteFunc(s.Root.children, func(t *Task) bool { return t.earlierRuns != nil })
-	s.Root.children, s.Root.made = nil, nil
+	s.Root.children, s.Root.madeAgents = nil, nil
 	for _, past := range p.tasks {
 		s.Root.adopt(s.tasks[past.ID])
 	}
@@ -152,7 +153,7 @@ func (s *State) earlierTask(id string) *Task {
 	t := s.tasks[id]
 	if t == nil {
 		t = s.addTask(journal.Task{ID: id, Status: journal.Completed}, s.Root)
-		t.phase, t.told, t.inStore = ended, true, true
+		t.phase, t.reported, t.inStore = ended, true, true
 	}
 	return t
 }
@@ -207,11 +208,11 @@ func (m *Machine) recallDone(s *Step, o *Outcome) {
 			m.SetRecalled(s.Text, o.Recalled)
 		}
 		if s.call != nil {
-			m.builtin(s.call, s.call.given())
+			m.runBuiltin(s.call, s.call.rawArgs())
 		}
-	case s.stopped == 0 && o.Signal != Lost:
-		m.meet(s.task, at(s.task, o.Failure), true)
+	case s.cancelledFor == 0 && o.Signal != Lost:
+		m.stopRunOrFail(s.task, metBy(s.task, o.Failure), true)
 	case s.call != nil && s.task.ending != nil:
-		m.interrupt(s.call, textNotRun)
+		m.interruptCall(s.call, textNotRun)
 	}
 }

@@ -16,7 +16,7 @@ func (m *Machine) random(salt int) uint64 {
 func (m *Machine) newID() string {
 	for salt := 0; ; salt++ {
 		id := fmt.Sprintf("%08x", uint32(m.random(salt)))
-		if _, used := m.tickets[id]; !used && m.tasks[id] == nil {
+		if _, used := m.byPendingID[id]; !used && m.tasks[id] == nil {
 			return id
 		}
 	}

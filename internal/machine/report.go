@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -34,13 +33,13 @@ func (m *Machine) reports(parent *Task, tasks []*Task, show wording) (text strin
 	if len(tasks) == 0 {
 		return textNoTasks, nil, nil
 	}
-	isNews := func(t *Task) bool { return t.awaiter == nil && (t.question != nil || t.phase == ended && !t.told) }
-	slices.SortStableFunc(tasks, func(a, b *Task) int { return count(isNews(b)) - count(isNews(a)) })
+	isNews := func(t *Task) bool { return t.awaiter == nil && (t.question != nil || t.phase == ended && !t.reported) }
+	slices.SortStableFunc(tasks, func(a, b *Task) int { return oneIf(isNews(b)) - oneIf(isNews(a)) })
 	room := m.room(parent)
 	page := min(room, max(room/len(tasks)-400, minPage))
 	var b strings.Builder
 	for i, t := range tasks {
-		report := m.report(t, 0, page*count(isNews(t)), show)
+		report := m.report(t, 0, page*oneIf(isNews(t)), show)
 		if i > 0 && b.Len()+len(report) > room {
 			fmt.Fprintf(&b, textMoreTasks, len(tasks)-i)
 			break
@@ -48,7 +47,8 @@ func (m *Machine) reports(parent *Task, tasks []*Task, show wording) (text strin
 		if i > 0 {
 			b.WriteString("\n\n")
 		}
-		if b.WriteString(report); isNews(t) {
+		b.WriteString(report)
+		if isNews(t) {
 			reported = append(reported, t.ID)
 		}
 	}
@@ -60,7 +60,7 @@ func (m *Machine) reports(parent *Task, tasks []*Task, show wording) (text strin
 
 // report describes a task to its parent's model, with at most page bytes of its result, from offset on.
 func (m *Machine) report(t *Task, offset, page int, show wording) string {
-	status, last := m.status(t), ""
+	status, last := m.currentStatus(t), ""
 	switch status {
 	case journal.Completed:
 		last = "Result: " + excerpt(t, offset, page)
@@ -75,12 +75,20 @@ func (m *Machine) report(t *Task, offset, page int, show wording) string {
 		last = "Question: " + t.question.wait.Question
 	case journal.Deferred:
 		var calls []string
-		for _, p := range m.pendingIn(func(c *call) bool { return c.task.under(t) }) {
-			calls = append(calls, map[journal.PendingKind]string{journal.NeedsApproval: "approval of ", journal.NeedsResult: "a result for "}[p.Kind]+p.Tool)
+		for _, p := range m.pendingIn(func(c *call) bool { return c.task.isUnder(t) }) {
+			need := "approval of "
+			if p.Kind == journal.NeedsResult {
+				need = "a result for "
+			}
+			calls = append(calls, need+p.Tool)
 		}
 		last = "Waiting on: " + list(slices.Compact(calls))
+	case journal.Queued:
+		last = "Waiting on: its turn to start"
+	case journal.Retrying:
+		last = "Waiting on: another try at a failed request"
 	default:
-		last = "Waiting on: " + cmp.Or(map[journal.Status]string{journal.Queued: "its turn to start", journal.Retrying: "another try at a failed request"}[status], "its own work")
+		last = "Waiting on: its own work"
 	}
 	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, status, brief(t.Description), last)
 }

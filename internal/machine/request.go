@@ -18,9 +18,9 @@ func (m *Machine) request(t *Task) {
 		m.recall(t, nil, t)
 		return
 	}
-	if !t.reserved {
+	if !t.requestCounted {
 		if f := m.spentRetries(t); f != nil {
-			m.fail(t, f)
+			m.failTask(t, f)
 			return
 		}
 		if !t.prepared && (s.Prepared || s.Terms != nil && s.Terms.Prepared) {
@@ -28,24 +28,24 @@ func (m *Machine) request(t *Task) {
 			return
 		}
 		if m.unpriced(t) {
-			m.fail(t, configFailure(t, "a cost limit needs prices for the model of agent '%s'", t.Agent))
+			m.failTask(t, configFailure(t, "a cost limit needs prices for the model of agent '%s'", t.Agent))
 			return
 		}
 		if f, tree := m.overLimit(t, false); f != nil {
-			m.exceed(t, f, tree)
+			m.limitReached(t, f, tree)
 			return
 		}
 	}
-	if !m.slot(t) {
+	if !m.takeSlot(t) {
 		return
 	}
-	last := t.reserved && t.Partial
-	if !t.reserved && s.WrapUp && t.spent.Requests+1 == m.limitsOf(t).Requests {
+	last := t.requestCounted && t.Partial
+	if !t.requestCounted && s.WrapUp && t.spent.Requests+1 == m.limitsOf(t).Requests {
 		last = true
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
 	}
 	setup := s.setup(t)
-	sent := &journal.Sent{Setup: m.store(setup), Model: setup.Setup.Model}
+	sent := &journal.Sent{Setup: m.storePiece(setup), Model: setup.Setup.Model}
 	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last, Sent: sent})
 	m.launchRequest(t, s)
 }
@@ -53,12 +53,12 @@ func (m *Machine) request(t *Task) {
 // launchRequest hands the driver the request that has been recorded.
 func (m *Machine) launchRequest(t *Task, s *Scope) {
 	setup := s.setup(t)
-	if t.now.memo == nil {
-		t.now.memo, t.now.view = new(chat.Memo), &view{cut: cutOf(setup.Setup)}
+	if t.mem.memo == nil {
+		t.mem.memo, t.mem.view = new(chat.Memo), &view{cut: cutOf(setup.Setup)}
 	}
 	m.launch(t, nil, &Step{
-		Op: Request, Attempt: t.attempt + 1, sent: t.Attempts,
-		Setup: setup, Messages: t.now.view.of(t.Messages), Memo: t.now.memo,
+		Op: Request, Attempt: t.failedAttempts + 1, sent: t.Attempts,
+		Setup: setup, Messages: t.mem.view.of(t.Messages), Memo: t.mem.memo,
 	})
 }
 
@@ -67,14 +67,14 @@ func (m *Machine) prepare(t *Task) {
 	m.launch(t, nil, &Step{Op: Prepare, Text: t.Description, Attempt: 1})
 }
 
-func (m *Machine) prepared(s *Step, o *Outcome) {
+func (m *Machine) prepareDone(s *Step, o *Outcome) {
 	switch t := s.task; {
 	case o.Signal == OK && t.prepared: // the instructions must not change
 		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: t.instructions, Limits: o.Limits})
 	case o.Signal == OK:
 		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: o.Text, Limits: o.Limits})
-	case s.stopped == 0 && o.Signal != Lost:
-		m.fail(t, at(t, o.Failure))
+	case s.cancelledFor == 0 && o.Signal != Lost:
+		m.failTask(t, metBy(t, o.Failure))
 	}
 }
 
@@ -86,15 +86,15 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
 		}
 		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
-	case o.Signal == Error && s.stopped == 0 && m.limitStopsRun(t, o.Failure): // a reply that its hooks could not finish with is asked for again
-		m.requestErred(t, s.Scope, o)
-	case o.Reply != nil && !o.FromModel && (s.stopped != halted || o.Signal != Error): // or else its check was cut short
+	case o.Signal == Error && s.cancelledFor == 0 && m.limitStopsRun(t, o.Failure): // a reply that its hooks could not finish with is asked for again
+		m.retryOrFailRequest(t, s.Scope, o)
+	case o.Reply != nil && !o.FromModel && (s.cancelledFor != runStopping || o.Signal != Error): // or else its check was cut short
 		m.replyArrived(t, s, o)
-	case s.stopped != 0 || o.Signal == Lost:
+	case s.cancelledFor != 0 || o.Signal == Lost:
 		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
 		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.Scope.usageOf(o.Reply)})
 	default:
-		m.requestErred(t, s.Scope, o)
+		m.retryOrFailRequest(t, s.Scope, o)
 	}
 }
 
@@ -106,24 +106,24 @@ func (s *Scope) usageOf(reply *chat.Reply) *chat.Reply {
 	return &chat.Reply{Usage: s.prices.priced(reply.Usage)}
 }
 
-// requestErred retries a failed request, or lets the failure take its course.
-func (m *Machine) requestErred(t *Task, s *Scope, o *Outcome) {
-	f := at(t, o.Failure)
+// retryOrFailRequest retries a failed request, or lets the failure take its course.
+func (m *Machine) retryOrFailRequest(t *Task, s *Scope, o *Outcome) {
+	f := metBy(t, o.Failure)
 	transient := o.Signal == Transient
-	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.retry.MaxRetryAfter) {
+	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.backoff.MaxRetryAfter) {
 		f, transient = quotaFailure(f, wait), false
 	}
 	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply), Answered: o.Reply != nil && !o.FromModel}
-	if retries := max(0, s.retry.Retries); transient && t.ending == nil && (t.attempt < retries || o.Crowded && retries > 0) {
-		e.Retry = m.backoff(s.retry, t.attempt, o)
+	if retries := max(0, s.backoff.Retries); transient && t.ending == nil && (t.failedAttempts < retries || o.Crowded && retries > 0) {
+		e.Retry = m.backoff(s.backoff, t.failedAttempts, o)
 	}
 	m.emit(t, nil, e)
 	switch {
 	case e.Retry != nil || t.ending != nil:
 	case o.FromModel && (f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || transient && t.parent == nil):
-		m.meet(t, f, false)
+		m.stopRunOrFail(t, f, false)
 	default:
-		m.fail(t, f)
+		m.failTask(t, f)
 	}
 }
 
@@ -138,11 +138,12 @@ func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
-	reply := new(tidy(o.Reply, t.ids, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
+	reply := new(tidy(o.Reply, t.callCount, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
 	reply.Usage = s.Scope.prices.priced(reply.Usage)
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
-	fault, advice := judge(t, reply, o)
-	if e.Failure = fault; fault == nil {
+	fault, advice := checkReply(t, reply, o)
+	e.Failure = fault
+	if fault == nil {
 		e.Text = o.Text
 	}
 	m.emit(t, nil, e)
@@ -152,31 +153,32 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 		for _, c := range turn {
 			m.touchCall(c)
 		}
-	case s.stopped == cancelled:
+	case s.cancelledFor == unwanted:
 		t.eachOpen(m.touchCall)
 		for _, c := range turn {
-			m.interrupt(c, textNotRun)
+			m.interruptCall(c, textNotRun)
 		}
 	case advice == "":
-		m.fail(t, fault)
+		m.failTask(t, fault)
 		t.eachOpen(m.touchCall)
 	case len(turn) > 0:
 		for _, c := range turn {
-			m.correct(c, advice, m.budgetOf(c), nil)
+			m.askForRetry(c, advice, m.budgetOf(c), nil)
 		}
 	case t.corrections > times(s.Scope.OutputRetries, defaultCorrections):
-		m.fail(t, fault)
+		m.failTask(t, fault)
 	default:
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: advice})
 	}
 }
 
-// judge returns what is wrong with a reply, if anything, and what to tell the model so that
+// checkReply returns what is wrong with a reply, if anything, and what to tell the model so that
 // it can do better. With no advice the fault ends the task.
-func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advice string) {
+func checkReply(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advice string) {
 	unusable := func(public, private string) *journal.Failure {
 		f := newFailure(t, journal.ModelFailure, errors.New(public))
-		if f.Err = o.Err; private != "" {
+		f.Err = o.Err
+		if private != "" {
 			f.Message += ": " + private
 		}
 		return f
@@ -184,8 +186,8 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 	m := reply.Message()
 	calls := countCalls(m.Parts) > 0
 	switch {
-	case o.Signal != OK && o.Signal != Correct:
-		return at(t, o.Failure), ""
+	case o.Signal != OK && o.Signal != Retry:
+		return metBy(t, o.Failure), ""
 	case reply.Stop == chat.Refused:
 		return unusable("the model refused to answer", cmp.Or(reply.Detail, brief(m.Text()))), ""
 	case reply.Stop == chat.CutOff && calls:
@@ -196,13 +198,13 @@ func judge(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure, advi
 		return unusable("the model's reply was malformed", reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
 	case reply.Stop != chat.Done && reply.Stop != chat.Paused:
 		return unusable("the model's reply stopped for an unknown reason", cmp.Or(reply.Detail, string(reply.Stop))), textUnfinished
-	case o.Signal == Correct && calls:
+	case o.Signal == Retry && calls:
 		return unusable("the model's reply was not accepted", o.Text), o.Text
 	case reply.Stop == chat.Paused || calls:
 		return nil, ""
 	case strings.TrimSpace(m.Text()) == "":
 		return unusable("the model's reply was empty", ""), textEmpty
-	case o.Signal == Correct:
+	case o.Signal == Retry:
 		return unusable("the model's answer was not valid", o.Text), fmt.Sprintf(textBadAnswer, o.Text)
 	}
 	return nil, ""

@@ -43,7 +43,7 @@ func (m *Machine) missing() (f *journal.Failure) {
 	return f
 }
 
-// missingFrom does the same for one task. The settings of an agent run by hand are not known until its tool brings them.
+// missingFrom does the same for one task. The settings of a nested agent are not known until its tool brings them.
 func (m *Machine) missingFrom(t *Task) *journal.Failure {
 	if t.ending != nil || !m.attached(t) {
 		return nil

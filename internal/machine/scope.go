@@ -12,12 +12,12 @@ import (
 type Scope struct {
 	*Agent
 	Parent *Scope
-	Terms  *Subagent     // nil for the root and for an agent run by hand
+	Terms  *Subagent     // nil for the root and for a nested agent
 	Made   *journal.Made // set for a subagent made on the spot
 
 	model   string
 	setups  map[string]*journal.Piece // by a task's computed instructions
-	retry   Retry
+	backoff Backoff
 	prices  *Prices
 	crashes Crashes
 	repeats Repeats
@@ -30,11 +30,11 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 	up := cmp.Or(parent, &topScope)
 	s := &Scope{
 		Agent: a, Parent: parent, Terms: terms,
-		retry: Retry{
-			cmp.Or(a.Retry.Retries, up.retry.Retries),
-			cmp.Or(a.Retry.Delay, up.retry.Delay),
-			cmp.Or(a.Retry.MaxDelay, up.retry.MaxDelay),
-			cmp.Or(a.Retry.MaxRetryAfter, up.retry.MaxRetryAfter),
+		backoff: Backoff{
+			cmp.Or(a.Backoff.Retries, up.backoff.Retries),
+			cmp.Or(a.Backoff.Delay, up.backoff.Delay),
+			cmp.Or(a.Backoff.MaxDelay, up.backoff.MaxDelay),
+			cmp.Or(a.Backoff.MaxRetryAfter, up.backoff.MaxRetryAfter),
 		},
 		prices:  a.Prices,
 		crashes: cmp.Or(a.Crashes, up.crashes),
@@ -52,7 +52,7 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 	return s
 }
 
-var topScope = Scope{retry: Retry{defaultRetries, defaultDelay, defaultMaxDelay, defaultMaxRetryAfter}, crashes: Contain}
+var topScope = Scope{backoff: Backoff{defaultRetries, defaultDelay, defaultMaxDelay, defaultMaxRetryAfter}, crashes: Contain}
 
 // sub returns the scope of the subagent with that name, or nil. made is set for one made on the spot.
 func (s *Scope) sub(name string, made *journal.Made) *Scope {

@@ -28,7 +28,7 @@ func (s *Scope) setup(t *Task) *journal.Piece {
 		Model: s.model, Instructions: instructions + t.instructions, Tools: s.offer(), Output: s.Output, Settings: s.Settings,
 		MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
 	})
-	put(&s.setups, t.instructions, piece)
+	setKey(&s.setups, t.instructions, piece)
 	return piece
 }
 
@@ -76,8 +76,8 @@ func withoutCredentials(extra json.RawMessage) json.RawMessage {
 	return extra
 }
 
-// store records a piece, unless the conversation has it already, and returns its id.
-func (m *Machine) store(piece *journal.Piece) string {
+// storePiece records a piece, unless the conversation has it already, and returns its id.
+func (m *Machine) storePiece(piece *journal.Piece) string {
 	if m.pieces[piece.ID] == nil {
 		m.emit(nil, nil, journal.Event{Kind: journal.PieceStored, Piece: piece})
 	}
@@ -94,7 +94,9 @@ type Change struct {
 // Change compares the step's request with the one that its hooks left. It returns nil if they are alike.
 func (s *Step) Change(sent *chat.Request) *Change {
 	setup := *s.Setup.Setup
-	setup.Instructions, setup.Output, setup.Settings = sent.Instructions, sent.Output, sent.Settings
+	setup.Instructions = sent.Instructions
+	setup.Output = sent.Output
+	setup.Settings = sent.Settings
 	setup.Tools = slices.Clone(sent.Tools)
 	for i := range setup.Tools {
 		setup.Tools[i].Schema = storable(setup.Tools[i].Schema)
@@ -164,9 +166,9 @@ func storableMessage(m chat.Message) chat.Message {
 // recordChange records what hooks made of t's request.
 func (m *Machine) recordChange(t *Task, c *Change) {
 	for _, piece := range c.Pieces {
-		m.store(piece)
+		m.storePiece(piece)
 	}
-	m.emit(t, nil, journal.Event{Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.store(c.Setup), Messages: c.Messages}})
+	m.emit(t, nil, journal.Event{Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.storePiece(c.Setup), Messages: c.Messages}})
 }
 
 // Requests returns each request in a journal as its model got it. whole is the journal's state,

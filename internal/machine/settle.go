@@ -15,41 +15,41 @@ import (
 // callDone turns what a tool or its hooks returned into what the model sees and the agent does.
 func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
-	c.now.err = nil // the caller of a raw call gets the error only if it is taken at its word
+	c.mem.err = nil // a host is given the tool's own error only in the last case below
 	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer
 	switch {
 	case o.Signal == OK && s.Op == BeforeTask:
-		m.builtin(c, o.Args)
+		m.runBuiltin(c, o.Args)
 	case o.Signal == OK || o.Signal == Skip:
-		c.now.notes = o.Notes
-		m.succeed(c, o.Text, o.Files)
-	case (s.stopped != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
-		m.stopped(s, o)
+		c.mem.notes = o.Notes
+		m.succeedCall(c, o.Text, o.Files)
+	case (s.cancelledFor != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
+		m.callCutShort(s, o)
 	case o.Stage == Validating && parks:
-		m.crash(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
+		m.crashCall(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
 	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
-		m.crash(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded", c.Name))
+		m.crashCall(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded", c.Name))
 	case o.Signal == NeedApproval && c.approved && c.edited && o.Stage == Checked:
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
 	case parks:
 		m.park(c, s.Tool, o, "")
 	case o.Signal == Blocked && s.blocked:
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
-	case o.Signal == Correct && c.approved && c.edited && o.Stage < InBody:
+	case o.Signal == Retry && c.approved && c.edited && o.Stage < InBody:
 		// The mistake is the person's, not the model's.
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata}, fmt.Sprintf(textBadEdit, o.Text))
 	default:
-		c.now.err = o.Err
+		c.mem.err = o.Err
 		m.callFailed(s, o)
 	}
 }
 
-// callFailed deals with a signal or error that means just what it says.
+// callFailed settles or retries a call whose tool or hooks returned a failure.
 func (m *Machine) callFailed(s *Step, o *Outcome) {
 	switch c, t := s.call, s.task; {
-	case o.Signal == Correct:
-		m.correct(c, withDetails(o.Text, o.Details), m.budgetOf(c), nil)
+	case o.Signal == Retry:
+		m.askForRetry(c, withDetails(o.Text, o.Details), m.budgetOf(c), nil)
 	case o.Signal == Fail:
 		m.failCall(c, chat.Result{Text: o.Text, Details: o.Details}, journal.Effect{Disable: o.Disable}, nil)
 	case o.Signal == Denied:
@@ -57,11 +57,11 @@ func (m *Machine) callFailed(s *Step, o *Outcome) {
 	case o.Signal == Interrupted && s.mayHaveRun(o):
 		m.interruptUnknown(c, o.Text, o.Args)
 	case o.Signal == Interrupted:
-		m.interrupt(c, o.Text)
-	case o.Signal == Transient && !s.Last && c.outer == nil && t.ending == nil:
-		m.emit(t, c, journal.Event{Kind: journal.CallRetrying, Failure: at(t, o.Failure), Retry: m.backoff(s.Scope.retry, c.retries, o)})
+		m.interruptCall(c, o.Text)
+	case o.Signal == Transient && !s.LastAttempt && c.outer == nil && t.ending == nil:
+		m.emit(t, c, journal.Event{Kind: journal.CallRetrying, Failure: metBy(t, o.Failure), Retry: m.backoff(s.Scope.backoff, c.retries, o)})
 	default:
-		m.crash(c, at(t, o.Failure))
+		m.crashCall(c, metBy(t, o.Failure))
 	}
 }
 
@@ -72,24 +72,24 @@ func withDetails(text string, details json.RawMessage) string {
 	return text + "\n" + string(details)
 }
 
-// stopped deals with a call that was stopped or lost. If its tool answered that with Fail, the
+// callCutShort deals with a call that was cancelled or lost. If its tool answered that with Fail, the
 // message, which may tell how far it got, follows the reason.
-func (m *Machine) stopped(s *Step, o *Outcome) {
+func (m *Machine) callCutShort(s *Step, o *Outcome) {
 	said := ""
 	if text := withDetails(o.Text, o.Details); (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= maxResult {
 		said = textSaid + text
 	}
 	switch c := s.call; {
-	case s.stopped == timedOut && !s.mayHaveRun(o):
-		m.correct(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
-	case s.stopped == timedOut:
+	case s.cancelledFor == timedOut && !s.mayHaveRun(o):
+		m.askForRetry(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+said, "", nil)
+	case s.cancelledFor == timedOut:
 		m.interruptUnknown(c, fmt.Sprintf(textTimedOut, s.Tool.Timeout)+" "+textMayHaveRun+said, o.Args)
 	case s.Op == AfterTask && c.task.ending != nil:
-		m.unseen(c)
-	case s.stopped == cancelled && s.mayHaveRun(o):
+		m.interruptUnhooked(c)
+	case s.cancelledFor == unwanted && s.mayHaveRun(o):
 		m.interruptUnknown(c, textCancelled+said, o.Args)
-	case s.stopped == cancelled:
-		m.interrupt(c, textCancelled+said)
+	case s.cancelledFor == unwanted:
+		m.interruptCall(c, textCancelled+said)
 	}
 	// Otherwise it stays as it is, and is recovered like a call lost in a crash.
 }
@@ -99,13 +99,13 @@ func (s *Step) mayHaveRun(o *Outcome) bool {
 	return !s.repeatable() && (o.Signal == Lost || o.Stage >= InBody)
 }
 
-func (m *Machine) succeed(c *call, text string, files []chat.File) {
+func (m *Machine) succeedCall(c *call, text string, files []chat.File) {
 	size := len(text)
 	for _, f := range files {
 		size += len(f.Data)
 	}
 	if size > maxResult {
-		m.refuse(c, fmt.Sprintf(textTooLarge, size, maxResult))
+		m.refuseCall(c, fmt.Sprintf(textTooLarge, size, maxResult))
 		return
 	}
 	effect := journal.Effect{Budget: m.budgetOf(c)}
@@ -115,28 +115,28 @@ func (m *Machine) succeed(c *call, text string, files []chat.File) {
 	m.settle(c, chat.Result{Outcome: chat.Success, Text: text, Files: files}, effect, nil)
 }
 
-// crash fails a call with an error that ends its agent. The caller of a raw call decides that itself.
-func (m *Machine) crash(c *call, f *journal.Failure) {
-	text := m.shown(c.task, f)
-	c.now.public = f.Public
+// crashCall fails a call with an error that ends its agent. The caller of a raw call decides that itself.
+func (m *Machine) crashCall(c *call, f *journal.Failure) {
+	text := m.errorForModel(c.task, f)
+	c.mem.public = f.Public
 	if c.child != nil && c.child.Failure == f {
-		c.now.public = fmt.Sprintf(textTaskFailed, c.child.Agent, f.Public)
+		c.mem.public = fmt.Sprintf(textTaskFailed, c.child.Agent, f.Public)
 		text = fmt.Sprintf(textTaskFailed, c.child.Agent, text)
 	}
 	m.settle(c, chat.Result{Outcome: chat.Failed, Text: text}, journal.Effect{}, f)
 	if c.outer == nil && c.task.ending == nil {
-		m.fail(c.task, f)
+		m.failTask(c.task, f)
 	}
 }
 
-// refuse fails a call with a message for the model.
-func (m *Machine) refuse(c *call, text string) {
+// refuseCall fails a call with a message for the model.
+func (m *Machine) refuseCall(c *call, text string) {
 	m.failCall(c, chat.Result{Text: text}, journal.Effect{}, nil)
 }
 
-// correct fails a call, asks the model to correct it, and spends a retry of the named budget
+// askForRetry fails a call, asks the model to correct it, and spends a retry of the named budget
 // (of its tool's, if none is named).
-func (m *Machine) correct(c *call, text, budget string, cause *journal.Failure) {
+func (m *Machine) askForRetry(c *call, text, budget string, cause *journal.Failure) {
 	tool := m.tool(c)
 	retry := c.outer != nil || tool == nil || !tool.FailWhenSpent || c.task.retries[c.Name] < times(tool.Retries, defaultCorrections)
 	if retry && c.outer == nil && cause == nil {
@@ -148,24 +148,26 @@ func (m *Machine) correct(c *call, text, budget string, cause *journal.Failure) 
 // failCall fails a call without ending its agent, and tells the model if it is going in circles.
 func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure) {
 	t, tool := c.task, m.tool(c)
-	if r.Outcome = chat.Failed; len(r.Text)+len(r.Details) > maxResult {
+	r.Outcome = chat.Failed
+	if len(r.Text)+len(r.Details) > maxResult {
 		r.Text, r.Details = headAndTail(r.Text, defaultResultBytes), nil
 	}
 	switch {
 	case c.outer != nil:
 		effect.Disable = false
-	case !t.off[c.Name] && (effect.Disable || tool != nil && reached(t.streaks[c.Name]+1, tool.DisableAfter)):
+	case !t.disabledTools[c.Name] && (effect.Disable || tool != nil && reached(t.failureStreaks[c.Name]+1, tool.DisableAfter)):
 		effect.Disable, effect.Retry = true, false
 		r.Text = strings.TrimSuffix(r.Text, textCorrect) + fmt.Sprintf(textNowDisabled, c.Name)
 	default:
-		if effect.Repeat = digest(c.Name, string(c.given()), r.Text); t.repeats[effect.Repeat] >= 2 {
+		effect.Repeat = digest(c.Name, string(c.rawArgs()), r.Text)
+		if t.sameFailures[effect.Repeat] >= 2 {
 			r.Text += textRepeated
 		}
 	}
 	m.settle(c, r, effect, cause)
 }
 
-func (m *Machine) interrupt(c *call, text string) {
+func (m *Machine) interruptCall(c *call, text string) {
 	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, journal.Effect{}, nil)
 }
 
@@ -177,11 +179,11 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 		reported = []string{c.child.ID}
 	}
 	e := journal.Event{Kind: journal.CallSettled, Result: &r, Failure: cause, Reported: reported}
-	if c.now.public != "" && strings.TrimSuffix(r.Text, textRepeated) != c.now.public {
-		e.Public = valid(c.now.public)
+	if c.mem.public != "" && strings.TrimSuffix(r.Text, textRepeated) != c.mem.public {
+		e.Public = valid(c.mem.public)
 	}
 	if r.Outcome == chat.Success {
-		e.Notes = c.now.notes
+		e.Notes = c.mem.notes
 	}
 	if effect != (journal.Effect{}) {
 		e.Effect = new(effect)
@@ -206,7 +208,7 @@ func (m *Machine) budgetOf(c *call) string {
 
 // spentRetries returns the failure of a retry budget that t's last turn overdrew, or nil.
 func (m *Machine) spentRetries(t *Task) *journal.Failure {
-	for _, c := range t.charged {
+	for _, c := range t.spentRetry {
 		setting, what := 0, fmt.Sprintf("tool '%s'", c.Name)
 		if tool := m.tool(c); tool != nil {
 			setting = tool.Retries

@@ -33,9 +33,9 @@ func TestSimulation(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		w := &world{
 			t: t, now: time.Unix(1e9, 0).UTC(), shadow: new(State), book: newBook(),
-			rand:   rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)),
-			byHand: rapid.Bool().Draw(t, "by hand"),
-			chaos:  rapid.IntRange(0, 12).Draw(t, "chaos"),
+			rand:  rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0)),
+			nests: rapid.Bool().Draw(t, "nested"),
+			chaos: rapid.IntRange(0, 12).Draw(t, "chaos"),
 		}
 		w.config = Config{Agent: w.tree(), Durable: !w.chance(25), Approver: w.chance(20)}
 		w.run(rapid.IntRange(5, 120).Draw(t, "moves"))
@@ -44,11 +44,11 @@ func TestSimulation(t *testing.T) {
 
 // A world plays everything outside the machine.
 type world struct {
-	t      *rapid.T
-	rand   *rand.Rand
-	byHand bool // tools make raw calls and run agents
-	chaos  int  // percent of moves that are orders, restarts and leaps of time
-	calm   bool // the run is being brought to its end
+	t     *rapid.T
+	rand  *rand.Rand
+	nests bool // tools make raw calls and run agents
+	chaos int  // percent of moves that are orders, restarts and leaps of time
+	calm  bool // the run is being brought to its end
 
 	config  Config
 	agents  []*Agent
@@ -68,7 +68,7 @@ type world struct {
 // work is a step in flight.
 type work struct {
 	*Step
-	waiting *Entry
+	waiting *NestedRequest
 	blocked bool
 	stopped bool
 }
@@ -93,7 +93,7 @@ func (w *world) tree() *Agent {
 	agent := func(name string) *Agent {
 		a := &Agent{
 			Name: name, Tools: simTools, Specs: specsOf(simTools), Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
-			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Retry: Retry{Retries: pick(w, 0, 1, -1)},
+			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Backoff: Backoff{Retries: pick(w, 0, 1, -1)},
 			WrapUp: w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
 			Repeats: pick(w, "", "", AskRepeats, DenyRepeats),
 		}
@@ -123,7 +123,8 @@ func (w *world) run(moves int) {
 	w.m.Start(w.now, Opening{Run: journal.RunStart{ID: "run", Seed: w.rand.Uint64()}, Prompt: chat.UserMessage("go")})
 	w.flush()
 	for move := 0; w.shadow.Resumable() || !w.over; move++ {
-		if w.calm = move > moves; move > moves+3000 {
+		w.calm = move > moves
+		if move > moves+3000 {
 			w.fatalf("the run does not end")
 		}
 		w.now = w.now.Add(time.Millisecond)
@@ -161,11 +162,11 @@ func (w *world) flush() {
 		w.checkStart(s)
 		w.working = append(w.working, &work{Step: s})
 	}
-	w.working = slices.DeleteFunc(w.working, func(k *work) bool { return !k.flying })
+	w.working = slices.DeleteFunc(w.working, func(k *work) bool { return !k.inFlight })
 	for _, k := range w.working {
-		k.stopped = k.stopped || slices.Contains(out.Stop, k.Step)
-		for _, r := range out.Returns {
-			if r.Entry == k.waiting {
+		k.stopped = k.stopped || slices.Contains(out.Cancel, k.Step)
+		for _, r := range out.NestedResults {
+			if r.Request == k.waiting {
 				k.waiting, k.blocked = nil, len(r.Parked) > 0
 			}
 		}
@@ -191,12 +192,12 @@ func (w *world) progress() {
 		w.m.TimedOut(w.now, k.Step)
 	} else if k.Op == Request && !w.calm && w.chance(3) {
 		w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
-	} else if w.byHand && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
-		k.waiting = &Entry{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
+	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
+		k.waiting = &NestedRequest{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
 		if w.chance(60) {
-			k.waiting = &Entry{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
+			k.waiting = &NestedRequest{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
 		}
-		w.m.Enter(w.now, k.waiting)
+		w.m.StartNested(w.now, k.waiting)
 	} else {
 		w.working = slices.DeleteFunc(w.working, func(other *work) bool { return other == k })
 		o := w.outcome(k)
@@ -223,7 +224,7 @@ func (w *world) disturb() {
 		w.now = w.now.Add(pick(w, time.Second, 6*time.Second, 2*time.Minute))
 	case n < 6 && len(w.working) > 0:
 		if k := pick(w, w.working...); k.waiting != nil {
-			w.m.Withdraw(w.now, k.waiting)
+			w.m.WithdrawNested(w.now, k.waiting)
 		}
 	case n < 8:
 		_ = w.m.Order(w.now, journal.Order{Task: w.anyTask(), Cancel: pick(w, journal.Soft, journal.Hard)}) // it may have ended
@@ -234,7 +235,7 @@ func (w *world) disturb() {
 }
 
 func (w *world) anyTask() string {
-	if tasks := w.m.listing; len(tasks) > 0 && w.chance(90) {
+	if tasks := w.m.subagentTasks; len(tasks) > 0 && w.chance(90) {
 		return pick(w, tasks...).ID
 	}
 	return journal.Root
@@ -244,7 +245,7 @@ func (w *world) anyTask() string {
 func (w *world) order() {
 	before := w.m.Seq
 	o := journal.Order{Task: w.anyTask(), Message: "mind this"}
-	if parks := w.m.parks; len(parks) > 0 && w.chance(80) {
+	if parks := w.m.everParked; len(parks) > 0 && w.chance(80) {
 		o = journal.Order{Decisions: []journal.Decision{w.decision(*pick(w, parks...))}}
 	} else if w.calm || !w.chance(30) {
 		return
@@ -278,10 +279,12 @@ func (w *world) between() {
 	if !w.calm && w.chance(25) {
 		w.m = New(state, Config{Durable: true})
 		w.readLetters()
-		if w.order(); w.chance(20) {
+		w.order()
+		if w.chance(20) {
 			_ = w.m.Order(w.now, pick(w, journal.Order{Supersede: true}, journal.Order{Task: w.anyTask(), Cancel: journal.Soft}))
 		}
-		if w.flush(); !w.over {
+		w.flush()
+		if !w.over {
 			w.fatalf("a machine without an agent started something")
 		}
 		return
@@ -326,19 +329,23 @@ func (w *world) outcome(k *work) *Outcome {
 		return &Outcome{Text: k.Text}
 	}
 	o := &Outcome{Stage: Checked, Args: k.Args, Text: "tool text"}
+	if !json.Valid(k.Args) {
+		o.Signal, o.Stage = Retry, Validating
+		return o
+	}
+	o.Args = k.FinalArgs(k.Args)
+	o.Signal = k.Gate(Checks{Args: o.Args, AsksApproval: w.chance(3)})
+	if o.Signal == OK && k.Tool.Approval && !w.book.approved[[2]string{k.Task(), k.Call()}] {
+		w.fatalf("the gate lets %s through without approval", k.Call())
+	}
 	switch n := w.rand.IntN(100); {
-	case !json.Valid(k.Args):
-		o.Signal, o.Stage = Correct, Validating
-	case k.MustAsk || n < 3 && !k.Approved:
-		o.Signal = NeedApproval
-	case k.Tool.Deferred:
-		o.Signal = Defer
+	case o.Signal != OK:
 	case k.blocked && n < 90:
 		o.Signal, o.Failure = Blocked, w.failure(journal.ToolFailure)
 	case n < 75 || w.calm || k.Op == BeforeTask:
 	default:
 		o.Stage = pick(w, Checked, InBody, InBody)
-		o.Signal = pick(w, Fail, Fail, Correct, Correct, Transient, Transient, Skip, Error, Interrupted)
+		o.Signal = pick(w, Fail, Fail, Retry, Retry, Transient, Transient, Skip, Error, Interrupted)
 		o.TimedOut = k.Timeout() > 0 && w.chance(30)
 		o.Failure = w.failure(journal.ToolFailure, journal.ToolFailure, journal.ConfigFailure)
 	}

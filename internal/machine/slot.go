@@ -4,13 +4,17 @@ import (
 	"slices"
 )
 
-// slot reports whether t may work now. If not, it is queued.
-func (m *Machine) slot(t *Task) bool {
-	if t.parent == nil || t.own.work > 0 || t == m.admitted || m.slotFree(t) {
+// Budget.Concurrency bounds how many subagents work at once. A task holds one of those slots while it
+// has a request or a tool at work, and none while it only waits.
+
+// takeSlot reports whether t may work now. If not, it is queued.
+func (m *Machine) takeSlot(t *Task) bool {
+	if t.parent == nil || t.ownLoad.work > 0 || t == m.admitted || m.slotFree(t) {
 		return true
 	}
-	if !t.now.queued {
-		t.now.queued, m.queue = true, append(m.queue, t)
+	if !t.mem.queued {
+		t.mem.queued = true
+		m.slotQueue = append(m.slotQueue, t)
 	}
 	return false
 }
@@ -25,25 +29,25 @@ func (m *Machine) slotFree(t *Task) bool {
 	return true
 }
 
-// admit gives a free slot to the task that has waited longest for one, and reports whether it did.
-func (m *Machine) admit() bool {
-	if len(m.queue) == 0 || m.Stop != nil {
+// giveFreeSlot gives a free slot to the task that has waited longest for one, and reports whether it did.
+func (m *Machine) giveFreeSlot() bool {
+	if len(m.slotQueue) == 0 || m.Stop != nil {
 		return false
 	}
 	i := -1
 	if !reached(m.Root.share.working, m.budget.Concurrency) {
-		i = slices.IndexFunc(m.queue, m.slotFree)
+		i = slices.IndexFunc(m.slotQueue, m.slotFree)
 	}
 	if i < 0 && !m.starved() {
 		return false
 	}
 	i = max(i, 0)
-	t := m.queue[i]
-	copy(m.queue[1:], m.queue[:i])
-	t.now.queued, m.queue, m.admitted = false, m.queue[1:], t
+	t := m.slotQueue[i]
+	copy(m.slotQueue[1:], m.slotQueue[:i])
+	t.mem.queued, m.slotQueue, m.admitted = false, m.slotQueue[1:], t
 	m.advanceTask(t)
 	m.admitted = nil
-	m.touch(t)
+	m.touchTask(t)
 	return true
 }
 
@@ -51,7 +55,7 @@ func (m *Machine) admit() bool {
 // for what is nested in them, or by lost work that no tool has picked up again.
 func (m *Machine) starved() bool {
 	for _, s := range m.steps {
-		if s.call == nil || s.Op != AskApprover && !s.call.hosting() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
+		if s.call == nil || s.Op != AskApprover && !s.call.runsAgent() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
 			return false
 		}
 	}

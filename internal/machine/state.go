@@ -10,25 +10,25 @@ import (
 
 // State is a run as its events leave it. Only [State.Apply] changes it.
 type State struct {
-	Run     *journal.RunStart
-	Seq     int
-	Status  journal.Status
-	Root    *Task
-	Stop    *journal.Failure // why the run stops, until it is resumed
-	stopper *Task            // the task that met Stop
-	last    time.Time        // of the last event
-	paused  time.Duration    // spent with no process working on the run
+	Run         *journal.RunStart
+	Seq         int
+	Status      journal.Status
+	Root        *Task
+	Stop        *journal.Failure // why the run stops, until it is resumed
+	stoppedBy   *Task            // the task that met Stop
+	lastEventAt time.Time        // of the last event
+	timeStopped time.Duration    // spent with no process working on the run
 
 	Created time.Time
 	hasPast bool
 	pieces  map[string]*journal.Piece // that the conversation has stored
 
-	tasks   map[string]*Task
-	listing []*Task // of this run, oldest first, without the root
-	calls   map[callKey]*call
-	tickets map[string]*call // by pending id; nil once decided
-	parks   []*journal.Pending
-	unknown map[string][]*unknownEffect // by the identity of the call
+	tasks         map[string]*Task
+	subagentTasks []*Task // of this run, oldest first, without the root
+	calls         map[callKey]*call
+	byPendingID   map[string]*call // by pending id; nil once decided
+	everParked    []*journal.Pending
+	unknown       map[string][]*unknownEffect // by the identity of the call
 }
 
 type callKey struct {
@@ -51,76 +51,82 @@ const (
 // A Task is the state of one agent's work.
 type Task struct {
 	journal.Task // without Pending and Question, which are derived
-	parent       *Task
-	children     []*Task
-	depth        int
-	awaiter      *call  // the parent's call that its end settles
-	host         *call  // the call whose tool runs it by hand
-	key          string // of its input, if it is run by hand
+	assignment   // what starts afresh when the task is continued
 
-	stint                  // what starts afresh when the task is continued
-	made   []*Task         // the first task of each subagent that it made
-	off    map[string]bool // disabled tools
-	ids    int             // calls in its history
-	unread int             // ended children of which it has not been told
-	live   int             // children that have not ended
-	loose  int             // live children that no call waits for
-	asking []*Task         // children with a question
+	parent   *Task
+	children []*Task
+	depth    int
+	awaiter  *call  // the parent's call that its end settles
+	host     *call  // the call whose tool runs it, if it is nested
+	key      string // identifies its input, if it is nested
+	listed   bool   // it is in State.subagentTasks
+	share    *share // of the budget, if it has one
 
-	notes Notes
+	madeAgents    []*Task // the first task of each subagent that its model made
+	disabledTools map[string]bool
+	callCount     int // in its history
+	notes         Notes
+
+	liveChildren int     // that have not ended
+	unawaited    int     // live children that no call waits for
+	unread       int     // ended children of which it has not been told
+	asking       []*Task // children with a question
 
 	inStore     bool     // the history that it has from earlier turns has not been read
 	earlierRuns []string // that hold that history
 	recalled    int      // how many of its messages are from there
 
-	own, tree load   // of the task with its calls; of it and all below it
-	self      load   // what its phase adds to own
-	listed    bool   // in State.listing
-	share     *share // of the budget, if it has one
+	phaseLoad load // what its phase adds to ownLoad
+	ownLoad   load // of the task with its calls
+	treeLoad  load // of the task and all below it
 
-	now taskNow
+	mem taskMemory
 }
 
-// A stint is one run of a task, from its start or continuation to its end.
-type stint struct {
-	began        int            // the Seq before its TaskStarted
-	ending       *journal.Event // TaskEnding
-	force        journal.Force
-	instructions string
-	limits       *journal.Limits
-	spent        chat.Usage
-	attempt      int // failed attempts at this request
-	retryAt      time.Time
-	inbox        []string
-	turn         []*call
-	open         int // calls of the turn without a result
-	active       int // calls of the turn whose tool is running or about to be retried
-	corrections  int // answers refused in a row
-	retries      map[string]int
-	charged      []*call        // the calls of its last turn that spent a retry
-	streaks      map[string]int // failures in a row, by tool
-	repeats      map[string]int
-	looping      string // a tool that keeps failing in the same way
-	questions    int
-	question     *call
-	elapsed      time.Duration
-	since        time.Time // when its clock last started; zero while it stands still
-
+// An assignment is a task's work from its start, or from when it is continued, to its end.
+type assignment struct {
+	startSeq int // the Seq before its TaskStarted
 	phase    phase
-	prepared bool
-	outdated bool // its limits are to be computed again
-	reserved bool // the next attempt is of a request that is already counted
-	told     bool // the parent knows of its end, or of its question
+	ending   *journal.Event // its first TaskEnding
+	force    journal.Force  // the greatest with which it is being ended
+	reported bool           // the parent knows of its end, or of its question
+
+	prepared       bool // its instructions and limits have been computed
+	instructions   string
+	limits         *journal.Limits
+	limitsOutdated bool
+	spent          chat.Usage
+	elapsed        time.Duration // towards its timeout, before clockStarted
+	clockStarted   time.Time     // zero while its clock stands still
+
+	inbox          []string // for its next request
+	requestCounted bool     // the next attempt is of a request that is already counted
+	failedAttempts int      // at this request
+	retryAt        time.Time
+	corrections    int // answers that were refused in a row
+
+	turn        []*call // of its last reply, until all have results
+	openCalls   int     // of the turn, that have no result
+	activeCalls int     // of the turn, whose tool is running or about to be retried
+
+	retries        map[string]int // spent, by retry budget
+	spentRetry     []*call        // the calls of its last turn that spent one
+	failureStreaks map[string]int // failures in a row, by tool
+	sameFailures   map[string]int // how often each call has failed with the same arguments and text
+	looping        string         // a tool that keeps failing in the same way
+
+	questions int   // that it has asked its parent
+	question  *call // that waits for an answer
 }
 
 // A callState is where a call is on its way to a result.
 type callState uint8
 
 const (
-	fresh    callState = iota // to be started, or started again after a decision
-	running                   // or it was when its process ended
-	retrying                  // at until
-	waiting                   // for what wait says
+	unstarted callState = iota // to be started, or started again after a decision
+	running                    // or it was when its process ended
+	retrying                   // at until
+	waiting                    // for what wait says
 	parked
 	settled
 )
@@ -131,7 +137,7 @@ type call struct {
 	place   int       // in its turn
 	attempt int       // starts so far
 	retries int       // transient failures so far
-	until   time.Time // its next attempt, or the end of a timed wait on the clock that State.paused corrects
+	until   time.Time // its next attempt, or the end of a timed wait on the clock that State.timeStopped corrects
 	wait    *journal.Wait
 	child   *Task // the task that it waits for
 
@@ -142,7 +148,7 @@ type call struct {
 	outer *call
 	key   string // of a nested call
 	inner []*call
-	runs  []*Task // run by hand in its tool
+	runs  []*Task // the nested agents that its tool runs
 
 	result  *chat.Result
 	effect  *journal.Effect
@@ -153,5 +159,5 @@ type call struct {
 	edited   bool
 	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
 	load     load
-	now      callNow
+	mem      callMemory
 }

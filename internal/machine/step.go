@@ -41,25 +41,25 @@ type Step struct {
 	Messages []chat.Message
 	Memo     *chat.Memo
 
-	Tool     *Tool
-	Args     json.RawMessage // possibly malformed
-	Agreed   json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
-	Entry    *Entry          // of a raw call
-	Pending  *journal.Pending
-	Op       Op
-	Approved bool
-	MustAsk  bool // once the arguments are valid, park for approval
-	Last     bool // Transient will not be retried
+	Tool        *Tool
+	Args        json.RawMessage // possibly malformed
+	Agreed      json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
+	Nested      *NestedRequest  // of a raw call
+	Pending     *journal.Pending
+	Op          Op
+	Approved    bool
+	MustAsk     bool // once the arguments are valid, park for approval
+	LastAttempt bool // Transient will not be retried
 
-	flying   bool
-	blocked  bool // a nested call or run has parked
-	stopped  stopReason
-	deadline time.Time // when it is stopped because its process is leaving or, once stopped, abandoned
-	place    int       // in Machine.steps
-	task     *Task
-	call     *call
-	sent     int            // which of all its task's requests it is
-	entered  map[string]int // how often its tool has made each nested call or run
+	inFlight     bool
+	blocked      bool // a nested call or run has parked
+	cancelledFor cancelReason
+	deadline     time.Time // when it is cancelled because its process is leaving or, once cancelled, abandoned
+	place        int       // in Machine.steps
+	task         *Task
+	call         *call
+	sent         int            // of a request: its number among all the attempts of its task
+	nestedCounts map[string]int // how often its tool has made each nested call or run
 }
 
 // Task returns the id of the step's task.
@@ -91,17 +91,18 @@ func (s *Step) Timeout() time.Duration {
 // TimedOut reports that a step has had its time. It then has Grace to report.
 func (m *Machine) TimedOut(now time.Time, s *Step) {
 	m.now = now
-	if s.flying {
-		m.stop(s, timedOut)
+	if s.inFlight {
+		m.cancelStep(s, timedOut)
 	}
 }
 
-type stopReason uint8
+// A cancelReason says why a step's context was cancelled. It is zero if it was not.
+type cancelReason uint8
 
 const (
-	timedOut  stopReason = iota + 1
-	cancelled            // its result is no longer wanted
-	halted               // the run is stopping, to be resumed
+	timedOut    cancelReason = iota + 1
+	unwanted                 // its result is no longer wanted
+	runStopping              // the run is stopping, to be resumed
 )
 
 // Done reports how a step ended. A step that was abandoned is ignored.
@@ -111,17 +112,17 @@ func (m *Machine) Done(now time.Time, s *Step, o *Outcome) {
 }
 
 func (m *Machine) done(s *Step, o *Outcome) {
-	if !s.flying {
+	if !s.inFlight {
 		return
 	}
-	m.release(s)
+	m.removeStep(s)
 	m.record(s.task, o.Spent)
-	if o.TimedOut && s.stopped == 0 {
-		s.stopped = timedOut
+	if o.TimedOut && s.cancelledFor == 0 {
+		s.cancelledFor = timedOut
 	}
 	switch s.Op {
 	case Prepare:
-		m.prepared(s, o)
+		m.prepareDone(s, o)
 	case RecallTask:
 		m.recallDone(s, o)
 	case Request:
@@ -130,7 +131,7 @@ func (m *Machine) done(s *Step, o *Outcome) {
 		}
 		m.requestDone(s, o)
 	case AskApprover:
-		if o.Decision != nil && s.stopped == 0 {
+		if o.Decision != nil && s.cancelledFor == 0 {
 			d := *o.Decision
 			d.ID = s.Pending.ID
 			_ = m.order(journal.Order{Decisions: []journal.Decision{d}}) // if it is refused, the call stays parked
@@ -145,61 +146,65 @@ func (m *Machine) launch(t *Task, c *call, s *Step) {
 	m.lastStep++
 	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
 	if c != nil {
-		c.now.step = s
+		c.mem.step = s
 	} else {
-		t.now.step = s
+		t.mem.step = s
 	}
-	s.flying, s.place = true, len(m.steps)
-	m.steps, m.out.Start = append(m.steps, s), append(m.out.Start, s)
+	s.inFlight, s.place = true, len(m.steps)
+	m.steps = append(m.steps, s)
+	m.out.Start = append(m.out.Start, s)
 	if !m.leaveBy.IsZero() {
-		m.expireAt(s, m.leaveBy)
+		m.setDeadline(s, m.leaveBy)
 	}
 }
 
-func (m *Machine) release(s *Step) {
+// removeStep takes a step out of those in flight, and has its call or task advanced.
+func (m *Machine) removeStep(s *Step) {
 	last := len(m.steps) - 1
-	s.flying, m.steps[last].place = false, s.place
+	s.inFlight, m.steps[last].place = false, s.place
 	m.steps[s.place] = m.steps[last]
 	m.steps = slices.Delete(m.steps, last, last+1)
 	if s.call != nil {
-		s.call.now.step = nil
+		s.call.mem.step = nil
 		m.touchCall(s.call)
 	} else {
-		s.task.now.step = nil
-		m.touch(s.task)
+		s.task.mem.step = nil
+		m.touchTask(s.task)
 	}
 }
 
-// stop cancels a step with all that is nested in it, and gives it Grace to report.
-func (m *Machine) stop(s *Step, why stopReason) {
-	if s == nil || s.stopped != 0 {
+// cancelStep cancels a step with all that is nested in it, and gives it Grace to report.
+func (m *Machine) cancelStep(s *Step, why cancelReason) {
+	if s == nil || s.cancelledFor != 0 {
 		return
 	}
-	s.stopped, m.out.Stop = why, append(m.out.Stop, s)
-	m.expireAt(s, m.now.Add(Grace))
+	s.cancelledFor = why
+	m.out.Cancel = append(m.out.Cancel, s)
+	m.setDeadline(s, m.now.Add(Grace))
 	if s.call != nil && s.Op == RunTool {
-		m.stopNested(s.call, why)
+		m.cancelNested(s.call, why)
 	}
 }
 
-// drop cancels a step and forgets it at once.
-func (m *Machine) drop(s *Step) {
+// abandonStep cancels a step and forgets it at once.
+func (m *Machine) abandonStep(s *Step) {
 	if s != nil {
-		m.out.Stop = append(m.out.Stop, s)
-		m.release(s)
+		m.out.Cancel = append(m.out.Cancel, s)
+		m.removeStep(s)
 	}
 }
 
-func (m *Machine) expireAt(s *Step, at time.Time) {
+func (m *Machine) setDeadline(s *Step, at time.Time) {
 	s.deadline = at
 	m.timers.add(timer{at: at, step: s})
 }
 
-func (m *Machine) expire(s *Step) {
+// deadlinePassed cancels a step whose process is leaving, or gives up on one that was cancelled and has not reported.
+func (m *Machine) deadlinePassed(s *Step) {
 	switch {
-	case !s.flying || m.now.Before(s.deadline):
-	case s.stopped == 0:
-		m.stop(s, halted)
+	case !s.inFlight || m.now.Before(s.deadline):
+	case s.cancelledFor == 0:
+		m.cancelStep(s, runStopping)
 	default:
 		m.done(s, &Outcome{Signal: Lost})
 	}

@@ -8,17 +8,19 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// meet deals with a failure that comes from outside the agents, and can be mended. If it would
-// end the root, or if everywhere is set, it stops the run where it is, to be resumed.
-func (m *Machine) meet(t *Task, f *journal.Failure, everywhere bool) {
+// A run stops, rather than ends, on an error that an operator can fix. It can then be resumed.
+
+// stopRunOrFail deals with such an error, as of a bad key or a spent budget. It stops a durable run if
+// the error would end the root, or if everywhere is set. Otherwise it fails t.
+func (m *Machine) stopRunOrFail(t *Task, f *journal.Failure, everywhere bool) {
 	top := t
 	for top.failsParent() {
 		top = top.parent
 	}
 	if m.config.Durable && (everywhere || top == m.Root) {
-		m.halt(t, f)
+		m.stopRun(t, f)
 	} else {
-		m.fail(t, f)
+		m.failTask(t, f)
 	}
 }
 
@@ -27,11 +29,11 @@ func (t *Task) failsParent() bool { return t.awaiter != nil || t.host != nil && 
 
 // restartable reports whether a call's tool, and each that it is nested in, can be stopped and started again.
 func (c *call) restartable() bool {
-	return c.now.tool != nil && c.now.tool.Idempotent && (c.outer == nil || c.outer.restartable())
+	return c.mem.tool != nil && c.mem.tool.Idempotent && (c.outer == nil || c.outer.restartable())
 }
 
-// halt starts nothing more. Model requests and tools that cannot be repeated are left to finish.
-func (m *Machine) halt(t *Task, f *journal.Failure) {
+// stopRun begins to stop the run, so that nothing more starts. Model requests and tools that cannot be repeated are left to finish.
+func (m *Machine) stopRun(t *Task, f *journal.Failure) {
 	if m.Stop != nil {
 		return
 	}
@@ -39,9 +41,9 @@ func (m *Machine) halt(t *Task, f *journal.Failure) {
 	for _, s := range m.InFlight() {
 		switch {
 		case s.Op == AskApprover:
-			m.drop(s)
-		case s.Op == RunTool && (s.repeatable() && s.call.outer == nil || s.call.hosting()):
-			m.stop(s, halted)
+			m.abandonStep(s)
+		case s.Op == RunTool && (s.repeatable() && s.call.outer == nil || s.call.runsAgent()):
+			m.cancelStep(s, runStopping)
 		}
 	}
 }
@@ -49,27 +51,28 @@ func (m *Machine) halt(t *Task, f *journal.Failure) {
 // Leave stops the run so that another process can resume it. A tool that cannot be
 // repeated has Grace to finish before it is cancelled. A run that is not durable is cancelled.
 func (m *Machine) Leave(now time.Time) {
-	if m.now = now; m.over || !m.Resumable() || !m.leaveBy.IsZero() {
+	m.now = now
+	if m.over || !m.Resumable() || !m.leaveBy.IsZero() {
 		return
 	}
 	if !m.config.Durable {
-		m.cancel(m.Root, journal.Hard)
+		m.cancelTask(m.Root, journal.Hard)
 		return
 	}
-	m.halt(nil, newFailure(nil, journal.Departure, errors.New("the process left the run before it had finished")))
+	m.stopRun(nil, newFailure(nil, journal.Departure, errors.New("the process left the run before it had finished")))
 	m.leaveBy = now.Add(Grace)
 	for _, s := range m.InFlight() {
-		if s.Notice() == 0 {
-			m.stop(s, halted)
-		} else if s.stopped == 0 {
-			m.expireAt(s, m.leaveBy)
+		if s.GracePeriod() == 0 {
+			m.cancelStep(s, runStopping)
+		} else if s.cancelledFor == 0 {
+			m.setDeadline(s, m.leaveBy)
 		}
 	}
 }
 
-// Notice returns how long a step may go on once its process is leaving.
-func (s *Step) Notice() time.Duration {
-	if s.repeatable() && s.Entry == nil {
+// GracePeriod returns how long a step may go on once its process is leaving.
+func (s *Step) GracePeriod() time.Duration {
+	if s.repeatable() && s.Nested == nil {
 		return 0
 	}
 	return Grace
@@ -77,15 +80,15 @@ func (s *Step) Notice() time.Duration {
 
 // newFailure makes a failure from an error of the machine's own, whose text is safe to show.
 func newFailure(t *Task, kind journal.FailureKind, err error) *journal.Failure {
-	return at(t, &journal.Failure{Kind: kind, Message: err.Error(), Public: err.Error(), Err: err})
+	return metBy(t, &journal.Failure{Kind: kind, Message: err.Error(), Public: err.Error(), Err: err})
 }
 
 func configFailure(t *Task, format string, args ...any) *journal.Failure {
 	return newFailure(t, journal.ConfigFailure, fmt.Errorf(format, args...))
 }
 
-// at returns f as met by t, unless it already says where it was met.
-func at(t *Task, f *journal.Failure) *journal.Failure {
+// metBy returns f as met by t, unless it already says where it was met.
+func metBy(t *Task, f *journal.Failure) *journal.Failure {
 	if t != nil && f.Agent == "" {
 		f = clone(f)
 		f.Agent = t.Path
@@ -93,8 +96,8 @@ func at(t *Task, f *journal.Failure) *journal.Failure {
 	return f
 }
 
-// shown returns what t's model is told of a failure.
-func (m *Machine) shown(t *Task, f *journal.Failure) string {
+// errorForModel returns what t's model is told of a failure.
+func (m *Machine) errorForModel(t *Task, f *journal.Failure) string {
 	if s := m.scope(t); s != nil && s.reveal {
 		return f.Message
 	}

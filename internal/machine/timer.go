@@ -39,8 +39,8 @@ func (h *timers) Pop() any {
 // An alarm is the time for which a timer has been set, in Unix nanoseconds.
 type alarm int64
 
-// due reports whether t's time has come. If not it sets the timer, unless *set shows that it is.
-func (m *Machine) due(t timer, set *alarm) bool {
+// dueOrSetTimer reports whether t's time has come. If not it sets the timer, unless *set shows that it is.
+func (m *Machine) dueOrSetTimer(t timer, set *alarm) bool {
 	if !m.now.Before(t.at) {
 		return true
 	}
@@ -55,18 +55,18 @@ func (m *Machine) fireTimers() {
 	for len(m.timers) > 0 && !m.now.Before(m.timers[0].at) {
 		switch t := heap.Pop(&m.timers).(timer); {
 		case t.step != nil:
-			m.expire(t.step)
+			m.deadlinePassed(t.step)
 		case t.call != nil:
 			m.touchCall(t.call)
 		default:
-			m.touch(t.task)
+			m.touchTask(t.task)
 		}
 	}
 }
 
 // waitsTooLong reports whether t's next attempt is further off than its settings would now put it.
 func (m *Machine) waitsTooLong(t *Task) bool {
-	policy, wait := m.scope(t).retry, t.retryAt.Sub(m.now)
+	policy, wait := m.scope(t).backoff, t.retryAt.Sub(m.now)
 	return exceeds(wait, policy.MaxRetryAfter) && exceeds(wait, policy.MaxDelay)
 }
 
@@ -75,7 +75,7 @@ func exceeds(d, bound time.Duration) bool { return bound > 0 && d > bound }
 
 // backoff says when to try again after so many failed attempts: between half and all of a delay
 // that doubles, or when the server asked, if that is later.
-func (m *Machine) backoff(policy Retry, failed int, o *Outcome) *journal.Retry {
+func (m *Machine) backoff(policy Backoff, failed int, o *Outcome) *journal.Retry {
 	delay := max(policy.Delay, 0)
 	for ; failed > 0 && !o.Crowded && !reached(delay, policy.MaxDelay) && delay < 24*time.Hour; failed-- {
 		delay *= 2

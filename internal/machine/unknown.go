@@ -37,7 +37,7 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 	effects := s.unknown[c.identity()]
 	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
 	if i < 0 {
-		i = slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task.under(c.task) || c.task.began > u.seq })
+		i = slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task.isUnder(c.task) || c.task.startSeq > u.seq })
 	}
 	if i < 0 {
 		return nil
@@ -86,8 +86,8 @@ func (m *Machine) startedWork(c *call) bool {
 	return c.state == parked && c.pending.Kind == journal.NeedsResult && tool != nil && !tool.Idempotent && !tool.Deferred
 }
 
-// withdraw takes back the question of a parked call.
-func (m *Machine) withdraw(c *call) {
+// withdrawPending takes back the question of a parked call.
+func (m *Machine) withdrawPending(c *call) {
 	m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw}})
 }
 
@@ -101,7 +101,7 @@ func (m *Machine) settleRepeat(c *call, tool *Tool) bool {
 	}
 	switch earlier := m.repeatedBy(c); {
 	case earlier.result != nil:
-		m.succeed(c, earlier.result.Text, earlier.result.Files)
+		m.succeedCall(c, earlier.result.Text, earlier.result.Files)
 	case !c.approved && !m.asksAboutRepeat(c):
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: textRepeatDenied}, journal.Effect{}, nil)
 	default:

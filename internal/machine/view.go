@@ -89,7 +89,8 @@ func (c cut) fit(m chat.Message) (_ chat.Message, changed bool) {
 			if r.Name == toolTask && c.canCheck && share >= minShare {
 				rest = textRestOfTask
 			}
-			r.Text, r.Details = headAndTail(withDetails(r.Text, r.Details), share-len(rest))+rest, nil
+			r.Text = headAndTail(withDetails(r.Text, r.Details), share-len(rest)) + rest
+			r.Details = nil
 			m.Parts[i].Result = &r
 		}
 	}

@@ -20,7 +20,8 @@ func (c *Capture) Write(p []byte) (int, error) {
 	defer c.mu.Unlock()
 	c.total += int64(len(p))
 	n := min(len(p), c.Head-len(c.head))
-	c.head, c.tail = append(c.head, p[:n]...), append(c.tail, p[n:]...)
+	c.head = append(c.head, p[:n]...)
+	c.tail = append(c.tail, p[n:]...)
 	if len(c.tail) > 2*c.Tail {
 		c.tail = append(c.tail[:0], c.tail[len(c.tail)-c.Tail:]...)
 	}

@@ -40,7 +40,8 @@ const guardScript = `read group mark || exit; read end; kill -s KILL -- "-$group
 func (g *group) start(cmd *exec.Cmd) (err error) {
 	guard := exec.Command("/bin/sh", "-c", guardScript)
 	guard.Dir, guard.Env, guard.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
-	if g.input, err = guard.StdinPipe(); err != nil {
+	g.input, err = guard.StdinPipe()
+	if err != nil {
 		return err
 	}
 	if err := guard.Start(); err == nil {

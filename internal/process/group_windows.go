@@ -28,7 +28,8 @@ type group struct {
 }
 
 func (g *group) start(cmd *exec.Cmd) (err error) {
-	if g.job, err = windows.CreateJobObject(nil, nil); err != nil {
+	g.job, err = windows.CreateJobObject(nil, nil)
+	if err != nil {
 		return err
 	}
 	defer func() {

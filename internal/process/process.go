@@ -68,7 +68,8 @@ func Start(cmd *exec.Cmd, stdout, stderr io.Writer) (_ *Process, err error) {
 	if err == nil && stderr != stdout {
 		errFile, err = out.pipe(stderr)
 	}
-	if cmd.Stdout, cmd.Stderr = outFile, errFile; err == nil {
+	cmd.Stdout, cmd.Stderr = outFile, errFile
+	if err == nil {
 		p.Stdin, err = cmd.StdinPipe()
 	}
 	if err != nil {
@@ -83,7 +84,8 @@ func Start(cmd *exec.Cmd, stdout, stderr io.Writer) (_ *Process, err error) {
 		defer close(p.done)
 		defer out.finish()
 		err := p.group.start(cmd)
-		if started <- err; err == nil {
+		started <- err
+		if err == nil {
 			_ = cmd.Wait() // the state tells all
 			p.state = cmd.ProcessState
 			p.group.close()
@@ -150,7 +152,8 @@ func (o *outputs) pipe(to io.Writer) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.readers, o.writers = append(o.readers, r), append(o.writers, w)
+	o.readers = append(o.readers, r)
+	o.writers = append(o.writers, w)
 	o.copying.Go(func() {
 		_, _ = io.Copy(to, r)
 		r.Close()

@@ -90,7 +90,8 @@ func TestGroupEndsWhenThisProcessIsKilled(t *testing.T) {
 func TestCaptureKeepsBothEnds(t *testing.T) {
 	c := &Capture{Head: 2, Tail: 3}
 	for _, step := range [][2]string{{"abcde", "abcde"}, {"f", "ab\n[1 bytes left out]\ndef"}, {"ghijklmn", "ab\n[9 bytes left out]\nlmn"}} {
-		if _, _ = c.Write([]byte(step[0])); c.String() != step[1] {
+		_, _ = c.Write([]byte(step[0]))
+		if c.String() != step[1] {
 			t.Errorf("got %q, want %q", c, step[1])
 		}
 	}

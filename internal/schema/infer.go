@@ -141,6 +141,9 @@ func (in *inference) object(t reflect.Type) (*node, error) {
 			continue // JSON cannot fill it, and need not
 		}
 		value, err := in.field(f)
+		if choices, set := f.Tag.Lookup("enum"); set && err == nil {
+			err = value.limitTo(choices)
+		}
 		if err != nil {
 			return nil, fmt.Errorf("field %s: %w", f.Name, err)
 		}

@@ -9,23 +9,24 @@ import (
 
 // A node is a schema that is being made. The zero value takes anything.
 type node struct {
-	Ref             string   `json:"$ref,omitzero"`
-	Type            types    `json:"type,omitzero"`
-	AnyOf           []*node  `json:"anyOf,omitzero"`
-	Properties      members  `json:"properties,omitzero"`
-	Items           *node    `json:"items,omitzero"`
-	Description     string   `json:"description,omitzero"`
-	Format          string   `json:"format,omitzero"`
-	Pattern         string   `json:"pattern,omitzero"`
-	ContentEncoding string   `json:"contentEncoding,omitzero"`
-	Minimum         *int64   `json:"minimum,omitzero"`
-	Maximum         *int64   `json:"maximum,omitzero"`
-	MinItems        *int     `json:"minItems,omitzero"`
-	MaxItems        *int     `json:"maxItems,omitzero"`
-	Required        []string `json:"required,omitzero"`
-	PropertyNames   *node    `json:"propertyNames,omitzero"`
-	Additional      *node    `json:"additionalProperties,omitzero"`
-	Defs            members  `json:"$defs,omitzero"`
+	Ref             string           `json:"$ref,omitzero"`
+	Type            types            `json:"type,omitzero"`
+	AnyOf           []*node          `json:"anyOf,omitzero"`
+	Properties      members          `json:"properties,omitzero"`
+	Items           *node            `json:"items,omitzero"`
+	Description     string           `json:"description,omitzero"`
+	Enum            []jsontext.Value `json:"enum,omitzero"`
+	Format          string           `json:"format,omitzero"`
+	Pattern         string           `json:"pattern,omitzero"`
+	ContentEncoding string           `json:"contentEncoding,omitzero"`
+	Minimum         *int64           `json:"minimum,omitzero"`
+	Maximum         *int64           `json:"maximum,omitzero"`
+	MinItems        *int             `json:"minItems,omitzero"`
+	MaxItems        *int             `json:"maxItems,omitzero"`
+	Required        []string         `json:"required,omitzero"`
+	PropertyNames   *node            `json:"propertyNames,omitzero"`
+	Additional      *node            `json:"additionalProperties,omitzero"`
+	Defs            members          `json:"$defs,omitzero"`
 
 	never bool // it takes nothing
 }

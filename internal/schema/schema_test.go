@@ -238,3 +238,29 @@ func TestATypeThatReadsItselfIsNotHeldToItsKind(t *testing.T) {
 		t.Errorf("the schema is %s: %v", s.Text, s.Err)
 	}
 }
+
+func TestAnEnumTagLimitsAField(t *testing.T) {
+	s := For(reflect.TypeFor[struct {
+		Size *string `json:",omitempty" enum:"small, large"`
+		Days []int   `json:",omitempty" enum:"1,7"`
+	}]())
+	for text, fits := range map[string]bool{
+		`{"Size":"large","Days":[7,1]}`: true, `{"Size":null}`: true, `{"Size":"huge"}`: false, `{"Days":[2]}`: false,
+	} {
+		if mismatch := s.Check([]byte(text)); (mismatch == "") != fits {
+			t.Errorf("%s: mismatch %q", text, mismatch)
+		}
+	}
+	for _, value := range []any{
+		struct {
+			N int `enum:"one"`
+		}{},
+		struct {
+			B bool `enum:"true"`
+		}{},
+	} {
+		if s := For(reflect.TypeOf(value)); s.Err == nil {
+			t.Errorf("%T has the schema %s", value, s.Text)
+		}
+	}
+}

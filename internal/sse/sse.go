@@ -118,7 +118,8 @@ func (s *Stream[E]) flush() {
 			beat = true
 		}
 		s.mu.Lock()
-		if s.allow(patience); beat {
+		s.allow(patience)
+		if beat {
 			_, _ = io.WriteString(s.w, ":\n\n")
 		}
 		_ = s.control.Flush()

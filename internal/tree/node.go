@@ -71,7 +71,11 @@ func (n *Node) ShownParent() *Node {
 }
 
 func (n *Node) update(s machine.Standing) {
-	n.Status, n.Failure, n.Usage, n.Output, n.Partial = s.Status, s.Failure, s.Usage, s.Output, s.Partial
+	n.Status = s.Status
+	n.Failure = s.Failure
+	n.Usage = s.Usage
+	n.Output = s.Output
+	n.Partial = s.Partial
 	if n.Status == journal.Retrying {
 		n.Failure = n.LastRetry
 	}
@@ -82,7 +86,8 @@ func (n *Node) applyToTask(e *journal.Event) {
 	case e.Kind == journal.Requested && e.Sent != nil:
 		n.Model = e.Sent.Model
 	case e.Retry != nil:
-		n.Retries, n.LastRetry = n.Retries+1, e.Failure
+		n.Retries++
+		n.LastRetry = e.Failure
 	case e.Kind == journal.TaskEnded:
 		n.Ended = e.Time
 	}
@@ -94,7 +99,8 @@ func (n *Node) applyToCall(e *journal.Event) {
 		n.Status, n.Failure, n.Began = journal.Running, nil, e.Time
 	case journal.CallRetrying:
 		n.Status, n.Failure = journal.Retrying, e.Failure
-		n.Retries, n.LastRetry = n.Retries+1, e.Failure
+		n.Retries++
+		n.LastRetry = e.Failure
 	case journal.CallParked:
 		n.Status, n.Pending, n.Args = journal.Deferred, e.Pending, e.Pending.Args
 	case journal.CallDecided:
@@ -103,6 +109,9 @@ func (n *Node) applyToCall(e *journal.Event) {
 			n.Args = e.Decision.Args
 		}
 	case journal.CallSettled:
-		n.Status, n.Result, n.Failure, n.Ended = journal.Status(e.Result.Outcome), e.Result, e.Failure, e.Time
+		n.Status = journal.Status(e.Result.Outcome)
+		n.Result = e.Result
+		n.Failure = e.Failure
+		n.Ended = e.Time
 	}
 }

@@ -13,7 +13,9 @@ import (
 // turnEvents returns the journal of a turn in which the root is asked its run's id, and a subagent is told "aside".
 func turnEvents(run, conversation string, turn int, previous string) []journal.Event {
 	start := jt.Started(run, map[string]string{"user": conversation})
-	start.Run.Conversation, start.Run.Turn, start.Run.Previous = conversation, turn, previous
+	start.Run.Conversation = conversation
+	start.Run.Turn = turn
+	start.Run.Previous = previous
 	return new(jt.Writer).Next(start,
 		journal.Event{Kind: journal.TaskStarted, Task: journal.Root, Start: &journal.TaskStart{Messages: []chat.Message{chat.UserMessage("É" + run)}}},
 		journal.Event{Kind: journal.TaskTold, Task: "sub", Text: "aside"},

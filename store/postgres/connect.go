@@ -56,10 +56,12 @@ func open(ctx context.Context, url string) (*database, error) {
 	single := config.Copy()
 	single.MaxConns, single.MinConns, single.MinIdleConns = 1, 0, 0
 	db := &database{}
-	if db.pool, err = pgxpool.NewWithConfig(ctx, config); err != nil {
+	db.pool, err = pgxpool.NewWithConfig(ctx, config)
+	if err != nil {
 		return nil, err
 	}
-	if db.heart, err = pgxpool.NewWithConfig(ctx, single); err != nil {
+	db.heartbeats, err = pgxpool.NewWithConfig(ctx, single)
+	if err != nil {
 		db.pool.Close()
 		return nil, err
 	}

@@ -93,7 +93,8 @@ func (w *writer) commitQueue(ctx context.Context) error {
 	for _, job := range batch {
 		job.err = err
 		if err != nil && len(batch) > 1 { // each tries alone, so that one does not fail the rest
-			if job.err = w.begin(context.Background()); job.err == nil {
+			job.err = w.begin(context.Background())
+			if job.err == nil {
 				job.err = w.end(w.apply(job))
 			}
 		}

@@ -57,7 +57,8 @@ func (r *resumption) approval() (public.Approval, error) {
 	case r.Status != "resolved" || r.Payload.Approved == nil:
 		return a, public.Bad(`interrupt %.80q must be cancelled, or resolved with a payload that has "approved"`, r.InterruptID)
 	default:
-		if a.Approved = *r.Payload.Approved; string(r.Payload.EditedArgs) != "null" {
+		a.Approved = *r.Payload.Approved
+		if string(r.Payload.EditedArgs) != "null" {
 			a.Args = r.Payload.EditedArgs
 		}
 	}

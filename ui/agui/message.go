@@ -176,7 +176,8 @@ func content(text string, files []chat.File) json.RawMessage {
 		if kind, _, _ := strings.Cut(f.MediaType, "/"); kind == "image" || kind == "audio" || kind == "video" {
 			p.Type = kind
 		}
-		if p.Source.Type, p.Source.Value, p.Source.MimeType = "url", f.URL, f.MediaType; f.URL == "" {
+		p.Source.Type, p.Source.Value, p.Source.MimeType = "url", f.URL, f.MediaType
+		if f.URL == "" {
 			p.Source.Type, p.Source.Value = "data", base64.StdEncoding.EncodeToString(f.Data)
 		}
 		if f.Name != "" {

@@ -28,7 +28,8 @@ func (m *mirror) keep(message *Message, raw json.RawMessage, text string) *entry
 		m.byID, m.called = map[string]*entry{}, map[string]bool{}
 	}
 	e := &entry{Message: *message, text: []byte(text), raw: raw}
-	m.entries, m.byID[e.ID] = append(m.entries, e), e
+	m.entries = append(m.entries, e)
+	m.byID[e.ID] = e
 	for _, c := range e.ToolCalls {
 		m.called[c.ID] = true
 	}
@@ -84,10 +85,12 @@ func (m *mirror) snapshot() json.RawMessage {
 	}
 	messages, size := make([]json.RawMessage, len(m.standing())), 0
 	for i, e := range m.entries {
-		if messages[i] = e.raw; e.raw == nil {
+		messages[i] = e.raw
+		if e.raw == nil {
 			messages[i] = public.JSON(e.message())
 		}
-		if size += len(messages[i]); size > maxEvent {
+		size += len(messages[i])
+		if size > maxEvent {
 			return nil
 		}
 	}

@@ -44,7 +44,8 @@ func (w *writer) Write(e public.Event) {
 		w.pause(e)
 		w.held.void(e.ID)
 		w.send(event{Type: "CUSTOM", Name: "errand.dropped", Value: e.ID, SubagentRunID: owner})
-		if w.owed = true; e.Task == nil {
+		w.owed = true
+		if e.Task == nil {
 			w.snapshot()
 		}
 	case public.Called:
@@ -52,19 +53,22 @@ func (w *writer) Write(e public.Event) {
 	case public.Settled:
 		w.settled(e)
 	case public.TaskStarted:
-		w.open[owner], w.tasks = true, append(w.tasks, e.Task)
+		w.open[owner] = true
+		w.tasks = append(w.tasks, e.Task)
 		w.send(event{
 			Type: "SUBAGENT_STARTED", SubagentRunID: owner, Name: e.Task.Agent, Description: e.Task.Description,
 			ParentSubagentRunID: idOf(e.Task.Parent), ParentToolCallID: e.Task.Call,
 		})
 	case public.TaskEnded:
-		if delete(w.open, owner); e.Status == public.Completed {
+		delete(w.open, owner)
+		if e.Status == public.Completed {
 			w.send(event{Type: "SUBAGENT_FINISHED", SubagentRunID: owner, Result: e.Text, Outcome: &outcome{Type: "success"}})
 		} else {
 			w.send(event{Type: "SUBAGENT_ERROR", SubagentRunID: owner, Message: e.Text, Code: string(e.Status)})
 		}
 	}
-	if w.debt--; w.owed && w.debt <= 0 {
+	w.debt--
+	if w.owed && w.debt <= 0 {
 		w.snapshot()
 	}
 }
@@ -96,7 +100,8 @@ func (w *writer) wrote(e public.Event) {
 		kind, role = "REASONING", "reasoning"
 	}
 	if !w.open[e.ID] {
-		if w.open[e.ID] = true; e.Reasoning {
+		w.open[e.ID] = true
+		if e.Reasoning {
 			w.send(event{Type: "REASONING_START", MessageID: e.ID, SubagentRunID: owner})
 		}
 		w.send(event{Type: kind + "_MESSAGE_START", MessageID: e.ID, Role: role, SubagentRunID: owner})
@@ -124,7 +129,8 @@ func (w *writer) call(owner, reply string, c *public.Call) {
 	call := ToolCall{ID: c.ID, Type: "function"}
 	call.Function.Name, call.Function.Arguments = c.Name, string(c.Args)
 	m := w.held.edit(reply, "assistant", owner)
-	m.ToolCalls, w.held.called[c.ID] = append(m.ToolCalls, call), true
+	m.ToolCalls = append(m.ToolCalls, call)
+	w.held.called[c.ID] = true
 	w.send(event{Type: "TOOL_CALL_START", ToolCallID: c.ID, ToolCallName: &c.Name, ParentMessageID: reply, SubagentRunID: owner})
 	w.send(event{Type: "TOOL_CALL_ARGS", ToolCallID: c.ID, Delta: string(c.Args), SubagentRunID: owner})
 	w.send(event{Type: "TOOL_CALL_END", ToolCallID: c.ID, SubagentRunID: owner})

@@ -35,7 +35,8 @@ func (f *fold) done() []Message {
 func (f *fold) part(key string) *Part {
 	m := &f.messages[len(f.messages)-1]
 	if _, known := f.places[key]; !known || key == "" {
-		f.places[key], m.Parts = len(m.Parts), append(m.Parts, Part{})
+		f.places[key] = len(m.Parts)
+		m.Parts = append(m.Parts, Part{})
 	}
 	return &m.Parts[f.places[key]]
 }
@@ -43,7 +44,8 @@ func (f *fold) part(key string) *Part {
 func (f *fold) apply(c chunk) {
 	switch c.Type {
 	case "start":
-		f.messages, f.places = append(f.messages, Message{ID: c.MessageID, Role: "assistant"}), map[string]int{}
+		f.messages = append(f.messages, Message{ID: c.MessageID, Role: "assistant"})
+		f.places = map[string]int{}
 	case "start-step":
 		f.part("").Type = "step-start"
 	case "text-start", "reasoning-start":
@@ -62,9 +64,13 @@ func (f *fold) apply(c chunk) {
 		switch p, n := f.part(c.ToolCallID), noteIn(c.ProviderMetadata); {
 		case n.Open:
 		case n.Outcome == chat.Denied: // a stream cannot say so without having asked
-			p.State, p.Approval = "output-denied", &Approval{ID: c.ToolCallID, Approved: new(false), Reason: *cmp.Or(c.ErrorText, new(""))}
+			p.State = "output-denied"
+			p.Approval = &Approval{ID: c.ToolCallID, Approved: new(false), Reason: *cmp.Or(c.ErrorText, new(""))}
 		default:
-			p.State, p.Output, p.ErrorText, p.ResultProviderMetadata = strings.TrimPrefix(c.Type, "tool-"), c.Output, c.ErrorText, c.ProviderMetadata
+			p.State = strings.TrimPrefix(c.Type, "tool-")
+			p.Output = c.Output
+			p.ErrorText = c.ErrorText
+			p.ResultProviderMetadata = c.ProviderMetadata
 		}
 	case "data-subagent", "data-subagent-call":
 		*f.part(c.Type + c.ID) = Part{Type: c.Type, ID: c.ID, Data: public.JSON(c.Data)}

@@ -170,7 +170,8 @@ func (p *Part) result() (r *chat.Result, err error) {
 	r = &chat.Result{CallID: p.ToolCallID}
 	switch {
 	case p.State == "output-denied":
-		r.Outcome, r.Text = chat.Denied, cmp.Or(cmp.Or(p.Approval, new(Approval)).Reason, "The call was denied, and did not run.")
+		r.Outcome = chat.Denied
+		r.Text = cmp.Or(cmp.Or(p.Approval, new(Approval)).Reason, "The call was denied, and did not run.")
 	case p.State == "output-error" || p.State == "" && p.ErrorText != nil:
 		r.Outcome, r.Text = chat.Failed, *cmp.Or(p.ErrorText, new(""))
 	case p.State == "output-available" && !p.Preliminary:

@@ -43,7 +43,8 @@ func (w *writer) subagent(e public.Event) {
 		w.tasks[t.ID] = t
 		w.status(t, subagent{Status: public.Running})
 	case public.TaskEnded:
-		if delete(w.tasks, t.ID); e.Status == public.Completed {
+		delete(w.tasks, t.ID)
+		if e.Status == public.Completed {
 			w.status(t, subagent{Status: e.Status, Output: e.Text})
 		} else {
 			w.status(t, subagent{Status: e.Status, Error: e.Text})
@@ -60,7 +61,11 @@ func (w *writer) subagent(e public.Event) {
 }
 
 func (w *writer) status(t *public.Task, s subagent) {
-	if s.Agent, s.Path, s.ToolCallID, s.Description = t.Agent, t.Path, t.Call, t.Description; t.Parent != nil {
+	s.Agent = t.Agent
+	s.Path = t.Path
+	s.ToolCallID = t.Call
+	s.Description = t.Description
+	if t.Parent != nil {
 		s.Parent = t.Parent.ID
 	}
 	w.send(chunk{Type: "data-subagent", ID: t.ID, Data: s})

@@ -42,10 +42,12 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 	for _, p := range m.standing() {
 		switch {
 		case p.Type == "step-start":
-			w.steps, w.reply = w.steps+1, ""
+			w.steps++
+			w.reply = ""
 		case p.isText():
 			id := noteIn(p.ProviderMetadata).ID
-			if has.Texts[id] += *p.Text; p.Type == "text" {
+			has.Texts[id] += *p.Text
+			if p.Type == "text" {
 				w.reply = id
 			}
 		case p.Type == "data-subagent":
@@ -60,7 +62,9 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 			if p.Approval != nil {
 				t.asked, t.answer = p.Approval.ID, p.Approval.Approved
 			}
-			w.tools[p.ToolCallID], has.Calls[p.ToolCallID], has.Results[p.ToolCallID] = t, true, t.finished
+			w.tools[p.ToolCallID] = t
+			has.Calls[p.ToolCallID] = true
+			has.Results[p.ToolCallID] = t.finished
 		}
 	}
 }
@@ -170,7 +174,8 @@ func (w *writer) ask(asks []public.Ask) {
 	}
 	for _, a := range asks {
 		t := w.tools[a.Call.ID]
-		others, inPlace = others-1, inPlace && t != nil && t.step == w.steps
+		others = others - 1
+		inPlace = inPlace && t != nil && t.step == w.steps
 	}
 	for _, a := range asks {
 		if !inPlace || others > 0 {
@@ -190,7 +195,9 @@ func (w *writer) End(end public.End) {
 	}
 	finish := chunk{Type: "finish", FinishReason: "stop", MessageMetadata: &totals{Partial: end.Partial}}
 	u := &finish.MessageMetadata.Usage
-	u.InputTokens, u.OutputTokens, u.TotalTokens = end.Total.InputTokens, end.Total.OutputTokens, end.Total.InputTokens+end.Total.OutputTokens
+	u.InputTokens = end.Total.InputTokens
+	u.OutputTokens = end.Total.OutputTokens
+	u.TotalTokens = end.Total.InputTokens + end.Total.OutputTokens
 	for _, id := range slices.Sorted(maps.Keys(w.tasks)) {
 		w.status(w.tasks[id], subagent{Status: public.Suspended})
 	}

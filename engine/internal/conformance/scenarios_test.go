@@ -138,7 +138,8 @@ var scenarios = map[string]scenario{
 			run := r.start()
 			r.await("await")
 			for e, err := range run.Events(r.ctx, 0) {
-				if r.must(err); e.Kind == journal.CallParked {
+				r.must(err)
+				if e.Kind == journal.CallParked {
 					r.must(r.attach().Decide(r.ctx, errand.Approve(e.Pending.ID)))
 				}
 			}
@@ -341,7 +342,8 @@ var scenarios = map[string]scenario{
 			r.await("payer")
 			_, err := r.attach().Wait()
 			s := r.suspended(err, "pay")
-			if r.signal(0, syscall.SIGKILL); r.serve != nil {
+			r.signal(0, syscall.SIGKILL)
+			if r.serve != nil {
 				r.spawn()
 			}
 			res, err := s.Resume(r.ctx, errand.Approve(s.Pending[0].ID))

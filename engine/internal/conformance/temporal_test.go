@@ -215,7 +215,8 @@ func TestIntegrationTemporalContinuesAsNew(t *testing.T) {
 	r := newRig(t, "temporal", "long")
 	run := r.start()
 	for e, err := range run.Events(r.ctx, 0) {
-		if r.must(err); e.Kind == journal.RunEnded && e.Status != journal.Completed {
+		r.must(err)
+		if e.Kind == journal.RunEnded && e.Status != journal.Completed {
 			t.Errorf("the run ended as %s on the way", e.Status)
 		}
 	}

@@ -39,7 +39,7 @@ func (s *Store) newLease(run string, summary journal.Summary) *lease {
 // acquire runs the statements that put the lease's token in its run's row.
 func (l *lease) acquire(ctx context.Context, statements ...Statement) (ok bool, err error) {
 	s := l.store
-	if err := s.revive(ctx); err != nil {
+	if err := s.beatIfDue(ctx); err != nil {
 		return false, err
 	}
 	s.hold(l)

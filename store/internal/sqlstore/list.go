@@ -116,7 +116,7 @@ func (s *Store) list(ctx context.Context, filter journal.Filter, before int64) (
 		summary.Pending = append(summary.Pending, p)
 		return nil
 	})
-	after := s.census()
+	after := s.liveness()
 	for i := 0; i < len(list) && err == nil; i++ {
 		run := &list[i]
 		silence, known := silences[run.owner]
@@ -149,7 +149,9 @@ func listQuery(filter journal.Filter, before int64) Statement {
 	for _, key := range slices.Sorted(maps.Keys(filter.Labels)) {
 		digest := arg(labelDigest(key, filter.Labels[key]))
 		if where == "" && !few {
-			from, where, newest = `errand_labels l JOIN errand_runs r ON r.run = l.run`, ` AND l.digest = `+digest, `l.run`
+			from = `errand_labels l JOIN errand_runs r ON r.run = l.run`
+			where = ` AND l.digest = ` + digest
+			newest = `l.run`
 		} else {
 			where += ` AND EXISTS (SELECT 1 FROM errand_labels WHERE digest = ` + digest + ` AND run = r.run LIMIT 1)`
 		}

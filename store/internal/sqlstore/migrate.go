@@ -66,7 +66,8 @@ func linkTurn(ctx context.Context, tx Tx, run string, links map[string]*link) er
 	l := &link{number: h.number, conversation: hex.EncodeToString(digest(run)[:8]), turn: 1}
 	var previous *int64
 	messages := opening(events)
-	if l.opening = len(messages); l.opening > 0 {
+	l.opening = len(messages)
+	if l.opening > 0 {
 		l.prompt = string(digest(messages[l.opening-1].Text()))
 	}
 	if len(events) > 0 && events[0].Run.Earlier != nil {
@@ -76,7 +77,9 @@ func linkTurn(ctx context.Context, tx Tx, run string, links map[string]*link) er
 				l.conversation = earlier.conversation
 			}
 			earlier.continued = true
-			l.turn, previous, summary.Previous = earlier.turn+1, &earlier.number, id
+			l.turn = earlier.turn + 1
+			previous = &earlier.number
+			summary.Previous = id
 		}
 	}
 	links[run] = l

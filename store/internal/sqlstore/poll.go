@@ -52,9 +52,10 @@ func (s *Store) states(watched []*watcher) (map[string]state, error) {
 	if err != nil {
 		return nil, err
 	}
-	owners := s.census()
+	owners := s.liveness()
 	for run, now := range states {
-		if now.live, err = owners.alive(ctx, now.owner, now.lease); err != nil {
+		now.live, err = owners.alive(ctx, now.owner, now.lease)
+		if err != nil {
 			return nil, err
 		}
 		states[run] = now

@@ -21,11 +21,11 @@ type Store struct {
 	owner    string
 	lastBeat atomic.Int64 // Unix nanoseconds, which go on while the machine sleeps
 
-	open                    context.Context // ends at Close
-	stop                    context.CancelFunc
-	heart, poller, listener chan struct{} // rouse the background goroutines
-	background              sync.WaitGroup
-	closing                 sync.Once
+	open                        context.Context // ends at Close
+	stop                        context.CancelFunc
+	heartbeat, poller, listener chan struct{} // wake the background goroutines
+	background                  sync.WaitGroup
+	closing                     sync.Once
 
 	mu        sync.Mutex
 	watchers  map[string][]*watcher // by topic
@@ -36,9 +36,9 @@ type Store struct {
 // New returns a store on db, which it closes in the end.
 func New(db Database) *Store {
 	s := &Store{db: db, owner: rand.Text(), watchers: map[string][]*watcher{}, leases: map[int64]bool{},
-		heart: make(chan struct{}, 1), poller: make(chan struct{}, 1), listener: make(chan struct{}, 1)}
+		heartbeat: make(chan struct{}, 1), poller: make(chan struct{}, 1), listener: make(chan struct{}, 1)}
 	s.open, s.stop = context.WithCancel(context.Background())
-	s.background.Go(func() { s.repeat(s.heart, beatEvery, s.keepAlive) })
+	s.background.Go(func() { s.repeat(s.heartbeat, beatEvery, s.keepAlive) })
 	s.background.Go(func() { s.repeat(s.poller, pollEvery, s.poll) })
 	s.background.Go(s.listen)
 	return s
@@ -124,7 +124,7 @@ func (s *Store) createAgain(ctx context.Context, run string, summary journal.Sum
 			return nil, err
 		}
 		if repeat && h.owner != s.owner {
-			live, err := s.census().alive(ctx, h.owner, h.lease)
+			live, err := s.liveness().alive(ctx, h.owner, h.lease)
 			if err != nil {
 				return nil, err
 			}
@@ -215,7 +215,7 @@ func (s *Store) unowned(ctx context.Context, run string) (*head, error) {
 	if err != nil {
 		return nil, err
 	}
-	live, err := s.census().alive(ctx, h.owner, h.lease)
+	live, err := s.liveness().alive(ctx, h.owner, h.lease)
 	if live {
 		return nil, refusal(journal.ErrOwned, run)
 	}

@@ -32,8 +32,8 @@ func (s *Store) watch(w *watcher) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.watchers[topic] = append(s.watchers[topic], w)
-	rouse(s.poller)
-	rouse(s.listener)
+	wakeUp(s.poller)
+	wakeUp(s.listener)
 }
 
 func (s *Store) unwatch(w *watcher) {
@@ -65,7 +65,8 @@ func (s *Store) wake(topic string) {
 
 // changed wakes this store's watchers of a topic, and with announce those of other stores too.
 func (s *Store) changed(ctx context.Context, topic string, announce bool) {
-	if s.wake(topic); announce {
+	s.wake(topic)
+	if announce {
 		ctx, cancel := context.WithTimeout(ctx, beatEvery) // by then a poll has found the change
 		defer cancel()
 		s.db.Announce(ctx, topic)
@@ -84,7 +85,7 @@ func (s *Store) listen() {
 // Wait implements [journal.Store].
 func (s *Store) Wait(ctx context.Context, run string, after int) error {
 	woken := make(chan struct{}, 1)
-	w := &watcher{run: run, role: waiters, wake: func() { rouse(woken) }, concerns: func(now state) bool { return now.seq > after || !now.live }}
+	w := &watcher{run: run, role: waiters, wake: func() { wakeUp(woken) }, concerns: func(now state) bool { return now.seq > after || !now.live }}
 	s.watch(w)
 	defer s.unwatch(w)
 	for {
@@ -92,7 +93,7 @@ func (s *Store) Wait(ctx context.Context, run string, after int) error {
 		if err != nil || h.seq > after {
 			return err
 		}
-		if live, err := s.census().alive(ctx, h.owner, h.lease); !live {
+		if live, err := s.liveness().alive(ctx, h.owner, h.lease); !live {
 			return err
 		}
 		select {

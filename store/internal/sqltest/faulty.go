@@ -35,7 +35,8 @@ func (f *faulty) Write(ctx context.Context, statements []sqlstore.Statement) (bo
 func (f *faulty) Beat(ctx context.Context, owner string) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.owner = owner; f.frozen {
+	f.owner = owner
+	if f.frozen {
 		return nil
 	}
 	return f.Database.Beat(ctx, owner)

@@ -56,7 +56,8 @@ type process struct {
 // spawn starts a process, which opens the store once its gate is closed.
 func spawn(t *testing.T, role, place string) *process {
 	p := &process{Cmd: exec.CommandContext(t.Context(), os.Args[0])}
-	p.Env, p.Stderr = append(os.Environ(), roleVariable+"="+role, placeVariable+"="+place), &p.stderr
+	p.Env = append(os.Environ(), roleVariable+"="+role, placeVariable+"="+place)
+	p.Stderr = &p.stderr
 	stdout, err := p.StdoutPipe()
 	is(t, "pipe", err, nil)
 	p.gate, err = p.StdinPipe()
@@ -167,7 +168,8 @@ func (e Engine) killedOwner(t *testing.T) {
 			is(t, "Claim from a live owner", err, journal.ErrOwned)
 		}
 	}
-	if _ = owner.Wait(); owner.stderr.Len() > 0 {
+	_ = owner.Wait()
+	if owner.stderr.Len() > 0 {
 		t.Fatal(&owner.stderr)
 	}
 	ctx, cancel := context.WithTimeout(t.Context(), 10*time.Second)

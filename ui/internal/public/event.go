@@ -40,7 +40,7 @@ type Event struct {
 	Status    Status
 }
 
-// A Task is one stint of a subagent.
+// A Task is one assignment of a subagent.
 type Task struct {
 	ID          string // a task that is continued gets a new one
 	Parent      *Task

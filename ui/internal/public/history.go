@@ -23,7 +23,8 @@ func Replay(history []chat.Message, prefix string, write func(Event)) {
 			replying = true
 		}
 		for _, e := range []Event{{ID: ReasoningID(id), Reasoning: true, Text: Reasoning(m)}, {ID: id, Text: m.Text()}} {
-			if e.Kind, e.Reply = Wrote, id; e.Text != "" {
+			e.Kind, e.Reply = Wrote, id
+			if e.Text != "" {
 				write(e)
 				write(Event{Kind: Paused, ID: e.ID, Reasoning: e.Reasoning})
 			}

@@ -37,7 +37,8 @@ type Service struct {
 
 // New returns a service.
 func New(runner *errand.Runner, caller func(*http.Request) string, o Options) *Service {
-	o.MaxRequestBytes, o.Scope = cmp.Or(o.MaxRequestBytes, 32<<20), cmp.Or(o.Scope, runner.Agent.Name)
+	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, 32<<20)
+	o.Scope = cmp.Or(o.Scope, runner.Agent.Name)
 	if o.MaxRequestBytes < 0 {
 		o.MaxRequestBytes = math.MaxInt64
 	}

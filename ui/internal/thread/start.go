@@ -95,10 +95,12 @@ func (t *thread) input(ctx context.Context, req *public.Request, news int) (in e
 	var texts []string
 	for _, said := range req.Said[news:] {
 		if said.Unfit == nil { // one that was refused earlier stays in the client's history
-			texts, in.Files = append(texts, said.Text), append(in.Files, said.Files...)
+			texts = append(texts, said.Text)
+			in.Files = append(in.Files, said.Files...)
 		}
 	}
-	if in.Prompt = strings.Join(texts, "\n\n"); strings.TrimSpace(in.Prompt) == "" && len(in.Files) == 0 {
+	in.Prompt = strings.Join(texts, "\n\n")
+	if strings.TrimSpace(in.Prompt) == "" && len(in.Files) == 0 {
 		return in, public.Bad("the message is empty")
 	}
 	if req.Context != "" {

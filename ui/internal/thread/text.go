@@ -46,8 +46,10 @@ func (v *view) extend(t *task, x *text, piece string) {
 		piece, shared = string(x.held[:x.reached])+piece, 0
 		v.void(t, x)
 	}
-	if x.reached += len(piece); shared < len(piece) {
-		x.held, x.open = append(x.held, piece[shared:]...), true
+	x.reached += len(piece)
+	if shared < len(piece) {
+		x.held = append(x.held, piece[shared:]...)
+		x.open = true
 		v.write(t, public.Event{Kind: public.Wrote, ID: x.id, Reply: t.reply, Reasoning: x.reasoning, Text: piece[shared:]})
 	}
 }

@@ -51,7 +51,8 @@ func (t *Turn) Play(w public.Writer) {
 		if t.err != nil {
 			v.broke(t.ctx, t.err)
 		}
-		if end = v.finish(); t.err != nil {
+		end = v.finish()
+		if t.err != nil {
 			break
 		}
 	}

@@ -26,7 +26,7 @@ type view struct {
 	behind bool // the client has been found to lack something, and so lacks all that follows
 	tree   tree.Tree
 	tasks  map[*tree.Node]*task
-	veil   veil
+	mask   errorMask
 	end    public.End
 }
 
@@ -97,7 +97,7 @@ func (v *view) apply(e *journal.Event) error {
 	node := v.tree.Task(e.Task)
 	t := v.tasks[node]
 	v.seq = e.Seq
-	v.veil.learn(e)
+	v.mask.learn(e)
 	v.spend(e.Tokens())
 	switch e.Kind {
 	case journal.RunStarted, journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
@@ -204,7 +204,7 @@ func (v *view) settled(t *task, e *journal.Event) {
 	if v.has.Results[call.ID] {
 		return
 	}
-	result := v.veil.result(e)
+	result := v.mask.result(e)
 	if node.IsNested() {
 		if !v.has.Calls[call.ID] { // it is shown only to be decided
 			return

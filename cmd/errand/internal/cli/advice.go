@@ -38,7 +38,8 @@ func (o *options) advice(res *errand.Result) string {
 		if p.Repeat {
 			b.WriteString("  If it did happen, give its result in place of an approval: --result " + shellWord(p.ID) + "=JSON\n")
 		}
-		if decisions.WriteString(decision); !slices.Contains(refusals, refusal) {
+		decisions.WriteString(decision)
+		if !slices.Contains(refusals, refusal) {
 			refusals = append(refusals, refusal)
 		}
 	}

@@ -81,7 +81,8 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 			if p.Kind != journal.NeedsApproval || p.Expired(time.Now()) {
 				continue
 			}
-			if found = true; !named[p.ID] {
+			found = true
+			if !named[p.ID] {
 				decisions = append(decisions, errand.Approve(p.ID))
 			}
 		}

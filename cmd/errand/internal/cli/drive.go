@@ -95,7 +95,8 @@ func (d *driver) begin(begin func(context.Context) (*errand.Run, error)) (*erran
 			}
 			return run, err
 		case <-signalled:
-			if signalled = nil; d.terminated() {
+			signalled = nil
+			if d.terminated() {
 				patience = time.After(2 * time.Second)
 			}
 		case <-patience:

@@ -127,7 +127,8 @@ func timeOrNil(t time.Time) *time.Time {
 func printJSON(v any) error {
 	var b bytes.Buffer
 	enc := json.NewEncoder(&b)
-	if enc.SetEscapeHTML(false); view.IsTerminal(os.Stdout) {
+	enc.SetEscapeHTML(false)
+	if view.IsTerminal(os.Stdout) {
 		enc.SetIndent("", "  ")
 	}
 	if err := enc.Encode(v); err != nil {

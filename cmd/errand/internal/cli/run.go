@@ -72,14 +72,16 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if err != nil {
 		return err
 	}
-	if in.Labels, err = o.source.labels(); err != nil {
+	in.Labels, err = o.source.labels()
+	if err != nil {
 		return err
 	}
 	maps.Copy(in.Labels, o.labels)
 	if o.engine.chosen() {
 		in.Labels[labelEngine] = string(o.engine)
 	}
-	if in.Prompt, err = readPrompt(prompt); err != nil {
+	in.Prompt, err = readPrompt(prompt)
+	if err != nil {
 		return err
 	}
 	if strings.TrimSpace(in.Prompt) == "" && o.earlier == "" {
@@ -123,7 +125,8 @@ func (o *runOptions) inherit(run string, labels map[string]string) error {
 	if model := labels[labelModel]; model != "" && o.engine.chosen() {
 		return misuse("run %s was on the model %s, and on %s it would go to the worker's", run, model, o.engine)
 	}
-	o.source.root, o.source.model = cmp.Or(o.source.root, labels[labelRoot]), cmp.Or(o.source.model, labels[labelModel])
+	o.source.root = cmp.Or(o.source.root, labels[labelRoot])
+	o.source.model = cmp.Or(o.source.model, labels[labelModel])
 	return nil
 }
 

@@ -102,7 +102,9 @@ func (s *source) flags() (text string) {
 
 // recall fills in what is unset from a run's labels.
 func (s *source) recall(labels map[string]string) {
-	s.file, s.root, s.model = cmp.Or(s.file, labels[labelFile]), cmp.Or(s.root, labels[labelRoot]), cmp.Or(s.model, labels[labelModel])
+	s.file = cmp.Or(s.file, labels[labelFile])
+	s.root = cmp.Or(s.root, labels[labelRoot])
+	s.model = cmp.Or(s.model, labels[labelModel])
 	s.noStream = s.noStream || labels[labelStream] == "false"
 }
 

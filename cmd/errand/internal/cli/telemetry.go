@@ -55,13 +55,15 @@ func addTelemetry(ctx context.Context, runner *errand.Runner) (flush func()) {
 			options = append(options, trace.WithMaxQueueSize(1<<16))
 		}
 		provider := trace.NewTracerProvider(trace.WithResource(service), trace.WithBatcher(exporter, options...))
-		tracer.TracerProvider, shutdowns = provider, append(shutdowns, provider.Shutdown)
+		tracer.TracerProvider = provider
+		shutdowns = append(shutdowns, provider.Shutdown)
 	}
 	if exporter, err := newExporter(ctx, metrics, metricExporters); exporter == nil {
 		otel.Handle(err)
 	} else {
 		provider := metric.NewMeterProvider(metric.WithResource(service), metric.WithReader(metric.NewPeriodicReader(exporter)))
-		tracer.MeterProvider, shutdowns = provider, append(shutdowns, provider.Shutdown)
+		tracer.MeterProvider = provider
+		shutdowns = append(shutdowns, provider.Shutdown)
 	}
 	runner.Tracer = tracer
 	return func() {

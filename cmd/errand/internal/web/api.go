@@ -62,7 +62,8 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) error {
 	room := limit
 	for i := range waiting {
 		run := showRun(&waiting[i], room)
-		o.Inbox, room = append(o.Inbox, run), room-len(run.Pending)
+		o.Inbox = append(o.Inbox, run)
+		room = room - len(run.Pending)
 	}
 	if r.URL.Query().Has("run") {
 		if run, err := s.find(r); err == nil {

@@ -108,7 +108,8 @@ func (d *drawing) apply(e *journal.Event) error {
 		return err
 	}
 	d.header.apply(e)
-	d.next.Run, d.changed = &d.header, append(d.changed, changed...)
+	d.next.Run = &d.header
+	d.changed = append(d.changed, changed...)
 	for _, n := range d.tree.Nodes[seen:] {
 		d.addRow(e, n)
 	}

@@ -32,7 +32,9 @@ type failures struct {
 func (d *drawing) noteFailures(e *journal.Event) {
 	f := &d.failures
 	if f.own == nil {
-		f.own, f.rejected, f.crashes = map[*tree.Node][]*failure{}, map[*tree.Node]*failure{}, map[*tree.Node]*failure{}
+		f.own = map[*tree.Node][]*failure{}
+		f.rejected = map[*tree.Node]*failure{}
+		f.crashes = map[*tree.Node]*failure{}
 	}
 	task, call := d.tree.Task(e.Task), d.tree.Call(e.Task, e.Call)
 	reportsCrash := false

@@ -23,7 +23,8 @@ func TestIntegrationPageInChromium(t *testing.T) {
 	node := exec.CommandContext(t.Context(), "node", "--input-type=module")
 	node.Stdin, node.Dir, node.Env = script, os.Getenv("ERRAND_TEST_NPM"), append(os.Environ(), "SERVER="+server.URL, "TOKEN="+token)
 	out, err := node.CombinedOutput()
-	if t.Logf("%s", out); err != nil {
+	t.Logf("%s", out)
+	if err != nil {
 		t.Fatal(err)
 	}
 }

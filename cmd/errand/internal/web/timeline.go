@@ -44,7 +44,8 @@ func (d *drawing) beginSpan(n *tree.Node, tone string) {
 	d.endSpan(n, "")
 	d.spans++
 	s := &span{Key: d.spans, Row: key(n), Tone: tone, Start: d.header.Last}
-	d.marks[s.Row].span, d.next.Spans = s, append(d.next.Spans, s)
+	d.marks[s.Row].span = s
+	d.next.Spans = append(d.next.Spans, s)
 }
 
 // endSpan ends a row's open span, if it has one, and gives it a tone unless that is "".

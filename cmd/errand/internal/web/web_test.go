@@ -107,12 +107,14 @@ func call(t testing.TB, s http.Handler, status int, request, body string, header
 	r := httptest.NewRequest(method, "http://localhost:7337"+target, strings.NewReader(body))
 	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
 	for i := 0; i < len(headers); i += 2 {
-		if r.Header.Set(headers[i], headers[i+1]); headers[i] == "Host" {
+		r.Header.Set(headers[i], headers[i+1])
+		if headers[i] == "Host" {
 			r.Host = headers[i+1]
 		}
 	}
 	w := httptest.NewRecorder()
-	if s.ServeHTTP(w, r); w.Code != status {
+	s.ServeHTTP(w, r)
+	if w.Code != status {
 		t.Errorf("%s with %q gave %d, not %d: %.300s", request, headers, w.Code, status, w.Body)
 	}
 	return w.Body.String()
@@ -157,7 +159,8 @@ func TestEveryEndpointLabelsItsRuns(t *testing.T) {
 			t.Fatal(err)
 		}
 		_, _ = io.Copy(io.Discard, res.Body)
-		if res.Body.Close(); session == "" {
+		res.Body.Close()
+		if session == "" {
 			session = res.Header.Get("Mcp-Session-Id")
 		}
 	}

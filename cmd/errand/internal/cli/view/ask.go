@@ -92,7 +92,8 @@ func (p *Progress) readLines() <-chan string {
 func (p *Progress) takeScreen() (release func()) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.asking = true; p.live {
+	p.asking = true
+	if p.live {
 		p.redraw(time.Time{})
 	}
 	return func() {

@@ -69,7 +69,8 @@ func clip(s string, width int) string {
 	for rest, state := s, -1; rest != ""; {
 		var w int
 		_, rest, w, state = uniseg.FirstGraphemeClusterInString(rest, state)
-		if used += w; used > width {
+		used += w
+		if used > width {
 			return s[:fits] + "…"
 		} else if used < width {
 			fits = len(s) - len(rest)

@@ -112,7 +112,8 @@ func (p *Progress) redraw(now time.Time) {
 // rewind returns what moves the cursor to the top of the last frame.
 func (p *Progress) rewind() string {
 	lines := p.drawn
-	if p.drawn = 0; lines == 0 {
+	p.drawn = 0
+	if lines == 0 {
 		return "\r"
 	}
 	return fmt.Sprintf("\r\x1b[%dA", lines)

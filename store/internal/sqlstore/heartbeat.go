@@ -7,7 +7,7 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// repeat calls work at intervals, from each rousing until work reports that it has nothing left to do.
+// repeat calls work at intervals, from each signal until work reports that it has nothing left to do.
 func (s *Store) repeat(roused <-chan struct{}, interval time.Duration, work func() (more bool)) {
 	var next <-chan time.Time
 	for {
@@ -19,14 +19,15 @@ func (s *Store) repeat(roused <-chan struct{}, interval time.Duration, work func
 				next = time.After(interval)
 			}
 		case <-next:
-			if next = time.After(interval); !work() {
+			next = time.After(interval)
+			if !work() {
 				next = nil
 			}
 		}
 	}
 }
 
-func rouse(c chan<- struct{}) {
+func wakeUp(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:
@@ -42,8 +43,8 @@ func (s *Store) beat(ctx context.Context) error {
 	return err
 }
 
-// revive makes sure that the store counts as alive before it takes a run.
-func (s *Store) revive(ctx context.Context) error {
+// beatIfDue makes sure that the store counts as alive before it takes a run.
+func (s *Store) beatIfDue(ctx context.Context) error {
 	if s.open.Err() != nil {
 		return journal.ErrClosed
 	}
@@ -66,14 +67,14 @@ func (s *Store) keepAlive() bool {
 	return owns
 }
 
-// A census tells which owners are alive. It asks the database at most once.
-type census struct {
+// A liveness tells which owners are alive. It asks the database at most once.
+type liveness struct {
 	*Store
 	silences map[string]time.Duration
 }
 
 // alive reports whether a run that has this owner and lease in its row is held by anyone.
-func (c *census) alive(ctx context.Context, owner string, lease int64) (_ bool, err error) {
+func (c *liveness) alive(ctx context.Context, owner string, lease int64) (_ bool, err error) {
 	if owner == "" || owner == c.owner {
 		c.mu.Lock()
 		defer c.mu.Unlock()
@@ -86,14 +87,14 @@ func (c *census) alive(ctx context.Context, owner string, lease int64) (_ bool, 
 	return known && silence < Lifetime, err
 }
 
-func (s *Store) census() *census { return &census{Store: s} }
+func (s *Store) liveness() *liveness { return &liveness{Store: s} }
 
 // hold has the heartbeat keep a lease alive, and the poller look out for its letters.
 func (s *Store) hold(l *lease) {
 	s.mu.Lock()
 	s.leases[l.token] = true
 	s.mu.Unlock()
-	rouse(s.heart)
+	wakeUp(s.heartbeat)
 	s.watch(&l.watcher)
 }
 
@@ -109,7 +110,7 @@ func (s *Store) abandon(l *lease) {
 	s.mu.Lock()
 	s.abandoned = append(s.abandoned, l)
 	s.mu.Unlock()
-	rouse(s.poller)
+	wakeUp(s.poller)
 }
 
 // releaseAbandoned reports whether any lease is left for another try.

@@ -9,15 +9,15 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// A veil keeps from clients the real errors that [errand.Agent.RevealErrors] puts in results for a
+// An errorMask keeps from clients the real errors that [errand.Agent.RevealErrors] puts in results for a
 // model. A journal has the public text of such results. In format 1 it has only the failures
-// themselves, whose words the veil takes out.
-type veil struct {
+// themselves, whose words the mask takes out.
+type errorMask struct {
 	on       bool
 	failures []*journal.Failure
 }
 
-func (v *veil) learn(e *journal.Event) {
+func (v *errorMask) learn(e *journal.Event) {
 	if e.Run != nil {
 		v.on = e.Run.Version == 1
 	}
@@ -35,7 +35,7 @@ func (v *veil) learn(e *journal.Event) {
 }
 
 // result returns a settled call's result as a client may see it.
-func (v *veil) result(e *journal.Event) *chat.Result {
+func (v *errorMask) result(e *journal.Event) *chat.Result {
 	r := *e.Result
 	r.Text = cmp.Or(e.Public, r.Text)
 	for _, f := range slices.Backward(v.failures) { // the later ones may quote the earlier

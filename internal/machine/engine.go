@@ -44,7 +44,7 @@ func (s *Step) Portable() bool {
 			return false
 		}
 	}
-	return s.Op == Request || s.Op == RunTool && s.Entry == nil
+	return s.Op == Request || s.Op == RunTool && s.Nested == nil
 }
 
 // Adopt says, after [Machine.Resume], that a step was not lost with the run's last owner: it is
@@ -61,25 +61,25 @@ func (m *Machine) Adopt(ref Ref) (*Step, error) {
 	case s == nil:
 		return nil, fmt.Errorf("there is no subagent %s", t.Path)
 	case ref.Call == "":
-		if t.phase != requesting || t.Attempts != ref.N || t.now.step != nil {
+		if t.phase != requesting || t.Attempts != ref.N || t.mem.step != nil {
 			return nil, nil
 		}
 		m.launchRequest(t, s)
-		return t.now.step, nil
-	case c == nil || c.state != running || c.attempt != ref.N || c.now.step != nil:
+		return t.mem.step, nil
+	case c == nil || c.state != running || c.attempt != ref.N || c.mem.step != nil:
 		return nil, nil
 	case m.tool(c) == nil:
 		return nil, fmt.Errorf("agent %s has no tool %q", t.Path, c.Name)
 	}
 	m.launchCall(t, c, m.tool(c))
-	return c.now.step, nil
+	return c.mem.step, nil
 }
 
 // Rebuild is like [Machine.Adopt], for a machine that only follows the journal and is never flushed.
 func (m *Machine) Rebuild(ref Ref) (*Step, error) {
 	s, err := m.Adopt(ref)
 	if s != nil {
-		m.release(s)
+		m.removeStep(s)
 		m.out, m.timers = Output{}, nil
 	}
 	return s, err

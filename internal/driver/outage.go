@@ -16,8 +16,8 @@ var lasting = []error{
 	journal.ErrDamaged, journal.ErrNewer, journal.ErrClosed, errors.ErrUnsupported,
 }
 
-// persist calls a store until it answers, ctx ends, or it has failed for [journal.Patience].
-func persist(ctx context.Context, call func() error) error {
+// retryStore calls a store until it answers, ctx ends, or it has failed for [journal.Patience].
+func retryStore(ctx context.Context, call func() error) error {
 	var giveUp time.Time
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, time.Second) {
 		err := call()
@@ -38,9 +38,9 @@ func persist(ctx context.Context, call func() error) error {
 	}
 }
 
-// fetch is [persist] for a call that has a result.
-func fetch[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
-	err = persist(ctx, func() (err error) {
+// retryRead is [persist] for a call that has a result.
+func retryRead[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
+	err = retryStore(ctx, func() (err error) {
 		result, err = call()
 		return err
 	})
@@ -52,28 +52,28 @@ func Append(ctx context.Context, lease journal.Lease, events []journal.Event) er
 	if len(events) == 0 {
 		return nil
 	}
-	return persist(ctx, func() error { return lease.Append(ctx, events) })
+	return retryStore(ctx, func() error { return lease.Append(ctx, events) })
 }
 
 // List is the store's, riding out an outage.
 func List(ctx context.Context, store journal.Store, filter journal.Filter) ([]journal.Summary, error) {
-	return fetch(ctx, func() ([]journal.Summary, error) { return store.List(ctx, filter) })
+	return retryRead(ctx, func() ([]journal.Summary, error) { return store.List(ctx, filter) })
 }
 
 // Get is the store's, riding out an outage.
 func Get(ctx context.Context, store journal.Store, run string) (journal.Summary, error) {
-	return fetch(ctx, func() (journal.Summary, error) { return store.Get(ctx, run) })
+	return retryRead(ctx, func() (journal.Summary, error) { return store.Get(ctx, run) })
 }
 
 // create stores a new run. Each try is seen to its end even if ctx ends, since only its answer says whether the run exists.
 func create(ctx context.Context, store journal.Store, run string, events []journal.Event) (journal.Lease, error) {
-	return fetch(ctx, func() (journal.Lease, error) { return store.Create(context.WithoutCancel(ctx), run, events) })
+	return retryRead(ctx, func() (journal.Lease, error) { return store.Create(context.WithoutCancel(ctx), run, events) })
 }
 
 func readEvents(ctx context.Context, store journal.Store, run string, after int) ([]journal.Event, error) {
-	return fetch(ctx, func() ([]journal.Event, error) { return store.Events(ctx, run, after) })
+	return retryRead(ctx, func() ([]journal.Event, error) { return store.Events(ctx, run, after) })
 }
 
 func post(ctx context.Context, store journal.Store, run string, letter journal.Letter) error {
-	return persist(ctx, func() error { return store.Post(ctx, run, letter) })
+	return retryStore(ctx, func() error { return store.Post(ctx, run, letter) })
 }

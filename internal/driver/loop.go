@@ -1,0 +1,172 @@
+package driver
+
+import (
+	"time"
+
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A session has no goroutine of its own. Whoever submits an input while the machine is free runs the
+// loop: it gives the machine every input that has gathered, commits the events, and acts on the rest.
+// So inputs that come together share a commit, and a lone agent goes from step to step on one goroutine.
+
+// notify has the loop read the run's letters.
+func (s *Session) notify() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.hasLetters && !s.over {
+		s.hasLetters = true
+		go s.submit(&input{}, false)
+	}
+}
+
+// submit queues an input, and runs the loop if nobody else is running it.
+// If the caller is a worker goroutine, it may return that worker's next job.
+func (s *Session) submit(in *input, worker bool) *Job {
+	s.mu.Lock()
+	if s.over {
+		s.mu.Unlock()
+		if in.committed != nil {
+			in.committed()
+		}
+		return nil
+	}
+	s.inputs = append(s.inputs, *in)
+	if s.busy {
+		return s.unlockAndDispatch(worker)
+	}
+	s.busy = true
+	s.mu.Unlock()
+	return s.drain(worker)
+}
+
+// drain runs the loop until no input is left. The caller has set s.busy.
+func (s *Session) drain(worker bool) *Job {
+	for {
+		s.mu.Lock()
+		batch, mail := s.inputs, s.hasLetters
+		if len(batch) == 0 {
+			s.busy = false
+			return s.unlockAndDispatch(worker)
+		}
+		s.inputs, s.hasLetters = nil, false
+		s.unlockAndDispatch(false)
+		now := Now()
+		for i := range batch {
+			if in := &batch[i]; in.step != nil {
+				s.machine.Done(now, in.step, &in.outcome)
+			} else if in.apply != nil {
+				in.apply(now)
+			}
+		}
+		out := s.flush(now, mail)
+		if s.storeErr != nil {
+			s.postLate(batch)
+		}
+		s.act(&out, batch)
+	}
+}
+
+// flush reads any letters, and makes what the machine has decided durable.
+func (s *Session) flush(now time.Time, mail bool) machine.Output {
+	var err error
+	if mail && s.storeErr == nil {
+		err = readLetters(s.ctx, s.lease, s.machine, now)
+	}
+	out := s.machine.Flush(now)
+	if s.storeErr != nil {
+		return out
+	}
+	if err == nil {
+		err = Append(s.ctx, s.lease, out.Events)
+	}
+	s.storeErr = err
+	if err == nil {
+		s.publish(out.Events)
+	} else {
+		s.Leave()
+	}
+	return out
+}
+
+func (s *Session) publish(events []journal.Event) {
+	s.Feed.add(events)
+	for i := 0; i < len(events) && s.config.Trace != nil; i++ {
+		s.config.Trace.Event(&events[i])
+	}
+}
+
+// act does what the machine asked for, once its events have been dealt with.
+func (s *Session) act(out *machine.Output, batch []input) {
+	for _, step := range out.Start {
+		s.addJob(step)
+	}
+	for _, step := range out.Cancel {
+		if step.Handle != nil {
+			step.Handle.Cancel()
+		}
+	}
+	for _, r := range out.NestedResults {
+		s.nested[r.Request] <- r
+		delete(s.nested, r.Request)
+	}
+	for i := range out.Warn {
+		s.warn(&out.Warn[i])
+	}
+	s.setTimer(out.Wake)
+	if out.Over {
+		_ = s.lease.Release() // at worst the lease runs out
+	}
+	for i := range batch {
+		if batch[i].committed != nil {
+			batch[i].committed()
+		}
+	}
+	if out.Over {
+		s.end()
+	}
+}
+
+func (s *Session) setTimer(wake time.Time) {
+	switch {
+	case wake.IsZero():
+		if s.timer != nil {
+			s.timer.Stop()
+		}
+	case s.timer == nil:
+		s.timer = time.AfterFunc(time.Until(wake), func() { s.submit(&input{}, false) })
+	default:
+		s.timer.Reset(time.Until(wake))
+	}
+}
+
+func (s *Session) warn(t *journal.Task) {
+	attrs := []any{"run", s.machine.Run.ID, "task", t.ID, "agent", t.Path, "error", t.Failure.Message}
+	if t.Failure.Stack != "" {
+		attrs = append(attrs, "stack", t.Failure.Stack)
+	}
+	s.config.Logger.WarnContext(s.ctx, "subagent failed", attrs...)
+}
+
+func (s *Session) end() {
+	if s.stopWatchingContext != nil {
+		s.stopWatchingContext()
+	}
+	s.logLate()
+	if s.storeErr != nil && s.config.Trace != nil {
+		s.config.Trace.Event(&journal.Event{Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.storeErr)})
+	}
+	s.config.OnOver()
+	s.mu.Lock()
+	late := s.inputs
+	s.over, s.inputs = true, nil
+	s.mu.Unlock()
+	for _, in := range late {
+		if in.committed != nil {
+			in.committed()
+		}
+	}
+	s.Feed.close(s.storeErr)
+	close(s.done)
+}
