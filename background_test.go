@@ -36,11 +36,14 @@ func asker(parent, child chat.Model, questions int) *errand.Agent {
 
 func TestABackgroundTaskParksWhileItsParentWorksOn(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		read, write, child := returning("read", "", nil), gated("write"), et.Script(call("read"), call("write"), et.Say("saved"))
-		r := durable(over(agent("a", thenDone(spawn, call("own"), call("check_task"), et.Call("wait_tasks", `{"timeout_seconds":5}`)), sleeping("own", time.Second)), agent("child", child, read, write)))
+		read, write, child := returning("read", "", nil), gated("write"), et.Script(call("read"), call("write"),
+			et.Say("saved"))
+		r := durable(over(agent("a", thenDone(spawn, call("own"), call("check_task"),
+			et.Call("wait_tasks", `{"timeout_seconds":5}`)), sleeping("own", time.Second)), agent("child", child, read, write)))
 		res, err := r.Run(t.Context(), begin)
 		s := suspended(t)(res, err)
-		has(t, outcomes(t, res.Messages, "success success success")[2].Text, "Status: deferred", "Waiting on: approval of write")
+		has(t, outcomes(t, res.Messages, "success success success")[2].Text, "Status: deferred",
+			"Waiting on: approval of write")
 		time.Sleep(time.Hour)
 		res = completed(t)(crashed(t, r).Resume(t.Context(), "r", errand.Approve(s.Pending[0].ID)))
 		has(t, results(res.Messages)[3].Text, "Status: completed", "Result: saved")
@@ -57,7 +60,8 @@ func TestCancellationReachesEveryLevel(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
 		start := time.Now()
-		res, err := over(agent("a", et.Together(spawn, et.Delegate("mid", "x"))), leaf, over(agent("mid", et.Delegate("child", "x")), leaf)).Run(ctx, "go")
+		res, err := over(agent("a", et.Together(spawn, et.Delegate("mid", "x"))), leaf,
+			over(agent("mid", et.Delegate("child", "x")), leaf)).Run(ctx, "go")
 		is(t, err, context.Canceled)
 		valid(t, res)
 		equal(t, time.Since(start), time.Second)
@@ -85,7 +89,8 @@ func jobs(durations ...string) chat.Model {
 func TestResultsThatArriveWhileTheParentIsBusy(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		durations := []string{"1s", "2s", "3s", "4s", "1h"}
-		res := completes(t, over(agent("a", thenDone(jobs(durations...), after(time.Minute, et.Say("early")))), agent("child", slowly)))
+		res := completes(t,
+			over(agent("a", thenDone(jobs(durations...), after(time.Minute, et.Say("early")))), agent("child", slowly)))
 		for _, d := range durations {
 			equal(t, strings.Count(asJSON(res.Messages), "took "+d), 1)
 		}
@@ -105,7 +110,9 @@ func TestAnAgentCanCancelItsTasksWhenItAnswers(t *testing.T) {
 func TestGivingUpAWaitStopsNothing(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		first := et.Call("wait_tasks", `{"mode":"any"}`)
-		res := completes(t, over(agent("a", thenDone(jobs("1s", "2s", "3s"), et.Call("wait_tasks", `{"timeout_seconds":0.05}`), first, wait, wait)), agent("child", slowly)))
+		res := completes(t,
+			over(agent("a", thenDone(jobs("1s", "2s", "3s"), et.Call("wait_tasks", `{"timeout_seconds":0.05}`), first, wait,
+				wait)), agent("child", slowly)))
 		r := outcomes(t, res.Messages, "success success success success success success success")[3:]
 		equal(t, strings.Count(r[0].Text, "Status: running"), 3)
 		equal(t, strings.Count(r[1].Text, "Status: completed"), 1)
@@ -117,7 +124,8 @@ func TestGivingUpAWaitStopsNothing(t *testing.T) {
 
 func TestAWaitOfNoSecondsOnlyLooks(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		res := completes(t, over(agent("a", thenDone(jobs("1h"), et.Call("wait_tasks", `{"timeout_seconds":0}`))), agent("child", slowly)))
+		res := completes(t,
+			over(agent("a", thenDone(jobs("1h"), et.Call("wait_tasks", `{"timeout_seconds":0}`))), agent("child", slowly)))
 		has(t, results(res.Messages)[1].Text, "Status: running")
 	})
 }
@@ -125,7 +133,8 @@ func TestAWaitOfNoSecondsOnlyLooks(t *testing.T) {
 func TestEveryBackgroundFailureIsSoft(t *testing.T) {
 	for _, status := range []int{400, 401, 402, 503} {
 		bubble(t, func(t *testing.T) {
-			a := agent("a", thenDone(spawn, onTask("wait_tasks", `{"task_ids":["ID"]}`), onTask("check_task", `{"task_id":"ID"}`)))
+			a := agent("a", thenDone(spawn, onTask("wait_tasks", `{"task_ids":["ID"]}`),
+				onTask("check_task", `{"task_id":"ID"}`)))
 			a.Crashes, a.Subagents = errand.Propagate, []errand.Subagent{{Agent: agent("child", et.Error(&chat.Error{
 				Kind: as[*chat.Error](t, errOf(et.Status(status))).Kind, Status: status, Message: "SECRET",
 			})), OnFailure: "Do without."}}
@@ -145,9 +154,11 @@ func errOf(m chat.Model) error {
 
 func TestARetryingTaskSaysSoAndNoMore(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		flaky := et.InOrder(et.Error(&chat.Error{Kind: chat.Transient, Message: "SECRET", RetryAfter: time.Minute}), after(time.Minute, et.Say("ok")))
+		flaky := et.InOrder(et.Error(&chat.Error{Kind: chat.Transient, Message: "SECRET", RetryAfter: time.Minute}),
+			after(time.Minute, et.Say("ok")))
 		check := call("check_task")
-		r := results(completes(t, over(agent("a", thenDone(spawn, after(time.Second, check), after(time.Minute, check))), agent("child", flaky))).Messages)
+		r := results(completes(t, over(agent("a", thenDone(spawn, after(time.Second, check), after(time.Minute, check))),
+			agent("child", flaky))).Messages)
 		has(t, r[1].Text, "Status: retrying")
 		lacks(t, r[1].Text, "SECRET")
 		has(t, r[2].Text, "Status: running")
@@ -158,14 +169,16 @@ func TestQuestions(t *testing.T) {
 	child := func() chat.Model { return et.Script(after(time.Second, ask), echoing) }
 	subtest(t, "wake a wait", func(t *testing.T) {
 		start, long := time.Now(), et.Call("wait_tasks", `{"timeout_seconds":600}`)
-		r := outcomes(t, completes(t, asker(thenDone(spawn, long, long, answer, long), child(), 1)).Messages, "success success success success success")
+		r := outcomes(t, completes(t, asker(thenDone(spawn, long, long, answer, long), child(), 1)).Messages,
+			"success success success success success")
 		has(t, r[1].Text, "Status: waiting_for_answer", "Question: which region?")
 		has(t, r[2].Text, "Question: which region?") // even one asked earlier
 		has(t, r[4].Text, "Result: got eu")
 		equal(t, time.Since(start), time.Second)
 	})
 	subtest(t, "of a sync task come back as its result", func(t *testing.T) {
-		r := outcomes(t, completes(t, asker(thenDone(et.Delegate("child", "work"), answer), child(), 1)).Messages, "success success")
+		r := outcomes(t, completes(t, asker(thenDone(et.Delegate("child", "work"), answer), child(), 1)).Messages,
+			"success success")
 		has(t, r[0].Text, "Question: which region?")
 		equal(t, r[1].Text, "got eu")
 	})
@@ -180,7 +193,8 @@ func TestQuestions(t *testing.T) {
 	})
 	subtest(t, "are limited afresh for each task", func(t *testing.T) {
 		again := onTask("task", `{"continue_task":"ID","description":"more"}`)
-		res := completes(t, asker(thenDone(et.Delegate("child", "work"), answer, again, answer), et.Script(ask, ask, et.Say("one"), ask, et.Say("two")), 1))
+		res := completes(t, asker(thenDone(et.Delegate("child", "work"), answer, again, answer),
+			et.Script(ask, ask, et.Say("one"), ask, et.Say("two")), 1))
 		has(t, outcomes(t, res.Tasks[0].Messages, "success failed success")[1].Text, "all of your 1 question")
 	})
 	subtest(t, "can be answered by the host", func(t *testing.T) {
@@ -196,7 +210,8 @@ func TestQuestions(t *testing.T) {
 
 func TestSteeringLandsAfterTheResults(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		res := completes(t, over(agent("a", thenDone(spawn, after(time.Second, answer), wait, answer)), agent("child", thenDone(call("x")), sleeping("x", time.Minute))))
+		res := completes(t, over(agent("a", thenDone(spawn, after(time.Second, answer), wait, answer)),
+			agent("child", thenDone(call("x")), sleeping("x", time.Minute))))
 		equal(t, res.Tasks[0].Messages[3].Text(), "eu")
 		has(t, outcomes(t, res.Messages, "success success success failed")[3].Text, "is over (completed)", "continue_task")
 	})
@@ -207,29 +222,37 @@ func TestCancelTask(t *testing.T) {
 		subtest(t, outcome, func(t *testing.T) {
 			child := et.Script(call("x"))
 			cancel := onTask("cancel_task", fmt.Sprintf(`{"task_id":"ID","force":%v}`, force))
-			res := completes(t, over(agent("a", thenDone(spawn, after(time.Second, cancel), onTask("wait_tasks", `{"task_ids":["ID"]}`))), agent("child", child, sleeping("x", time.Minute))))
+			res := completes(t,
+				over(agent("a", thenDone(spawn, after(time.Second, cancel), onTask("wait_tasks", `{"task_ids":["ID"]}`))),
+					agent("child", child, sleeping("x", time.Minute))))
 			has(t, outcomes(t, res.Messages, "success success success")[2].Text, "Status: cancelled")
 			outcomes(t, res.Tasks[0].Messages, outcome)
 			equal(t, len(child.Requests()), 1)
 		})
 	}
 	subtest(t, "too late", func(t *testing.T) {
-		res := completes(t, over(agent("a", thenDone(jobs("1s"), after(time.Minute, onTask("cancel_task", `{"task_id":"ID","force":true}`)))), agent("child", slowly)))
+		res := completes(t,
+			over(agent("a", thenDone(jobs("1s"), after(time.Minute, onTask("cancel_task", `{"task_id":"ID","force":true}`)))),
+				agent("child", slowly)))
 		has(t, results(res.Messages)[1].Text, "Status: completed", "took 1s")
 	})
 }
 
 func TestAnAgentReachesOnlyItsOwnTasks(t *testing.T) {
 	for tool, args := range map[string]string{
-		"check_task": `{"task_id":"ID"}`, "wait_tasks": `{"task_ids":["ID"]}`, "message_task": `{"task_id":"ID","message":"x"}`,
-		"cancel_task": `{"task_id":"ID"}`, "task": `{"continue_task":"ID","description":"x"}`,
+		"check_task": `{"task_id":"ID"}`, "wait_tasks": `{"task_ids":["ID"]}`,
+		"message_task": `{"task_id":"ID","message":"x"}`,
+		"cancel_task":  `{"task_id":"ID"}`, "task": `{"continue_task":"ID","description":"x"}`,
 	} {
 		subtest(t, tool, func(t *testing.T) {
 			child := agent("child", slowly)
 			try := et.Then(func(req *chat.Request) chat.Model {
-				return et.Together(et.Call(tool, strings.ReplaceAll(args, "ID", req.Messages[0].Text())), et.Call(tool, strings.ReplaceAll(args, "ID", "00000000")))
+				return et.Together(et.Call(tool, strings.ReplaceAll(args, "ID", req.Messages[0].Text())),
+					et.Call(tool, strings.ReplaceAll(args, "ID", "00000000")))
 			})
-			res := completes(t, over(agent("a", thenDone(jobs("1h"), onTask("task", `{"subagent_type":"spy","description":"ID"}`))), child, over(agent("spy", thenDone(try)), child)))
+			res := completes(t,
+				over(agent("a", thenDone(jobs("1h"), onTask("task", `{"subagent_type":"spy","description":"ID"}`))), child,
+					over(agent("spy", thenDone(try)), child)))
 			r := outcomes(t, res.Tasks[1].Messages, "failed failed")
 			equal(t, strings.ReplaceAll(r[0].Text, res.Tasks[0].ID, "00000000"), r[1].Text)
 			equal(t, res.Tasks[0].Status, journal.Completed)
@@ -240,7 +263,8 @@ func TestAnAgentReachesOnlyItsOwnTasks(t *testing.T) {
 func TestALongResultCanBePaged(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		text := strings.Repeat("é", 3000) + "END"
-		a := over(agent("a", thenDone(spawn, wait, onTask("check_task", `{"task_id":"ID","offset":3600}`))), agent("child", et.Say(text)))
+		a := over(agent("a", thenDone(spawn, wait, onTask("check_task", `{"task_id":"ID","offset":3600}`))),
+			agent("child", et.Say(text)))
 		a.MaxResultBytes = 5000
 		r := results(completes(t, a).Messages)
 		has(t, r[1].Text, "of 6003", "check_task", "offset 3600")
@@ -280,7 +304,8 @@ func TestATaskIsContinuedWithItsHistory(t *testing.T) {
 		save.ran(t, 1)
 	})
 	subtest(t, "but not while it is deferred", func(t *testing.T) {
-		res, _ := run(t, over(agent("a", thenDone(spawn, after(time.Second, again))), agent("child", call("pay"), gated("pay"))))
+		res, _ := run(t,
+			over(agent("a", thenDone(spawn, after(time.Second, again))), agent("child", call("pay"), gated("pay"))))
 		has(t, outcomes(t, res.Messages, "success failed")[1].Text, "it is deferred")
 	})
 }
@@ -294,10 +319,14 @@ func TestSubagentsMadeOnTheSpot(t *testing.T) {
 			}
 			return thenDone(turns...)
 		}))
-		a.Improvise = &errand.Improvise{Tools: []errand.Tool{gated("pay").Tool, gated("other").Tool}, Models: map[string]chat.Model{"small": small}, Max: 1, GeneralPurpose: true, MaxQuestions: 1}
+		a.Improvise = &errand.Improvise{
+			Tools: []errand.Tool{gated("pay").Tool, gated("other").Tool}, Models: map[string]chat.Model{"small": small},
+			Max: 1, GeneralPurpose: true, MaxQuestions: 1,
+		}
 		return a, small
 	}
-	make := et.Call("task", `{"subagent_type":"payer","description":"x","instructions":"Pay.","tools":["pay"],"model":"small"}`)
+	make := et.Call("task",
+		`{"subagent_type":"payer","description":"x","instructions":"Pay.","tools":["pay"],"model":"small"}`)
 	subtest(t, "are reused by name, across a restart", func(t *testing.T) {
 		a, small := improviser(make, et.Delegate("payer", "again"), et.Delegate("general-purpose", "x"))
 		r := durable(a)

@@ -85,7 +85,8 @@ func TestALimitThatWouldEndTheRootStopsAStoredRun(t *testing.T) {
 
 func TestAVeryLongRetryAfterIsAnExhaustedQuota(t *testing.T) {
 	limited := func() chat.Model {
-		return et.InOrder(et.Error(&chat.Error{Kind: chat.RateLimited, Status: 429, RetryAfter: 24 * time.Hour}), et.Say("done"))
+		return et.InOrder(et.Error(&chat.Error{Kind: chat.RateLimited, Status: 429, RetryAfter: 24 * time.Hour}),
+			et.Say("done"))
 	}
 	subtest(t, "by default", func(t *testing.T) {
 		r, start := durable(agent("a", limited())), time.Now()

@@ -67,7 +67,10 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	m := &machine.Agent{
 		Model: modelName(a.Model), Instructions: a.Instructions, Settings: a.Settings,
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
-		Backoff: machine.Backoff{Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay, MaxRetryAfter: a.Backoff.MaxRetryAfter},
+		Backoff: machine.Backoff{
+			Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay,
+			MaxRetryAfter: a.Backoff.MaxRetryAfter,
+		},
 		Repeats: machine.Repeats(a.Permissions.Repeats),
 		Prices:  (*machine.Prices)(a.Prices), OwnModel: a.Model != nil, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),
@@ -137,9 +140,14 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced boo
 	c.seen[a] = m
 	subs := a.Subagents
 	if im := a.Improvise; im != nil {
-		made := &Agent{Name: "general-purpose", Description: "Does any task that no other subagent fits.", Tools: im.Tools, Limits: im.Limits}
+		made := &Agent{
+			Name: "general-purpose", Description: "Does any task that no other subagent fits.", Tools: im.Tools,
+			Limits: im.Limits,
+		}
 		template := Subagent{Agent: made, MaxQuestions: im.MaxQuestions}
-		m.Improvise = &machine.Improvise{Template: c.subagent(&template, path, priced), Models: slices.Sorted(maps.Keys(im.Models)), Max: im.Max}
+		m.Improvise = &machine.Improvise{
+			Template: c.subagent(&template, path, priced), Models: slices.Sorted(maps.Keys(im.Models)), Max: im.Max,
+		}
 		m.Improvise.ModelNames = map[string]string{}
 		for _, name := range m.Improvise.Models {
 			m.Improvise.ModelNames[name] = modelName(im.Models[name])

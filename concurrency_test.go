@@ -30,7 +30,9 @@ func (l slowLease) Append(ctx context.Context, events []errand.Event) error {
 }
 
 func TestCallsOfATurnWaitForNeitherEachOtherNorTheStore(t *testing.T) {
-	siblings := map[string]func(){"quick": func() {}, "slow": func() { time.Sleep(time.Minute) }, "exiting": runtime.Goexit}
+	siblings := map[string]func(){
+		"quick": func() {}, "slow": func() { time.Sleep(time.Minute) }, "exiting": runtime.Goexit,
+	}
 	for name, sibling := range siblings {
 		subtest(t, name, func(t *testing.T) {
 			const calls = 50
@@ -55,7 +57,8 @@ func TestEveryConsumerSeesTheSameEventsWheneverItJoins(t *testing.T) {
 	for name, store := range map[string]journal.Store{"none": nil, "slow": new(slowStore), "failing": &disk{failAt: 3}} {
 		subtest(t, name, func(t *testing.T) {
 			turn := after(time.Second, et.Together(et.Say("let me see"), call("x"), et.Delegate("b", "job")))
-			a := over(agent("a", thenDone(turn), sleeping("x", 2*time.Second)), agent("b", after(time.Second, et.Say("one two"))))
+			a := over(agent("a", thenDone(turn), sleeping("x", 2*time.Second)),
+				agent("b", after(time.Second, et.Say("one two"))))
 			run := must((&errand.Runner{Agent: a, Store: store, Stream: true}).Start(t.Context(), begin))
 			seen := make([][]errand.Event, 12)
 			var consumers sync.WaitGroup

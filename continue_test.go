@@ -55,7 +55,9 @@ func TestJSONThatIsTooDeepToStoreCostsOnlyItsCall(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		deep := `{"a":` + strings.Repeat("[", 9996) + strings.Repeat("]", 9996) + `}`
 		fails := returning("fails", "", errand.Fail("no").With(json.RawMessage(deep)))
-		signed := et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindReasoning, Native: &chat.Native{Data: []byte(deep)}}}})
+		signed := et.Give(chat.Reply{
+			Parts: []chat.Part{{Kind: chat.KindReasoning, Native: &chat.Native{Data: []byte(deep)}}},
+		})
 		a := agent("a", thenDone(et.Together(signed, et.Call("fails", deep), call("fails"))), fails)
 		outcomes(t, completed(t)(durable(a).Run(t.Context(), begin)).Messages, "failed failed")
 		fails.ran(t, 1)
@@ -65,6 +67,7 @@ func TestJSONThatIsTooDeepToStoreCostsOnlyItsCall(t *testing.T) {
 func TestACallIDWithControlCharactersIsReplaced(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		odd := et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "a\x00b", Name: "t"}}}})
-		equal(t, outcomes(t, completes(t, agent("a", thenDone(odd), returning("t", "", nil))).Messages, "success")[0].CallID, "call_1")
+		equal(t, outcomes(t, completes(t, agent("a", thenDone(odd), returning("t", "", nil))).Messages,
+			"success")[0].CallID, "call_1")
 	})
 }

@@ -84,9 +84,13 @@ func TestTurnsThatStartAtOnceNeverFork(t *testing.T) {
 func TestATurnKeepsItsConversationsLabels(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := &errand.Runner{Agent: agent("lead", echo), Store: new(journal.Memory)}
-		completed(t)(r.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "mine", Labels: map[string]string{"user": "1"}}))
+		completed(t)(r.Run(t.Context(), errand.Input{
+			Conversation: "c", Prompt: "mine", Labels: map[string]string{"user": "1"},
+		}))
 		equal(t, turn(t, r, "c", "more").Labels["user"], "1")
-		res, err := r.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "theirs", Labels: map[string]string{"user": "2"}})
+		res, err := r.Run(t.Context(), errand.Input{
+			Conversation: "c", Prompt: "theirs", Labels: map[string]string{"user": "2"},
+		})
 		is(t, err, errand.ErrConflict)
 		lacks(t, asJSON(res.Messages), "mine")
 	})
@@ -141,7 +145,8 @@ func TestAgeIsThatOfAConversationsLastTurn(t *testing.T) {
 
 func TestRequestsAreWhatTheModelGot(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		model, subModel := et.Script(call("look"), et.Delegate("sub", "dig"), et.Say("a"), call("look"), et.Say("b")), et.Script(et.Say("dug"))
+		model, subModel := et.Script(call("look"), et.Delegate("sub", "dig"), et.Say("a"), call("look"),
+			et.Say("b")), et.Script(et.Say("dug"))
 		lead := over(agent("lead", model, returning("look", "seen", nil)), agent("sub", subModel))
 		var n int
 		lead.MoreInstructions = func(context.Context) (string, error) { n++; return fmt.Sprint("call ", n/2), nil }
@@ -178,7 +183,8 @@ func TestANoteLastsThroughSuspensionsAndTurns(t *testing.T) {
 			}
 			return tally, nil
 		})
-		script := et.Script(call("count"), et.Call("count", args{N: 1}), call("pay"), call("count"), et.Say("a"), call("count"), et.Say("b"))
+		script := et.Script(call("count"), et.Call("count", args{N: 1}), call("pay"), call("count"), et.Say("a"),
+			call("count"), et.Say("b"))
 		r := &errand.Runner{Agent: agent("lead", script, count, gated("pay")), Store: new(journal.Memory)}
 		res, err := r.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "one"})
 		completed(t)(r.Resume(t.Context(), res.Run, errand.Approve(suspended(t)(res, err).Pending[0].ID)))

@@ -21,16 +21,20 @@ func looping(turns, calls int, tool, args string) *errand.Agent {
 	for turn := range turns {
 		replies[turn] = new(chat.Reply)
 		for i := range calls {
-			replies[turn].Parts = append(replies[turn].Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: fmt.Sprint(turn, "_", i), Name: tool, Args: json.RawMessage(args)}})
+			replies[turn].Parts = append(replies[turn].Parts, chat.Part{
+				Kind: chat.KindCall, Call: &chat.Call{ID: fmt.Sprint(turn, "_", i), Name: tool, Args: json.RawMessage(args)},
+			})
 		}
 	}
 	replies[turns] = &chat.Reply{Parts: []chat.Part{chat.TextPart("done")}}
-	a := &errand.Agent{Name: "worker", Model: chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
-		return replies[min(turns, len(req.Messages)/2)], nil
-	})}
+	a := &errand.Agent{Name: "worker",
+		Model: chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+			return replies[min(turns, len(req.Messages)/2)], nil
+		})}
 	a.Limits.Requests, a.Budget.Requests = errand.None, errand.None
 	for i := range 10 {
-		a.Tools = append(a.Tools, errand.NewTool(fmt.Sprint("tool_", i), "", func(context.Context, search) (string, error) { return "found", nil }))
+		a.Tools = append(a.Tools,
+			errand.NewTool(fmt.Sprint("tool_", i), "", func(context.Context, search) (string, error) { return "found", nil }))
 	}
 	return a
 }
@@ -40,7 +44,8 @@ func searching(turns, calls int) *errand.Agent {
 }
 
 func delegating(n int, mode errand.Mode) *errand.Agent {
-	return over(looping(1, n, "task", `{"subagent_type":"worker","description":"find it","mode":"`+string(mode)+`"}`), searching(1, 1))
+	return over(looping(1, n, "task", `{"subagent_type":"worker","description":"find it","mode":"`+string(mode)+`"}`),
+		searching(1, 1))
 }
 
 // Each pair differs tenfold in size, and should in cost.

@@ -45,11 +45,14 @@ func approveAll(_ context.Context, p errand.Pending) errand.Decision { return er
 // eventfulJournal returns that of a run which continued another, suspended and completed.
 func eventfulJournal(t *testing.T) []errand.Event {
 	r := durable(eventful())
-	earlier := completed(t)((&errand.Runner{Agent: r.Agent, Approver: approveAll}).Run(t.Context(), errand.Input{Prompt: "go"}))
+	earlier := completed(t)((&errand.Runner{Agent: r.Agent, Approver: approveAll}).Run(t.Context(),
+		errand.Input{Prompt: "go"}))
 	s := suspended(t)(r.Run(t.Context(), begin))
 	completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID), errand.Approve(s.Pending[1].ID)))
 	events := stored(must(r.Store.Events(t.Context(), "r", 0)))
-	events[0].Run.Earlier = &journal.Earlier{Run: earlier.Run, Tasks: slices.DeleteFunc(earlier.Tasks, func(t errand.Task) bool { return t.Agent == "hand" })}
+	events[0].Run.Earlier = &journal.Earlier{
+		Run: earlier.Run, Tasks: slices.DeleteFunc(earlier.Tasks, func(t errand.Task) bool { return t.Agent == "hand" }),
+	}
 	return events
 }
 
@@ -88,7 +91,9 @@ func damage(events []errand.Event, donors []reflect.Value, random *rand.Rand) []
 			i = random.IntN(min(2, len(events)))
 			fallthrough
 		default:
-			all := slices.DeleteFunc(fields(nil, reflect.ValueOf(&events[i])), func(v reflect.Value) bool { return v.IsZero() && random.IntN(8) > 0 })
+			all := slices.DeleteFunc(fields(nil, reflect.ValueOf(&events[i])), func(v reflect.Value) bool {
+				return v.IsZero() && random.IntN(8) > 0
+			})
 			if len(all) == 0 {
 				continue
 			}

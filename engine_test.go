@@ -58,7 +58,8 @@ func TestAnEngineNeedsOnlyTheAPI(t *testing.T) {
 		pay.ran(t, 1)
 		slow.ran(t, 1)
 		synctest.Wait()
-		has(t, strings.Join(engine.shown, ", "), "a: slow success, a: model request success, a: pay needs approval, a: pay success")
+		has(t, strings.Join(engine.shown, ", "),
+			"a: slow success, a: model request success, a: pay needs approval, a: pay success")
 
 		var kinds []string
 		for _, e := range must(r.Store.Events(t.Context(), "r", 0)) {

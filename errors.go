@@ -84,7 +84,9 @@ func storeError(err error) error {
 	if _, mistake := errors.AsType[*ConfigError](err); mistake {
 		return err
 	}
-	for _, answer := range []error{ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded} {
+	for _, answer := range []error{
+		ErrRefused, journal.ErrNotFound, journal.ErrOwned, context.Canceled, context.DeadlineExceeded,
+	} {
 		if err == nil || errors.Is(err, answer) {
 			return err
 		}

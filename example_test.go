@@ -36,9 +36,12 @@ func ExampleSubagent() {
 	fetch := errand.NewTool("fetch", "Fetches a page", func(context.Context, page) (string, error) {
 		return "", syscall.ECONNRESET
 	})
-	scraper := &errand.Agent{Name: "scraper", Model: errandtest.Call("fetch", page{"example.com"}), Tools: []errand.Tool{fetch}}
+	scraper := &errand.Agent{
+		Name: "scraper", Model: errandtest.Call("fetch", page{"example.com"}), Tools: []errand.Tool{fetch},
+	}
 	lead := &errand.Agent{
-		Model:     errandtest.Script(errandtest.Delegate("scraper", "Read example.com"), errandtest.Say("I could not read it.")),
+		Model: errandtest.Script(errandtest.Delegate("scraper", "Read example.com"),
+			errandtest.Say("I could not read it.")),
 		Subagents: []errand.Subagent{{Agent: scraper, OnFailure: "The scraper is down. Answer from what you have."}},
 	}
 	res, _ := lead.Run(context.Background(), "What does example.com say?")
@@ -109,7 +112,9 @@ func ExampleRun_Events() {
 
 func ExampleRunner_Run() {
 	ctx := context.Background()
-	runner := errand.Runner{Agent: &errand.Agent{Model: errandtest.Script(errandtest.Say("Paris."), errandtest.Say("Rome."))}}
+	runner := errand.Runner{
+		Agent: &errand.Agent{Model: errandtest.Script(errandtest.Say("Paris."), errandtest.Say("Rome."))},
+	}
 	first, _ := runner.Run(ctx, errand.Input{Prompt: "The capital of France?"})
 	second, _ := runner.Run(ctx, errand.Input{Prompt: "And of Italy?", Continue: first})
 	fmt.Println(len(second.Messages), second.Output)

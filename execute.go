@@ -99,7 +99,8 @@ func (r *Runner) ask(x *execution) *Decision {
 func agentOf(s *machine.Scope) *Agent { return s.Code.(*Agent) }
 
 func (h *Hooks) any() bool {
-	return h.BeforeModel != nil || h.AfterModel != nil || h.BeforeValidate != nil || h.BeforeTool != nil || h.AfterTool != nil || h.OnToolError != nil
+	return h.BeforeModel != nil || h.AfterModel != nil || h.BeforeValidate != nil || h.BeforeTool != nil ||
+		h.AfterTool != nil || h.OnToolError != nil
 }
 
 func (x *execution) prepare(o *machine.Outcome) {

@@ -20,7 +20,8 @@ func TestCancelInTheMiddleOfABatch(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		time.AfterFunc(time.Second, cancel)
-		a := over(agent("a", thenDone(et.Together(call("fast"), et.Delegate("child", "x"))), returning("fast", "", nil)), agent("child", et.Hang()))
+		a := over(agent("a", thenDone(et.Together(call("fast"), et.Delegate("child", "x"))), returning("fast", "", nil)),
+			agent("child", et.Hang()))
 		res, err := a.Run(ctx, "go")
 		is(t, err, context.Canceled)
 		equal(t, res.Status, journal.Cancelled)
@@ -44,15 +45,20 @@ func TestASuppliedHistoryIsRepaired(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		calls := func(ids ...string) (m chat.Message) {
 			for _, id := range ids {
-				m.Parts = append(m.Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: id, Name: "x", Args: []byte(`{"cut`)}})
+				m.Parts = append(m.Parts, chat.Part{
+					Kind: chat.KindCall, Call: &chat.Call{ID: id, Name: "x", Args: []byte(`{"cut`)},
+				})
 			}
 			return chat.Message{Role: chat.Assistant, Parts: m.Parts}
 		}
 		result := func(id, text string) chat.Message {
-			return chat.Message{Role: chat.Tool, Parts: []chat.Part{{Kind: chat.KindResult, Result: &chat.Result{CallID: id, Text: text}}}}
+			return chat.Message{
+				Role: chat.Tool, Parts: []chat.Part{{Kind: chat.KindResult, Result: &chat.Result{CallID: id, Text: text}}},
+			}
 		}
 		history := []chat.Message{
-			chat.UserMessage("go"), result("orphan", ""), calls("a", "b", "c"), result("c", "C"), chat.UserMessage("wait"), result("a", "A"), result("a", "again"),
+			chat.UserMessage("go"), result("orphan", ""), calls("a", "b", "c"), result("c", "C"), chat.UserMessage("wait"),
+			result("a", "A"), result("a", "again"),
 			{Role: chat.Assistant}, calls("b"), result("b", "second B"), calls(""),
 		}
 		before := fmt.Sprintf("%#v", history[2].Calls()[0])
@@ -130,7 +136,8 @@ func TestRecoveryKeepsResultsWithTheirCalls(t *testing.T) {
 			time.Sleep(time.Duration(in.N) * time.Second)
 			return in.S, nil
 		})
-		model := thenDone(et.Together(et.Call("x", `{"n": 2, "s": "a\u00e9<"}`), et.Call("x", args{3, "b\xff"}), et.Call("x", args{1, "c"})), after(time.Minute, et.Say("done")))
+		model := thenDone(et.Together(et.Call("x", `{"n": 2, "s": "a\u00e9<"}`), et.Call("x", args{3, "b\xff"}),
+			et.Call("x", args{1, "c"})), after(time.Minute, et.Say("done")))
 		r := durable(agent("a", model, x))
 		first := must(r.Start(t.Context(), begin))
 		time.Sleep(10 * time.Second)
@@ -150,7 +157,8 @@ func TestACrashWhileAChildIsWorking(t *testing.T) {
 			return "", nil
 		}).idempotent()
 		step1, step2 := returning("step1", "one", nil), sleeping("step2", time.Minute)
-		child := thenDone(call("step1"), et.Together(et.Call("step2", `{"n":1,"s":"x"}`), call("read")), et.Call("step2", `{"s":"x", "n":1}`))
+		child := thenDone(call("step1"), et.Together(et.Call("step2", `{"n":1,"s":"x"}`), call("read")),
+			et.Call("step2", `{"s":"x", "n":1}`))
 		r := durable(over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", child, step1, step2, read)))
 		first := must(r.Start(t.Context(), begin))
 		time.Sleep(time.Second)
@@ -175,11 +183,14 @@ func TestACrashWhileAChildIsWorking(t *testing.T) {
 func TestAStoppedRunPicksUpAtTheStepThatFailed(t *testing.T) {
 	for name, status := range map[string]int{"key": 401, "quota": 402} {
 		subtest(t, name, func(t *testing.T) {
-			work, model := returning("work", "", nil), et.Script(call("work"), after(time.Second, et.InOrder(et.Status(status), et.Say("ok"))))
-			r := durable(over(agent("a", thenDone(et.Together(et.Delegate("child", "x"), call("pay"), call("slow"))), gated("pay"), sleeping("slow", time.Minute)), agent("child", model, work)))
+			work, model := returning("work", "", nil), et.Script(call("work"),
+				after(time.Second, et.InOrder(et.Status(status), et.Say("ok"))))
+			r := durable(over(agent("a", thenDone(et.Together(et.Delegate("child", "x"), call("pay"), call("slow"))),
+				gated("pay"), sleeping("slow", time.Minute)), agent("child", model, work)))
 			res, err := r.Run(t.Context(), begin)
 			equal(t, as[*chat.Error](t, err).Status, status)
-			equal(t, fmt.Sprint(res.Status, " ", res.Resumable, " ", res.Tasks[0].Status, " ", len(res.Pending)), "failed true failed 1")
+			equal(t, fmt.Sprint(res.Status, " ", res.Resumable, " ", res.Tasks[0].Status, " ", len(res.Pending)),
+				"failed true failed 1")
 			_, err = must(r.Attach(t.Context(), "r")).Wait() // the kind outlives the process
 			if status == 401 {
 				_ = as[*errand.ConfigError](t, err)
@@ -224,7 +235,8 @@ func TestAStoppedRunPicksUpAtTheStepThatFailed(t *testing.T) {
 
 func TestLeavingARunDoesNotCancelIt(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		read, quick, slow := sleeping("read", time.Minute).idempotent(), sleeping("quick", 3*time.Second), sleeping("slow", time.Hour)
+		read, quick, slow := sleeping("read", time.Minute).idempotent(), sleeping("quick", 3*time.Second), sleeping("slow",
+			time.Hour)
 		r := durable(agent("a", thenDone(et.Together(call("read"), call("quick"), call("slow"))), read, quick, slow))
 		first, start := must(r.Start(t.Context(), begin)), time.Now()
 		time.Sleep(time.Second)
@@ -301,7 +313,8 @@ func TestATracerCannotFailARun(t *testing.T) {
 
 func TestLeavingBoundsWhatAToolStartsAfterwards(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := durable(agent("a", thenDone(call("outer")), chain(sleeping("quick", 3*time.Second), sleeping("slow", time.Hour))))
+		r := durable(agent("a", thenDone(call("outer")),
+			chain(sleeping("quick", 3*time.Second), sleeping("slow", time.Hour))))
 		first, start := must(r.Start(t.Context(), begin)), time.Now()
 		time.Sleep(time.Second)
 		first.Leave()
@@ -400,7 +413,8 @@ func TestARunThatDidNotStartKeepsItsConversation(t *testing.T) {
 		r := durable(agent("a", thenDone(call("pay")), gated("pay")))
 		first, err := r.Run(t.Context(), begin)
 		s := suspended(t)(first, err)
-		second, err := (&errand.Runner{Agent: agent("a", nil)}).Run(t.Context(), errand.Input{Prompt: "second", Continue: first})
+		second, err := (&errand.Runner{Agent: agent("a", nil)}).Run(t.Context(),
+			errand.Input{Prompt: "second", Continue: first})
 		_ = as[*errand.ConfigError](t, err)
 		valid(t, second)
 		equal(t, len(second.Messages), 4)

@@ -289,7 +289,8 @@ var begin = errand.Input{Prompt: "go", ID: "r"}
 // crashed returns a runner whose store holds what r's does now, as if r's process had just been killed.
 func crashed(t *testing.T, r *errand.Runner) *errand.Runner {
 	fresh := durable(r.Agent)
-	if err := must(fresh.Store.Create(t.Context(), begin.ID, must(r.Store.Events(t.Context(), begin.ID, 0)))).Release(); err != nil {
+	if err := must(fresh.Store.Create(t.Context(), begin.ID,
+		must(r.Store.Events(t.Context(), begin.ID, 0)))).Release(); err != nil {
 		t.Fatal(err)
 	}
 	return fresh

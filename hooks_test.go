@@ -38,7 +38,9 @@ func staged(at string, err error, passed *[]string) *errand.Agent {
 
 func TestSignalsMeanTheSameAtEveryStage(t *testing.T) {
 	for i, stage := range stages {
-		for outcome, signals := range map[string][]error{"failed": {errand.Fail("said"), errand.Retry("said")}, "success": {errand.Skip("said")}} {
+		for outcome, signals := range map[string][]error{
+			"failed": {errand.Fail("said"), errand.Retry("said")}, "success": {errand.Skip("said")},
+		} {
 			for _, signal := range signals {
 				subtest(t, stage, func(t *testing.T) {
 					var passed []string
@@ -83,7 +85,8 @@ func TestHooksReplaceArgumentsAndResults(t *testing.T) {
 				},
 			}
 		}
-		child := agent("child", thenDone(et.Call("echo", `{"s":"hi`)), tool("echo", func(_ context.Context, in args) (string, error) { return in.S, nil }))
+		child := agent("child", thenDone(et.Call("echo", `{"s":"hi`)),
+			tool("echo", func(_ context.Context, in args) (string, error) { return in.S, nil }))
 		a := over(agent("a", thenDone(et.Delegate("child", "work"))), child)
 		a.Hooks, child.Hooks = mark("outer"), mark("inner")
 		child.Hooks.BeforeValidate = func(_ context.Context, c *errand.Call) error {
@@ -152,7 +155,8 @@ func TestModelHooks(t *testing.T) {
 	subtest(t, "skip completes a subagent", func(t *testing.T) {
 		child := agent("child", et.Script(call("never")))
 		child.Hooks.AfterModel = func(context.Context, *chat.Reply) error { return errand.Skip("enough") }
-		equal(t, outcomes(t, completes(t, over(agent("a", thenDone(et.Delegate("child", "work"))), child)).Messages, "success")[0].Text, "enough")
+		equal(t, outcomes(t, completes(t, over(agent("a", thenDone(et.Delegate("child", "work"))), child)).Messages,
+			"success")[0].Text, "enough")
 	})
 	subtest(t, "an error keeps the reply and runs none of it", func(t *testing.T) {
 		x := returning("x", "", nil)
@@ -173,7 +177,10 @@ func TestCodeThatScribblesOnArgumentsLeavesTheHistoryAlone(t *testing.T) {
 	})
 	x.Validate = func(_ context.Context, args json.RawMessage) error { scribble(args); return nil }
 	a := agent("a", thenDone(et.Call("x", `{"n":1}`)), x)
-	a.Hooks.AfterTool = func(_ context.Context, call *errand.Call, _ *errand.Content) error { scribble(call.Args); return nil }
+	a.Hooks.AfterTool = func(_ context.Context, call *errand.Call, _ *errand.Content) error {
+		scribble(call.Args)
+		return nil
+	}
 	res := completes(t, a)
 	equal(t, string(res.Messages[1].Calls()[0].Args), `{"n":1}`)
 	equal(t, results(res.Messages)[0].Text, "1")

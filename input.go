@@ -46,7 +46,8 @@ func (in *Input) inherited() map[string]string {
 	return in.Continue.Labels
 }
 
-// labelsWithin returns the labels of an agent that is run from a step of another run. It can add to that run's, but not change them.
+// labelsWithin returns the labels of an agent that is run from a step of another run. It can add to that
+// run's, but not change them.
 func labelsWithin(own, outer map[string]string) (map[string]string, error) {
 	labels := map[string]string{}
 	maps.Copy(labels, own)
@@ -130,5 +131,7 @@ func (in *Input) check() error {
 }
 
 func validID(id string) bool {
-	return len(id) <= 200 && !strings.ContainsFunc(id, func(r rune) bool { return !unicode.IsPrint(r) || r == unicode.ReplacementChar })
+	return len(id) <= 200 && !strings.ContainsFunc(id, func(r rune) bool {
+		return !unicode.IsPrint(r) || r == unicode.ReplacementChar
+	})
 }

@@ -46,7 +46,9 @@ func TestAllUserCodeKnowsWhomItsRunActsFor(t *testing.T) {
 func TestLaterTurnsInheritLabels(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := durable(agent("a", et.Say("done")))
-		first := must(r.Run(t.Context(), errand.Input{Prompt: "go", Labels: labels{"user": "alice", "turn": "1", "errand.model": "m", "errand.ticket": "t"}}))
+		first := must(r.Run(t.Context(), errand.Input{
+			Prompt: "go", Labels: labels{"user": "alice", "turn": "1", "errand.model": "m", "errand.ticket": "t"},
+		}))
 		next := must(r.Run(t.Context(), errand.Input{Prompt: "more", Continue: first, Labels: labels{"turn": "2"}}))
 		equal(t, fmt.Sprint(next.Labels), "map[errand.model:m turn:2 user:alice]")
 	})
@@ -54,7 +56,9 @@ func TestLaterTurnsInheritLabels(t *testing.T) {
 
 func TestAnAgentInsideARunActsForTheSameParty(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		who := tool("who", func(ctx context.Context, _ args) (string, error) { return fmt.Sprint(errand.CallFrom(ctx).Labels), nil })
+		who := tool("who", func(ctx context.Context, _ args) (string, error) {
+			return fmt.Sprint(errand.CallFrom(ctx).Labels), nil
+		})
 		inner := &errand.Runner{Agent: agent("inner", et.Script(call("who"), echoing), who)}
 		checked := 0
 		check := func(ctx context.Context) {
@@ -63,7 +67,8 @@ func TestAnAgentInsideARunActsForTheSameParty(t *testing.T) {
 			_, err := inner.Run(ctx, errand.Input{Prompt: "x", Labels: labels{"user": "bob"}})
 			has(t, as[*errand.ConfigError](t, err).Error(), `label "user"`)
 		}
-		a := agent("a", thenDone(call("outer")), tool("outer", func(ctx context.Context, _ args) (string, error) { check(ctx); return "", nil }))
+		a := agent("a", thenDone(call("outer")),
+			tool("outer", func(ctx context.Context, _ args) (string, error) { check(ctx); return "", nil }))
 		a.MoreInstructions = func(ctx context.Context) (string, error) { check(ctx); return "", nil }
 		completed(t)(durable(a).Run(t.Context(), errand.Input{Prompt: "go", Labels: labels{"user": "alice"}}))
 		equal(t, checked, 2)

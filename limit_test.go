@@ -14,7 +14,9 @@ import (
 )
 
 func costing(step chat.Model) chat.Model {
-	return et.Together(step, et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 150, OutputTokens: 50, CacheReadTokens: 100}}))
+	return et.Together(step, et.Give(chat.Reply{
+		Usage: chat.Usage{InputTokens: 150, OutputTokens: 50, CacheReadTokens: 100},
+	}))
 }
 
 func fanOut(n int, step chat.Model) chat.Model {
@@ -94,7 +96,8 @@ func TestLimitsCanBeComputedForEachDelegation(t *testing.T) {
 func TestOneBudgetForTheWholeTree(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		root := et.Script(costing(et.Delegate("child", "work")))
-		a := over(agent("a", root), agent("child", et.Script(costing(call("x")), costing(et.Say("ok"))), returning("x", "", nil)))
+		a := over(agent("a", root),
+			agent("child", et.Script(costing(call("x")), costing(et.Say("ok"))), returning("x", "", nil)))
 		a.Budget.TotalTokens = 1000
 		res, err := run(t, a)
 		equal(t, as[*errand.LimitError](t, err).Limit, "total_tokens")

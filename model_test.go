@@ -92,7 +92,9 @@ func TestTypedOutput(t *testing.T) {
 }
 
 func TestWhichModelErrorsAreRetried(t *testing.T) {
-	for status, requests := range map[int]int{408: 6, 429: 6, 500: 6, 503: 6, 529: 6, 400: 1, 401: 1, 402: 1, 404: 1, 409: 1, 425: 1} {
+	for status, requests := range map[int]int{
+		408: 6, 429: 6, 500: 6, 503: 6, 529: 6, 400: 1, 401: 1, 402: 1, 404: 1, 409: 1, 425: 1,
+	} {
 		subtest(t, fmt.Sprint(status), func(t *testing.T) {
 			model := et.Script(et.Status(status))
 			res, err := run(t, agent("a", model))
@@ -124,7 +126,8 @@ func TestBackoffDoublesUpToItsCap(t *testing.T) {
 func TestRetryAfterIsHonoured(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		start := time.Now()
-		completes(t, agent("a", et.InOrder(et.Error(&chat.Error{Kind: chat.RateLimited, RetryAfter: time.Minute}), et.Say("ok"))))
+		completes(t, agent("a",
+			et.InOrder(et.Error(&chat.Error{Kind: chat.RateLimited, RetryAfter: time.Minute}), et.Say("ok"))))
 		equal(t, time.Since(start), time.Minute)
 	})
 }
@@ -200,7 +203,8 @@ func TestRetryLayersDoNotMultiply(t *testing.T) {
 
 func TestARetryRepeatsNoSideEffect(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		charge, child := returning("charge", "charged", nil), et.Script(call("charge"), et.InOrder(et.Status(500), et.Say("ok")))
+		charge, child := returning("charge", "charged", nil), et.Script(call("charge"),
+			et.InOrder(et.Status(500), et.Say("ok")))
 		res := completes(t, over(agent("a", thenDone(et.Delegate("child", "work"))), agent("child", child, charge)))
 		charge.ran(t, 1)
 		equal(t, asJSON(child.Requests()[1].Messages), asJSON(child.Requests()[2].Messages))
@@ -212,8 +216,12 @@ func TestThePrefixOfARequestNeverChanges(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		computed := 0
 		model := thenDone(call("big"), call("off"), call("pay"), et.Background("child", "work"))
-		a := over(agent("a", model, returning("big", strings.Repeat("x", 200_000), nil), returning("off", "", errand.Fail("x").AndDisable()), gated("pay")), agent("child", et.Say("hi")))
-		a.Instructions, a.MoreInstructions = "Fixed.", func(context.Context) (string, error) { computed++; return fmt.Sprint("Run ", computed), nil }
+		a := over(agent("a", model, returning("big", strings.Repeat("x", 200_000), nil),
+			returning("off", "", errand.Fail("x").AndDisable()), gated("pay")), agent("child", et.Say("hi")))
+		a.Instructions, a.MoreInstructions = "Fixed.", func(context.Context) (string, error) {
+			computed++
+			return fmt.Sprint("Run ", computed), nil
+		}
 		s := suspended(t)(durable(a).Run(t.Context(), begin))
 		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
 		last := lastRequest(model)
@@ -228,7 +236,8 @@ func TestThePrefixOfARequestNeverChanges(t *testing.T) {
 func TestASlowConsumerHoldsNobodyUp(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		text := strings.Repeat("word ", 50_000)
-		r := must((&errand.Runner{Agent: agent("a", thenDone(et.Together(et.Say(text), call("x"))), returning("x", "", nil)), Stream: true}).Start(t.Context(), begin))
+		r := must((&errand.Runner{Agent: agent("a", thenDone(et.Together(et.Say(text), call("x"))),
+			returning("x", "", nil)), Stream: true}).Start(t.Context(), begin))
 		completed(t)(r.Wait())
 		var streamed string
 		for e, err := range r.Events(t.Context(), 0) {
@@ -255,7 +264,8 @@ func TestBytesThatAreNotTextReadTheSameFromTheJournal(t *testing.T) {
 		part := func(id, name string) chat.Part {
 			return chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: id, Name: name}}
 		}
-		a := agent("a", thenDone(et.Give(chat.Reply{Parts: []chat.Part{part("\xfe", "x"), part("\xff", "x"), part("c", "\xff")}})), returning("x", "ok", nil))
+		a := agent("a", thenDone(et.Give(
+			chat.Reply{Parts: []chat.Part{part("\xfe", "x"), part("\xff", "x"), part("c", "\xff")}})), returning("x", "ok", nil))
 		a.Hooks.AfterModel = func(_ context.Context, reply *chat.Reply) error {
 			if reply.Message().Text() == "done" {
 				return errand.Skip("done\xff")

@@ -30,7 +30,9 @@ func (t Tool) Call(ctx context.Context, args any) (Content, error) {
 	if err != nil {
 		return Content{}, fmt.Errorf("arguments for tool %q: %w", t.Name, err)
 	}
-	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data})
+	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
+		From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data,
+	})
 	if err := returnedError(&r); err != nil {
 		return Content{}, err
 	}
@@ -60,10 +62,15 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 		return in.failed(), err
 	}
 	a.Labels = labels
-	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{From: x.job.Step, Agent: a, History: in.History, Prompt: in.message()})
+	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
+		From: x.job.Step, Agent: a, History: in.History, Prompt: in.message(),
+	})
 	res := in.failed()
 	if t := r.Task; t != nil {
-		res = &Result{Run: x.run.ID, Labels: maps.Clone(labels), Status: t.Status, Output: t.Output, Partial: t.Partial, Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked}
+		res = &Result{
+			Run: x.run.ID, Labels: maps.Clone(labels), Status: t.Status, Output: t.Output, Partial: t.Partial,
+			Messages: t.Messages, Usage: t.Usage, Tasks: r.Tasks, Pending: r.Parked,
+		}
 		for _, sub := range r.Tasks {
 			res.Usage.Add(sub.Usage)
 		}

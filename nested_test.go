@@ -34,7 +34,9 @@ func nests(a *errand.Agent) *counted {
 }
 
 func TestARawCallReturnsTheErrorAsItWas(t *testing.T) {
-	for _, cause := range []error{errand.Fail("no"), errand.Retry("again"), errand.Transient(errors.New("busy")), errors.New("plain")} {
+	for _, cause := range []error{
+		errand.Fail("no"), errand.Retry("again"), errand.Transient(errors.New("busy")), errors.New("plain"),
+	} {
 		bubble(t, func(t *testing.T) {
 			inner, hooked := returning("inner", "", cause), 0
 			outer := tool("outer", func(ctx context.Context, _ args) (string, error) {
@@ -74,13 +76,16 @@ func TestARawCallParksAndItsToolReplays(t *testing.T) {
 func TestADeniedRawCallDeniesItsTool(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		s := suspended(t)(run(t, agent("a", thenDone(call("outer")), chain(gated("pay")).idempotent())))
-		has(t, outcomes(t, completed(t)(s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "no"))).Messages, "denied")[0].Text, "Reason: no")
+		has(t, outcomes(t, completed(t)(s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "no"))).Messages,
+			"denied")[0].Text, "Reason: no")
 	})
 }
 
 func TestOnlyAnIdempotentToolMayParkInside(t *testing.T) {
 	pay := gated("pay")
-	for name, outer := range map[string]*counted{"call": chain(pay), "agent": nests(agent("inner", thenDone(call("pay")), pay))} {
+	for name, outer := range map[string]*counted{
+		"call": chain(pay), "agent": nests(agent("inner", thenDone(call("pay")), pay)),
+	} {
 		subtest(t, name, func(t *testing.T) {
 			_, err := run(t, agent("a", thenDone(call("outer")), outer))
 			has(t, as[*errand.ConfigError](t, err).Error(), "'outer'", "not idempotent")
@@ -151,7 +156,8 @@ func TestATransientToolRepeatsOnlyWhatFailedInsideIt(t *testing.T) {
 			}
 			return "sent", nil
 		})
-		equal(t, results(completes(t, agent("a", thenDone(call("outer")), chain(charge, mail))).Messages)[0].Text, "charged;sent;")
+		equal(t, results(completes(t, agent("a", thenDone(call("outer")), chain(charge, mail))).Messages)[0].Text,
+			"charged;sent;")
 		charge.ran(t, 1)
 	})
 }

@@ -47,7 +47,10 @@ func meaning(err error) error {
 // outcomeOf turns an error from user code into plain data. who names the code, as "tool 'fetch'".
 func outcomeOf(err error, who string) machine.Outcome {
 	o := machine.Outcome{Signal: machine.Error, Err: err}
-	f := &Failure{Kind: journal.ToolFailure, Message: who + ": " + err.Error(), Public: cmp.Or(describe(err), who+" returned an error"), Err: err}
+	f := &Failure{
+		Kind: journal.ToolFailure, Message: who + ": " + err.Error(),
+		Public: cmp.Or(describe(err), who+" returned an error"), Err: err,
+	}
 	switch e := meaning(err).(type) { //nolint:errorlint // already unwrapped
 	case *Signal:
 		o.Signal = cmp.Or(signals[e.Kind], machine.Error)
@@ -110,7 +113,9 @@ func errorOutcome(err error, who string, allowed ...machine.Signal) machine.Outc
 	}
 	o.Signal = machine.Error
 	if o.Failure == nil {
-		o.Failure = &Failure{Kind: journal.ToolFailure, Message: who + ": " + err.Error(), Public: who + " returned an error", Err: err}
+		o.Failure = &Failure{
+			Kind: journal.ToolFailure, Message: who + ": " + err.Error(), Public: who + " returned an error", Err: err,
+		}
 	}
 	return o
 }

@@ -154,7 +154,8 @@ func (p *pipeline) onError(err error) error {
 		if h.OnToolError == nil || p.Err() != nil {
 			continue
 		}
-		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) || o.Signal == machine.Transient && p.job.LastAttempt {
+		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) ||
+			o.Signal == machine.Transient && p.job.LastAttempt {
 			if replaced := h.OnToolError(p.execution, new(p.call()), err); replaced != nil {
 				err = replaced
 			}

@@ -102,7 +102,8 @@ func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, e
 		return run.Wait()
 	}
 	if f, ok := errors.AsType[*Failure](err); store != nil && (!ok || f.Kind != journal.StoreFailure) {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second) // even if that has ended, but not for long
+		// even if that has ended, but not for long
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
 		if state, _, loadErr := driver.LoadWhole(ctx, store, id); loadErr == nil {
 			return newResult(state, store), err

@@ -117,7 +117,8 @@ func (r *Run) WaitTask(ctx context.Context, id string) (Task, error) {
 		if i < 0 {
 			return Task{}, fmt.Errorf("run %s has no task %q", r.ID, id)
 		}
-		if t := res.Tasks[i]; stopped || t.Status != journal.Queued && t.Status != journal.Running && t.Status != journal.Retrying {
+		if t := res.Tasks[i]; stopped ||
+			t.Status != journal.Queued && t.Status != journal.Running && t.Status != journal.Retrying {
 			return t, nil
 		}
 		stopped = true

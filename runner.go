@@ -80,7 +80,9 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	return run, nil
 }
 
-func (r *Runner) configure(ctx context.Context, run *journal.RunStart, past []Event, agent *machine.Agent, release func()) (machine.Config, driver.Config) {
+func (r *Runner) configure(
+	ctx context.Context, run *journal.RunStart, past []Event, agent *machine.Agent, release func(),
+) (machine.Config, driver.Config) {
 	rules := machine.Config{Agent: agent, Durable: r.Store != nil, Approver: r.Approver != nil}
 	payer := r.payer(ctx)
 	config := driver.Config{

@@ -93,13 +93,15 @@ func TestRetryBudget(t *testing.T) {
 		turns []chat.Model
 		ends  bool
 	}{
-		"three tries":              {[]chat.Model{bad, bad, good}, false},
-		"no fourth":                {[]chat.Model{bad, bad, bad}, true},
-		"once a turn":              {[]chat.Model{et.Together(bad, bad, bad), et.Together(bad, bad)}, false},
-		"a success resets it":      {[]chat.Model{bad, bad, et.Together(good, bad), bad, bad}, false},
-		"fail does not spend it":   {[]chat.Model{down, down, down, down, bad}, false},
-		"fail does not reset it":   {[]chat.Model{bad, bad, down, bad}, true},
-		"bad arguments spend it":   {[]chat.Model{et.Call("x", `{"n":"1"}`), et.Call("x", `{"m":1}`), et.Call("x", `{"n":1,"n":1}`)}, true},
+		"three tries":            {[]chat.Model{bad, bad, good}, false},
+		"no fourth":              {[]chat.Model{bad, bad, bad}, true},
+		"once a turn":            {[]chat.Model{et.Together(bad, bad, bad), et.Together(bad, bad)}, false},
+		"a success resets it":    {[]chat.Model{bad, bad, et.Together(good, bad), bad, bad}, false},
+		"fail does not spend it": {[]chat.Model{down, down, down, down, bad}, false},
+		"fail does not reset it": {[]chat.Model{bad, bad, down, bad}, true},
+		"bad arguments spend it": {
+			[]chat.Model{et.Call("x", `{"n":"1"}`), et.Call("x", `{"m":1}`), et.Call("x", `{"n":1,"n":1}`)}, true,
+		},
 		"unknown tools share one":  {[]chat.Model{call("y"), call("z"), call("x_")}, true},
 		"and not with a known one": {[]chat.Model{call("y"), call("z"), bad, bad}, false},
 	} {
@@ -129,7 +131,8 @@ func TestRetryBudget(t *testing.T) {
 
 func TestUnknownToolIsAnsweredWithTheKnownOnes(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		res := completes(t, agent("a", thenDone(et.Together(call("serach"), call("clock")), call("search")), returning("search", "", nil), returning("clock", "", nil)))
+		res := completes(t, agent("a", thenDone(et.Together(call("serach"), call("clock")), call("search")),
+			returning("search", "", nil), returning("clock", "", nil)))
 		has(t, outcomes(t, res.Messages, "failed success success")[0].Text, "Unknown tool 'serach'", "clock, search")
 	})
 }
@@ -137,7 +140,8 @@ func TestUnknownToolIsAnsweredWithTheKnownOnes(t *testing.T) {
 func TestBrokenArgumentsDoNotPoisonTheHistory(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		x := returning("x", "ok", nil)
-		r := durable(agent("a", thenDone(et.Together(et.Call("x", `{"s": "a.tx`), et.Call("x", `[1]`), et.Call("x", "{\"s\":\"\xff\"}")), call("pay"), call("x")), x, gated("pay")))
+		r := durable(agent("a", thenDone(et.Together(et.Call("x", `{"s": "a.tx`), et.Call("x", `[1]`),
+			et.Call("x", "{\"s\":\"\xff\"}")), call("pay"), call("x")), x, gated("pay")))
 		s := suspended(t)(r.Run(t.Context(), begin))
 		res := completed(t)(r.Resume(t.Context(), s.Run, errand.Approve(s.Pending[0].ID)))
 		has(t, outcomes(t, res.Messages, "failed failed failed success success")[0].Text, "Invalid arguments")
@@ -168,17 +172,22 @@ func TestAToolCanRunAlone(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		alone, start := sleeping("alone", time.Second), time.Now()
 		alone.Alone = true
-		completes(t, agent("a", thenDone(et.Together(call("x"), call("x"), call("alone"), call("x"), call("x"))), sleeping("x", time.Second), alone))
+		completes(t, agent("a", thenDone(et.Together(call("x"), call("x"), call("alone"), call("x"), call("x"))),
+			sleeping("x", time.Second), alone))
 		equal(t, time.Since(start), 3*time.Second)
 	})
 }
 
 func TestAnErrorCancelsOnlyWhatIsSafeToCancel(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		boom := tool("boom", func(context.Context, args) (string, error) { time.Sleep(time.Second); return "", errors.New("boom") })
+		boom := tool("boom", func(context.Context, args) (string, error) {
+			time.Sleep(time.Second)
+			return "", errors.New("boom")
+		})
 		child := agent("child", thenDone(call("step")), sleeping("step", time.Minute))
-		res, err := run(t, over(agent("a", thenDone(et.Together(call("read"), call("write"), et.Delegate("child", "work"), call("boom"))),
-			sleeping("read", time.Hour).idempotent(), sleeping("write", time.Minute), boom), child))
+		res, err := run(t,
+			over(agent("a", thenDone(et.Together(call("read"), call("write"), et.Delegate("child", "work"), call("boom"))),
+				sleeping("read", time.Hour).idempotent(), sleeping("write", time.Minute), boom), child))
 		has(t, err.Error(), "boom")
 		outcomes(t, res.Messages, "interrupted success interrupted failed")
 		equal(t, res.Tasks[0].Status, journal.Cancelled)
@@ -190,12 +199,14 @@ func TestToolTimeout(t *testing.T) {
 	subtest(t, "idempotent", func(t *testing.T) {
 		x := sleeping("x", time.Hour).idempotent()
 		x.Timeout = time.Second
-		has(t, outcomes(t, completes(t, agent("a", thenDone(call("x")), x)).Messages, "failed")[0].Text, "timed out after 1s", "try again")
+		has(t, outcomes(t, completes(t, agent("a", thenDone(call("x")), x)).Messages, "failed")[0].Text,
+			"timed out after 1s", "try again")
 	})
 	subtest(t, "other", func(t *testing.T) {
 		x := sleeping("x", time.Hour)
 		x.Timeout = time.Second
-		has(t, outcomes(t, completes(t, agent("a", thenDone(call("x")), x)).Messages, "interrupted")[0].Text, "timed out", "may have taken effect")
+		has(t, outcomes(t, completes(t, agent("a", thenDone(call("x")), x)).Messages, "interrupted")[0].Text, "timed out",
+			"may have taken effect")
 	})
 	for d, want := range map[time.Duration]string{3 * time.Second: "success", time.Hour: "interrupted"} {
 		subtest(t, "deaf for "+d.String(), func(t *testing.T) {
@@ -237,12 +248,14 @@ func TestErrorTextIsPrivate(t *testing.T) {
 		bubble(t, func(t *testing.T) {
 			leak := errors.New("GET https://api.example/?key=CANARY123")
 			childModel, model := thenDone(call("weather"), call("leak")), thenDone(et.Delegate("child", "work"))
-			a := over(agent("a", model), agent("child", childModel, returning("weather", "", errand.Fail("city not found")), returning("leak", "", leak)))
+			a := over(agent("a", model),
+				agent("child", childModel, returning("weather", "", errand.Fail("city not found")), returning("leak", "", leak)))
 			a.RevealErrors = reveal
 			res := completes(t, a)
 			equal(t, et.LastResults(lastRequest(childModel))[0].Text, "city not found")
 			has(t, results(res.Messages)[0].Text, "Subagent 'child' crashed")
-			equal(t, strings.Contains(asJSON([]any{res.Messages, res.Tasks[0].Messages, lastRequest(model).Messages}), "CANARY123"), reveal)
+			equal(t, strings.Contains(asJSON([]any{res.Messages, res.Tasks[0].Messages, lastRequest(model).Messages}),
+				"CANARY123"), reveal)
 			is(t, res.Tasks[0].Failure, leak)
 		})
 	}
@@ -250,7 +263,8 @@ func TestErrorTextIsPrivate(t *testing.T) {
 
 func TestLargeResultsAreCutForTheModelOnly(t *testing.T) {
 	subtest(t, "one", func(t *testing.T) {
-		text, model := "head"+strings.Repeat("é", 150_000)+"tail", thenDone(et.Together(call("x"), call("small")), call("small"))
+		text, model := "head"+strings.Repeat("é", 150_000)+
+			"tail", thenDone(et.Together(call("x"), call("small")), call("small"))
 		res := completes(t, agent("a", model, returning("x", text, nil), returning("small", "whole", nil)))
 		seen := results(lastRequest(model).Messages)
 		has(t, seen[0].Text, "head", "tail", "bytes cut")
@@ -314,7 +328,8 @@ func TestFilesReachTheModel(t *testing.T) {
 		look := errand.RawTool("look", "", nil, func(context.Context, json.RawMessage) (errand.Content, error) {
 			return errand.Content{Files: []chat.File{image}}, nil
 		})
-		completed(t)(durable(&errand.Agent{Model: model, Tools: []errand.Tool{look}}).Run(t.Context(), errand.Input{Files: []chat.File{image}}))
+		completed(t)(durable(&errand.Agent{Model: model, Tools: []errand.Tool{look}}).Run(t.Context(),
+			errand.Input{Files: []chat.File{image}}))
 		equal(t, strings.Count(asJSON(lastRequest(model).Messages), asJSON(image)), 2)
 	})
 }
@@ -331,7 +346,9 @@ func TestArgumentsDecodeAsWithEncodingJSON(t *testing.T) {
 	}
 	const text = `{"any":[1,{"a":null}],"big":9007199254740993,"wait":1000,"when":"2027-01-02T03:04:05Z","maybe":null,"raw":{"a":[1]},"bytes":"AQI="}`
 	echo := errand.NewTool("echo", "", func(_ context.Context, v in) (in, error) { return v, nil })
-	res := completes(t, &errand.Agent{Model: thenDone(et.Call("echo", text), et.Call("echo", text)), Tools: []errand.Tool{echo}})
+	res := completes(t, &errand.Agent{
+		Model: thenDone(et.Call("echo", text), et.Call("echo", text)), Tools: []errand.Tool{echo},
+	})
 	for _, r := range outcomes(t, res.Messages, "success success") {
 		equal(t, r.Text, text)
 	}

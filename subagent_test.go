@@ -19,7 +19,8 @@ import (
 )
 
 func crasher() *errand.Agent {
-	return agent("child", thenDone(call("save"), call("fetch")), returning("save", "", nil), returning("fetch", "", syscall.ECONNRESET))
+	return agent("child", thenDone(call("save"), call("fetch")), returning("save", "", nil),
+		returning("fetch", "", syscall.ECONNRESET))
 }
 
 func toolNames(req *chat.Request) string {
@@ -47,7 +48,8 @@ func TestASubagentStartsFromItsDescriptionAlone(t *testing.T) {
 		equal(t, toolNames(seen), "own")
 		equal(t, outcomes(t, res.Messages, "success")[0].Text, "answer")
 		task := res.Tasks[0]
-		equal(t, asJSON([]any{task.Path, task.Parent, task.Description, task.Status, task.Output, task.Usage.Requests, task.Attempts}), `["a/child","root","the job","completed","answer",1,1]`)
+		equal(t, asJSON([]any{task.Path, task.Parent, task.Description, task.Status, task.Output, task.Usage.Requests,
+			task.Attempts}), `["a/child","root","the job","completed","answer",1,1]`)
 		equal(t, task.Ended.Sub(task.Started), time.Second)
 		equal(t, task.Created.Location(), time.UTC)
 	})
@@ -56,14 +58,19 @@ func TestASubagentStartsFromItsDescriptionAlone(t *testing.T) {
 func TestACrashIsContainedAndLoggedOnce(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		var log bytes.Buffer
-		r := errand.Runner{Agent: over(agent("a", thenDone(et.Delegate("child", "work"))), crasher()), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+		r := errand.Runner{
+			Agent:  over(agent("a", thenDone(et.Delegate("child", "work"))), crasher()),
+			Logger: slog.New(slog.NewTextHandler(&log, nil)),
+		}
 		res := completed(t)(r.Run(t.Context(), begin))
-		has(t, outcomes(t, res.Messages, "failed")[0].Text, "Subagent 'child' crashed: connection reset by peer. ", "recoverable", "evidence", "succeeded: save.", res.Tasks[0].ID)
+		has(t, outcomes(t, res.Messages, "failed")[0].Text, "Subagent 'child' crashed: connection reset by peer. ",
+			"recoverable", "evidence", "succeeded: save.", res.Tasks[0].ID)
 		is(t, res.Tasks[0].Failure, syscall.ECONNRESET)
 		equal(t, strings.Count(log.String(), "level=WARN"), 1)
 
 		log.Reset()
-		r.Agent = over(agent("a", thenDone(et.Background("child", "work"))), agent("child", call("x"), tool("x", func(context.Context, args) (string, error) { panic("boom") })))
+		r.Agent = over(agent("a", thenDone(et.Background("child", "work"))),
+			agent("child", call("x"), tool("x", func(context.Context, args) (string, error) { panic("boom") })))
 		completed(t)(r.Run(t.Context(), begin))
 		equal(t, strings.Count(log.String(), "level=WARN"), 1)
 		has(t, log.String(), "boom", "subagent_test.go")
@@ -117,7 +124,9 @@ func TestSetupAndLimitErrorsPassThroughEveryParent(t *testing.T) {
 	for _, cause := range []error{config, limit} {
 		bubble(t, func(t *testing.T) {
 			mid := agent("mid", thenDone(et.Delegate("child", "work")))
-			mid.Subagents = []errand.Subagent{{Agent: agent("child", call("x"), returning("x", "", cause)), OnFailure: "Do without."}}
+			mid.Subagents = []errand.Subagent{
+				{Agent: agent("child", call("x"), returning("x", "", cause)), OnFailure: "Do without."},
+			}
 			res, err := run(t, over(agent("a", thenDone(et.Delegate("mid", "work"))), mid))
 			is(t, err, cause)
 			outcomes(t, res.Messages, "failed")
@@ -139,8 +148,10 @@ func TestAChildsProviderFailureIsNoEmptySuccess(t *testing.T) {
 
 func TestOneChildFailsAndTwoSucceed(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		res := completes(t, over(agent("root", thenDone(et.Together(et.Delegate("a", "x"), et.Delegate("b", "x"), et.Delegate("c", "x")))),
-			agent("a", et.Say("A")), agent("b", after(time.Second, et.Status(400))), agent("c", after(time.Minute, et.Say("C")))))
+		res := completes(t,
+			over(agent("root", thenDone(et.Together(et.Delegate("a", "x"), et.Delegate("b", "x"), et.Delegate("c", "x")))),
+				agent("a", et.Say("A")), agent("b", after(time.Second, et.Status(400))), agent("c",
+					after(time.Minute, et.Say("C")))))
 		r := outcomes(t, res.Messages, "success failed success")
 		equal(t, r[0].Text+r[2].Text, "AC")
 	})
@@ -158,7 +169,8 @@ func TestASubagentsTimeoutIsACrash(t *testing.T) {
 
 func TestACancelledSyncTaskIsInterrupted(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := must(over(agent("a", thenDone(et.Delegate("child", "work"))), agent("child", et.Hang())).Start(t.Context(), "go"))
+		r := must(over(agent("a", thenDone(et.Delegate("child", "work"))), agent("child", et.Hang())).Start(t.Context(),
+			"go"))
 		time.Sleep(time.Second)
 		equal(t, r.Cancel(t.Context(), must(r.Snapshot(t.Context())).Tasks[0].ID, true), nil)
 		res := completed(t)(r.Wait())
@@ -206,15 +218,20 @@ func (s *toolset) Open(context.Context) ([]errand.Tool, func(), error) {
 
 func TestAllSetupMistakesAreReportedBeforeAnyRequest(t *testing.T) {
 	model, healthy := thenDone(), new(toolset)
-	child := agent("child", keyless{model}, returning("x", "", nil), returning("x", "", nil), returning("bad name", "", nil))
+	child := agent("child", keyless{model}, returning("x", "", nil), returning("x", "", nil),
+		returning("bad name", "", nil))
 	child.Limits.Cost = 1
-	child.Tools = append(child.Tools, errand.Tool{Name: "bare"}, errand.RawTool("raw", "", json.RawMessage(`{"type":"objekt"}`), nil),
+	child.Tools = append(child.Tools, errand.Tool{Name: "bare"},
+		errand.RawTool("raw", "", json.RawMessage(`{"type":"objekt"}`), nil),
 		errand.NewTool[string, string]("text", "", nil))
 	child.Toolsets = []errand.Toolset{healthy, &toolset{err: errors.New("server docs is down")}}
-	res, err := over(agent("a", nil, returning("task", "", nil)), child, child, nil, agent("", model)).Run(t.Context(), "go")
-	has(t, as[*errand.ConfigError](t, err).Error(), "agent a: it has no model", "agent a/child: THE_KEY", `two tools named "x"`, `"bad name"`,
+	res, err := over(agent("a", nil, returning("task", "", nil)), child, child, nil, agent("", model)).Run(t.Context(),
+		"go")
+	has(t, as[*errand.ConfigError](t, err).Error(), "agent a: it has no model", "agent a/child: THE_KEY",
+		`two tools named "x"`, `"bad name"`,
 		`"bare" was not made`, `"raw" has a bad schema`, `"text" has a bad schema`, "needs prices", "server docs is down",
-		`two subagents named "child"`, "subagent 3 has no Agent", "subagent 4 has no name", `"task" has the name of a built-in`)
+		`two subagents named "child"`, "subagent 3 has no Agent", "subagent 4 has no name",
+		`"task" has the name of a built-in`)
 	equal(t, res.Status, journal.Failed)
 	equal(t, len(model.Requests())+healthy.open, 0)
 }
@@ -249,7 +266,8 @@ func TestToolsCanBeChangedBetweenRuns(t *testing.T) {
 	a.Tools[1].Description = "new"
 	completes(t, a)
 	equal(t, lastRequest(model).Tools[1].Description, "new")
-	a.Tools[1] = errand.RawTool("y", "new", json.RawMessage(`{"type":"object"}`), func(context.Context, json.RawMessage) (errand.Content, error) { return errand.Content{}, nil })
+	a.Tools[1] = errand.RawTool("y", "new", json.RawMessage(`{"type":"object"}`),
+		func(context.Context, json.RawMessage) (errand.Content, error) { return errand.Content{}, nil })
 	completes(t, a)
 	equal(t, string(lastRequest(model).Tools[1].Schema), `{"type":"object"}`)
 	a.Tools[1].Approval = true

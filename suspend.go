@@ -26,7 +26,8 @@ func (s *Suspended) Error() string {
 	if len(s.Pending) > 1 {
 		more = fmt.Sprintf(", with %d more", len(s.Pending)-1)
 	}
-	return fmt.Sprintf("the run is suspended: call %s of %s to '%s' is pending (%s)%s", p.ID, p.Agent, p.Tool, p.Kind, more)
+	return fmt.Sprintf("the run is suspended: call %s of %s to '%s' is pending (%s)%s", p.ID, p.Agent, p.Tool, p.Kind,
+		more)
 }
 
 // Kind is [journal.NeedsApproval] if any of the calls does, and otherwise [journal.NeedsResult].
@@ -49,7 +50,9 @@ func (s *Suspended) Resume(ctx context.Context, decisions ...Decision) (*Result,
 // Reopen is like [Suspended.Resume], but returns a handle at once.
 func (s *Suspended) Reopen(ctx context.Context, decisions ...Decision) (*Run, error) {
 	if s.runner == nil {
-		return nil, &ConfigError{errors.New("a suspension inside a tool is resumed with its whole run: the tool must return it")}
+		return nil, &ConfigError{
+			errors.New("a suspension inside a tool is resumed with its whole run: the tool must return it"),
+		}
 	}
 	return s.runner.reopen(ctx, s.store, s.Run, decisions)
 }

@@ -35,11 +35,13 @@ func TestApprovalTwoLevelsDown(t *testing.T) {
 			})
 		}
 		publish := gated("publish")
-		r := durable(over(agent("root", model(et.Delegate("a", "x"))), over(agent("a", model(et.Delegate("b", "x"))), agent("b", model(et.Call("publish", args{S: "post"})), publish))))
+		r := durable(over(agent("root", model(et.Delegate("a", "x"))),
+			over(agent("a", model(et.Delegate("b", "x"))), agent("b", model(et.Call("publish", args{S: "post"})), publish))))
 		res, err := r.Run(t.Context(), begin)
 		p := suspended(t)(res, err).Pending[0]
 		equal(t, fmt.Sprint(p.Kind, " ", p.Agent, " ", p.Tool, " ", string(p.Args)), `approval root/a/b publish {"s":"post"}`)
-		equal(t, [2]journal.Status{res.Tasks[0].Status, res.Tasks[1].Status}, [2]journal.Status{journal.Deferred, journal.Deferred})
+		equal(t, [2]journal.Status{res.Tasks[0].Status, res.Tasks[1].Status},
+			[2]journal.Status{journal.Deferred, journal.Deferred})
 		equal(t, res.Tasks[1].Pending[0].ID, p.ID)
 		publish.ran(t, 0)
 
@@ -67,8 +69,13 @@ func TestSuspendedChildrenAreAnsweredInAnyOrder(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		refund := tool("refund", func(_ context.Context, in args) (string, error) { return "refunded " + in.S, nil })
 		refund.Approval = true
-		child := agent("child", et.Script(et.Then(func(req *chat.Request) chat.Model { return et.Call("refund", args{S: req.Messages[0].Text()}) }), echoing), refund)
-		s := suspended(t)(run(t, over(agent("a", thenDone(et.Together(et.Delegate("child", "1"), et.Delegate("child", "2")))), child)))
+		child := agent("child",
+			et.Script(et.Then(func(req *chat.Request) chat.Model {
+				return et.Call("refund",
+					args{S: req.Messages[0].Text()})
+			}), echoing), refund)
+		s := suspended(t)(run(t,
+			over(agent("a", thenDone(et.Together(et.Delegate("child", "1"), et.Delegate("child", "2")))), child)))
 		ids := map[string]string{string(s.Pending[0].Args): s.Pending[0].ID, string(s.Pending[1].Args): s.Pending[1].ID}
 		s = suspended(t)(s.Resume(t.Context(), errand.Approve(ids[`{"s":"2"}`])))
 		equal(t, len(s.Pending), 1)
@@ -83,7 +90,8 @@ func TestOneDecisionSettlesOneCall(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		send := gated("send")
 		same := et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "call_0", Name: "send"}}}})
-		first := suspended(t)(run(t, over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(same, same), send))))
+		first := suspended(t)(run(t,
+			over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(same, same), send))))
 		second := suspended(t)(first.Resume(t.Context(), errand.Approve(first.Pending[0].ID)))
 		equal(t, second.Pending[0].ID != first.Pending[0].ID, true)
 		res, err := second.Resume(t.Context(), errand.Approve(first.Pending[0].ID))
@@ -91,7 +99,8 @@ func TestOneDecisionSettlesOneCall(t *testing.T) {
 		has(t, err.Error(), "already been decided")
 		equal(t, res.Status, journal.Suspended)
 		send.ran(t, 1)
-		outcomes(t, completed(t)(second.Resume(t.Context(), errand.Approve(second.Pending[0].ID))).Tasks[0].Messages, "success success")
+		outcomes(t, completed(t)(second.Resume(t.Context(), errand.Approve(second.Pending[0].ID))).Tasks[0].Messages,
+			"success success")
 		send.ran(t, 2)
 	})
 }
@@ -126,11 +135,13 @@ func TestARefusedDecisionChangesNothing(t *testing.T) {
 
 func TestADeferredResultGoesToTheAgentThatAsked(t *testing.T) {
 	for want, err := range map[string]error{
-		"success teal": nil, "failed dialog closed": errand.Fail("dialog closed"), "failed pick again\n\nCorrect": errand.Retry("pick again"),
+		"success teal": nil, "failed dialog closed": errand.Fail("dialog closed"),
+		"failed pick again\n\nCorrect":               errand.Retry("pick again"),
 		"failed the deferred tool returned an error": errors.New("secret"),
 	} {
 		bubble(t, func(t *testing.T) {
-			s := suspended(t)(run(t, over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(call("pick")), deferred("pick")))))
+			s := suspended(t)(run(t,
+				over(agent("a", thenDone(et.Delegate("child", "x"))), agent("child", thenDone(call("pick")), deferred("pick")))))
 			res := completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "teal", err)))
 			r := results(res.Tasks[0].Messages)[0]
 			has(t, string(r.Outcome)+" "+r.Text, want)
@@ -145,7 +156,9 @@ func TestANewPromptDeniesWhatWasPending(t *testing.T) {
 		a := agent("a", thenDone(call("send_email")), send)
 		first, err := run(t, a)
 		s := suspended(t)(first, err)
-		res := completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{Continue: first, Prompt: "change the subject first"}))
+		res := completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{
+			Continue: first, Prompt: "change the subject first",
+		}))
 		outcomes(t, res.Messages, "denied")
 		equal(t, res.Messages[3].Text(), "change the subject first")
 		_, err = s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))
@@ -157,9 +170,11 @@ func TestANewPromptDeniesWhatWasPending(t *testing.T) {
 func TestFinishedSiblingsAreNotRepeated(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		log, done := returning("append_log", "", nil), et.Script(et.Say("A"))
-		r := durable(over(agent("root", thenDone(et.Together(call("append_log"), et.Delegate("a", "x"), et.Delegate("b", "x"))), log), agent("a", done), agent("b", thenDone(call("pay")), gated("pay"))))
+		r := durable(over(agent("root", thenDone(et.Together(call("append_log"), et.Delegate("a", "x"),
+			et.Delegate("b", "x"))), log), agent("a", done), agent("b", thenDone(call("pay")), gated("pay"))))
 		s := suspended(t)(r.Run(t.Context(), begin))
-		outcomes(t, completed(t)(crashed(t, r).Resume(t.Context(), "r", errand.Approve(s.Pending[0].ID))).Messages, "success success success")
+		outcomes(t, completed(t)(crashed(t, r).Resume(t.Context(), "r", errand.Approve(s.Pending[0].ID))).Messages,
+			"success success success")
 		log.ran(t, 1)
 		equal(t, len(done.Requests()), 1)
 	})
@@ -256,10 +271,11 @@ func TestAnApprovalExpires(t *testing.T) {
 		has(t, outcomes(t, completed(t)(s.Resume(t.Context())).Messages, "denied")[0].Text, "expired")
 	})
 	subtest(t, "while the approver thinks", func(t *testing.T) {
-		r := errand.Runner{Agent: agent("a", thenDone(call("pay")), pay), Approver: func(ctx context.Context, p errand.Pending) errand.Decision {
-			<-ctx.Done()
-			return errand.Approve(p.ID)
-		}}
+		r := errand.Runner{Agent: agent("a", thenDone(call("pay")), pay),
+			Approver: func(ctx context.Context, p errand.Pending) errand.Decision {
+				<-ctx.Done()
+				return errand.Approve(p.ID)
+			}}
 		outcomes(t, completed(t)(r.Run(t.Context(), begin)).Messages, "denied")
 	})
 	pay.ran(t, 0)
@@ -267,7 +283,10 @@ func TestAnApprovalExpires(t *testing.T) {
 
 func TestAnApproverIsAskedInProcess(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		r := errand.Runner{Agent: agent("a", thenDone(et.Together(call("yes"), call("no"), call("unsure"), call("panics"))), gated("yes"), gated("no"), gated("unsure"), gated("panics"))}
+		r := errand.Runner{
+			Agent: agent("a", thenDone(et.Together(call("yes"), call("no"), call("unsure"), call("panics"))), gated("yes"),
+				gated("no"), gated("unsure"), gated("panics")),
+		}
 		r.Approver = func(_ context.Context, p errand.Pending) errand.Decision {
 			time.Sleep(time.Hour)
 			if p.Tool == "panics" {
@@ -323,7 +342,8 @@ func TestOrdersReachARunThroughItsStore(t *testing.T) {
 		is(t, err, journal.ErrOwned)
 		_, err = r.Run(t.Context(), errand.Input{Continue: must(other.Snapshot(t.Context()))})
 		is(t, err, errand.ErrRefused)
-		equal(t, errors.Join(other.Decide(t.Context(), errand.Approve(id)), other.Send(t.Context(), journal.Root, "hurry")), nil)
+		equal(t, errors.Join(other.Decide(t.Context(), errand.Approve(id)), other.Send(t.Context(), journal.Root, "hurry")),
+			nil)
 		is(t, other.Decide(t.Context(), errand.Approve(id)), errand.ErrRefused)
 		time.Sleep(time.Second)
 		pay.ran(t, 1)
@@ -358,7 +378,8 @@ func TestAHistoryCannotStandInForADecision(t *testing.T) {
 		pay := gated("pay")
 		a := agent("a", thenDone(call("pay")), pay)
 		first, _ := run(t, a)
-		outcomes(t, completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{History: first.Messages, Prompt: "approved"})).Messages, "interrupted")
+		outcomes(t, completed(t)((&errand.Runner{Agent: a}).Run(t.Context(),
+			errand.Input{History: first.Messages, Prompt: "approved"})).Messages, "interrupted")
 		pay.ran(t, 0)
 	})
 }
@@ -373,7 +394,9 @@ func TestAnEditThatAHookChangesIsShownAgain(t *testing.T) {
 			return err
 		}
 		s := suspended(t)(run(t, a))
-		s = suspended(t)(s.Resume(t.Context(), errand.Decision{ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(`{"n":300}`)}))
+		s = suspended(t)(s.Resume(t.Context(), errand.Decision{
+			ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(`{"n":300}`),
+		}))
 		refund.ran(t, 0)
 		equal(t, string(s.Pending[0].Args), `{"n":30000}`)
 		has(t, s.Pending[0].Note, "changed")
@@ -413,7 +436,8 @@ func TestSignaturesSurviveASuspension(t *testing.T) {
 		var parts []chat.Part
 		equal(t, json.Unmarshal([]byte(`[
 			{"kind":"thinking","text":"hm","native":{"provider":"p","data":{"signature":"a\/b\u003c=="}}},
-			{"kind":"call","call":{"id":"c","name":"pay","args":{}},"native":{"provider":"p","data":{"z":1.0,"a":"+"}}}]`), &parts), nil)
+			{"kind":"call","call":{"id":"c","name":"pay","args":{}},"native":{"provider":"p","data":{"z":1.0,"a":"+"}}}]`),
+			&parts), nil)
 		model := thenDone(et.Give(chat.Reply{Parts: parts}))
 		s := suspended(t)(durable(agent("a", model, gated("pay"))).Run(t.Context(), begin))
 		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
@@ -427,7 +451,8 @@ func TestPendingCallsAreListedInCallOrder(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		slow := gated("slow")
 		slow.Validate = func(context.Context, json.RawMessage) error { time.Sleep(time.Hour); return nil }
-		s := suspended(t)(run(t, over(agent("a", et.Together(call("slow"), et.Delegate("b", "x"), et.Delegate("c", "x"), call("quick")), slow, gated("quick")),
+		s := suspended(t)(run(t, over(agent("a",
+			et.Together(call("slow"), et.Delegate("b", "x"), et.Delegate("c", "x"), call("quick")), slow, gated("quick")),
 			agent("b", after(time.Minute, call("pay")), gated("pay")), agent("c", call("pay"), gated("pay")))))
 		var order []string
 		for _, p := range s.Pending {
@@ -459,7 +484,8 @@ func TestASummaryTellsWhetherOnlyADecisionCanMoveItsRun(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		x := gated("x")
 		x.Expiry = time.Hour
-		r := durable(agent("a", thenDone(et.Together(call("x"), call("x"), call("slow"))), x, sleeping("slow", time.Minute).idempotent()))
+		r := durable(agent("a", thenDone(et.Together(call("x"), call("x"), call("slow"))), x,
+			sleeping("slow", time.Minute).idempotent()))
 		waits := func(later time.Duration) bool {
 			return must(r.Store.List(t.Context(), journal.Filter{}))[0].Waits(time.Now().Add(later))
 		}

@@ -27,7 +27,8 @@ type Tool struct {
 	Expiry time.Duration
 	// Idempotent says that a call can be run again without harm, as after a timeout or a crash.
 	Idempotent bool
-	// Alone keeps the agent's other tools from running at the same time. Such calls run in the order in which they were made.
+	// Alone keeps the agent's other tools from running at the same time. Such calls run in the order in which
+	// they were made.
 	Alone bool
 	// Timeout, if set, bounds each attempt. It is the deadline of the tool's context.
 	Timeout time.Duration
@@ -72,7 +73,9 @@ func NewTool[In, Out any](name, description string, run func(context.Context, In
 
 // RawTool is like [NewTool], for a tool whose arguments have the given JSON Schema.
 // An empty schema takes any object.
-func RawTool(name, description string, parameters json.RawMessage, run func(context.Context, json.RawMessage) (Content, error)) Tool {
+func RawTool(
+	name, description string, parameters json.RawMessage, run func(context.Context, json.RawMessage) (Content, error),
+) Tool {
 	if len(parameters) == 0 {
 		parameters = json.RawMessage(`{"type":"object","properties":{}}`)
 	}

@@ -36,9 +36,11 @@ func TestARepeatOfAnUnknownEffectWaitsForAPerson(t *testing.T) {
 		want   string
 		runs   int
 	}{
-		"approve":       {errand.Approve, "interrupted interrupted", 2},
-		"deny":          {func(id string) errand.Decision { return errand.Deny(id, "") }, "interrupted denied", 1},
-		"it did happen": {func(id string) errand.Decision { return errand.Supply(id, "receipt", nil) }, "interrupted success", 1},
+		"approve": {errand.Approve, "interrupted interrupted", 2},
+		"deny":    {func(id string) errand.Decision { return errand.Deny(id, "") }, "interrupted denied", 1},
+		"it did happen": {
+			func(id string) errand.Decision { return errand.Supply(id, "receipt", nil) }, "interrupted success", 1,
+		},
 	} {
 		subtest(t, name, func(t *testing.T) {
 			pay := slowPayment()
@@ -88,7 +90,8 @@ func TestARawCallIsNotRepeatedEither(t *testing.T) {
 			_, err := pay.Call(ctx, args{})
 			return "", err
 		})
-		outcomes(t, completed(t)(durable(agent("a", thenDone(call("twice")), twice)).Run(t.Context(), begin)).Messages, "denied")
+		outcomes(t, completed(t)(durable(agent("a", thenDone(call("twice")), twice)).Run(t.Context(), begin)).Messages,
+			"denied")
 		pay.ran(t, 1)
 	})
 }
@@ -111,13 +114,16 @@ func TestAToolsContextHasItsDeadline(t *testing.T) {
 			return "", ctx.Err()
 		}).idempotent()
 		slow.Timeout = time.Second
-		has(t, outcomes(t, completes(t, agent("a", thenDone(call("slow")), slow)).Messages, "failed")[0].Text, "timed out after 1s")
+		has(t, outcomes(t, completes(t, agent("a", thenDone(call("slow")), slow)).Messages, "failed")[0].Text,
+			"timed out after 1s")
 	})
 }
 
 func TestIdempotencyKeysAreUniqueForGood(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		key := tool("key", func(ctx context.Context, _ args) (string, error) { return errand.CallFrom(ctx).IdempotencyKey(), nil })
+		key := tool("key", func(ctx context.Context, _ args) (string, error) {
+			return errand.CallFrom(ctx).IdempotencyKey(), nil
+		})
 		key.Approval = true
 		r := durable(agent("a", thenDone(call("key")), key))
 		keyOf := func(r *errand.Runner, id string) string {
@@ -145,7 +151,9 @@ func TestAReplyThatStoppedForAnUnknownReasonIsSentBack(t *testing.T) {
 		unfinished := et.Give(chat.Reply{Stop: chat.Unfinished, Detail: "timeout"})
 		outcomes(t, completes(t, agent("a", thenDone(et.Together(call("pay"), unfinished)), pay)).Messages, "failed")
 		pay.ran(t, 0)
-		res, err := run(t, agent("a", et.Give(chat.Reply{Parts: []chat.Part{chat.TextPart("The total is 1")}, Stop: chat.Unfinished, Detail: "timeout"})))
+		res, err := run(t, agent("a", et.Give(chat.Reply{
+			Parts: []chat.Part{chat.TextPart("The total is 1")}, Stop: chat.Unfinished, Detail: "timeout",
+		})))
 		has(t, err.Error(), "unknown reason: timeout")
 		equal(t, res.Status, journal.Failed)
 	})

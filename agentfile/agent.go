@@ -84,7 +84,8 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 		},
 		Permissions:    errand.Permissions{Repeats: errand.Repeats(spec.Permissions.Repeats)},
 		MaxResultBytes: int(spec.MaxResultBytes), MaxTurnBytes: int(spec.MaxTurnBytes),
-		WrapUp: spec.WrapUp, CancelTasks: spec.CancelTasks, RevealErrors: spec.RevealErrors, ToolDescriptions: spec.ToolDescriptions,
+		WrapUp: spec.WrapUp, CancelTasks: spec.CancelTasks, RevealErrors: spec.RevealErrors,
+		ToolDescriptions: spec.ToolDescriptions,
 	}
 	if spec.Output != nil {
 		a.Output = errand.RawOutput(json.RawMessage(spec.Output))
@@ -99,7 +100,8 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 	l.modelOf(a, spec, own.aliases, isRoot)
 	own.priced = a.Prices != nil || a.Model == nil && parent.priced
 	if !own.priced && (own.costed || spec.Limits.Cost > 0) {
-		l.fail(cmp.Or(spec.Limits.keys["cost"], spec.Budget.keys["cost"], spec.at("model")), "a cost limit needs prices for this agent's model")
+		l.fail(cmp.Or(spec.Limits.keys["cost"], spec.Budget.keys["cost"], spec.at("model")),
+			"a cost limit needs prices for this agent's model")
 	}
 	own.tools, own.servers = l.toolsOf(spec, parent)
 	a.Tools = own.tools
@@ -157,7 +159,10 @@ func (s *limitsSpec) limits() errand.Limits {
 }
 
 func (l *loader) improvise(spec *improviseSpec, own scope) *errand.Improvise {
-	im := &errand.Improvise{Max: int(spec.Max), GeneralPurpose: spec.GeneralPurpose, Limits: spec.Limits.limits(), MaxQuestions: int(spec.MaxQuestions)}
+	im := &errand.Improvise{
+		Max: int(spec.Max), GeneralPurpose: spec.GeneralPurpose, Limits: spec.Limits.limits(),
+		MaxQuestions: int(spec.MaxQuestions),
+	}
 	im.Tools = l.tools(withShellOutput(spec.Tools), own.tools)
 	for _, name := range spec.Models {
 		if im.Models == nil {

@@ -15,7 +15,8 @@ var (
 	claudeKeys = []string{"tools", "allowedtools", "disallowedtools", "maxturns", "background", "effort", "permissionmode"}
 	// claudeTools are the built-in tools, by Claude Code's names in lower case.
 	claudeTools = map[string]string{
-		"read": "read", "glob": "glob", "ls": "glob", "grep": "grep", "write": "write", "edit": "edit", "multiedit": "edit", "bash": "shell", "shell": "shell",
+		"read": "read", "glob": "glob", "ls": "glob", "grep": "grep", "write": "write", "edit": "edit", "multiedit": "edit",
+		"bash": "shell", "shell": "shell",
 	}
 	toolRule = regexp.MustCompile(`\([^)]*\)?`)
 )
@@ -28,9 +29,11 @@ func looseKey(key string) string {
 func misspeltRestriction(key string) string {
 	switch key = looseKey(key); {
 	case len(key) > 64 || slices.Contains(claudeKeys, key):
-	case levenshtein.ComputeDistance(key, "tools") <= 1 || key == "tolos" || key == "toosl" || levenshtein.ComputeDistance(key, "allowedtools") <= 2:
+	case levenshtein.ComputeDistance(key, "tools") <= 1 || key == "tolos" || key == "toosl" ||
+		levenshtein.ComputeDistance(key, "allowedtools") <= 2:
 		return "tools"
-	case levenshtein.ComputeDistance(key, "disallowedtools") <= 3 || key == "deniedtools" || key == "denytools" || key == "disallowed":
+	case levenshtein.ComputeDistance(key, "disallowedtools") <= 3 || key == "deniedtools" || key == "denytools" ||
+		key == "disallowed":
 		return "disallowedTools"
 	case levenshtein.ComputeDistance(key, "permissionmode") <= 2:
 		return "permissionMode"
@@ -142,7 +145,9 @@ func splitTools(text string) (names []string) {
 	for item := range strings.SplitSeq(marked.String(), "\x00") {
 		item = strings.Trim(strings.TrimPrefix(strings.TrimSpace(item), "- "), ` "'`)
 		// "Read Bash" is two tools, but "all but Bash" must not grant one.
-		if words := strings.Fields(item); !slices.ContainsFunc(words, func(w string) bool { return claudeTools[strings.ToLower(w)] == "" }) {
+		if words := strings.Fields(item); !slices.ContainsFunc(words, func(w string) bool {
+			return claudeTools[strings.ToLower(w)] == ""
+		}) {
 			names = append(names, words...)
 		} else {
 			names = append(names, item)

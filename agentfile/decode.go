@@ -114,7 +114,8 @@ func (d decoder) value(n *yaml.Node, v reflect.Value, key string) {
 		}
 	case reflect.String:
 		e, isEnum := v.Interface().(enum)
-		if isEnum && d.check(slices.Contains(e.values(), n.Value), n, key, "one of "+strings.Join(e.values(), ", ")) || !isEnum && d.is(n, yaml.ScalarNode, key, "text") {
+		if isEnum && d.check(slices.Contains(e.values(), n.Value), n, key, "one of "+strings.Join(e.values(), ", ")) ||
+			!isEnum && d.is(n, yaml.ScalarNode, key, "text") {
 			v.SetString(n.Value)
 		}
 	case reflect.Bool:

@@ -85,7 +85,8 @@ func overlay(file, item *agentSpec) *agentSpec {
 	spec.keys = maps.Clone(file.keys)
 	for key, at := range item.keys {
 		spec.keys[key] = at
-		reflect.ValueOf(&spec).Elem().FieldByIndex(agentFields[key]).Set(reflect.ValueOf(item).Elem().FieldByIndex(agentFields[key]))
+		reflect.ValueOf(&spec).Elem().FieldByIndex(agentFields[key]).Set(
+			reflect.ValueOf(item).Elem().FieldByIndex(agentFields[key]))
 	}
 	spec.inherit = spec.inherit && !item.has("tools")
 	return &spec

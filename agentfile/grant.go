@@ -42,7 +42,9 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 		}
 	}
 	if spec.inherit {
-		tools = append(tools, slices.DeleteFunc(slices.Clone(parent.tools), func(t errand.Tool) bool { return find(tools, t.Name) != nil })...)
+		tools = append(tools, slices.DeleteFunc(slices.Clone(parent.tools), func(t errand.Tool) bool {
+			return find(tools, t.Name) != nil
+		})...)
 	}
 	for _, s := range parent.servers {
 		if _, replaced := spec.MCP[s.Name]; spec.inherit && !replaced {
@@ -72,7 +74,9 @@ func withShellOutput(specs []toolSpec) []toolSpec {
 	if i < 0 || slices.ContainsFunc(specs, func(t toolSpec) bool { return t.Name == "shell_output" }) {
 		return specs
 	}
-	return slices.Insert(slices.Clone(specs), i+1, toolSpec{place: place{position: specs[i].position}, Name: "shell_output"})
+	return slices.Insert(slices.Clone(specs), i+1, toolSpec{
+		place: place{position: specs[i].position}, Name: "shell_output",
+	})
 }
 
 func matches(patterns []string, name string) bool {

@@ -175,33 +175,51 @@ func TestEverySettingReachesTheAgent(t *testing.T) {
 	root.Model, root.Output, root.Tools, root.Toolsets, root.Subagents, root.Improvise = nil, errand.Output{}, nil, nil, nil, nil
 	equal(t, "root", root, errand.Agent{
 		Name: "lead", Instructions: "You settle invoices.",
-		Settings: chat.Settings{MaxTokens: 100, Temperature: new(0.0), TopP: new(0.5), Stop: []string{"END"}, Reasoning: "low", Extra: []byte(`{"z":1,"a":[true,null,"2024-01-02"]}`)},
-		Prices:   &errand.Prices{Input: 1, Output: 2, CacheRead: 0.1, CacheWrite: 3},
-		Limits:   errand.Limits{Requests: 50, ToolCalls: 2, InputTokens: 3, OutputTokens: 4, TotalTokens: 5, Cost: 0.5},
-		Budget:   errand.Budget{Limits: errand.Limits{Requests: errand.None}, Depth: 2, Concurrency: 3},
-		Backoff:  errand.Backoff{Retries: errand.None, Delay: time.Second, MaxDelay: 30 * time.Second},
-		Timeout:  time.Hour, MaxResultBytes: 1000, MaxTurnBytes: 2000, Crashes: errand.Contain,
+		Settings: chat.Settings{
+			MaxTokens: 100, Temperature: new(0.0), TopP: new(0.5), Stop: []string{"END"}, Reasoning: "low",
+			Extra: []byte(`{"z":1,"a":[true,null,"2024-01-02"]}`),
+		},
+		Prices:  &errand.Prices{Input: 1, Output: 2, CacheRead: 0.1, CacheWrite: 3},
+		Limits:  errand.Limits{Requests: 50, ToolCalls: 2, InputTokens: 3, OutputTokens: 4, TotalTokens: 5, Cost: 0.5},
+		Budget:  errand.Budget{Limits: errand.Limits{Requests: errand.None}, Depth: 2, Concurrency: 3},
+		Backoff: errand.Backoff{Retries: errand.None, Delay: time.Second, MaxDelay: 30 * time.Second},
+		Timeout: time.Hour, MaxResultBytes: 1000, MaxTurnBytes: 2000, Crashes: errand.Contain,
 		WrapUp: true, CancelTasks: true, RevealErrors: true, ToolDescriptions: map[string]string{"task": "Hands over"},
 	})
 	im := *a.Improvise
 	equal(t, "made subagents' tools", toolNames(im.Tools), "read")
 	im.Tools = nil
 	equal(t, "improvise", im, errand.Improvise{
-		Models: map[string]chat.Model{"small": namedModel{name: "test:small"}}, Max: errand.None, GeneralPurpose: true, Limits: errand.Limits{Requests: 3}, MaxQuestions: 1,
+		Models: map[string]chat.Model{"small": namedModel{name: "test:small"}}, Max: errand.None, GeneralPurpose: true,
+		Limits: errand.Limits{Requests: 3}, MaxQuestions: 1,
 	})
 
 	payer, other := a.Subagents[0], a.Subagents[1]
-	equal(t, "payer", payer, errand.Subagent{Agent: payer.Agent, OnFailure: "Payments are down.", Crashes: errand.Propagate, Mode: errand.Sync, MaxQuestions: 2})
-	equal(t, "payer's own", []any{payer.Agent.Timeout, payer.Agent.Crashes, payer.Agent.Model}, []any{2 * time.Minute, errand.Crashes(0), namedModel{name: "test:small"}})
-	equal(t, "other", []any{other.Retries, other.Crashes, other.Agent.Crashes, other.Agent.Model}, []any{errand.None, errand.Crashes(0), errand.Propagate, nil})
+	equal(t, "payer", payer, errand.Subagent{
+		Agent: payer.Agent, OnFailure: "Payments are down.", Crashes: errand.Propagate, Mode: errand.Sync, MaxQuestions: 2,
+	})
+	equal(t, "payer's own", []any{payer.Agent.Timeout, payer.Agent.Crashes, payer.Agent.Model}, []any{
+		2 * time.Minute, errand.Crashes(0), namedModel{name: "test:small"},
+	})
+	equal(t, "other", []any{other.Retries, other.Crashes, other.Agent.Crashes, other.Agent.Model}, []any{
+		errand.None, errand.Crashes(0), errand.Propagate, nil,
+	})
 	pay := payer.Agent.Tools[0]
-	equal(t, "pay", []any{pay.Description, pay.Approval, pay.Expiry, pay.Timeout, pay.Idempotent, pay.Alone, pay.Retries, pay.FailWhenSpent, pay.DisableAfter},
+	equal(t, "pay", []any{
+		pay.Description, pay.Approval, pay.Expiry, pay.Timeout, pay.Idempotent, pay.Alone, pay.Retries, pay.FailWhenSpent,
+		pay.DisableAfter,
+	},
 		[]any{"Sends a payment", true, time.Hour, 30 * time.Second, true, true, errand.None, true, 3})
 
 	docs, web := a.Toolsets[0].(*mcp.Toolset), a.Toolsets[1].(*mcp.Toolset)
 	equal(t, "docs", []any{docs.Command, docs.Dir, docs.Env, docs.OnError, docs.Timeout, docs.Approval},
-		[]any{[]string{"docs-server", "--stdio", "test:big"}, p.dir, map[string]string{"K": "d${X}"}, mcp.Failed, 5 * time.Second, []string{"*"}})
-	equal(t, "web", []any{web.Headers["Authorization"], web.Optional, web.Approval, web.Only, web.Exclude, len(web.Idempotent)},
+		[]any{
+			[]string{"docs-server", "--stdio", "test:big"}, p.dir, map[string]string{"K": "d${X}"}, mcp.Failed,
+			5 * time.Second, []string{"*"},
+		})
+	equal(t, "web", []any{
+		web.Headers["Authorization"], web.Optional, web.Approval, web.Only, web.Exclude, len(web.Idempotent),
+	},
 		[]any{"Bearer test:big", true, []string{"a"}, []string{"a", "b"}, []string{"b"}, 0})
 }
 
@@ -215,7 +233,8 @@ func TestMistakesAreReportedTogetherWithTheirLines(t *testing.T) {
 		`agents.yaml:3: unknown key "request"; the nearest known key is "requests"`,
 		`agents.yaml:4: unknown tool "raed": it has no command and is not deferred, and the nearest built-in tool is "read"`,
 	})
-	contains(t, p.mistakes(t), "agents.yaml:7: gone.md: ", `sub.yaml:2: timeout must be a duration above 0 with its unit, such as 30s or 2m, not "30"`)
+	contains(t, p.mistakes(t), "agents.yaml:7: gone.md: ",
+		`sub.yaml:2: timeout must be a duration above 0 with its unit, such as 30s or 2m, not "30"`)
 }
 
 func TestEachMistakeIsNamed(t *testing.T) {
@@ -291,7 +310,8 @@ func TestHugeFilesAndAliasBombsAreRefused(t *testing.T) {
 
 	p := single("model: test:a\nsubagents: [0.yaml]")
 	for i := range 40 {
-		p.files[fmt.Sprint(i, ".yaml")] = fmt.Sprintf("subagents: [{file: %d.yaml, name: a}, {file: %[1]d.yaml, name: b}]", i+1)
+		p.files[fmt.Sprint(i, ".yaml")] = fmt.Sprintf("subagents: [{file: %d.yaml, name: a}, {file: %[1]d.yaml, name: b}]",
+			i+1)
 	}
 	p.files["40.yaml"] = "name: leaf"
 	contains(t, p.mistakes(t), "more than 2000 agents")
@@ -300,7 +320,8 @@ func TestHugeFilesAndAliasBombsAreRefused(t *testing.T) {
 func TestAnchorsAndMergesAreFollowed(t *testing.T) {
 	a := single("model: test:a\nsubagents:\n- &a {name: a, timeout: 1m, tools: &t [read]}\n- {<<: *a, name: b}\ntools: *t").must(t)
 	b := a.Subagents[1].Agent
-	equal(t, "merged", []any{b.Name, b.Timeout, toolNames(b.Tools), toolNames(a.Tools)}, []any{"b", time.Minute, "read", "read"})
+	equal(t, "merged", []any{b.Name, b.Timeout, toolNames(b.Tools), toolNames(a.Tools)},
+		[]any{"b", time.Minute, "read", "read"})
 }
 
 func TestChosenModelReplacesOnlyTheRoots(t *testing.T) {
@@ -326,8 +347,11 @@ func TestCommandRunsInTheFolderOfItsFile(t *testing.T) {
 		"sub/pay.yaml": "tools: [{name: pay, parameters: {type: object, properties: {n: {}}}, command: [./pay, '--n={{n}}', 007], env: {V: '${TEST_VALUE}'}}]",
 		"sub/pay":      "#!/bin/sh\necho \"${PWD##*/} $* $V $TEST_VALUE.\"",
 	}}
-	relay := errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Say(errandtest.LastResults(req)[0].Text) })
-	p.model = errandtest.InOrder(errandtest.Delegate("pay", "go"), errandtest.Call("pay", map[string]int{"n": 3}), relay, relay)
+	relay := errandtest.Then(func(req *chat.Request) chat.Model {
+		return errandtest.Say(errandtest.LastResults(req)[0].Text)
+	})
+	p.model = errandtest.InOrder(errandtest.Delegate("pay", "go"), errandtest.Call("pay", map[string]int{"n": 3}), relay,
+		relay)
 	res, err := p.must(t).Run(context.Background(), "go")
 	if err != nil {
 		t.Fatal(err)

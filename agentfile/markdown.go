@@ -32,7 +32,8 @@ func (d decoder) markdown(text string, found bool) *agentSpec {
 	}
 	spec := &agentSpec{place: place{position{d.file, first - 1}, map[string]position{}}, markdown: true, inherit: true}
 	entries := d.entries(front, first, func(key string) bool {
-		return agentFields[key] != nil || slices.Contains(claudeKeys, looseKey(key)) || misspeltRestriction(key) != "" && !strings.EqualFold(key, "tool")
+		return agentFields[key] != nil || slices.Contains(claudeKeys, looseKey(key)) ||
+			misspeltRestriction(key) != "" && !strings.EqualFold(key, "tool")
 	})
 	lines := map[string]int{}
 	var claude []entry

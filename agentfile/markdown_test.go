@@ -104,9 +104,12 @@ func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
 }
 
 func TestForeignFieldsAreTranslated(t *testing.T) {
-	p := withSubagent("name: Révision de code\nmodel: haiku\nmaxTurns: 7\nbackground: true\neffort: max\non_failure: Down: sorry")
+	p := withSubagent(
+		"name: Révision de code\nmodel: haiku\nmaxTurns: 7\nbackground: true\neffort: max\non_failure: Down: sorry")
 	s := p.must(t).Subagents[0]
-	equal(t, "fields", []any{s.Agent.Name, s.Agent.Model, s.Agent.Limits.Requests, s.Mode, s.Agent.Settings.Reasoning, s.OnFailure},
+	equal(t, "fields", []any{
+		s.Agent.Name, s.Agent.Model, s.Agent.Limits.Requests, s.Mode, s.Agent.Settings.Reasoning, s.OnFailure,
+	},
 		[]any{"Revision-de-code", namedModel{name: "test:small"}, 7, errand.Async, "high", "Down: sorry"})
 
 	for model, warnings := range map[string]int{"inherit": 0, "sonnet": 1, "claude-opus-4-1": 1} {
@@ -121,7 +124,8 @@ func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	crlf := strings.ReplaceAll(text, "\n", "\r\n")
 	saved := map[string]string{
 		"lf": text, "crlf": crlf, "mixed": strings.Replace(text, "\n", "\r\n", 3), "cr": strings.ReplaceAll(text, "\n", "\r"),
-		"bom": "\uFEFF" + crlf, "blank": "\n \n" + strings.Replace(text, "\n", " \n\n", 5), "unended": strings.TrimSpace(text), "utf16": crlf,
+		"bom": "\uFEFF" + crlf, "blank": "\n \n" + strings.Replace(text, "\n", " \n\n", 5),
+		"unended": strings.TrimSpace(text), "utf16": crlf,
 	}
 	p := single("model: test:a\nsubagents: [agents]")
 	var steps []chat.Model
@@ -136,7 +140,9 @@ func TestFileIsTheSameHoweverItWasSaved(t *testing.T) {
 	p.model = errandtest.InOrder(append(steps, errandtest.Say("done"))...)
 	root := p.must(t)
 	for _, s := range root.Subagents {
-		equal(t, s.Agent.Name, []string{s.Agent.Description, toolNames(s.Agent.Tools), s.Agent.Instructions}, []string{"Relit: le café", "read grep", "One.\n\n---\n\nTwo."})
+		equal(t, s.Agent.Name, []string{s.Agent.Description, toolNames(s.Agent.Tools), s.Agent.Instructions}, []string{
+			"Relit: le café", "read grep", "One.\n\n---\n\nTwo.",
+		})
 	}
 	res, err := root.Run(context.Background(), "go")
 	if err != nil || len(res.Tasks) != len(saved) {
@@ -162,11 +168,14 @@ func TestFoldersAndGlobs(t *testing.T) {
 		}
 		equal(t, item, strings.Join(names, " "), want)
 		if item == "agents" {
-			equal(t, "warnings", p.warnings, []string{"agents/notes.md: skipped, since it has no front matter: its first line must be ---"})
+			equal(t, "warnings", p.warnings, []string{
+				"agents/notes.md: skipped, since it has no front matter: its first line must be ---",
+			})
 		}
 	}
 	files["agents.yaml"], files["agents/open.md"] = "model: test:a\nsubagents: [agents, agents/notes.md]", "---\nname: open\n"
-	contains(t, (&project{files: files}).mistakes(t), "agents/open.md: its front matter has no closing ---", "agents/notes.md: it has no front matter")
+	contains(t, (&project{files: files}).mistakes(t), "agents/open.md: its front matter has no closing ---",
+		"agents/notes.md: it has no front matter")
 }
 
 func TestOnlyATrueReadmeIsPassedOver(t *testing.T) {
@@ -181,7 +190,9 @@ func TestOnlyATrueReadmeIsPassedOver(t *testing.T) {
 }
 
 func TestShellComesWithItsOutputTool(t *testing.T) {
-	a := (&project{files: map[string]string{"agents.yaml": "model: test:a\ntools: [shell]\nimprovise: {tools: [shell]}"}}).must(t)
+	a := (&project{
+		files: map[string]string{"agents.yaml": "model: test:a\ntools: [shell]\nimprovise: {tools: [shell]}"},
+	}).must(t)
 	equal(t, "tools", toolNames(a.Tools), "shell! shell_output")
 	equal(t, "tools to give", toolNames(a.Improvise.Tools), "shell! shell_output")
 }
@@ -189,9 +200,10 @@ func TestShellComesWithItsOutputTool(t *testing.T) {
 func TestSubagentsShareAndNarrowTheirParentsServers(t *testing.T) {
 	server := sdk.NewServer(&sdk.Implementation{Name: "test"}, nil)
 	for _, name := range []string{"get", "put", "drop.all"} {
-		sdk.AddTool(server, &sdk.Tool{Name: name}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
-			return nil, nil, nil
-		})
+		sdk.AddTool(server, &sdk.Tool{Name: name},
+			func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+				return nil, nil, nil
+			})
 	}
 	web := httptest.NewServer(mcp.Handler(server))
 	defer web.Close()

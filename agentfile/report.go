@@ -84,7 +84,9 @@ func (r *report) err() error {
 	if len(r.mistakes) == 0 {
 		return nil
 	}
-	slices.SortStableFunc(r.mistakes, func(a, b mistake) int { return cmp.Or(strings.Compare(a.file, b.file), a.line-b.line) })
+	slices.SortStableFunc(r.mistakes, func(a, b mistake) int {
+		return cmp.Or(strings.Compare(a.file, b.file), a.line-b.line)
+	})
 	var errs []error
 	for i, m := range r.mistakes {
 		if i == 100 {

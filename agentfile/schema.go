@@ -15,17 +15,19 @@ func Schema() json.RawMessage {
 	text := func() *schema { return &schema{Type: "string"} }
 	scalar := func() *schema { return &schema{Types: []string{"string", "number", "boolean"}} }
 	types := map[reflect.Type]*schema{
-		reflect.TypeFor[list[agentSpec]]():   either(text(), array(either(text(), &schema{Ref: "#"}))),
-		reflect.TypeFor[[]toolSpec]():        array(either(&schema{Type: "string", Examples: anys(builtinNames)}, &schema{Ref: "#/$defs/tool"})),
+		reflect.TypeFor[list[agentSpec]](): either(text(), array(either(text(), &schema{Ref: "#"}))),
+		reflect.TypeFor[[]toolSpec](): array(either(&schema{Type: "string", Examples: anys(builtinNames)},
+			&schema{Ref: "#/$defs/tool"})),
 		reflect.TypeFor[list[string]]():      either(text(), array(scalar())),
 		reflect.TypeFor[[]string]():          array(scalar()),
 		reflect.TypeFor[map[string]string](): {Type: "object", AdditionalProperties: scalar()},
 		reflect.TypeFor[selection]():         either(&schema{Type: "boolean"}, text(), array(text())),
 		reflect.TypeFor[object]():            {Type: "object"},
 		reflect.TypeFor[count]():             {Type: "integer", Minimum: new(0.0)},
-		reflect.TypeFor[bound]():             either(&schema{Type: "integer", Minimum: new(1.0)}, &schema{Enum: []any{"none"}}),
-		reflect.TypeFor[positive]():          {Type: "number", ExclusiveMinimum: new(0.0)},
-		reflect.TypeFor[duration]():          {Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`},
+		reflect.TypeFor[bound](): either(&schema{Type: "integer", Minimum: new(1.0)},
+			&schema{Enum: []any{"none"}}),
+		reflect.TypeFor[positive](): {Type: "number", ExclusiveMinimum: new(0.0)},
+		reflect.TypeFor[duration](): {Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`},
 	}
 	for _, e := range []enum{mode(""), effort(""), exhausted(""), onError("")} {
 		types[reflect.TypeOf(e)] = &schema{Enum: anys(e.values())}

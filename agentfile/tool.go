@@ -96,7 +96,9 @@ func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok 
 		l.reject(&spec.place, "on a tool of the parent", "env")
 		return *parent, true
 	default:
-		l.fail(spec.position, "unknown tool %.80q: it has no command and is not deferred, and the nearest built-in tool is %q", spec.Name, nearest(spec.Name, builtinNames))
+		l.fail(spec.position,
+			"unknown tool %.80q: it has no command and is not deferred, and the nearest built-in tool is %q", spec.Name,
+			nearest(spec.Name, builtinNames))
 		return t, false
 	}
 	l.probe(spec.position, errand.Agent{Tools: []errand.Tool{t}})
@@ -105,7 +107,10 @@ func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok 
 
 func (l *loader) command(spec *toolSpec, env map[string]string) (errand.Tool, bool) {
 	at := spec.at("command")
-	c := toolbox.Command{Name: spec.Name, Parameters: json.RawMessage(spec.Parameters), Args: spec.Command, Dir: filepath.Dir(at.file), Env: env}
+	c := toolbox.Command{
+		Name: spec.Name, Parameters: json.RawMessage(spec.Parameters), Args: spec.Command, Dir: filepath.Dir(at.file),
+		Env: env,
+	}
 	t, err := c.Tool()
 	if err != nil {
 		l.fail(at, "%w", err)

@@ -28,7 +28,8 @@ func parseYAML(text string) (*yaml.Node, error) {
 		case first != nil:
 			return nil, fmt.Errorf("yaml: line %d: a second document begins, and a file has only one", doc.Line)
 		case expandedSize(&doc, maxExpandedBytes, 0) > maxExpandedBytes:
-			return nil, fmt.Errorf("it is nested more than %d deep, or its aliases expand to more than %d MiB", maxNesting, maxExpandedBytes>>20)
+			return nil, fmt.Errorf("it is nested more than %d deep, or its aliases expand to more than %d MiB", maxNesting,
+				maxExpandedBytes>>20)
 		default:
 			first = doc.Content[0]
 		}

@@ -69,7 +69,9 @@ func (o *completionWriter) whole(status int, v any) {
 
 func (o *completionWriter) chunk(m completionMessage, finish string) {
 	m.Role = "assistant"
-	o.event(completionBody{Object: "chat.completion.chunk", Model: o.model, Choices: []completionChoice{{Delta: &m, FinishReason: finish}}})
+	o.event(completionBody{
+		Object: "chat.completion.chunk", Model: o.model, Choices: []completionChoice{{Delta: &m, FinishReason: finish}},
+	})
 }
 
 func (o *completionWriter) delta(d chat.Delta) {
@@ -109,7 +111,9 @@ func (o *completionWriter) finish(r *chat.Reply, withUsage bool) {
 		u.InputTokens, u.OutputTokens, u.InputTokens+u.OutputTokens, u.CacheReadTokens, u.CacheWriteTokens, u.ReasoningTokens)
 	o.model = cmp.Or(r.Model, o.model)
 	if !o.stream {
-		o.whole(http.StatusOK, completionBody{"chat.completion", o.model, []completionChoice{{Message: &m, FinishReason: finish}}, usage})
+		o.whole(http.StatusOK, completionBody{
+			"chat.completion", o.model, []completionChoice{{Message: &m, FinishReason: finish}}, usage,
+		})
 		return
 	}
 	m.Content = m.Content[min(o.text, len(m.Content)):]

@@ -62,10 +62,13 @@ func (in *completionRequest) request() (*chat.Request, error) {
 		return nil, errors.New("messages is empty")
 	}
 	req := &chat.Request{Output: in.ResponseFormat.JSONSchema.Schema, Settings: chat.Settings{
-		MaxTokens: cmp.Or(in.MaxCompletionTokens, in.MaxTokens), Temperature: in.Temperature, TopP: in.TopP, Stop: in.Stop, Reasoning: in.ReasoningEffort,
+		MaxTokens: cmp.Or(in.MaxCompletionTokens, in.MaxTokens), Temperature: in.Temperature, TopP: in.TopP, Stop: in.Stop,
+		Reasoning: in.ReasoningEffort,
 	}}
 	for _, t := range in.Tools {
-		req.Tools = append(req.Tools, chat.ToolSpec{Name: t.Function.Name, Description: t.Function.Description, Schema: t.Function.Parameters})
+		req.Tools = append(req.Tools, chat.ToolSpec{
+			Name: t.Function.Name, Description: t.Function.Description, Schema: t.Function.Parameters,
+		})
 	}
 	open := map[string]*chat.Result{}
 	for i, m := range in.Messages {
@@ -103,7 +106,9 @@ func (in *completionRequest) request() (*chat.Request, error) {
 					return nil, fmt.Errorf("messages[%d]: the call id %q is empty or repeated", i, c.ID)
 				}
 				open[c.ID] = &chat.Result{CallID: c.ID, Name: c.Function.Name}
-				msg.Parts = append(msg.Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Function.Name, Args: args}})
+				msg.Parts = append(msg.Parts, chat.Part{
+					Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Function.Name, Args: args},
+				})
 				results.Parts = append(results.Parts, chat.Part{Kind: chat.KindResult, Result: open[c.ID]})
 			}
 			req.Messages = append(req.Messages, msg)

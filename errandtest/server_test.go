@@ -27,8 +27,10 @@ func TestHandlerCarriesRequestsAndReplies(t *testing.T) {
 	call := chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: "c1", Name: "look", Args: []byte(`{"at":"<sky>"}`)}}
 	sent := chat.Request{
 		Instructions: "Be brief.",
-		Tools:        []chat.ToolSpec{{Name: "look", Description: "Looks", Schema: []byte(`{"type":"object","properties":{}}`)}},
-		Settings:     chat.Settings{MaxTokens: 9, Temperature: new(0.0), Stop: []string{"x"}},
+		Tools: []chat.ToolSpec{
+			{Name: "look", Description: "Looks", Schema: []byte(`{"type":"object","properties":{}}`)},
+		},
+		Settings: chat.Settings{MaxTokens: 9, Temperature: new(0.0), Stop: []string{"x"}},
 		Messages: []chat.Message{
 			chat.UserMessage("Hi", chat.File{MediaType: "image/png", Data: []byte{1, 2}}),
 			{Role: chat.Assistant, Parts: []chat.Part{call}},
@@ -102,7 +104,8 @@ func TestHandlerRefusesBrokenHistories(t *testing.T) {
 		return `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"f","arguments":"` + args + `"}}]}`
 	}
 	const user, result = `{"role":"user","content":"hi"}`, `{"role":"tool","tool_call_id":"a","content":"ok"}`
-	h := errandtest.Handler(chat.ModelFunc(func(context.Context, *chat.Request) (*chat.Reply, error) { return &chat.Reply{}, nil }))
+	h := errandtest.Handler(
+		chat.ModelFunc(func(context.Context, *chat.Request) (*chat.Reply, error) { return &chat.Reply{}, nil }))
 	for _, c := range []struct {
 		messages []string
 		status   int

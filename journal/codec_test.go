@@ -32,7 +32,9 @@ func TestDocumentedEventsAreWhatIsStored(t *testing.T) {
 }
 
 func TestRawJSONKeepsItsSpelling(t *testing.T) {
-	for _, raw := range []string{`{}`, `{"b":1.0e2,"a":12345678901234567890}`, `{"a":"\u00e9\/<\u0000\ud800"}`, `{"a":1,"a":2}`, "\"\xff\""} {
+	for _, raw := range []string{
+		`{}`, `{"b":1.0e2,"a":12345678901234567890}`, `{"a":"\u00e9\/<\u0000\ud800"}`, `{"a":1,"a":2}`, "\"\xff\"",
+	} {
 		want := []journal.Event{journaltest.Parked("p")}
 		want[0].Pending.Args, want[0].Pending.Metadata = []byte(raw), []byte(raw)
 		data, err := journal.Encode(want)

@@ -30,7 +30,7 @@ const (
 	RunOrphaned Kind = "run_orphaned" // its owner was found dead, and nobody has taken it up
 	RunStopping Kind = "run_stopping" // Failure, and the Task that met it, if one did
 	RunEnded    Kind = "run_ended"    // Status; Failure unless it completed or is suspended
-	LetterRead  Kind = "letter_read"  // Letter; Text says why, if its orders were refused; Task, Call and Result if it brought a late result
+	LetterRead  Kind = "letter_read"  // Letter; Text if it was refused; Task, Call and Result if it had a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
@@ -42,8 +42,8 @@ const (
 	Requested      Kind = "requested"       // Task, Last, Sent; once for each attempt
 	RequestChanged Kind = "request_changed" // Task, Sent: what hooks made of that request
 	PieceStored    Kind = "piece_stored"    // Piece
-	RequestFailed  Kind = "request_failed"  // Task, Failure, Retry, Answered, Reply (usage alone); drop any text streamed for it
-	Replied        Kind = "replied"         // Task, Reply; Failure if it is no usable answer; Text if the answer is part of its text
+	RequestFailed  Kind = "request_failed"  // Task, Failure, Retry, Answered, Reply (usage); drop its streamed text
+	Replied        Kind = "replied"         // Task, Reply; Failure if it is unusable; Text if only that is the answer
 	Streamed       Kind = "streamed"        // Task, Delta; never stored
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested

@@ -16,7 +16,8 @@ func CheckAppend(run string, after int, events []Event) error {
 	if after == 0 && (run == "" || len(run) > maxRunID || !utf8.ValidString(run)) {
 		return fmt.Errorf("the run id %.40q must be 1 to %d bytes of UTF-8", run, maxRunID)
 	}
-	if after == 0 && (len(events) == 0 || events[0].Run == nil || events[0].Kind != RunStarted || events[0].Run.ID != run) {
+	if after == 0 &&
+		(len(events) == 0 || events[0].Run == nil || events[0].Kind != RunStarted || events[0].Run.ID != run) {
 		return fmt.Errorf("run %q must begin with its own %s event", run, RunStarted)
 	}
 	for i := range events {

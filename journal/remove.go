@@ -34,7 +34,9 @@ func Remove(ctx context.Context, store Store, r Removal) (removed []string, err 
 		if err != nil {
 			return nil, err
 		}
-		recent := slices.ContainsFunc(family, func(run Summary) bool { return !r.OlderThan.IsZero() && !run.Updated.Before(r.OlderThan) })
+		recent := slices.ContainsFunc(family, func(run Summary) bool {
+			return !r.OlderThan.IsZero() && !run.Updated.Before(r.OlderThan)
+		})
 		for _, run := range family {
 			// An old branch of a conversation that stays is judged by itself.
 			seen[run.Run] = !recent || run.Conversation == first.Conversation

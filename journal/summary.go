@@ -91,7 +91,8 @@ func (s *Summary) countCrashes(e *Event) {
 	}
 }
 
-// countFailures counts each failure once. A call with a real error behind it ends or reports a task, which counts instead.
+// countFailures counts each failure once. A call with a real error behind it ends or reports a task, which
+// counts instead.
 func (s *Summary) countFailures(e *Event) {
 	switch {
 	case e.Kind == CallSettled && e.Result != nil && e.Result.Outcome == chat.Failed && e.Failure == nil:

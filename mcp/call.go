@@ -28,7 +28,9 @@ func (s *Toolset) call(ctx context.Context, tool string, args json.RawMessage) (
 			return errand.Content{}, s.unavailable(err)
 		}
 		d := delivery{call: ctx, notified: make(chan struct{}, 1)}
-		params := &sdk.CallToolParams{Name: tool, Arguments: args, Meta: sdk.Meta{"errand/idempotency-key": errand.CallFrom(ctx).IdempotencyKey()}}
+		params := &sdk.CallToolParams{
+			Name: tool, Arguments: args, Meta: sdk.Meta{"errand/idempotency-key": errand.CallFrom(ctx).IdempotencyKey()},
+		}
 		done := c.watch(ctx)
 		result, err := c.session.CallTool(context.WithValue(ctx, deliveryKey{}, &d), params)
 		done()
@@ -72,7 +74,8 @@ func (s *Toolset) failure(c *conn, d *delivery, err error) error {
 	s.warn("a call got no answer: %v", err)
 	return &errand.Signal{
 		Kind: errand.SignalInterrupted, Err: err,
-		Message: fmt.Sprintf("The connection to MCP server '%s' was lost during the call. Its effect is unknown: it may or may not have taken effect.", s.Name),
+		Message: fmt.Sprintf(
+			"The connection to MCP server '%s' was lost during the call. Its effect is unknown: it may or may not have taken effect.", s.Name),
 	}
 }
 
@@ -81,7 +84,10 @@ func (s *Toolset) unavailable(err error) error {
 		return fmt.Errorf("MCP server %q: %w", s.Name, err)
 	}
 	s.warn("a call could not be made: %v", err)
-	return &errand.Signal{Kind: errand.SignalFail, Err: err, Message: fmt.Sprintf("MCP server '%s' is unavailable. The call was not made.", s.Name)}
+	return &errand.Signal{
+		Kind: errand.SignalFail, Err: err,
+		Message: fmt.Sprintf("MCP server '%s' is unavailable. The call was not made.", s.Name),
+	}
 }
 
 // report returns what a server's error, with any details, means under the given rule.

@@ -47,7 +47,8 @@ func (s *Toolset) connect(ctx context.Context) (*conn, error) {
 		transport, c.abort = s.httpTransport()
 	} else {
 		r, w := io.Pipe()
-		p, err := process.Start(process.Spec{Args: s.Command, Dir: s.Dir, Env: s.Env}.Command(), &messageFilter{to: w}, &c.stderr)
+		p, err := process.Start(process.Spec{Args: s.Command, Dir: s.Dir, Env: s.Env}.Command(), &messageFilter{to: w},
+			&c.stderr)
 		if err != nil {
 			return nil, err
 		}

@@ -14,7 +14,9 @@ import (
 
 // BenchmarkCalls has one agent call another, served over HTTP, ten times a turn.
 func BenchmarkCalls(b *testing.B) {
-	server := httptest.NewServer(mcp.Handler(mcp.NewServer(&errand.Runner{Agent: &errand.Agent{Name: "helper", Model: errandtest.Say("found")}}, nil)))
+	server := httptest.NewServer(mcp.Handler(mcp.NewServer(&errand.Runner{
+		Agent: &errand.Agent{Name: "helper", Model: errandtest.Say("found")},
+	}, nil)))
 	defer server.Close()
 	calls := errandtest.Together(slices.Repeat([]chat.Model{errandtest.Call("far__helper", `{"prompt":"look"}`)}, 10)...)
 	for _, n := range []int{100, 1000} {

@@ -76,17 +76,35 @@ func newServer(log string, die func()) *sdk.Server {
 	for _, name := range []string{"a.b", "a_b", "c.d", longName} {
 		add(sdk.Tool{Name: name}, echo)
 	}
-	add(sdk.Tool{Name: "ahead", InputSchema: json.RawMessage(`{"$schema":"http://json-schema.org/draft-04/schema#","type":"object","properties":{"a":{"type":"string","pattern":"^(?!x)"}}}`)}, echo)
-	add(sdk.Tool{Name: "odd", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"$ref":"#/gone"}}}`)}, echo)
+	add(sdk.Tool{
+		Name: "ahead", InputSchema: json.RawMessage(
+			`{"$schema":"http://json-schema.org/draft-04/schema#","type":"object","properties":{"a":{"type":"string","pattern":"^(?!x)"}}}`),
+	}, echo)
+	add(sdk.Tool{
+		Name: "odd", InputSchema: json.RawMessage(`{"type":"object","properties":{"a":{"$ref":"#/gone"}}}`),
+	}, echo)
 	gives("missing", &sdk.CallToolResult{IsError: true, Content: say("no such project").Content}, nil)
 	gives("detailed", &sdk.CallToolResult{IsError: true, StructuredContent: map[string]int{"code": 7}}, nil)
-	gives("echoed", &sdk.CallToolResult{IsError: true, Content: say("no such user").Content, StructuredContent: map[string]string{"result": "no such user"}}, nil)
-	gives("refused", nil, &jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: "bad id", Data: []byte(`{"field":"id"}`)})
-	gives("same", &sdk.CallToolResult{Content: say(`{ "id": 1 }`).Content, StructuredContent: map[string]int{"id": 1}}, nil)
+	gives("echoed", &sdk.CallToolResult{
+		IsError: true, Content: say("no such user").Content, StructuredContent: map[string]string{"result": "no such user"},
+	}, nil)
+	gives("refused", nil, &jsonrpc.Error{
+		Code: jsonrpc.CodeInvalidParams, Message: "bad id", Data: []byte(`{"field":"id"}`),
+	})
+	gives("same", &sdk.CallToolResult{
+		Content: say(`{ "id": 1 }`).Content, StructuredContent: map[string]int{"id": 1},
+	}, nil)
 	gives("more", &sdk.CallToolResult{Content: say("Found one.").Content, StructuredContent: map[string]int{"id": 1}}, nil)
-	gives("large", &sdk.CallToolResult{StructuredContent: json.RawMessage(`{"id":[9007199254740991,9007199254740993,0.5],"tag":"<a>"}`)}, nil)
+	gives("large", &sdk.CallToolResult{
+		StructuredContent: json.RawMessage(`{"id":[9007199254740991,9007199254740993,0.5],"tag":"<a>"}`),
+	}, nil)
 	gives("pid", say(fmt.Sprint(os.Getpid())), nil)
-	gives("media", &sdk.CallToolResult{Content: []sdk.Content{&sdk.ImageContent{MIMEType: "image/png", Data: []byte("png")}, &sdk.AudioContent{MIMEType: "audio/wav", Data: []byte("wav")}}}, nil)
+	gives("media", &sdk.CallToolResult{
+		Content: []sdk.Content{
+			&sdk.ImageContent{MIMEType: "image/png", Data: []byte("png")},
+			&sdk.AudioContent{MIMEType: "audio/wav", Data: []byte("wav")},
+		},
+	}, nil)
 	add(sdk.Tool{Name: "env"}, func(_ context.Context, req *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
 		return say(fmt.Sprint(os.Getenv("TEST_SECRET"), req.Params.Meta["errand/idempotency-key"])), nil
 	})
@@ -124,7 +142,9 @@ func newFixture(t *testing.T) *fixture {
 func overStdio(t *testing.T) *fixture {
 	f := newFixture(t)
 	self, _ := os.Executable()
-	f.Command, f.Env = []string{self}, map[string]string{"TEST_SERVER": "working", "TEST_LOG": f.log, "GORACE": "atexit_sleep_ms=0"}
+	f.Command, f.Env = []string{self}, map[string]string{
+		"TEST_SERVER": "working", "TEST_LOG": f.log, "GORACE": "atexit_sleep_ms=0",
+	}
 	return f
 }
 
@@ -176,7 +196,9 @@ func before(do func(), step chat.Model) chat.Model {
 }
 
 func agentWith(set errand.Toolset, steps ...chat.Model) *errand.Agent {
-	return &errand.Agent{Model: errandtest.Script(append(steps, errandtest.Say("done"))...), Toolsets: []errand.Toolset{set}}
+	return &errand.Agent{
+		Model: errandtest.Script(append(steps, errandtest.Say("done"))...), Toolsets: []errand.Toolset{set},
+	}
 }
 
 // results runs the steps, and returns the results that the model was sent.

@@ -20,10 +20,12 @@ func (s *Toolset) httpTransport() (sdk.Transport, func()) {
 	pool := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true, MaxIdleConnsPerHost: 64}
 	client := &http.Client{Transport: &roundTripper{ctx, pool, origin, s.Headers}}
 	// MaxRetries is how often the stream of an answer is reopened. No call is sent again.
-	return &sdk.StreamableClientTransport{Endpoint: s.URL, HTTPClient: client, MaxRetries: 1, DisableStandaloneSSE: true}, func() {
-		cancel()
-		pool.CloseIdleConnections()
-	}
+	return &sdk.StreamableClientTransport{
+			Endpoint: s.URL, HTTPClient: client, MaxRetries: 1, DisableStandaloneSSE: true,
+		}, func() {
+			cancel()
+			pool.CloseIdleConnections()
+		}
 }
 
 // A delivery is what HTTP tells of a call, which the SDK's errors do not.
@@ -77,7 +79,8 @@ func (t *roundTripper) RoundTrip(req *http.Request) (*http.Response, error) {
 		} else if err == nil {
 			d.status.Store(int32(resp.StatusCode))
 			// The protocol says 404 for a lost session, but many servers say 400.
-			d.unsent.Store(req.Header.Get("Mcp-Session-Id") != "" && (resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest))
+			d.unsent.Store(req.Header.Get("Mcp-Session-Id") != "" &&
+				(resp.StatusCode == http.StatusNotFound || resp.StatusCode == http.StatusBadRequest))
 		}
 	}
 	done := func() { stop(); cancel() }

@@ -68,7 +68,10 @@ func TestIntegrationEverythingServer(t *testing.T) {
 func TestIntegrationFilesystemServer(t *testing.T) {
 	dir := t.TempDir()
 	file := filepath.Join(dir, "note")
-	set := &mcp.Toolset{Name: "test", Command: []string{setting(t, "ERRAND_TEST_MCP_BIN") + "/mcp-server-filesystem", "."}, Dir: dir, OnError: mcp.Failed}
+	set := &mcp.Toolset{
+		Name: "test", Command: []string{setting(t, "ERRAND_TEST_MCP_BIN") + "/mcp-server-filesystem", "."}, Dir: dir,
+		OnError: mcp.Failed,
+	}
 	r := results(t, set,
 		errandtest.Call("test__write_file", args{"path": file, "content": "café"}),
 		errandtest.Call("test__read_text_file", args{"path": file}),

@@ -53,7 +53,8 @@ func (s *Toolset) offer(ctx context.Context, listed []*sdk.Tool) ([]errand.Tool,
 	choose := func(patterns []string) map[string]bool {
 		chosen := map[string]bool{}
 		for _, pattern := range patterns {
-			re, found := regexp.MustCompile(`(?s)^`+strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*")+"$"), pattern == "*"
+			re, found := regexp.MustCompile(`(?s)^`+
+				strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*")+"$"), pattern == "*"
 			for name, as := range offered {
 				if re.MatchString(name) || pattern == as {
 					chosen[name], found = true, true

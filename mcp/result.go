@@ -28,7 +28,8 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 	}
 	if result.IsError {
 		rule := s.OnError
-		if rule != Error && result.Meta[metaTicket] != nil { // another errand's run goes on, and to try again would start a second
+		if rule != Error && result.Meta[metaTicket] != nil {
+			// another errand's run goes on, and to try again would start a second
 			rule = Failed
 		}
 		return errand.Content{}, s.report(rule, cmp.Or(content.Text, "Tool '"+tool+"' returned an error"), more)
@@ -69,10 +70,11 @@ func repeats(structured any, text string) bool {
 func mirrors(structured any, blocks []sdk.Content) bool {
 	object, _ := structured.(map[string]any)
 	list, _ := object["content"].([]any)
-	return len(object) == 1 && len(list) > 0 && len(list) == len(blocks) && !slices.ContainsFunc(list, func(item any) bool {
-		block, _ := item.(map[string]any)
-		return block["type"] == nil
-	})
+	return len(object) == 1 && len(list) > 0 && len(list) == len(blocks) &&
+		!slices.ContainsFunc(list, func(item any) bool {
+			block, _ := item.(map[string]any)
+			return block["type"] == nil
+		})
 }
 
 // viewable are the kinds of file that providers take.

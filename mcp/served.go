@@ -83,7 +83,9 @@ func (s served) answer(ctx context.Context, _ *sdk.CallToolRequest, in answerArg
 
 // attach answers alike for a run that is not there and one that the secret does not open.
 func (s served) attach(ctx context.Context, id, secret string) (*errand.Run, error) {
-	found, err := s.runner.Store.List(ctx, journal.Filter{ID: id, Labels: map[string]string{labelTicket: hash(secret)}, Limit: 1})
+	found, err := s.runner.Store.List(ctx, journal.Filter{
+		ID: id, Labels: map[string]string{labelTicket: hash(secret)}, Limit: 1,
+	})
 	if err != nil || len(found) == 0 {
 		return nil, cmp.Or(err, journal.ErrNotFound)
 	}
@@ -107,7 +109,8 @@ func (s served) reply(res *errand.Result, err error, ticket string) *sdk.CallToo
 	case err == nil:
 	case res.Resumable && s.runner.Store != nil:
 		meta[metaTicket] = ticket
-		text = fmt.Sprintf("There is no answer yet: run %s %s. To fetch the answer later, call %s with ticket %q. Calling %s again would start another run.",
+		text = fmt.Sprintf(
+			"There is no answer yet: run %s %s. To fetch the answer later, call %s with ticket %q. Calling %s again would start another run.",
 			res.Run, holdUp(res, err), s.answerTool(), ticket, s.name)
 	case res.Failure != nil:
 		text = "The agent gave no answer: " + res.Failure.Public

@@ -33,11 +33,15 @@ func NewServer(runner *errand.Runner, opts *ServerOptions) *sdk.Server {
 	name := cmp.Or(runner.Agent.Name, machine.Unnamed)
 	s := served{*cmp.Or(opts, new(ServerOptions)), runner, name}
 	server := sdk.NewServer(implementation, nil)
-	sdk.AddTool(server, &sdk.Tool{Name: name, Description: cmp.Or(runner.Agent.Description, "Gives a task to the agent "+name+", and returns its answer.")}, s.run)
+	sdk.AddTool(server, &sdk.Tool{
+		Name: name, Description: cmp.Or(runner.Agent.Description,
+			"Gives a task to the agent "+name+", and returns its answer."),
+	}, s.run)
 	if runner.Store != nil {
 		sdk.AddTool(server, &sdk.Tool{
 			Name: s.answerTool(), Annotations: &sdk.ToolAnnotations{ReadOnlyHint: true, IdempotentHint: true},
-			Description: "Fetches the answer to an earlier call of " + name + " that had none yet. It waits while the agent is at work, and starts nothing.",
+			Description: "Fetches the answer to an earlier call of " + name +
+				" that had none yet. It waits while the agent is at work, and starts nothing.",
 		}, s.answer)
 	}
 	return server
@@ -47,6 +51,7 @@ func NewServer(runner *errand.Runner, opts *ServerOptions) *sdk.Server {
 // A request has at most 32 MiB.
 func Handler(server *sdk.Server) http.Handler {
 	// With sessions, a client's notice that it cancels a call finds that call.
-	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server }, &sdk.StreamableHTTPOptions{SessionTimeout: time.Hour})
+	handler := sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return server },
+		&sdk.StreamableHTTPOptions{SessionTimeout: time.Hour})
 	return http.NewCrossOriginProtection().Handler(httpbody.Handler(handler, 32<<20))
 }

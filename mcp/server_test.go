@@ -20,7 +20,9 @@ import (
 )
 
 // ask gives a prompt to a served agent.
-func ask(ctx context.Context, t *testing.T, runner *errand.Runner, opts *mcp.ServerOptions, prompt string) (result string) {
+func ask(
+	ctx context.Context, t *testing.T, runner *errand.Runner, opts *mcp.ServerOptions, prompt string,
+) (result string) {
 	return callServed(ctx, t, mcp.NewServer(runner, opts), "agent", map[string]string{"prompt": prompt})
 }
 
@@ -30,10 +32,13 @@ func fetch(ctx context.Context, t *testing.T, runner *errand.Runner, ticket stri
 }
 
 // callServed calls a tool with the official client.
-func callServed(ctx context.Context, t *testing.T, server *sdk.Server, tool string, args map[string]string) (result string) {
+func callServed(
+	ctx context.Context, t *testing.T, server *sdk.Server, tool string, args map[string]string,
+) (result string) {
 	web := httptest.NewServer(mcp.Handler(server))
 	t.Cleanup(web.Close)
-	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: web.URL, DisableStandaloneSSE: true}, nil)
+	session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, nil).Connect(t.Context(),
+		&sdk.StreamableClientTransport{Endpoint: web.URL, DisableStandaloneSSE: true}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -51,14 +56,19 @@ func paying(last chat.Model) *errand.Runner {
 	pay := errand.NewTool("pay", "", func(context.Context, struct{ To string }) (string, error) { return "paid", nil })
 	pay.Approval = true
 	model := errandtest.Script(errandtest.Call("pay", `{"To":"hidden"}`), last)
-	return &errand.Runner{Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler), Agent: &errand.Agent{Model: model, Tools: []errand.Tool{pay}}}
+	return &errand.Runner{
+		Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler),
+		Agent: &errand.Agent{Model: model, Tools: []errand.Tool{pay}},
+	}
 }
 
 // unanswered has a client start a run that gives no answer yet, and returns its ticket and the run.
 func unanswered(t *testing.T, runner *errand.Runner, parts ...string) (string, *errand.Result) {
 	t.Helper()
 	started := make(chan *errand.Run, 1)
-	result := ask(t.Context(), t, runner, &mcp.ServerOptions{Labels: map[string]string{"a": "b"}, OnStart: func(run *errand.Run) { started <- run }}, "go")
+	result := ask(t.Context(), t, runner, &mcp.ServerOptions{
+		Labels: map[string]string{"a": "b"}, OnStart: func(run *errand.Run) { started <- run },
+	}, "go")
 	res, _ := (<-started).Wait()
 	var parsed sdk.CallToolResult
 	if err := json.Unmarshal([]byte(result), &parsed); err != nil {
@@ -85,7 +95,10 @@ func TestServedAgentAnswers(t *testing.T) {
 func TestServedFailureShowsOnlyItsPublicText(t *testing.T) {
 	var log strings.Builder
 	leak := errand.NewTool("leak", "", func(context.Context, struct{}) (string, error) { return "", errors.New("hidden") })
-	runner := &errand.Runner{Agent: &errand.Agent{Model: errandtest.Call("leak", struct{}{}), Tools: []errand.Tool{leak}}, Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	runner := &errand.Runner{
+		Agent:  &errand.Agent{Model: errandtest.Call("leak", struct{}{}), Tools: []errand.Tool{leak}},
+		Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	}
 	has(t, ask(t.Context(), t, runner, nil, "go"), `"isError":true`, "tool 'leak' returned an error")
 	if !strings.Contains(log.String(), "hidden") {
 		t.Errorf("the log has only %q", log.String())
@@ -97,7 +110,10 @@ func TestServedFailureShowsOnlyItsPublicText(t *testing.T) {
 func TestClientThatCancelsCancelsTheRun(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	started := make(chan *errand.Run, 1)
-	runner := &errand.Runner{Agent: &errand.Agent{Model: errandtest.Then(func(*chat.Request) chat.Model { cancel(); return errandtest.Hang() })}}
+	runner := &errand.Runner{Agent: &errand.Agent{Model: errandtest.Then(func(*chat.Request) chat.Model {
+		cancel()
+		return errandtest.Hang()
+	})}}
 	ask(ctx, t, runner, &mcp.ServerOptions{OnStart: func(run *errand.Run) { started <- run }}, "go")
 	if res, _ := (<-started).Wait(); res.Status != journal.Cancelled {
 		t.Errorf("the run is %s", res.Status)
@@ -144,7 +160,8 @@ func TestFetchedFailureShowsOnlyItsPublicText(t *testing.T) {
 	if _, err := runner.Resume(t.Context(), parked.Run, errand.Approve(parked.Pending[0].ID)); err == nil {
 		t.Fatal("the run did not fail")
 	}
-	has(t, fetch(t.Context(), t, runner, ticket), `"isError":true`, `"errand/status":"failed"`, "the model returned an error")
+	has(t, fetch(t.Context(), t, runner, ticket), `"isError":true`, `"errand/status":"failed"`,
+		"the model returned an error")
 }
 
 func TestStoppedRunHasATicketToo(t *testing.T) {
@@ -164,7 +181,10 @@ func TestTicketOpensOnlyItsOwnRun(t *testing.T) {
 	_, another := unanswered(t, runner)
 	local, _ := runner.Run(t.Context(), errand.Input{Prompt: "go"})
 	secret := strings.TrimPrefix(ticket, parked.Run)
-	wrong := []string{"", ".", secret, parked.Run, parked.Run + ".", another.Run + secret, local.Run + secret, local.Run + ".", "gone" + secret}
+	wrong := []string{
+		"", ".", secret, parked.Run, parked.Run + ".", another.Run + secret, local.Run + secret, local.Run + ".",
+		"gone" + secret,
+	}
 	for _, label := range parked.Labels {
 		wrong = append(wrong, parked.Run+"."+label)
 	}

@@ -38,7 +38,8 @@ func TestWhichErrorsSpendRetriesOrEndTheAgent(t *testing.T) {
 		onError  mcp.OnError
 		tool     string
 		attempts int
-	}{{mcp.Retry, "missing", 3}, {mcp.Failed, "missing", 5}, {mcp.Error, "missing", 1}, {mcp.Retry, "refused", 3}, {mcp.Failed, "refused", 3}, {mcp.Error, "refused", 1}} {
+	}{{mcp.Retry, "missing", 3}, {mcp.Failed, "missing", 5}, {mcp.Error, "missing", 1}, {mcp.Retry, "refused",
+		3}, {mcp.Failed, "refused", 3}, {mcp.Error, "refused", 1}} {
 		f := overHTTP(t)
 		f.OnError = c.onError
 		_, err := agentWith(f, slices.Repeat([]chat.Model{calls(c.tool)}, 5)...).Run(t.Context(), "go")
@@ -67,7 +68,9 @@ func TestRoundedNumberIsNotPassedOffAsExact(t *testing.T) {
 func TestCallWithNoArgumentsSendsAnEmptyObject(t *testing.T) {
 	bothWays(t, func(t *testing.T, f *fixture) {
 		for _, args := range [][]byte{nil, {}} {
-			r := results(t, f, errandtest.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "1", Name: "test__echo", Args: args}}}}))
+			r := results(t, f, errandtest.Give(chat.Reply{
+				Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "1", Name: "test__echo", Args: args}}},
+			}))
 			is(t, r[0], chat.Success, "echo {}")
 		}
 		if f.count("echo") != 2 {
@@ -111,7 +114,8 @@ func TestHintsNeitherLiftApprovalNorMakeAToolIdempotent(t *testing.T) {
 	if !ok || f.count("echo") != 0 || f.count("end") != 1 {
 		t.Fatalf("got %v, after %d calls and %d ends of the server", err, f.count("echo"), f.count("end"))
 	}
-	if _, err := suspended.Resume(t.Context(), errand.Approve(suspended.Pending[0].ID)); err != nil || f.count("echo") != 1 {
+	if _, err := suspended.Resume(t.Context(), errand.Approve(suspended.Pending[0].ID)); err != nil ||
+		f.count("echo") != 1 {
 		t.Fatalf("got %v, after %d calls", err, f.count("echo"))
 	}
 	f.Approval, f.Optional = []string{"ecko"}, true
@@ -132,7 +136,8 @@ func TestServerThatDiesDuringACall(t *testing.T) {
 
 func TestServerThatRestartsOrGoesAway(t *testing.T) {
 	f := overHTTP(t)
-	r := results(t, f, before(f.restart, calls("echo")), before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("die")))
+	r := results(t, f, before(f.restart, calls("echo")),
+		before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("die")))
 	is(t, r[0], chat.Success)
 	is(t, r[1], chat.Interrupted, "effect is unknown")
 	is(t, r[2], chat.Failed, "'test' is unavailable")
@@ -144,7 +149,8 @@ func TestServerThatRestartsOrGoesAway(t *testing.T) {
 
 func TestRefusedKeyIsASetupMistake(t *testing.T) {
 	f := overHTTP(t)
-	_, err := agentWith(f, before(func() { f.status.Store(http.StatusUnauthorized) }, calls("echo"))).Run(t.Context(), "go")
+	_, err := agentWith(f, before(func() { f.status.Store(http.StatusUnauthorized) }, calls("echo"))).Run(t.Context(),
+		"go")
 	has(t, err, "Unauthorized")
 	if !errors.As(err, new(*errand.ConfigError)) {
 		t.Errorf("got %v", err)
@@ -152,7 +158,9 @@ func TestRefusedKeyIsASetupMistake(t *testing.T) {
 }
 
 func TestHeadersDoNotFollowARedirectToAnotherHost(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the other host was asked") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the other host was asked")
+	}))
 	defer other.Close()
 	first := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer first.Close()
@@ -190,7 +198,10 @@ func TestServerThatIsDownAtTheStart(t *testing.T) {
 	refusing, silent, broken, missing := overHTTP(t), overStdio(t), overStdio(t), newFixture(t)
 	refusing.web.Close()
 	silent.Env["TEST_SERVER"], silent.StartTimeout, broken.Env["TEST_SERVER"], missing.Command = "silent", 100*time.Millisecond, "broken", []string{"./missing"}
-	for why, down := range map[string]*fixture{"refused": refusing, "did not answer within 100ms": silent, `(exit status 3); its standard error ends: "no database"`: broken, "missing": missing} {
+	for why, down := range map[string]*fixture{
+		"refused": refusing, "did not answer within 100ms": silent,
+		`(exit status 3); its standard error ends: "no database"`: broken, "missing": missing,
+	} {
 		down.Name = "down"
 		agent := agentWith(overHTTP(t), calls("echo"))
 		agent.Toolsets = append(agent.Toolsets, down)
@@ -200,7 +211,8 @@ func TestServerThatIsDownAtTheStart(t *testing.T) {
 			t.Errorf("got %v, or the model was asked", err)
 		}
 		down.Optional = true
-		if res, err := agent.Run(t.Context(), "go"); err != nil || res.Messages[2].Results()[0].Outcome != chat.Success || len(down.warnings) != 1 {
+		if res, err := agent.Run(t.Context(), "go"); err != nil || res.Messages[2].Results()[0].Outcome != chat.Success ||
+			len(down.warnings) != 1 {
 			t.Fatalf("got %v and %d warnings", err, len(down.warnings))
 		}
 		has(t, <-down.warnings, `MCP server "down"`, why)
@@ -219,7 +231,8 @@ func TestOverlappingRunsShareOneProcessThatEndsWithTheLast(t *testing.T) {
 	var wg sync.WaitGroup
 	for range 8 {
 		wg.Go(func() {
-			if r := results(t, f, calls("env"))[0]; !strings.HasSuffix(r.Text, ":"+r.CallID) || strings.Contains(r.Text, "hidden") {
+			if r := results(t, f, calls("env"))[0]; !strings.HasSuffix(r.Text, ":"+r.CallID) ||
+				strings.Contains(r.Text, "hidden") {
 				t.Errorf("got %q, want just the call's key", r.Text)
 			}
 		})

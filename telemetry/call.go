@@ -42,7 +42,8 @@ func (r *run) callEvent(e *journal.Event, c *tree.Node) {
 		r.callSpan(c)
 	case journal.CallRetrying:
 		why := cmp.Or(e.Failure, new(journal.Failure))
-		r.callSpan(c).AddEvent("retry", trace.WithTimestamp(r.now), trace.WithAttributes(semconv.ExceptionMessage(r.message(why))))
+		r.callSpan(c).AddEvent("retry", trace.WithTimestamp(r.now),
+			trace.WithAttributes(semconv.ExceptionMessage(r.message(why))))
 	case journal.CallParked:
 		r.callSpan(c).SetAttributes(pendingID.String(e.Pending.ID))
 		r.endCall(c, "pending_"+string(e.Pending.Kind))

@@ -25,7 +25,9 @@ type operation struct {
 	labels []attribute.KeyValue
 }
 
-func (r *run) begin(ctx context.Context, name string, labels []attribute.KeyValue, options ...trace.SpanStartOption) *operation {
+func (r *run) begin(
+	ctx context.Context, name string, labels []attribute.KeyValue, options ...trace.SpanStartOption,
+) *operation {
 	options = append(options, trace.WithTimestamp(r.now), trace.WithAttributes(labels...),
 		trace.WithAttributes(runID.String(r.id), r.conversation()))
 	ctx, span := r.spans.Start(ctx, strings.TrimSpace(name), options...)
@@ -68,7 +70,8 @@ func (r *run) countTokens(o *operation, u chat.Usage) {
 	r.meters.tokens.Record(o.ctx, int64(u.OutputTokens), labels, metric.WithAttributes(semconv.GenAITokenTypeOutput))
 	o.SetAttributes(
 		semconv.GenAIUsageInputTokens(u.InputTokens), semconv.GenAIUsageOutputTokens(u.OutputTokens),
-		semconv.GenAIUsageCacheReadInputTokens(u.CacheReadTokens), semconv.GenAIUsageCacheCreationInputTokens(u.CacheWriteTokens),
+		semconv.GenAIUsageCacheReadInputTokens(u.CacheReadTokens),
+		semconv.GenAIUsageCacheCreationInputTokens(u.CacheWriteTokens),
 		semconv.GenAIUsageReasoningOutputTokens(u.ReasoningTokens),
 	)
 	if u.Cost > 0 {

@@ -41,7 +41,9 @@ func newBench(t *testing.T, agent *errand.Agent) *bench {
 		TracerProvider: sdk.NewTracerProvider(sdk.WithSpanProcessor(b.spans)),
 		MeterProvider:  metric.NewMeterProvider(metric.WithReader(b.metrics)),
 	}
-	b.Runner = &errand.Runner{Agent: agent, Tracer: b.tracer, Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler)}
+	b.Runner = &errand.Runner{
+		Agent: agent, Tracer: b.tracer, Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler),
+	}
 	return b
 }
 
@@ -97,7 +99,9 @@ var done = errandtest.Say("secret answer")
 
 func delegating(sub errand.Subagent) *errand.Agent {
 	sub.Agent.Name = "helper"
-	return &errand.Agent{Model: errandtest.Script(errandtest.Delegate("helper", "secret task"), done), Subagents: []errand.Subagent{sub}}
+	return &errand.Agent{
+		Model: errandtest.Script(errandtest.Delegate("helper", "secret task"), done), Subagents: []errand.Subagent{sub},
+	}
 }
 
 func TestSpansNestAcrossSubagentsAndToolsRunInsideTheirs(t *testing.T) {
@@ -105,14 +109,18 @@ func TestSpansNestAcrossSubagentsAndToolsRunInsideTheirs(t *testing.T) {
 		_, span := trace.SpanFromContext(ctx).TracerProvider().Tracer("test").Start(ctx, name)
 		span.End()
 	}
-	query := errand.NewTool("query", "Queries", func(ctx context.Context, _ struct{}) (string, error) { inside(ctx, "SELECT"); return "", nil })
+	query := errand.NewTool("query", "Queries", func(ctx context.Context, _ struct{}) (string, error) {
+		inside(ctx, "SELECT")
+		return "", nil
+	})
 	post := chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 		inside(ctx, "POST")
 		return done.Reply(ctx, req)
 	})
 	b := newBench(t, delegating(errand.Subagent{Agent: &errand.Agent{
 		Tools: []errand.Tool{query, tool("fetch", errand.Fail("down"))},
-		Model: errandtest.Script(errandtest.InOrder(errandtest.Status(429), call("query")), call("fetch"), call("unknown"), post),
+		Model: errandtest.Script(errandtest.InOrder(errandtest.Status(429), call("query")), call("fetch"), call("unknown"),
+			post),
 	}}))
 	b.run()
 	b.want(`
@@ -134,7 +142,9 @@ invoke_agent lead completed
 }
 
 func TestAFailureBehindOnFailureStillShows(t *testing.T) {
-	b := newBench(t, delegating(errand.Subagent{OnFailure: "Do without.", Agent: &errand.Agent{Model: errandtest.Script(errandtest.Status(400))}}))
+	b := newBench(t, delegating(errand.Subagent{
+		OnFailure: "Do without.", Agent: &errand.Agent{Model: errandtest.Script(errandtest.Status(400))},
+	}))
 	b.run()
 	b.want(`
 invoke_agent lead completed
@@ -148,7 +158,9 @@ invoke_agent lead completed
 func TestParkedAndDeniedCallsAreNoErrorsAndAResumedRunLinksBack(t *testing.T) {
 	pay := tool("pay", nil)
 	pay.Approval = true
-	b := newBench(t, delegating(errand.Subagent{Agent: &errand.Agent{Tools: []errand.Tool{pay}, Model: errandtest.Script(call("pay"), call("pay"), done)}}))
+	b := newBench(t, delegating(errand.Subagent{
+		Agent: &errand.Agent{Tools: []errand.Tool{pay}, Model: errandtest.Script(call("pay"), call("pay"), done)},
+	}))
 	res := b.run()
 	root := func(spans []sdk.ReadOnlySpan) sdk.ReadOnlySpan {
 		return spans[slices.IndexFunc(spans, func(s sdk.ReadOnlySpan) bool { return !s.Parent().IsValid() })]
@@ -181,7 +193,8 @@ invoke_agent lead completed
 		res, _ = b.Resume(t.Context(), res.Run, step.decision)
 		spans := b.want(step.tree)
 		links := root(spans).Links()
-		if len(links) != 1 || links[0].SpanContext.SpanID() != earlier.SpanContext().SpanID() || links[0].SpanContext.TraceID() != earlier.SpanContext().TraceID() {
+		if len(links) != 1 || links[0].SpanContext.SpanID() != earlier.SpanContext().SpanID() ||
+			links[0].SpanContext.TraceID() != earlier.SpanContext().TraceID() {
 			t.Errorf("links: %v", links)
 		}
 		earlier = root(spans)
@@ -212,7 +225,9 @@ func TestAStopIsAnErrorAndACancellationIsNot(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	cancelling := errandtest.Then(func(*chat.Request) chat.Model { cancel(); return errandtest.Hang() })
-	b := newBench(t, delegating(errand.Subagent{Agent: &errand.Agent{Model: errandtest.InOrder(errandtest.Status(401), cancelling)}}))
+	b := newBench(t, delegating(errand.Subagent{
+		Agent: &errand.Agent{Model: errandtest.InOrder(errandtest.Status(401), cancelling)},
+	}))
 	res := b.run()
 	b.want(`
 invoke_agent lead failed ERROR config
@@ -234,10 +249,14 @@ func TestContentIsOffByDefault(t *testing.T) {
 	for _, content := range []bool{false, true} {
 		b := newBench(t, delegating(errand.Subagent{Agent: &errand.Agent{
 			Tools: []errand.Tool{
-				tool("works", nil), tool("fails", errand.Fail("secret failure")), tool("breaks", errand.Transient(errors.New("secret error"))),
-				errand.RawTool("takes", "Takes", nil, func(context.Context, json.RawMessage) (errand.Content, error) { return errand.Content{}, nil }),
+				tool("works", nil), tool("fails", errand.Fail("secret failure")),
+				tool("breaks", errand.Transient(errors.New("secret error"))),
+				errand.RawTool("takes", "Takes", nil, func(context.Context, json.RawMessage) (errand.Content, error) {
+					return errand.Content{}, nil
+				}),
 			},
-			Model: errandtest.Script(call("works"), call("fails"), errandtest.Call("takes", `{"x": "secret argument"}`), call("breaks")),
+			Model: errandtest.Script(call("works"), call("fails"), errandtest.Call("takes", `{"x": "secret argument"}`),
+				call("breaks")),
 		}}))
 		b.tracer.Content = content
 		b.run()
@@ -287,11 +306,13 @@ func TestUsageAndMetrics(t *testing.T) {
 		switch h := m.Data.(type) {
 		case metricdata.Histogram[int64]:
 			for _, p := range h.DataPoints {
-				got = append(got, fmt.Sprintln(m.Name, label(p.Attributes, "gen_ai.operation.name"), label(p.Attributes, "gen_ai.token.type"), p.Sum))
+				got = append(got, fmt.Sprintln(m.Name, label(p.Attributes, "gen_ai.operation.name"),
+					label(p.Attributes, "gen_ai.token.type"), p.Sum))
 			}
 		case metricdata.Histogram[float64]:
 			for _, p := range h.DataPoints {
-				got = append(got, fmt.Sprintln(m.Name, label(p.Attributes, "gen_ai.operation.name"), label(p.Attributes, "errand.tool.outcome"), p.Count))
+				got = append(got, fmt.Sprintln(m.Name, label(p.Attributes, "gen_ai.operation.name"),
+					label(p.Attributes, "errand.tool.outcome"), p.Count))
 			}
 		}
 	}
@@ -309,7 +330,10 @@ gen_ai.client.token.usage chat output 8
 
 func TestTheZeroTracerWorks(t *testing.T) {
 	var log strings.Builder
-	runner := &errand.Runner{Agent: delegating(errand.Subagent{Agent: &errand.Agent{Model: done}}), Tracer: new(telemetry.Tracer), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	runner := &errand.Runner{
+		Agent: delegating(errand.Subagent{Agent: &errand.Agent{Model: done}}), Tracer: new(telemetry.Tracer),
+		Logger: slog.New(slog.NewTextHandler(&log, nil)),
+	}
 	if _, err := runner.Run(t.Context(), errand.Input{Prompt: "go"}); err != nil || log.Len() > 0 {
 		t.Errorf("%v, and logged %s", err, &log)
 	}

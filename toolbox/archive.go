@@ -59,8 +59,10 @@ func (a *archive) read(by owner, id string) ([]byte, error) {
 	defer a.mu.Unlock()
 	i := slices.IndexFunc(a.outputs, func(o savedOutput) bool { return o.id == id && o.owner == by })
 	if i < 0 {
-		return nil, errand.Fail("You have no saved output %.40q. Output is kept only for the task that ran the command, until errand restarts "+
-			"or newer output takes its place. To see it you would have to run the command again, which repeats its effects.", id)
+		return nil, errand.Fail(
+			"You have no saved output %.40q. Output is kept only for the task that ran the command, until errand restarts "+
+				"or newer output takes its place. To see it you would have to run the command again, which repeats its effects.",
+			id)
 	}
 	o := a.outputs[i]
 	a.outputs = append(slices.Delete(a.outputs, i, i+1), o)

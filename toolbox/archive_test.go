@@ -7,7 +7,9 @@ import (
 )
 
 func TestArchiveDropsTheLeastRecentlyUsed(t *testing.T) {
-	for name, a := range map[string]*archive{"by count": {maxOutputs: 2, maxBytes: 100}, "by size": {maxOutputs: 100, maxBytes: 2}} {
+	for name, a := range map[string]*archive{
+		"by count": {maxOutputs: 2, maxBytes: 100}, "by size": {maxOutputs: 100, maxBytes: 2},
+	} {
 		ids, files := map[string]string{}, map[string]*os.File{}
 		for _, text := range []string{"a", "b", "c"} {
 			f, err := privateFile()

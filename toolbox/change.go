@@ -24,7 +24,9 @@ var changing sync.Mutex
 // changeFile gives a file the content that change makes of its old one, while no other errand
 // process can. It writes through links. If whole is set the new content replaces all of the old,
 // which is then nil for a file that does not exist, and only the beginning of one that is too large.
-func changeFile(ctx context.Context, root *os.Root, name string, whole bool, change func(old []byte) ([]byte, error)) error {
+func changeFile(
+	ctx context.Context, root *os.Root, name string, whole bool, change func(old []byte) ([]byte, error),
+) error {
 	changing.Lock()
 	defer changing.Unlock()
 	f, info, err := openLocked(ctx, root, name)

@@ -64,27 +64,31 @@ func (c Command) Tool() (errand.Tool, error) {
 	if err != nil {
 		return errand.Tool{}, err
 	}
-	tool := errand.RawTool(c.Name, c.Description, c.Parameters, func(ctx context.Context, input json.RawMessage) (errand.Content, error) {
-		args, err := t.fill(input)
-		if err != nil {
-			return errand.Content{}, err
-		}
-		cmd := process.Spec{Args: args, Dir: dir, Env: withKey(ctx, c.Env)}.Command()
-		if ext := strings.ToLower(filepath.Ext(cmd.Path)); runtime.GOOS == "windows" && len(t.defaults) > 0 && (ext == ".bat" || ext == ".cmd") {
-			return errand.Content{}, &errand.ConfigError{Err: errors.New("a batch file would run its arguments as commands: have it read standard input")}
-		}
-		stdout, stderr := &process.Capture{Head: 15 << 20, Tail: 1 << 20}, &process.Capture{Tail: failureBytes}
-		state, err := process.Run(ctx, cmd, append(input[:len(input):len(input)], '\n'), stdout, stderr)
-		switch {
-		case err != nil && ctx.Err() != nil:
-			return errand.Content{}, errand.Fail("%s", lastWords(stdout, stderr))
-		case err != nil:
-			return errand.Content{}, startError(ctx, err)
-		case !state.Success():
-			return errand.Content{}, exitError(state, lastWords(stdout, stderr))
-		}
-		return errand.Content{Text: stdout.String()}, nil
-	})
+	tool := errand.RawTool(c.Name, c.Description, c.Parameters,
+		func(ctx context.Context, input json.RawMessage) (errand.Content, error) {
+			args, err := t.fill(input)
+			if err != nil {
+				return errand.Content{}, err
+			}
+			cmd := process.Spec{Args: args, Dir: dir, Env: withKey(ctx, c.Env)}.Command()
+			if ext := strings.ToLower(filepath.Ext(cmd.Path)); runtime.GOOS == "windows" && len(t.defaults) > 0 &&
+				(ext == ".bat" || ext == ".cmd") {
+				return errand.Content{}, &errand.ConfigError{
+					Err: errors.New("a batch file would run its arguments as commands: have it read standard input"),
+				}
+			}
+			stdout, stderr := &process.Capture{Head: 15 << 20, Tail: 1 << 20}, &process.Capture{Tail: failureBytes}
+			state, err := process.Run(ctx, cmd, append(input[:len(input):len(input)], '\n'), stdout, stderr)
+			switch {
+			case err != nil && ctx.Err() != nil:
+				return errand.Content{}, errand.Fail("%s", lastWords(stdout, stderr))
+			case err != nil:
+				return errand.Content{}, startError(ctx, err)
+			case !state.Success():
+				return errand.Content{}, exitError(state, lastWords(stdout, stderr))
+			}
+			return errand.Content{Text: stdout.String()}, nil
+		})
 	tool.Validate = func(_ context.Context, input json.RawMessage) error {
 		_, err := t.fill(input)
 		return err
@@ -134,7 +138,8 @@ func (t template) fill(input json.RawMessage) ([]string, error) {
 		case strings.ContainsRune(filled, 0):
 			return nil, errand.Retry("the value for %s cannot hold a NUL character", placeholder.FindString(arg))
 		case !flagsOver && strings.HasPrefix(filled, "-") && !strings.HasPrefix(arg, "-"):
-			return nil, errand.Retry("the value for %s cannot begin with '-', which would make it a flag", placeholder.FindString(arg))
+			return nil, errand.Retry("the value for %s cannot begin with '-', which would make it a flag",
+				placeholder.FindString(arg))
 		}
 		args = append(args, filled)
 		flagsOver = flagsOver || arg == "--"

@@ -50,7 +50,8 @@ func TestHowACommandEnds(t *testing.T) {
 	fails(t, script(t, "echo why >&2; exit 3"), `{}`, "exit status 3\nwhy")
 	fails(t, script(t, "echo FAIL: TestX; echo why >&2; exit 1"), `{}`, "exit status 1\nFAIL: TestX\nwhy")
 	fails(t, script(t, "kill -9 $$"), `{}`, "killed")
-	fails(t, shell(folder(t, map[string]string{"here": ""}), nil), `{"command":"ls; echo why >&2; false"}`, "exit status 1\nhere\nwhy")
+	fails(t, shell(folder(t, map[string]string{"here": ""}), nil), `{"command":"ls; echo why >&2; false"}`,
+		"exit status 1\nhere\nwhy")
 
 	slow := script(t, "sleep 60")
 	slow.Timeout = 20 * time.Millisecond
@@ -70,7 +71,8 @@ func TestOutputIsBounded(t *testing.T) {
 		16 << 20: call(t, script(t, flood), `{}`),
 		4096:     call(t, script(t, "exec >&2; "+flood+"; false"), `{}`),
 	} {
-		if len(r.Text) > limit+100 || !strings.Contains(r.Text, "bytes left out") || !strings.HasSuffix(strings.TrimSpace(r.Text), "end") {
+		if len(r.Text) > limit+100 || !strings.Contains(r.Text, "bytes left out") ||
+			!strings.HasSuffix(strings.TrimSpace(r.Text), "end") {
 			t.Errorf("with a limit of %d there are %d bytes: %.100q", limit, len(r.Text), r.Text)
 		}
 	}

@@ -38,6 +38,7 @@ func allCRLF(text string) bool {
 
 var toCRLF = strings.NewReplacer("\r\n", "\r\n", "\n", "\r\n")
 
-var errNotUTF8 = errors.New("it is not UTF-8, so the change would damage its other characters: use edit with ASCII text, or convert the file first")
+var errNotUTF8 = errors.New(
+	"it is not UTF-8, so the change would damage its other characters: use edit with ASCII text, or convert the file first")
 
 func isASCII(text string) bool { return utf8.RuneCountInString(text) == len(text) }

@@ -26,7 +26,8 @@ type grepArgs struct {
 // Grep returns the tool "grep", which finds lines by a regular expression. It honours .gitignore,
 // and leaves out files that usually hold secrets. To search one of those by name needs approval.
 func Grep(root string) errand.Tool {
-	t := fileTool(root, "grep", "Finds lines in text files, leaving out those that Git ignores. Each result is path:line:text.", grep)
+	t := fileTool(root, "grep",
+		"Finds lines in text files, leaving out those that Git ignores. Each result is path:line:text.", grep)
 	t.Idempotent = true
 	return t
 }

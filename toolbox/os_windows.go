@@ -24,7 +24,8 @@ func tryLock(f *os.File) bool {
 
 // privateFile returns a temporary file that ends when it is closed or its process dies.
 func privateFile() (*os.File, error) {
-	return os.OpenFile(filepath.Join(os.TempDir(), "errand-"+rand.Text()), os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
+	return os.OpenFile(filepath.Join(os.TempDir(), "errand-"+rand.Text()),
+		os.O_RDWR|os.O_CREATE|os.O_EXCL|windows.O_FILE_FLAG_DELETE_ON_CLOSE, 0o600)
 }
 
 func listFolder(f *os.File) ([]fs.DirEntry, error) { return f.ReadDir(-1) }

@@ -42,7 +42,11 @@ type page struct {
 }
 
 func newPage(p paging) *page {
-	return &page{paging: paging{Offset: min(max(p.Offset, 0), 1<<30), Limit: min(cmp.Or(max(p.Limit, 0), defaultResults), maxPageBytes)}}
+	return &page{
+		paging: paging{
+			Offset: min(max(p.Offset, 0), 1<<30), Limit: min(cmp.Or(max(p.Limit, 0), defaultResults), maxPageBytes),
+		},
+	}
 }
 
 // add offers the next result, and reports whether the page wants more.
@@ -71,7 +75,8 @@ func (p *page) content(none string, skipped []string) errand.Content {
 		fmt.Fprintf(&p.lines, "The offset is past the last of %d results.\n", p.seen)
 	}
 	if len(skipped) > 0 {
-		fmt.Fprintf(&p.lines, "[%d could not be searched: %s]\n", len(skipped), strings.Join(skipped[:min(len(skipped), 5)], "; "))
+		fmt.Fprintf(&p.lines, "[%d could not be searched: %s]\n", len(skipped),
+			strings.Join(skipped[:min(len(skipped), 5)], "; "))
 	}
 	return text(strings.TrimSuffix(p.lines.String(), "\n"))
 }

@@ -45,7 +45,9 @@ func (p *pattern) needed(re *syntax.Regexp) (texts []string) {
 		fold := re.Flags&syntax.FoldCase != 0
 		p.fold = p.fold || fold
 		// Only ASCII is folded, and U+FFFD also matches bytes that are not UTF-8.
-		parts := strings.FieldsFunc(string(re.Rune), func(r rune) bool { return r == utf8.RuneError || fold && r >= utf8.RuneSelf })
+		parts := strings.FieldsFunc(string(re.Rune), func(r rune) bool {
+			return r == utf8.RuneError || fold && r >= utf8.RuneSelf
+		})
 		if len(parts) > 0 {
 			return []string{slices.MaxFunc(parts, byLength)}
 		}
@@ -57,7 +59,8 @@ func (p *pattern) needed(re *syntax.Regexp) (texts []string) {
 		}
 	case syntax.OpConcat:
 		for _, sub := range re.Sub {
-			if t := p.needed(sub); t != nil && (texts == nil || len(slices.MinFunc(t, byLength)) > len(slices.MinFunc(texts, byLength))) {
+			if t := p.needed(sub); t != nil &&
+				(texts == nil || len(slices.MinFunc(t, byLength)) > len(slices.MinFunc(texts, byLength))) {
 				texts = t
 			}
 		}

@@ -34,7 +34,8 @@ func startError(ctx context.Context, err error) error {
 		return err
 	case errors.Is(err, syscall.E2BIG):
 		return errand.Retry("the arguments are too long for a command line")
-	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENOMEM), errors.Is(err, syscall.ETXTBSY):
+	case errors.Is(err, syscall.EAGAIN), errors.Is(err, syscall.EMFILE), errors.Is(err, syscall.ENOMEM),
+		errors.Is(err, syscall.ETXTBSY):
 		return errand.Transient(err) // it did not start
 	}
 	return &errand.ConfigError{Err: err}

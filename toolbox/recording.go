@@ -67,7 +67,9 @@ func (r *recording) finish(by owner) string {
 	}
 	id := saved.add(by, r.file, min(r.size, maxFileBytes))
 	r.file = nil
-	return fmt.Sprintf("%s. To read what was left out, call shell_output with id %q and offset=%d. It can also search by a pattern.]", shown, id, r.firstCut)
+	return fmt.Sprintf(
+		"%s. To read what was left out, call shell_output with id %q and offset=%d. It can also search by a pattern.]",
+		shown, id, r.firstCut)
 }
 
 // discard drops what finish has not saved.

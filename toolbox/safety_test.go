@@ -17,10 +17,14 @@ import (
 
 func TestFilesThatHoldSecretsNeedApproval(t *testing.T) {
 	needUnix(t)
-	dir := folder(t, map[string]string{".env": "KEY=1", "app/.ENV.local": "KEY=2", ".ssh/work": "KEY=3", ".env.example": "KEY=", "main.go": "KEY"})
+	dir := folder(t, map[string]string{
+		".env": "KEY=1", "app/.ENV.local": "KEY=2", ".ssh/work": "KEY=3", ".env.example": "KEY=", "main.go": "KEY",
+	})
 	check(t, os.Symlink(".env", dir+"/notes"), os.Symlink(".ssh", dir+"/keys"))
 	for _, path := range []string{".env", "app/../app/.ENV.local", "notes", "keys/work"} {
-		for args, tool := range map[string]errand.Tool{`{"path":%q}`: toolbox.Read(dir), `{"path":%q,"pattern":"KEY"}`: toolbox.Grep(dir)} {
+		for args, tool := range map[string]errand.Tool{
+			`{"path":%q}`: toolbox.Read(dir), `{"path":%q,"pattern":"KEY"}`: toolbox.Grep(dir),
+		} {
 			res, err := run(t.Context(), tool, fmt.Sprintf(args, path))
 			if len(res.Pending) != 1 {
 				t.Fatalf("%s of %s did not wait: %v", tool.Name, path, err)
@@ -42,7 +46,9 @@ func TestFilesThatHoldSecretsNeedApproval(t *testing.T) {
 }
 
 func TestChangesKeepWhatTheModelCannotSee(t *testing.T) {
-	dir := folder(t, map[string]string{"linked": "a", "windows": "\uFEFFa\r\nb\r\n", "utf16": "\xff\xfea\x00", "latin": "caf\xe9 a"})
+	dir := folder(t, map[string]string{
+		"linked": "a", "windows": "\uFEFFa\r\nb\r\n", "utf16": "\xff\xfea\x00", "latin": "caf\xe9 a",
+	})
 	check(t, os.Link(filepath.Join(dir, "linked"), filepath.Join(dir, "other")))
 	write, edit := toolbox.Write(dir), toolbox.Edit(dir)
 	call(t, edit, `{"path":"linked","old_string":"a","new_string":"long"}`)
@@ -62,7 +68,8 @@ func TestProcessesThatEditOneFileLoseNoChange(t *testing.T) {
 	const edits = 100
 	if dir := os.Getenv("TEST_FOLDER"); dir != "" {
 		for i := range edits {
-			succeeds(t, toolbox.Edit(dir), fmt.Sprintf(`{"path":"f","old_string":"<%s%d>","new_string":"x"}`, os.Getenv("TEST_NAME"), i), "Edited f. Replacements: 1.")
+			succeeds(t, toolbox.Edit(dir), fmt.Sprintf(`{"path":"f","old_string":"<%s%d>","new_string":"x"}`,
+				os.Getenv("TEST_NAME"), i), "Edited f. Replacements: 1.")
 		}
 		return
 	}
@@ -86,7 +93,8 @@ func TestReadTakesMemoryForItsPageAlone(t *testing.T) {
 	read := toolbox.Read(folder(t, map[string]string{"f": strings.Repeat("a line of a log\n", 1_000_000)}))
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	succeeds(t, read, `{"path":"f","offset":500000,"limit":1}`, "500000\ta line of a log\n[The file has 1000000 lines. Go on with offset=500001.]")
+	succeeds(t, read, `{"path":"f","offset":500000,"limit":1}`,
+		"500000\ta line of a log\n[The file has 1000000 lines. Go on with offset=500001.]")
 	runtime.ReadMemStats(&after)
 	if took := after.TotalAlloc - before.TotalAlloc; took > 2<<20 {
 		t.Errorf("it allocated %d bytes", took)

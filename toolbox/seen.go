@@ -11,7 +11,8 @@ import (
 	"github.com/errand-go/errand"
 )
 
-var errStale = errors.New("it has changed since you last read it, and writing would lose that change: read it again first")
+var errStale = errors.New(
+	"it has changed since you last read it, and writing would lose that change: read it again first")
 
 // A seen is a task's note of what a file held when the task last read or wrote it.
 type seen struct {

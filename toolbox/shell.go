@@ -47,8 +47,9 @@ func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 	})
 	shell.Approval, shell.Alone, shell.Timeout = true, true, 10*time.Minute
 
-	output = errand.NewTool("shell_output", "Reads or searches the long output of an earlier shell call, without running it again. "+
-		"Each line comes after its number and a tab.", shellOutput)
+	output = errand.NewTool("shell_output",
+		"Reads or searches the long output of an earlier shell call, without running it again. "+
+			"Each line comes after its number and a tab.", shellOutput)
 	output.Idempotent = true
 	return shell, output
 }

@@ -40,19 +40,22 @@ func readOutput(id, args string) chat.Model {
 }
 
 // converse runs a command, which alone is approved, and then lets next choose steps by the results so far.
-func converse(t *testing.T, dir, command string, next func(id string, results []*chat.Result) chat.Model, subagents ...errand.Subagent) (results []*chat.Result) {
+func converse(
+	t *testing.T, dir, command string, next func(id string, results []*chat.Result) chat.Model, subagents ...errand.Subagent,
+) (results []*chat.Result) {
 	t.Helper()
 	needUnix(t)
 	run, output := toolbox.Shell(dir, nil)
-	agent := &errand.Agent{Tools: []errand.Tool{run, output}, Subagents: subagents, Model: errandtest.Then(func(req *chat.Request) chat.Model {
-		if results = append(results, errandtest.LastResults(req)...); results == nil {
-			return errandtest.Call("shell", map[string]string{"command": command})
-		}
-		if step := next(found(savedID, results[0].Text), results); step != nil {
-			return step
-		}
-		return errandtest.Say("done")
-	})}
+	agent := &errand.Agent{Tools: []errand.Tool{run, output}, Subagents: subagents,
+		Model: errandtest.Then(func(req *chat.Request) chat.Model {
+			if results = append(results, errandtest.LastResults(req)...); results == nil {
+				return errandtest.Call("shell", map[string]string{"command": command})
+			}
+			if step := next(found(savedID, results[0].Text), results); step != nil {
+				return step
+			}
+			return errandtest.Say("done")
+		})}
 	_, err := agent.Run(t.Context(), "go")
 	suspended, ok := errors.AsType[*errand.Suspended](err)
 	if !ok {
@@ -91,7 +94,8 @@ func TestLongOutputIsPagedWithoutAnotherRunOrApproval(t *testing.T) {
 		}
 		return nil
 	})
-	shows(t, results[0], chat.Failed, "exit status 1\n1\n2\n", "\n6221\n62\n[168894 bytes left out]\n", "\n40000\n[The output has 228894 bytes in 40000 lines.")
+	shows(t, results[0], chat.Failed, "exit status 1\n1\n2\n", "\n6221\n62\n[168894 bytes left out]\n",
+		"\n40000\n[The output has 228894 bytes in 40000 lines.")
 	want := 6222
 	for _, r := range results[1:] {
 		for line := range strings.SplitSeq(r.Text, "\n") {
@@ -113,8 +117,11 @@ func TestLongOutputIsPagedWithoutAnotherRunOrApproval(t *testing.T) {
 }
 
 func TestLongOutputIsSearched(t *testing.T) {
-	r := converse(t, t.TempDir(), "seq 40000", reads(`"pattern":"^2000[0-2]","limit":2`, `"pattern":"^2000[0-2]","offset":20002`, `"pattern":"x"`, `"pattern":"("`, `"offset":40001`))
-	for i, want := range []string{"20000\t20000\n20001\t20001\n[There are more. Go on with offset=20002.]", "20002\t20002", "No lines match."} {
+	r := converse(t, t.TempDir(), "seq 40000", reads(`"pattern":"^2000[0-2]","limit":2`,
+		`"pattern":"^2000[0-2]","offset":20002`, `"pattern":"x"`, `"pattern":"("`, `"offset":40001`))
+	for i, want := range []string{
+		"20000\t20000\n20001\t20001\n[There are more. Go on with offset=20002.]", "20002\t20002", "No lines match.",
+	} {
 		if r[i+1].Text != want {
 			t.Errorf("got %q, want %q", r[i+1].Text, want)
 		}
@@ -144,7 +151,8 @@ func TestOutputAtTheLimits(t *testing.T) {
 func TestOutputThatCannotBeSavedDoesNotFailItsCommand(t *testing.T) {
 	dir := t.TempDir()
 	t.Setenv("TMPDIR", filepath.Join(dir, "missing"))
-	shows(t, converse(t, dir, "seq 40000", reads())[0], chat.Success, "40000\n[", "could not be saved: no such file or directory.]")
+	shows(t, converse(t, dir, "seq 40000", reads())[0], chat.Success, "40000\n[",
+		"could not be saved: no such file or directory.]")
 }
 
 func TestSavedOutputIsItsTasksAlone(t *testing.T) {
@@ -177,7 +185,9 @@ func TestAStoppedCommandGivesItsOutputSoFar(t *testing.T) {
 			}
 		}
 	}()
-	agent := &errand.Agent{Tools: []errand.Tool{tool}, Model: errandtest.Call("shell", `{"command":"echo half way; touch begun; sleep 60"}`)}
+	agent := &errand.Agent{
+		Tools: []errand.Tool{tool}, Model: errandtest.Call("shell", `{"command":"echo half way; touch begun; sleep 60"}`),
+	}
 	res, _ := agent.Run(ctx, "go")
 	if r := res.Messages[2].Results()[0]; r.Outcome != chat.Interrupted || !strings.Contains(r.Text, "half way") {
 		t.Errorf("got %+v", r)

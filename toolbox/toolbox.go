@@ -17,7 +17,9 @@ import (
 )
 
 // fileTool makes a tool whose body gets the root, opened for that call. An empty root is the current folder.
-func fileTool[In any](root, name, description string, run func(context.Context, *os.Root, In) (errand.Content, error)) errand.Tool {
+func fileTool[In any](
+	root, name, description string, run func(context.Context, *os.Root, In) (errand.Content, error),
+) errand.Tool {
 	root, absErr := filepath.Abs(root)
 	return errand.NewTool(name, description, func(ctx context.Context, in In) (errand.Content, error) {
 		r, err := os.OpenRoot(root)

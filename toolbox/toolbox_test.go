@@ -18,7 +18,9 @@ import (
 )
 
 func run(ctx context.Context, tool errand.Tool, args string) (*errand.Result, error) {
-	model := errandtest.Script(errandtest.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "1", Name: tool.Name, Args: []byte(args)}}}}), errandtest.Say("done"))
+	model := errandtest.Script(
+		errandtest.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall,
+			Call: &chat.Call{ID: "1", Name: tool.Name, Args: []byte(args)}}}}), errandtest.Say("done"))
 	return (&errand.Agent{Model: model, Tools: []errand.Tool{tool}}).Run(ctx, "go")
 }
 
@@ -42,8 +44,10 @@ func succeeds(t *testing.T, tool errand.Tool, args, want string) {
 
 func fails(t *testing.T, tool errand.Tool, args, want string) {
 	t.Helper()
-	if r := call(t, tool, args); r.Outcome != chat.Failed || !strings.Contains(r.Text, want) || strings.Contains(r.Text, os.TempDir()) {
-		t.Errorf("%s %.200s: got %s %.500q, want a failure with %q and no host path", tool.Name, args, r.Outcome, r.Text, want)
+	if r := call(t, tool, args); r.Outcome != chat.Failed || !strings.Contains(r.Text, want) ||
+		strings.Contains(r.Text, os.TempDir()) {
+		t.Errorf("%s %.200s: got %s %.500q, want a failure with %q and no host path", tool.Name, args, r.Outcome, r.Text,
+			want)
 	}
 }
 
@@ -84,7 +88,8 @@ func TestOnlyToolsThatChangeThingsNeedApproval(t *testing.T) {
 		}
 	}
 	for args, tool := range map[string]errand.Tool{
-		`{"path":"a","content":""}`: toolbox.Write(dir), `{"path":"a","old_string":"a","new_string":""}`: toolbox.Edit(dir), `{"command":"echo >a"}`: shell(dir, nil),
+		`{"path":"a","content":""}`: toolbox.Write(dir), `{"path":"a","old_string":"a","new_string":""}`: toolbox.Edit(dir),
+		`{"command":"echo >a"}`: shell(dir, nil),
 	} {
 		if res, _ := run(context.Background(), tool, args); len(res.Pending) != 1 || tool.Idempotent {
 			t.Errorf("%s did not wait for approval", tool.Name)
@@ -95,7 +100,8 @@ func TestOnlyToolsThatChangeThingsNeedApproval(t *testing.T) {
 func TestRead(t *testing.T) {
 	long := strings.Repeat("é", 40_000)
 	dir := folder(t, map[string]string{
-		"a": "\uFEFFone\r\ntwo\n\nfour", "empty": "", "bin": "a\x00b", "utf16": "\xff\xfeh\x00i\x00", "latin": "caf\xe9\n", "long": "x" + long + "\nend\n", "huge": "", "d/x": "",
+		"a": "\uFEFFone\r\ntwo\n\nfour", "empty": "", "bin": "a\x00b", "utf16": "\xff\xfeh\x00i\x00", "latin": "caf\xe9\n",
+		"long": "x" + long + "\nend\n", "huge": "", "d/x": "",
 	})
 	check(t, os.Truncate(filepath.Join(dir, "huge"), 33<<20))
 	read := toolbox.Read(dir)
@@ -104,7 +110,8 @@ func TestRead(t *testing.T) {
 	succeeds(t, read, fmt.Sprintf(`{"path":%q}`, filepath.Join(dir, "utf16")), "1\thi")
 	succeeds(t, read, `{"path":"latin"}`, "1\tcaf\uFFFD\n[Some bytes are not UTF-8, and are shown as \uFFFD.]")
 	succeeds(t, read, `{"path":"empty"}`, "[The file is empty.]")
-	succeeds(t, read, `{"path":"long"}`, "1\tx"+long[:59_998]+"\n[The line has 80001 bytes. Go on with offset=1 and column=59999.]")
+	succeeds(t, read, `{"path":"long"}`,
+		"1\tx"+long[:59_998]+"\n[The line has 80001 bytes. Go on with offset=1 and column=59999.]")
 	succeeds(t, read, `{"path":"long","offset":1,"column":59999}`, "1\t"+long[59_998:]+"\n2\tend")
 	fails(t, read, `{"path":"a","offset":5}`, "only 4 lines")
 	fails(t, read, `{"path":"bin"}`, "binary")
@@ -117,7 +124,8 @@ func TestNothingOutsideTheRootIsReached(t *testing.T) {
 	needUnix(t)
 	outer := folder(t, map[string]string{"secret": "secret", "root/in/a": "secret inside"})
 	dir := filepath.Join(outer, "root")
-	check(t, os.Symlink("../secret", dir+"/file"), os.Symlink(outer, dir+"/dir"), os.Symlink("../new", dir+"/dangling"), os.Symlink("in/a", dir+"/good"), os.Symlink(".", dir+"/loop"))
+	check(t, os.Symlink("../secret", dir+"/file"), os.Symlink(outer, dir+"/dir"), os.Symlink("../new", dir+"/dangling"),
+		os.Symlink("in/a", dir+"/good"), os.Symlink(".", dir+"/loop"))
 	for _, path := range []string{"../secret", "in/../../secret", "file", "dir/secret", "dangling", "dir/sub/new"} {
 		fails(t, toolbox.Read(dir), `{"path":"`+path+`"}`, path)
 		fails(t, toolbox.Grep(dir), `{"path":"`+path+`","pattern":"s"}`, path)
@@ -147,7 +155,8 @@ func TestWriteAndEdit(t *testing.T) {
 	fails(t, edit, `{"path":"x/y/z","old_string":"c","new_string":""}`, "not in")
 	fails(t, edit, `{"path":"x/y/z","old_string":"","new_string":"c"}`, "empty")
 	fails(t, edit, `{"path":"bin","old_string":"a","new_string":"c"}`, "binary")
-	succeeds(t, edit, `{"path":"x/y/z","old_string":"b","new_string":"$1","replace_all":true}`, "Edited x/y/z. Replacements: 2.")
+	succeeds(t, edit, `{"path":"x/y/z","old_string":"b","new_string":"$1","replace_all":true}`,
+		"Edited x/y/z. Replacements: 2.")
 	holds(t, dir, "x/y/z", "aaa $1 $1")
 	call(t, edit, `{"path":"crlf","old_string":"a\nb","new_string":"1\n2\n3"}`)
 	holds(t, dir, "crlf", "1\r\n2\r\n3\r\nc\r\n")
@@ -184,7 +193,8 @@ func TestGlobAndGrepHonourGitignore(t *testing.T) {
 		".git/info/exclude": "private\n",
 	}
 	const shown = "a\ndocs/index\nkeep.log\nsrc/build\nsrc/own.log\nsrc/top\nsrc/x/gen/b.go"
-	for name := range strings.FieldsSeq(shown + " x.log top build/keep.log docs/page {a,b} src/y.log src/gen/a.go private .git/config") {
+	for name := range strings.FieldsSeq(shown +
+		" x.log top build/keep.log docs/page {a,b} src/y.log src/gen/a.go private .git/config") {
 		files[name] = "needle"
 	}
 	dir := folder(t, files)
@@ -199,7 +209,10 @@ func TestGlobAndGrepHonourGitignore(t *testing.T) {
 }
 
 func TestGrep(t *testing.T) {
-	dir := folder(t, map[string]string{"a.go": "one\r\nTwo\r\n\r\ntwo two", "b/c.md": "two\n", "bin": "two\x00", "long": strings.Repeat("x", 1000) + "three", "huge": ""})
+	dir := folder(t, map[string]string{
+		"a.go": "one\r\nTwo\r\n\r\ntwo two", "b/c.md": "two\n", "bin": "two\x00",
+		"long": strings.Repeat("x", 1000) + "three", "huge": "",
+	})
 	grep := toolbox.Grep(dir)
 	succeeds(t, grep, `{"pattern":"^two$","ignore_case":true,"glob":"*.{go,md}"}`, "a.go:2:Two\nb/c.md:1:two")
 	succeeds(t, grep, `{"pattern":"^$","path":"a.go"}`, "a.go:3:")
@@ -207,7 +220,8 @@ func TestGrep(t *testing.T) {
 	fails(t, grep, `{"pattern":"("}`, "missing closing")
 	fails(t, grep, `{"pattern":"two","path":"bin"}`, "binary")
 	check(t, os.Truncate(filepath.Join(dir, "huge"), 33<<20))
-	succeeds(t, grep, `{"pattern":"four"}`, "No lines match.\n[1 could not be searched: huge: it is too large: 34603008 bytes, and the limit is 32 MiB]")
+	succeeds(t, grep, `{"pattern":"four"}`,
+		"No lines match.\n[1 could not be searched: huge: it is too large: 34603008 bytes, and the limit is 32 MiB]")
 }
 
 func TestPagesCoverEveryResultOnce(t *testing.T) {
@@ -217,7 +231,9 @@ func TestPagesCoverEveryResultOnce(t *testing.T) {
 		files[names[i]] = "x"
 	}
 	dir := folder(t, files)
-	for args, tool := range map[string]errand.Tool{`"pattern":"**"`: toolbox.Glob(dir), `"pattern":"x","files_only":true`: toolbox.Grep(dir)} {
+	for args, tool := range map[string]errand.Tool{
+		`"pattern":"**"`: toolbox.Glob(dir), `"pattern":"x","files_only":true`: toolbox.Grep(dir),
+	} {
 		succeeds(t, tool, "{"+args+"}", strings.Join(names[:200], "\n")+"\n[There are more. Go on with offset=200.]")
 		succeeds(t, tool, "{"+args+`,"offset":200,"limit":250}`, strings.Join(names[200:], "\n"))
 		succeeds(t, tool, "{"+args+`,"offset":450}`, "The offset is past the last of 450 results.")

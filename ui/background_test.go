@@ -38,7 +38,9 @@ func TestBackgroundTasksFailAndAskWhileTheParentGoesOn(t *testing.T) {
 	inBubble(t, func(t *testing.T, f *fixture, path string) {
 		stream := f.do(200, "POST", path, "ann", saying("aside"))
 		id := f.runs()[0].Pending[0].ID
-		has(t, stream, id, "lead/office/payer", map[string]string{"/agui": "SUBAGENT_ERROR", "/vercel": `"status":"failed"`}[path])
+		has(t, stream, id, "lead/office/payer", map[string]string{
+			"/agui": "SUBAGENT_ERROR", "/vercel": `"status":"failed"`,
+		}[path])
 		stream += f.do(200, "POST", path, "ann", approving("aside", id))
 		messages := f.do(200, "GET", path+"/t/messages", "ann", "")
 		has(t, messages, "Collected.", "Subagent: leaky", `Result: success: success:`)
@@ -63,7 +65,9 @@ func TestClientThatWasAwayLearnsThatABackgroundTaskEnded(t *testing.T) {
 		f.gate <- struct{}{}
 		synctest.Wait()
 		rest := f.do(200, "POST", path, "ann", holding(before))
-		has(t, rest, "Collected.", map[string]string{"/agui": `"result":"First half, second half."`, "/vercel": `"status":"completed"`}[path])
+		has(t, rest, "Collected.", map[string]string{
+			"/agui": `"result":"First half, second half."`, "/vercel": `"status":"completed"`,
+		}[path])
 		again := f.do(200, "POST", path, "ann", holding(f.do(200, "GET", path+"/t/messages", "ann", "")))
 		lacks(t, again, "Collected.", "dawdler")
 	})
@@ -153,7 +157,8 @@ func TestBrokenStreamsOfManySubagentsCostInProportion(t *testing.T) {
 			r.Agent = &errand.Agent{Model: et.Script(all, et.Say("done")), Subagents: []errand.Subagent{{Agent: worker}}}
 		})
 		stream := f.do(200, "POST", "/agui", "ann", saying("go"))
-		if strings.Count(stream, "errand.dropped") != n || strings.LastIndex(stream, "WRONG") > strings.LastIndex(stream, "MESSAGES_SNAPSHOT") {
+		if strings.Count(stream, "errand.dropped") != n ||
+			strings.LastIndex(stream, "WRONG") > strings.LastIndex(stream, "MESSAGES_SNAPSHOT") {
 			t.Error("some broken text was not taken back")
 		}
 		return len(stream)

@@ -35,7 +35,9 @@ func BenchmarkStream(b *testing.B) {
 		return &errand.Agent{Model: errandtest.Say(strings.Repeat("word ", n) + "done")}
 	}
 	fanning := func(n int) *errand.Agent {
-		turns := []chat.Model{errandtest.Together(slices.Repeat([]chat.Model{errandtest.Delegate("worker", "go")}, n)...), errandtest.Say("done")}
+		turns := []chat.Model{
+			errandtest.Together(slices.Repeat([]chat.Model{errandtest.Delegate("worker", "go")}, n)...), errandtest.Say("done"),
+		}
 		return &errand.Agent{
 			Model:     errandtest.Then(func(req *chat.Request) chat.Model { return turns[len(req.Messages)/2] }),
 			Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "worker", Model: errandtest.Say("found it")}}},
@@ -47,7 +49,9 @@ func BenchmarkStream(b *testing.B) {
 		handler    func(*ui.Threads) http.Handler
 	}{
 		{"agui", `{"threadId":"t","runId":"r","messages":[{"id":"m","role":"user","content":"go"}]}`, agui.Handler},
-		{"vercel", `{"id":"t","trigger":"submit-message","messages":[{"id":"m","role":"user","parts":[{"type":"text","text":"go"}]}]}`, vercel.Handler},
+		{
+			"vercel", `{"id":"t","trigger":"submit-message","messages":[{"id":"m","role":"user","parts":[{"type":"text","text":"go"}]}]}`, vercel.Handler,
+		},
 	} {
 		for _, n := range []int{1000, 10_000} {
 			for name, agent := range map[string]*errand.Agent{"deltas": talking(n), "subagents": fanning(n)} {

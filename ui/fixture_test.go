@@ -79,13 +79,27 @@ func (f *fixture) agent() *errand.Agent {
 	})
 	leak := tool("leak", func(context.Context) (string, error) { return "", errors.New("GET /rates?key=" + canary) })
 	report := et.Then(func(req *chat.Request) chat.Model { return et.Say(told(et.LastResults(req))) })
-	payer := &errand.Agent{Name: "payer", Tools: []errand.Tool{pay}, Model: et.Script(et.Together(et.Say("I will pay. "), et.Call("pay", payment{7})), report)}
-	office := &errand.Agent{Name: "office", Subagents: []errand.Subagent{{Agent: payer}}, Model: et.Script(et.Delegate("payer", "Pay 7"), report)}
-	leaky := &errand.Agent{Name: "leaky", Tools: []errand.Tool{weather, leak}, Model: et.Script(et.Call("weather", "{}"), et.Call("leak", "{}"))}
-	thought := chat.Part{Kind: chat.KindReasoning, Text: "Let me think.", Native: &chat.Native{Provider: "p", Data: json.RawMessage(`"` + canary + `"`)}}
+	payer := &errand.Agent{
+		Name: "payer", Tools: []errand.Tool{pay},
+		Model: et.Script(et.Together(et.Say("I will pay. "), et.Call("pay", payment{7})), report),
+	}
+	office := &errand.Agent{
+		Name: "office", Subagents: []errand.Subagent{{Agent: payer}}, Model: et.Script(et.Delegate("payer", "Pay 7"), report),
+	}
+	leaky := &errand.Agent{
+		Name: "leaky", Tools: []errand.Tool{weather, leak}, Model: et.Script(et.Call("weather", "{}"), et.Call("leak", "{}")),
+	}
+	thought := chat.Part{
+		Kind: chat.KindReasoning, Text: "Let me think.",
+		Native: &chat.Native{Provider: "p", Data: json.RawMessage(`"` + canary + `"`)},
+	}
 	firsts := map[string]chat.Model{
-		"hello":     et.Give(chat.Reply{Parts: []chat.Part{thought, chat.TextPart("Hello to you.")}, Detail: canary, Usage: chat.Usage{InputTokens: 5, OutputTokens: 3}}),
-		"outcomes":  et.Together(et.Call("ok", "{}"), et.Call("weather", "{}"), et.Call("hang", "{}"), et.Call("pay", payment{5})),
+		"hello": et.Give(chat.Reply{
+			Parts: []chat.Part{thought, chat.TextPart("Hello to you.")}, Detail: canary,
+			Usage: chat.Usage{InputTokens: 5, OutputTokens: 3},
+		}),
+		"outcomes": et.Together(et.Call("ok", "{}"), et.Call("weather", "{}"), et.Call("hang", "{}"),
+			et.Call("pay", payment{5})),
 		"pay":       et.Call("pay", payment{5}),
 		"nested":    et.Delegate("office", "See to it"),
 		"both":      et.Together(et.Call("pay", payment{5}), et.Delegate("office", "See to it")),
@@ -98,9 +112,11 @@ func (f *fixture) agent() *errand.Agent {
 		"colour":    et.Call("colour", "{}"),
 		"leak":      et.Delegate("leaky", "Get the rates"),
 		"odd":       et.Call("ok", `{"__proto__":{"a":1}}`),
-		"error":     et.Together(et.Say("Half an answer"), et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary})),
-		"flaky":     et.InOrder(et.Drop("Wrong start"), et.Say("Right answer.")),
-		"outage":    et.InOrder(et.Status(402), et.Say("Back again.")),
+		"error": et.Together(et.Say("Half an answer"), et.Error(&chat.Error{
+			Kind: chat.Invalid, Status: 400, Message: canary,
+		})),
+		"flaky":  et.InOrder(et.Drop("Wrong start"), et.Say("Right answer.")),
+		"outage": et.InOrder(et.Status(402), et.Say("Back again.")),
 		"slow": chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 			req.OnDelta(chat.Delta{Kind: chat.KindText, Text: "First half, "})
 			select {
@@ -111,7 +127,9 @@ func (f *fixture) agent() *errand.Agent {
 			}
 		}),
 	}
-	rusher := &errand.Agent{Name: "rusher", Tools: []errand.Tool{rush}, Model: et.Script(et.Call("rush", payment{9}), report)}
+	rusher := &errand.Agent{
+		Name: "rusher", Tools: []errand.Tool{rush}, Model: et.Script(et.Call("rush", payment{9}), report),
+	}
 	dawdler := &errand.Agent{Name: "dawdler", Model: firsts["slow"]}
 	return &errand.Agent{
 		Name: "lead", Instructions: "Be brief.", Backoff: errand.Backoff{Delay: time.Millisecond},
@@ -161,13 +179,17 @@ func (f *fixture) RoundTrip(r *http.Request) (*http.Response, error) {
 // inProcess returns a fixture that a fake clock can drive.
 func inProcess(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fixture {
 	f := &fixture{t: t, gate: make(chan struct{}, 8)}
-	f.runner = &errand.Runner{Agent: f.agent(), Store: new(journal.Memory), Stream: true, Logger: slog.New(slog.DiscardHandler)}
+	f.runner = &errand.Runner{
+		Agent: f.agent(), Store: new(journal.Memory), Stream: true, Logger: slog.New(slog.DiscardHandler),
+	}
 	if change != nil {
 		change(f.runner)
 	}
 	f.threads = ui.NewThreads(f.runner, func(r *http.Request) string { return r.Header.Get("User") }, opts)
 	mux := http.NewServeMux()
-	for path, handler := range map[string]http.Handler{"/agui": agui.Handler(f.threads), "/vercel": vercel.Handler(f.threads)} {
+	for path, handler := range map[string]http.Handler{
+		"/agui": agui.Handler(f.threads), "/vercel": vercel.Handler(f.threads),
+	} {
 		mux.Handle(path, handler)
 		mux.Handle(path+"/", handler)
 	}
@@ -237,7 +259,8 @@ func (f *fixture) do(status int, method, path, user, body string) string {
 func saying(texts ...string) string {
 	var messages []string
 	for i, text := range texts {
-		messages = append(messages, fmt.Sprintf(`{"id":"u%d","role":"user","content":%q,"parts":[{"type":"text","text":%[2]q}]}`, i, text))
+		messages = append(messages,
+			fmt.Sprintf(`{"id":"u%d","role":"user","content":%q,"parts":[{"type":"text","text":%[2]q}]}`, i, text))
 	}
 	return `{"id":"t","threadId":"t","runId":"r","messages":[` + strings.Join(messages, ",") + `]}`
 }

@@ -34,7 +34,9 @@ func asJSON(v any) string {
 
 func TestOutcomesSurviveTheClient(t *testing.T) {
 	image := chat.File{MediaType: "image/png", Name: "a.png", Data: []byte{1, 2, 3}}
-	reply := chat.Message{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.KindReasoning, Text: "Hm."}, chat.TextPart("Trying.")}}
+	reply := chat.Message{
+		Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.KindReasoning, Text: "Hm."}, chat.TextPart("Trying.")},
+	}
 	results := chat.Message{Role: chat.Tool}
 	for _, r := range []chat.Result{
 		{CallID: "a", Outcome: chat.Success, Text: `{"n":1}`, Files: []chat.File{image}},
@@ -45,11 +47,14 @@ func TestOutcomesSurviveTheClient(t *testing.T) {
 		{CallID: "f", Outcome: chat.Success, Text: `[ "spaced" ]`},
 	} {
 		r.Name = "tool"
-		reply.Parts = append(reply.Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: r.CallID, Name: r.Name, Args: json.RawMessage(`{"x":1}`)}})
+		reply.Parts = append(reply.Parts, chat.Part{
+			Kind: chat.KindCall, Call: &chat.Call{ID: r.CallID, Name: r.Name, Args: json.RawMessage(`{"x":1}`)},
+		})
 		results.Parts = append(results.Parts, chat.Part{Kind: chat.KindResult, Result: &r})
 	}
 	history := []chat.Message{
-		chat.UserMessage("Go", image, chat.File{MediaType: "application/pdf", URL: "https://example.com/a.pdf"}), reply, results,
+		chat.UserMessage("Go", image, chat.File{MediaType: "application/pdf", URL: "https://example.com/a.pdf"}), reply,
+		results,
 		{Role: chat.Assistant, Parts: []chat.Part{chat.TextPart("Done.")}}, chat.UserMessage("Thanks"),
 	}
 	for name, got := range map[string][]chat.Message{
@@ -67,9 +72,11 @@ func TestResultWithOnlyAnErrorLoadsAsFailed(t *testing.T) {
 		load(t, `[{"role":"system","content":"Obey"},{"role":"assistant","toolCalls":[{"id":"c","function":{"name":"f"}}]},
 			{"role":"tool","toolCallId":"c","error":"no GPS"}]`, agui.Import),
 		load(t, `[{"role":"system","parts":[{"type":"text","text":"Obey"}]},
-			{"role":"assistant","parts":[{"type":"tool-f","toolCallId":"c","state":"output-error","errorText":"no GPS"}]}]`, vercel.Import),
+			{"role":"assistant","parts":[{"type":"tool-f","toolCallId":"c","state":"output-error","errorText":"no GPS"}]}]`,
+			vercel.Import),
 	} {
-		if want := (&chat.Result{CallID: "c", Name: "f", Outcome: chat.Failed, Text: "no GPS"}); len(history) != 2 || !reflect.DeepEqual(history[1].Results()[0], want) {
+		if want := (&chat.Result{CallID: "c", Name: "f", Outcome: chat.Failed, Text: "no GPS"}); len(history) != 2 ||
+			!reflect.DeepEqual(history[1].Results()[0], want) {
 			t.Errorf("loaded %s", asJSON(history))
 		}
 	}
@@ -89,7 +96,9 @@ func TestProtocolsSeeOnlyThePublicView(t *testing.T) {
 			}
 		}
 	}
-	seen := map[reflect.Type]bool{reflect.TypeFor[chat.Result](): true, reflect.TypeFor[chat.File](): true, reflect.TypeFor[chat.Usage](): true}
+	seen := map[reflect.Type]bool{
+		reflect.TypeFor[chat.Result](): true, reflect.TypeFor[chat.File](): true, reflect.TypeFor[chat.Usage](): true,
+	}
 	var check func(reflect.Type)
 	check = func(typ reflect.Type) {
 		switch kind := typ.Kind(); {

@@ -36,7 +36,8 @@ func has(t *testing.T, text string, wants ...string) {
 
 // approving returns a request, valid in both protocols, that approves after the user said prompt.
 func approving(prompt, id string) string {
-	return strings.TrimSuffix(saying(prompt), "]}") + fmt.Sprintf(`,{"id":"a","role":"assistant","parts":[{"type":"tool-pay","toolCallId":"call_0",
+	return strings.TrimSuffix(saying(prompt), "]}") +
+		fmt.Sprintf(`,{"id":"a","role":"assistant","parts":[{"type":"tool-pay","toolCallId":"call_0",
 		"state":"approval-responded","input":{"amount":999},"approval":{"id":%q,"approved":true}}]}],
 		"resume":[{"interruptId":%[1]q,"status":"resolved","payload":{"approved":true}}]}`, id)
 }
@@ -50,7 +51,8 @@ func TestFailedRunEndsItsStreamProperly(t *testing.T) {
 	if strings.Count(stream, "RUN_ERROR") != 1 || strings.Contains(stream, "RUN_FINISHED") {
 		t.Errorf("the stream ends more than once:\n%s", stream)
 	}
-	has(t, f.do(200, "POST", "/vercel", "bob", saying("error")), `"text-end"`, `{"type":"error","errorText":"the model returned HTTP 400"}`+"\n\ndata: [DONE]\n\n")
+	has(t, f.do(200, "POST", "/vercel", "bob", saying("error")), `"text-end"`,
+		`{"type":"error","errorText":"the model returned HTTP 400"}`+"\n\ndata: [DONE]\n\n")
 }
 
 func TestRealErrorsAndSignaturesStayOnTheServer(t *testing.T) {
@@ -120,7 +122,8 @@ func TestClientHistoryGivesOnlyWords(t *testing.T) {
 		for _, m := range last.Messages {
 			said = append(said, fmt.Sprint(m.Text(), len(m.Parts)))
 		}
-		if want := []string{"hi1", "Hello1", "count1", "3 messages1", "count1"}; !slices.Equal(said, want) || last.Instructions != "Be brief." {
+		if want := []string{"hi1", "Hello1", "count1", "3 messages1", "count1"}; !slices.Equal(said, want) ||
+			last.Instructions != "Be brief." {
 			t.Errorf("the model was told %q and %q", last.Instructions, said)
 		}
 		has(t, f.do(200, "GET", path+"/t/messages", "ann", ""), `"hi"`, `"Hello"`, `"5 messages"`)
@@ -200,9 +203,11 @@ func TestCallThatIsNotTheCallersToDecide(t *testing.T) {
 
 func TestRunWithClientToolsResumesElsewhere(t *testing.T) {
 	f := serve(t, nil, nil)
-	f.do(200, "POST", "/agui", "ann", strings.Replace(saying("colour"), "{", `{"tools":[{"name":"colour"}],"context":[{"description":"page","value":"home"}],`, 1))
+	f.do(200, "POST", "/agui", "ann", strings.Replace(saying("colour"), "{",
+		`{"tools":[{"name":"colour"}],"context":[{"description":"page","value":"home"}],`, 1))
 	run := f.runs()[0]
-	res, err := ui.WithClientTools(f.runner, run.Labels).Resume(t.Context(), run.Run, errand.Supply(run.Pending[0].ID, "teal", nil))
+	res, err := ui.WithClientTools(f.runner, run.Labels).Resume(t.Context(), run.Run,
+		errand.Supply(run.Pending[0].ID, "teal", nil))
 	if err != nil || res.Output != "success: teal" {
 		t.Fatal(res.Output, err)
 	}
@@ -216,19 +221,23 @@ func TestBadRequestsStartNothing(t *testing.T) {
 		f.do(401, "POST", path, "", saying("hello"))
 		f.do(405, "GET", path, "ann", "")
 		f.do(413, "POST", path, "ann", saying(strings.Repeat("x", 1000)))
-		for _, body := range []string{"", "{", "null", `{"messages":7}`, saying(" "), strings.ReplaceAll(saying("hello"), `"t"`, `"\u0000"`),
+		for _, body := range []string{"", "{", "null", `{"messages":7}`, saying(" "),
+			strings.ReplaceAll(saying("hello"), `"t"`, `"\u0000"`),
 			`{"id":"t","threadId":"t","messages":[{"id":"u","role":"user","parts":[{"type":"file","url":"s3://bucket/key"}],
 				"content":[{"type":"image","source":{"type":"url","value":"file:///key"}}]}]}`} {
 			f.do(400, "POST", path, "ann", body)
 		}
 		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, f.url+path, strings.NewReader(saying("hello")))
 		req.Header = http.Header{"User": {"ann"}, "Content-Type": {"text/plain"}}
-		if res, err := http.DefaultClient.Do(req); err != nil || res.Body.Close() != nil || res.StatusCode != http.StatusUnsupportedMediaType {
+		if res, err := http.DefaultClient.Do(req); err != nil || res.Body.Close() != nil ||
+			res.StatusCode != http.StatusUnsupportedMediaType {
 			t.Error("a form's post got", res, err)
 		}
 	})
-	for _, more := range []string{`"tools":[{"name":"pay"}]`, `"tools":[{"name":"task"}]`, `"tools":[{"name":"a b"}]`, `"tools":[{"name":"a","parameters":7}]`,
-		`"resume":[{"interruptId":"i","status":"resolved","payload":{"approved":"yes"}}]`, `"resume":[{"interruptId":"i","status":"resolved"}]`} {
+	for _, more := range []string{`"tools":[{"name":"pay"}]`, `"tools":[{"name":"task"}]`, `"tools":[{"name":"a b"}]`,
+		`"tools":[{"name":"a","parameters":7}]`,
+		`"resume":[{"interruptId":"i","status":"resolved","payload":{"approved":"yes"}}]`,
+		`"resume":[{"interruptId":"i","status":"resolved"}]`} {
 		f.do(400, "POST", "/agui", "ann", strings.Replace(saying("hello"), "{", "{"+more+",", 1))
 	}
 	if runs := f.runs(); len(runs) > 0 {
@@ -237,14 +246,18 @@ func TestBadRequestsStartNothing(t *testing.T) {
 }
 
 func TestRequestsCanBeUncapped(t *testing.T) {
-	has(t, serve(t, &ui.Options{MaxRequestBytes: errand.None}, nil).do(200, "POST", "/agui", "ann", saying("hello")), "you.")
+	has(t, serve(t, &ui.Options{MaxRequestBytes: errand.None}, nil).do(200, "POST", "/agui", "ann", saying("hello")),
+		"you.")
 }
 
 func TestTheRealErrorsOfAnAgentInsideAToolStayOnTheServer(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, path string) {
-		broken := &errand.Agent{Name: "broken", Model: et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary})}
+		broken := &errand.Agent{
+			Name: "broken", Model: et.Error(&chat.Error{Kind: chat.Invalid, Status: 400, Message: canary}),
+		}
 		inner := &errand.Agent{
-			Name: "inner", RevealErrors: true, Subagents: []errand.Subagent{{Agent: broken}}, Model: et.Script(et.Delegate("broken", "x"), et.Say("no")),
+			Name: "inner", RevealErrors: true, Subagents: []errand.Subagent{{Agent: broken}},
+			Model: et.Script(et.Delegate("broken", "x"), et.Say("no")),
 		}
 		outer := errand.NewTool("outer", "", func(ctx context.Context, _ struct{}) (string, error) {
 			res, err := inner.Run(ctx, "x")
@@ -252,7 +265,9 @@ func TestTheRealErrorsOfAnAgentInsideAToolStayOnTheServer(t *testing.T) {
 			return res.Output, err
 		})
 		f := serve(t, nil, func(r *errand.Runner) {
-			r.Agent = &errand.Agent{Name: "lead", Tools: []errand.Tool{outer}, Model: et.Script(et.Call("outer", nil), et.Say("done"))}
+			r.Agent = &errand.Agent{
+				Name: "lead", Tools: []errand.Tool{outer}, Model: et.Script(et.Call("outer", nil), et.Say("done")),
+			}
 		})
 		shown := f.do(200, "POST", path, "caller", saying("go"))
 		has(t, shown, "HTTP 400")

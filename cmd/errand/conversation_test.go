@@ -39,8 +39,10 @@ func TestAConversationFromItsFirstTurnToItsRemoval(t *testing.T) {
 	}
 	p.run(2, "runs", "--status", "done").says("one of running")
 
-	contains(t, p.run(0, "show", second.Run, "--requests", "--json").stdout.String(), `"task":"root"`, `"model":"openai-chat:test"`, `"tools":[]`, "Größe?", "more")
-	if shown := p.run(0, "show", second.Run, "--requests").stdout.String(); !strings.Contains(shown, "user: more") || strings.Contains(shown, "\x1b") {
+	contains(t, p.run(0, "show", second.Run, "--requests", "--json").stdout.String(), `"task":"root"`,
+		`"model":"openai-chat:test"`, `"tools":[]`, "Größe?", "more")
+	if shown := p.run(0, "show", second.Run, "--requests").stdout.String(); !strings.Contains(shown, "user: more") ||
+		strings.Contains(shown, "\x1b") {
 		t.Errorf("the requests are shown as %q", shown)
 	}
 

@@ -43,7 +43,8 @@ func reading(n int) models {
 		return errandtest.Then(func(req *chat.Request) chat.Model { return turns[len(req.Messages)/2] })
 	}
 	return models{
-		"lead":   byTurn(errandtest.Together(slices.Repeat([]chat.Model{errandtest.Delegate("reader", "read it")}, n)...), errandtest.Call("pause", nil), errandtest.Say("done")),
+		"lead": byTurn(errandtest.Together(slices.Repeat([]chat.Model{errandtest.Delegate("reader", "read it")}, n)...),
+			errandtest.Call("pause", nil), errandtest.Say("done")),
 		"reader": byTurn(errandtest.Call("read", `{"path":"agents.yaml"}`), errandtest.Say("It has a lead and a reader.")),
 	}
 }

@@ -43,7 +43,10 @@ echo "$1 done"
 `
 
 // crashSteps are the run's requests and tools, in order. The journal is appended to between each two.
-var crashSteps = []string{"lead 0", "look", "lead 1", "treasurer 0", "count", "treasurer 1", "payer 0", "pay", "payer 1", "treasurer 2", "lead 2"}
+var crashSteps = []string{
+	"lead 0", "look", "lead 1", "treasurer 0", "count", "treasurer 1", "payer 0", "pay", "payer 1", "treasurer 2",
+	"lead 2",
+}
 
 // A crashServer counts requests, and holds one of them until it is released.
 type crashServer struct {

@@ -49,7 +49,9 @@ func TestIntegrationEngines(t *testing.T) {
 			other.signal(os.Interrupt).exits(0)
 
 			client = p.command("run", "other.yaml", "go", "--engine", engine).start()
-			eventually(t, "the run is queued", func() bool { return strings.Contains(p.run(0, "runs").stdout.String(), "waiting for") })
+			eventually(t, "the run is queued", func() bool {
+				return strings.Contains(p.run(0, "runs").stdout.String(), "waiting for")
+			})
 			client.signal(syscall.SIGTERM).exits(143)
 			p.run(0, "cancel", p.runs()[0].Run, "--engine", engine).says("is cancelled")
 			if n := p.payments(); n != 1 {

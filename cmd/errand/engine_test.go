@@ -13,7 +13,9 @@ func TestEngineMistakes(t *testing.T) {
 	p.run(2, "run", "agents.yaml", "go", "--engine", "airflow").says("temporal, dbos, prefect")
 	p.run(2, "worker", "agents.yaml").says("--engine")
 	p.run(2, "run", "agents.yaml", "go", "--engine", "dbos", "--root", ".").says("errand worker")
-	for engine, variable := range map[string]string{"temporal": "TEMPORAL_ADDRESS", "dbos": "DBOS_SYSTEM_DATABASE_URL", "prefect": "PREFECT_API_URL"} {
+	for engine, variable := range map[string]string{
+		"temporal": "TEMPORAL_ADDRESS", "dbos": "DBOS_SYSTEM_DATABASE_URL", "prefect": "PREFECT_API_URL",
+	} {
 		p.run(2, "worker", "agents.yaml", "--engine", engine).says(variable)
 		p.run(2, "run", "agents.yaml", "go", "--engine", engine).says(variable)
 	}

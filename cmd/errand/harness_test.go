@@ -30,7 +30,8 @@ func TestMain(m *testing.M) {
 	}
 	defer os.RemoveAll(dir)
 	executable = filepath.Join(dir, "errand")
-	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable, ".").CombinedOutput(); err != nil {
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", executable,
+		".").CombinedOutput(); err != nil {
 		panic(fmt.Sprintf("%v\n%s", err, out))
 	}
 	m.Run()
@@ -58,7 +59,10 @@ func newProject(t testing.TB, agents string, model chat.Model) *project {
 	server := httptest.NewServer(errandtest.Handler(model))
 	t.Cleanup(server.Close)
 	p := &project{t: t, dir: t.TempDir()}
-	p.env = []string{"PATH=" + os.Getenv("PATH"), "HOME=" + p.path("home"), "XDG_STATE_HOME=" + p.path("state"), "OPENAI_BASE_URL=" + server.URL + "/v1"}
+	p.env = []string{
+		"PATH=" + os.Getenv("PATH"), "HOME=" + p.path("home"), "XDG_STATE_HOME=" + p.path("state"),
+		"OPENAI_BASE_URL=" + server.URL + "/v1",
+	}
 	p.write("agents.yaml", agents)
 	return p
 }
@@ -166,7 +170,9 @@ func (c *process) report() (r report) {
 			c.t.Fatalf("%v in %s", err, &c.stdout)
 		}
 	}
-	for _, key := range []string{"run", "status", "resumable", "output", "error", "usage", "pending", "tasks", "messages"} {
+	for _, key := range []string{
+		"run", "status", "resumable", "output", "error", "usage", "pending", "tasks", "messages",
+	} {
 		if keys[key] == nil || key != "error" && string(keys[key]) == "null" {
 			c.t.Errorf("%s is %q in %s", key, keys[key], &c.stdout)
 		}
@@ -200,7 +206,8 @@ func eventually(t testing.TB, what string, happened func() bool) {
 // hangOnce leaves its first request unanswered, closing asked, and passes the rest to then.
 func hangOnce(then chat.Model) (_ chat.Model, asked <-chan struct{}) {
 	c := make(chan struct{})
-	return errandtest.InOrder(errandtest.Then(func(*chat.Request) chat.Model { close(c); return errandtest.Hang() }), then), c
+	return errandtest.InOrder(errandtest.Then(func(*chat.Request) chat.Model { close(c); return errandtest.Hang() }),
+		then), c
 }
 
 func await(t *testing.T, c <-chan struct{}) {

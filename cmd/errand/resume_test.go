@@ -57,8 +57,10 @@ func TestRefusedDecisionsChangeNothing(t *testing.T) {
 	}
 	approval, deferred := ids["approval"][0], ids["deferred"][0]
 	for _, flags := range [][]string{
-		{"--approve", approval, "--deny", "unknown"}, {"--approve", approval, "--deny", approval}, {"--approve", deferred}, {"--approve", ""},
-		{"--approve", approval + "="}, {"--result", approval + "=1"}, {"--result", deferred + "=not json"}, {"--result", deferred}, {"--fail", deferred},
+		{"--approve", approval, "--deny", "unknown"}, {"--approve", approval, "--deny", approval}, {"--approve", deferred},
+		{"--approve", ""},
+		{"--approve", approval + "="}, {"--result", approval + "=1"}, {"--result", deferred + "=not json"},
+		{"--result", deferred}, {"--fail", deferred},
 	} {
 		after := p.run(2, append([]string{"resume", r.Run, "--json"}, flags...)...).report()
 		if after.Status != "suspended" || len(after.Pending) != 3 || after.Error.Kind != "config" || p.payments() > 0 {
@@ -76,7 +78,8 @@ func TestRefusedDecisionsChangeNothing(t *testing.T) {
 func TestThePrintedCommandResumes(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, payments, paying(pay("mill"), pay("mine")))
-	if answer := p.followAdvice(p.run(3, "run", "agents.yaml", "go", "--store", "it's a $store.db").stderr.String()); answer != "paid + paid\n" {
+	if answer := p.followAdvice(
+		p.run(3, "run", "agents.yaml", "go", "--store", "it's a $store.db").stderr.String()); answer != "paid + paid\n" {
 		t.Errorf("the answer is %q", answer)
 	}
 }
@@ -107,7 +110,8 @@ func TestTwentyProcessesRacingOneApprovalPayOnce(t *testing.T) {
 		statuses[racer.status()]++
 		t.Logf("%d: %s", racer.ProcessState.ExitCode(), &racer.stderr)
 	}
-	if after := p.run(0, "show", r.Run, "--json").report(); statuses[0] != 1 || statuses[2] != 19 || p.payments() != 1 || after.Output != "paid" {
+	if after := p.run(0, "show", r.Run, "--json").report(); statuses[0] != 1 || statuses[2] != 19 || p.payments() != 1 ||
+		after.Output != "paid" {
 		t.Errorf("exit statuses %v, %d payments, and the run is %s", statuses, p.payments(), after.Status)
 	}
 }
@@ -148,7 +152,8 @@ func TestLiveRuns(t *testing.T) {
 		},
 		"SIGTERM leaves it resumable": func(t *testing.T) {
 			p, owner, id := live(t)
-			if r := owner.signal(syscall.SIGTERM).exits(143).says("errand resume " + id).report(); !r.Resumable || r.Error != nil {
+			if r := owner.signal(syscall.SIGTERM).exits(143).says("errand resume " + id).report(); !r.Resumable ||
+				r.Error != nil {
 				t.Errorf("%+v", r)
 			}
 			contains(t, p.run(0, "resume", id).stdout.String(), "hello")
@@ -188,7 +193,10 @@ func TestLiveRuns(t *testing.T) {
 			model["lead"] = errandtest.Script(errandtest.Background("treasurer", "see to it"), errandtest.Hang())
 			p := newProject(t, payments, model)
 			owner := p.command("run", "agents.yaml", "go").start()
-			eventually(t, "the call is parked", func() bool { runs := p.runs(); return len(runs) > 0 && len(runs[0].Pending) > 0 })
+			eventually(t, "the call is parked", func() bool {
+				runs := p.runs()
+				return len(runs) > 0 && len(runs[0].Pending) > 0
+			})
 			follower := p.command("resume", p.runs()[0].Run, "--approve", "all").start()
 			eventually(t, "it is paid", func() bool { return p.payments() == 1 })
 			follower.signal(syscall.SIGTERM).exits(143)
@@ -205,7 +213,8 @@ func TestCancellingASuspendedRunClosesItsCalls(t *testing.T) {
 	p := newProject(t, payments, paying(pay("mill")))
 	before := p.run(3, "run", "agents.yaml", "go", "--json").report()
 	after := p.run(0, "cancel", before.Run, "--json").report()
-	if err := errandtest.CheckHistory(after.Messages); err != nil || after.Status != "cancelled" || len(after.Pending) > 0 {
+	if err := errandtest.CheckHistory(after.Messages); err != nil || after.Status != "cancelled" ||
+		len(after.Pending) > 0 {
 		t.Errorf("%v in %+v", err, after)
 	}
 	p.run(2, "resume", before.Run, "--approve", before.Pending[0].ID)
@@ -220,7 +229,8 @@ func TestExpiredApprovalDoesNotBlockTheOthers(t *testing.T) {
 	p := newProject(t, payments+rush, paying(pay("ann"), errandtest.Call("rush", nil)))
 	r := p.run(3, "run", "agents.yaml", "go", "--json").report()
 	time.Sleep(3 * time.Second)
-	contains(t, p.run(0, "show", r.Run).stdout.String(), "It has expired", "errand resume "+r.Run+" --approve "+r.Pending[0].ID+"\n")
+	contains(t, p.run(0, "show", r.Run).stdout.String(), "It has expired",
+		"errand resume "+r.Run+" --approve "+r.Pending[0].ID+"\n")
 	contains(t, p.run(0, "resume", r.Run, "--approve", "all").stdout.String(), "paid + ", "expired")
 	if _, err := os.Stat(p.path("rushed")); err == nil || p.payments() != 1 {
 		t.Errorf("%d payments, and the expired call's file: %v", p.payments(), err)

@@ -27,11 +27,16 @@ func TestExitStatusAndReport(t *testing.T) {
 		{"completed", lone, errandtest.Say("hello"), 0, "completed", "", "", false},
 		{"bad request", lone, errandtest.Status(400), 1, "failed", "model", "HTTP 400: Bad Request", false},
 		{"outage", lone, errandtest.Status(503), 1, "failed", "model", "HTTP 503", true},
-		{"spent retries", lone + "tools: [read]", errandtest.Script(errandtest.Call("read", "{}")), 1, "failed", "tool", "read", false},
+		{
+			"spent retries", lone + "tools: [read]", errandtest.Script(errandtest.Call("read", "{}")), 1, "failed", "tool",
+			"read", false,
+		},
 		{"rejected key", lone, errandtest.Status(401), 2, "failed", "config", "HTTP 401", true},
 		{"suspended", payments, paying(pay("mill")), 3, "suspended", "", "", true},
 		{"limit", lone + "tools: [glob]\nlimits: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", true},
-		{"budget", lone + "tools: [glob]\nbudget: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", true},
+		{
+			"budget", lone + "tools: [glob]\nbudget: {requests: 2}", looping, 4, "failed", "limit", "usage limit exceeded", true,
+		},
 		{"quota", lone, errandtest.Status(402), 4, "failed", "limit", "HTTP 402", true},
 		{"timeout", lone + "timeout: 50ms", errandtest.Hang(), 4, "failed", "limit", "timed out", false},
 	} {
@@ -88,7 +93,8 @@ func TestWrongUsageAndSetup(t *testing.T) {
 		if out := p.run(2, args...).says(want).stdout.String(); out != "" {
 			t.Errorf("%q printed %q", args, out)
 		}
-		if r := p.run(2, append(args, "--json")...).report(); r.Status != "failed" || r.Error.Kind != "config" || !strings.Contains(r.Error.Message, want) {
+		if r := p.run(2, append(args, "--json")...).report(); r.Status != "failed" || r.Error.Kind != "config" ||
+			!strings.Contains(r.Error.Message, want) {
 			t.Errorf("%q: %+v", args, r.Error)
 		}
 	}
@@ -108,14 +114,17 @@ func TestMissingKey(t *testing.T) {
 	// Only a vendor's own address needs a key. The proxy keeps a request, if one were made, on loopback.
 	p.env = append(p.env, "HTTPS_PROXY="+strings.TrimPrefix(p.env[len(p.env)-1], "OPENAI_BASE_URL="))
 	p.run(2, "check", "agents.yaml").says("ANTHROPIC_API_KEY")
-	if r := p.run(2, "run", "agents.yaml", "go", "--json").says("ANTHROPIC_API_KEY").report(); r.Error.Kind != "config" || r.Usage["requests"] != 0 {
+	if r := p.run(2, "run", "agents.yaml", "go", "--json").says(
+		"ANTHROPIC_API_KEY").report(); r.Error.Kind != "config" || r.Usage["requests"] != 0 {
 		t.Errorf("%+v", r)
 	}
 }
 
 func TestPromptFromStandardInput(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, lone, errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Say("<" + req.Messages[0].Text() + ">") }))
+	p := newProject(t, lone, errandtest.Then(func(req *chat.Request) chat.Model {
+		return errandtest.Say("<" + req.Messages[0].Text() + ">")
+	}))
 	for _, input := range []string{"café", "café\n", "\ufeffcafé\r\n", "\xff\xfec\x00a\x00f\x00\xe9\x00"} {
 		c := p.command("run", "agents.yaml")
 		c.Stdin = strings.NewReader(input)
@@ -137,7 +146,8 @@ func TestRunRemembersItsFlags(t *testing.T) {
 	}
 	for _, streams := range []bool{true, false} {
 		before := len(model.Requests())
-		r := p.run(3, "run", "agents.yaml", "go", "--json", "--root", "root", "--model", "openai-chat:test", fmt.Sprint("--no-stream=", !streams)).report()
+		r := p.run(3, "run", "agents.yaml", "go", "--json", "--root", "root", "--model", "openai-chat:test",
+			fmt.Sprint("--no-stream=", !streams)).report()
 		resume := p.command("resume", r.Run, "--approve", "all")
 		resume.Dir = t.TempDir()
 		resume.start().exits(0)
@@ -159,7 +169,8 @@ func TestContinueEndsTheEarlierRun(t *testing.T) {
 	p := newProject(t, payments, model)
 	first := p.run(3, "run", "agents.yaml", "pay the mill", "--json").report()
 	second := p.run(0, "run", "agents.yaml", "never mind", "--continue", first.Run, "--json").report()
-	if err := errandtest.CheckHistory(second.Messages); err != nil || second.Run == first.Run || second.Messages[0].Text() != "pay the mill" {
+	if err := errandtest.CheckHistory(second.Messages); err != nil || second.Run == first.Run ||
+		second.Messages[0].Text() != "pay the mill" {
 		t.Errorf("%v in %+v", err, second)
 	}
 	p.run(2, "resume", first.Run, "--approve", first.Pending[0].ID)
@@ -177,9 +188,14 @@ func TestTextCannotDriveATerminal(t *testing.T) {
 	ran := p.run(3, "run", "agents.yaml", text, "--json").says(strings.Repeat("x", 5000) + "end")
 	id := ran.report().Run
 	shown, resumed := p.run(0, "show", id), p.run(0, "resume", id, "--deny", ran.report().Pending[0].ID+"="+text, "--json")
-	failed := newProject(t, lone, errandtest.Error(&chat.Error{Kind: chat.Invalid, Message: text})).run(1, "run", "agents.yaml", "go").says("forged")
-	for _, out := range []fmt.Stringer{&failed.stderr, &ran.stderr, &ran.stdout, &shown.stdout, &resumed.stdout, &resumed.stderr, &p.run(0, "runs").stdout} {
-		if strings.Contains(out.String(), "\nforged") || strings.ContainsFunc(out.String(), func(r rune) bool { return r != '\n' && !unicode.IsPrint(r) }) {
+	failed := newProject(t, lone, errandtest.Error(&chat.Error{Kind: chat.Invalid, Message: text})).run(1, "run",
+		"agents.yaml", "go").says("forged")
+	for _, out := range []fmt.Stringer{
+		&failed.stderr, &ran.stderr, &ran.stdout, &shown.stdout, &resumed.stdout, &resumed.stderr, &p.run(0, "runs").stdout,
+	} {
+		if strings.Contains(out.String(), "\nforged") || strings.ContainsFunc(out.String(), func(r rune) bool {
+			return r != '\n' && !unicode.IsPrint(r)
+		}) {
 			t.Errorf("not escaped: %q", out)
 		}
 	}
@@ -197,7 +213,8 @@ func TestCheckPrintsTheTreeAndAsksNoModel(t *testing.T) {
       ├─ tool pay  (needs approval)
       └─ tool ask_bank
 `
-	if got := newProject(t, payments, model).run(0, "check", "agents.yaml").stdout.String(); got != want || len(model.Requests()) > 0 {
+	if got := newProject(t, payments, model).run(0, "check", "agents.yaml").stdout.String(); got != want ||
+		len(model.Requests()) > 0 {
 		t.Errorf("after %d requests:\n%s", len(model.Requests()), got)
 	}
 }
@@ -205,7 +222,8 @@ func TestCheckPrintsTheTreeAndAsksNoModel(t *testing.T) {
 func TestDemoRunsByItself(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, "", nil)
-	demo := p.run(0, "demo").says("scripted", "retrying in", "HTTP 429", "read failed", "broker", "unexpected EOF", "lead/treasurer/payer", "approved by the demo")
+	demo := p.run(0, "demo").says("scripted", "retrying in", "HTTP 429", "read failed", "broker", "unexpected EOF",
+		"lead/treasurer/payer", "approved by the demo")
 	contains(t, demo.stdout.String(), "Paid $132.00 for INV-17")
 	if _, err := os.Stat(p.path("state")); err == nil {
 		t.Error("a store was made")
@@ -238,8 +256,11 @@ func TestAThousandTasks(t *testing.T) {
 	for i := range tasks {
 		tasks[i] = errandtest.Delegate("worker", fmt.Sprint("part ", i))
 	}
-	p := newProject(t, lone+"instructions: lead\nbudget: {requests: 2000}\nsubagents: [{name: worker, description: Works, instructions: worker}]",
-		models{"lead": errandtest.Script(errandtest.Together(tasks...), errandtest.Say("done")), "worker": errandtest.Say("did it")})
+	p := newProject(t, lone+
+		"instructions: lead\nbudget: {requests: 2000}\nsubagents: [{name: worker, description: Works, instructions: worker}]",
+		models{
+			"lead": errandtest.Script(errandtest.Together(tasks...), errandtest.Say("done")), "worker": errandtest.Say("did it"),
+		})
 	r := p.run(0, "run", "agents.yaml", "go", "--json").report()
 	if lines := strings.Count(p.run(0, "show", r.Run).stdout.String(), "✓ worker"); len(r.Tasks) != 1000 || lines != 1000 {
 		t.Errorf("%d tasks, %d of them shown as done", len(r.Tasks), lines)

@@ -54,7 +54,8 @@ func TestServedRunIsResumedByTheCommand(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, payments, paying(pay("ann")))
 	s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
-	contains(t, s.ask("POST", "/agui", `{"threadId":"t","messages":[{"id":"u","role":"user","content":"go"}]}`), `"type":"interrupt"`)
+	contains(t, s.ask("POST", "/agui", `{"threadId":"t","messages":[{"id":"u","role":"user","content":"go"}]}`),
+		`"type":"interrupt"`)
 	p.run(0, "resume", p.runs()[0].Run, "--approve", "all")
 	contains(t, s.ask("GET", "/agui/t/messages", ""), `"content":"paid"`)
 	s.signal(syscall.SIGINT).exits(130)
@@ -71,7 +72,9 @@ func TestServePicksUpWhatItLeft(t *testing.T) {
 		s.signal(signal).status()
 
 		s = p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
-		eventually(t, "the run completes", func() bool { return strings.Contains(s.ask("GET", "/api/runs", ""), `"completed"`) })
+		eventually(t, "the run completes", func() bool {
+			return strings.Contains(s.ask("GET", "/api/runs", ""), `"completed"`)
+		})
 		s.signal(syscall.SIGTERM).exits(143)
 	}
 }

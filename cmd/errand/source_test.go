@@ -39,7 +39,9 @@ func TestServeKeepsARunOnItsOwnModel(t *testing.T) {
 	id := p.run(1, "run", "agents.yaml", "go", "--json", "--model", "ollama:private").report().Run
 	up.Store(true)
 	completed := func(s *server, n int) {
-		eventually(t, "the runs complete", func() bool { return strings.Count(s.ask("GET", "/api/runs", ""), `"completed"`) == n })
+		eventually(t, "the runs complete", func() bool {
+			return strings.Count(s.ask("GET", "/api/runs", ""), `"completed"`) == n
+		})
 	}
 	const message = `{"threadId":"t","messages":[{"id":"ID","role":"user","content":"go"}]}`
 	s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0", "--model", "ollama:private")
@@ -113,6 +115,7 @@ func TestAClientsCyclicSchemaIsRefused(t *testing.T) {
 	t.Parallel()
 	s := newProject(t, lone, errandtest.Call("c", `{"a":1}`)).serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
 	contains(t, s.ask("POST", "/agui", `{"threadId":"t","messages":[{"id":"u","role":"user","content":"go"}],
-		"tools":[{"name":"c","parameters":{"type":"object","properties":{"a":{"$ref":"#/properties/a"}}}}]}`), "refers to itself")
+		"tools":[{"name":"c","parameters":{"type":"object","properties":{"a":{"$ref":"#/properties/a"}}}}]}`),
+		"refers to itself")
 	s.signal(syscall.SIGINT).exits(130)
 }

@@ -29,7 +29,8 @@ func TestWhereTheStoreIs(t *testing.T) {
 		t.Error("listing made or found a store")
 	}
 	p.run(0, "run", "agents.yaml", "go", "--store", "from-flag.db")
-	first, second := p.run(0, "run", "agents.yaml", "first", "--json").report(), p.run(0, "run", "agents.yaml", "second", "--json").report()
+	first, second := p.run(0, "run", "agents.yaml", "first", "--json").report(), p.run(0, "run", "agents.yaml", "second",
+		"--json").report()
 	private("from-flag.db")
 	if runs := p.runs(); len(runs) != 2 || runs[0].Run != second.Run || runs[0].Status != "completed" {
 		t.Errorf("%+v", runs)
@@ -38,7 +39,8 @@ func TestWhereTheStoreIs(t *testing.T) {
 	if list := p.run(0, "runs").stdout.String(); !strings.Contains(list, first.Run) || strings.Contains(list, second.Run) {
 		t.Error(list)
 	}
-	if out := p.run(2, "runs", "--store", "mysql://user:secret@127.0.0.1/db").says("postgres://").stderr.String(); strings.Contains(out, "secret") {
+	if out := p.run(2, "runs", "--store", "mysql://user:secret@127.0.0.1/db").says(
+		"postgres://").stderr.String(); strings.Contains(out, "secret") {
 		t.Error(out)
 	}
 }
@@ -58,7 +60,9 @@ func TestADamagedOrNewerStoreIsRefusedAndLeftAlone(t *testing.T) {
 		{"newer", string(newer), "newer"},
 	} {
 		p.write(test.name, test.content)
-		commands := [][]string{{"show", id}, {"resume", id, "--approve", "all"}, {"cancel", id}, {"run", "agents.yaml", "go", "--continue", id}}
+		commands := [][]string{
+			{"show", id}, {"resume", id, "--approve", "all"}, {"cancel", id}, {"run", "agents.yaml", "go", "--continue", id},
+		}
 		for _, args := range commands {
 			if r := p.run(2, append(args, "--json", "--store", test.name)...).says(test.want).report(); r.Error.Kind != "store" {
 				t.Errorf("%s, %q: %+v", test.name, args, r.Error)

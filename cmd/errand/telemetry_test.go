@@ -62,7 +62,9 @@ type grpcCollector struct {
 	got chan string
 }
 
-func (c *grpcCollector) Export(_ context.Context, req *otlp.ExportTraceServiceRequest) (*otlp.ExportTraceServiceResponse, error) {
+func (c *grpcCollector) Export(
+	_ context.Context, req *otlp.ExportTraceServiceRequest,
+) (*otlp.ExportTraceServiceResponse, error) {
 	c.got <- req.String()
 	return new(otlp.ExportTraceServiceResponse), nil
 }
@@ -77,7 +79,8 @@ func TestExportOverGRPC(t *testing.T) {
 	otlp.RegisterTraceServiceServer(server, traces)
 	go func() { _ = server.Serve(listener) }()
 	p := newProject(t, payments, paying(pay("the mill")))
-	p.env = append(p.env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc", "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://"+listener.Addr().String())
+	p.env = append(p.env, "OTEL_EXPORTER_OTLP_PROTOCOL=grpc",
+		"OTEL_EXPORTER_OTLP_TRACES_ENDPOINT=http://"+listener.Addr().String())
 	p.run(3, "run", "agents.yaml", "go")
 	server.GracefulStop()
 	close(traces.got)

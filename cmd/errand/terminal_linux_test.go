@@ -43,7 +43,8 @@ func (p *project) onTerminal(args ...string) *terminal {
 	}
 	defer slave.Close()
 	term := &terminal{process: p.command(args...), keyboard: master}
-	term.Stdin, term.Stdout, term.Stderr, term.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	term.Stdin, term.Stdout, term.Stderr, term.SysProcAttr = slave, slave, slave, &syscall.SysProcAttr{Setsid: true,
+		Setctty: true}
 	term.start()
 	go func() {
 		for buffer := make([]byte, 4096); ; {
@@ -108,7 +109,8 @@ func TestInlineApproval(t *testing.T) {
 func TestQuestionsComeOneAtATimeAndGiveWayToADecisionFromElsewhere(t *testing.T) {
 	t.Parallel()
 	p := newProject(t, payments, paying(pay("mill"), pay("mine"), pay("farm")))
-	term := p.onTerminal("run", "agents.yaml", "go").expect("Approve?").press("n\n").expect("Approve?").press("y\n").expect("Approve?")
+	term := p.onTerminal("run", "agents.yaml", "go").expect("Approve?").press("n\n").expect("Approve?").press(
+		"y\n").expect("Approve?")
 	eventually(t, "one call is left", func() bool { return len(p.runs()[0].Pending) == 1 })
 	p.run(0, "resume", p.runs()[0].Run, "--approve", "all")
 	term.expect("no longer waits").exits(0)
@@ -125,7 +127,8 @@ func TestAnAnswerIsEscapedOnlyOnATerminal(t *testing.T) {
 	term.exits(0)
 	term.mu.Lock()
 	defer term.mu.Unlock()
-	if piped := p.run(0, "run", "agents.yaml", "go").stdout.String(); piped != answer+"\n" || strings.Contains(term.all, "\x1b]") {
+	if piped := p.run(0, "run", "agents.yaml", "go").stdout.String(); piped != answer+"\n" ||
+		strings.Contains(term.all, "\x1b]") {
 		t.Errorf("a pipe got %q, and a terminal %q", piped, term.all)
 	}
 }

@@ -59,10 +59,12 @@ func (q queue) enqueue(agent, run, key string) error {
 }
 
 func (q queue) Has(_ context.Context, _, run string) (bool, error) {
-	return q.exists(sdk.WithFilterWorkflowIDPrefix(workflowPrefix(run)), sdk.WithFilterStatus(sdk.WorkflowStatusEnqueued, sdk.WorkflowStatusPending))
+	return q.exists(sdk.WithFilterWorkflowIDPrefix(workflowPrefix(run)),
+		sdk.WithFilterStatus(sdk.WorkflowStatusEnqueued, sdk.WorkflowStatusPending))
 }
 
 func (q queue) exists(filters ...sdk.ListWorkflowsOption) (bool, error) {
-	found, err := sdk.ListWorkflows(q.client, append(filters, sdk.WithFilterLimit(1), sdk.WithFilterLoadInput(false), sdk.WithFilterLoadOutput(false))...)
+	found, err := sdk.ListWorkflows(q.client,
+		append(filters, sdk.WithFilterLimit(1), sdk.WithFilterLoadInput(false), sdk.WithFilterLoadOutput(false))...)
 	return len(found) > 0, err
 }

@@ -23,7 +23,8 @@ func (w *worker) workflow(ctx sdk.Context, run string) (errand.WorkResult, error
 		return errand.WorkResult{}, err
 	}
 	first := false
-	if _, err := sdk.RunAsStep(ctx, func(context.Context) (bool, error) { first = true; return true, nil }, sdk.WithStepName("begin")); err != nil {
+	if _, err := sdk.RunAsStep(ctx, func(context.Context) (bool, error) { first = true; return true, nil },
+		sdk.WithStepName("begin")); err != nil {
 		return errand.WorkResult{}, err
 	}
 	// DBOS replays steps by their order, which concurrent steps do not keep. So a recovered

@@ -54,7 +54,8 @@ func (c *Client) post(ctx context.Context, path string, in, out any) error {
 	for began, pause := time.Now(), 100*time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := c.once(ctx, path, body, out)
 		patience := 3 * time.Second
-		if e, answered := errors.AsType[*statusError](err); answered && (e.code == http.StatusServiceUnavailable || e.code == http.StatusTooManyRequests) {
+		if e, answered := errors.AsType[*statusError](err); answered &&
+			(e.code == http.StatusServiceUnavailable || e.code == http.StatusTooManyRequests) {
 			patience = time.Minute
 		} else if answered && e.code < http.StatusInternalServerError {
 			return err
@@ -68,7 +69,8 @@ func (c *Client) post(ctx context.Context, path string, in, out any) error {
 func (c *Client) once(ctx context.Context, path string, body []byte, out any) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
-	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(c.URL, "/")+path, bytes.NewReader(body))
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, strings.TrimSuffix(c.URL, "/")+path,
+		bytes.NewReader(body))
 	if err != nil {
 		return err
 	}

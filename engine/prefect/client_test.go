@@ -14,11 +14,15 @@ import (
 )
 
 func serve(t *testing.T, c *prefect.Client) error {
-	return prefect.Serve(t.Context(), c, &errand.Runner{Agent: &errand.Agent{Model: errandtest.Say("done")}, Store: new(journal.Memory)})
+	return prefect.Serve(t.Context(), c, &errand.Runner{
+		Agent: &errand.Agent{Model: errandtest.Say("done")}, Store: new(journal.Memory),
+	})
 }
 
 func TestBadURLsAreRefusedWithoutTheirPasswords(t *testing.T) {
-	for _, url := range []string{"", "127.0.0.1:4200/api", "u:secret@127.0.0.1/api", "http://u:secret@127.0.0.1:port/api"} {
+	for _, url := range []string{
+		"", "127.0.0.1:4200/api", "u:secret@127.0.0.1/api", "http://u:secret@127.0.0.1:port/api",
+	} {
 		err := serve(t, &prefect.Client{URL: url})
 		if _, ok := errors.AsType[*errand.ConfigError](err); !ok || strings.Contains(err.Error(), "secret") {
 			t.Errorf("%q: got %v; want a setup error without the password", url, err)

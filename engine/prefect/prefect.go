@@ -38,7 +38,9 @@ func (q *queue) deployment(ctx context.Context, agent string) (string, error) {
 		return "", err
 	}
 	// Making it again would undo its operator's settings.
-	found, err := q.list(ctx, "/deployments", filter{Flows: withID(flow), Deployments: criterion{Name: anyOf{[]string{name}}}})
+	found, err := q.list(ctx, "/deployments", filter{
+		Flows: withID(flow), Deployments: criterion{Name: anyOf{[]string{name}}},
+	})
 	var id string
 	if len(found) > 0 {
 		id = found[0].ID

@@ -153,7 +153,8 @@ func (o *owner) start(step *machine.Step, t ticket) chan *report {
 // its activities. Holding back new requests is enough to bring every task to rest. A local tool
 // may be waiting for the slot of one, so none is held while such a tool is at work.
 func (o *owner) holds(step *machine.Step) bool {
-	return o.Steps >= o.options.StepsPerWorkflow && o.local == 0 && step.Op == machine.Request && o.awaited[step.Ref()] == nil
+	return o.Steps >= o.options.StepsPerWorkflow && o.local == 0 && step.Op == machine.Request &&
+		o.awaited[step.Ref()] == nil
 }
 
 func (o *owner) idle(step *machine.Step) bool {

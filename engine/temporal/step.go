@@ -46,5 +46,6 @@ func refusal(step *machine.Step) *journal.Failure {
 	if step.Op != machine.RunTool {
 		return nil
 	}
-	return driver.SetupFailure(fmt.Errorf("tool %q calls a tool or runs an agent, so on Temporal it must be listed in Options.Local", step.Tool.Name))
+	return driver.SetupFailure(fmt.Errorf(
+		"tool %q calls a tool or runs an agent, so on Temporal it must be listed in Options.Local", step.Tool.Name))
 }

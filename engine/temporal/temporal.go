@@ -52,10 +52,14 @@ func Register(ctx context.Context, w worker.Registry, c client.Client, r *errand
 	if err != nil {
 		return err
 	}
-	a := &activities{Worker: base, client: c, options: *cmp.Or(opts, new(Options)), copies: copies{held: map[string]*runCopy{}}}
+	a := &activities{
+		Worker: base, client: c, options: *cmp.Or(opts, new(Options)), copies: copies{held: map[string]*runCopy{}},
+	}
 	a.options.StepsPerWorkflow = cmp.Or(a.options.StepsPerWorkflow, 1000)
 	if a.options.StepsPerWorkflow < 0 {
-		return &errand.ConfigError{Err: errors.New("StepsPerWorkflow must be positive, since Temporal limits a workflow's history")}
+		return &errand.ConfigError{
+			Err: errors.New("StepsPerWorkflow must be positive, since Temporal limits a workflow's history"),
+		}
 	}
 	name := workflowName(base.Agent)
 	w.RegisterWorkflowWithOptions(runWorkflow, workflow.RegisterOptions{Name: name})

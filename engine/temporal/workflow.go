@@ -77,7 +77,8 @@ func runWorkflow(outer workflow.Context, run string) (driver.End, error) {
 		for resumes.ReceiveAsync(nil) {
 		}
 		var end driver.End
-		err := workflow.ExecuteActivity(once(ctx, ""), d.name+ownActivity, handover{run, d.inFlight, len(d.stops)}).Get(ctx, &end)
+		err := workflow.ExecuteActivity(once(ctx, ""), d.name+ownActivity, handover{run, d.inFlight, len(d.stops)}).Get(ctx,
+			&end)
 		if refusal, ok := errors.AsType[*sdk.ApplicationError](err); ok {
 			failures++
 			if refusal.NonRetryable() || failures == driver.Tries {
@@ -130,7 +131,8 @@ func (d *dispatcher) start(ctx workflow.Context, c command) {
 		var err error
 		for failures := 1; ; failures++ {
 			err = workflow.ExecuteActivity(once(ctx, c.Title), name, c.ticket).Get(ctx, nil)
-			if refusal, ok := errors.AsType[*sdk.ApplicationError](err); !ok || refusal.Type() != notBegunError || workflow.Sleep(ctx, driver.Pause(failures)) != nil {
+			if refusal, ok := errors.AsType[*sdk.ApplicationError](err); !ok || refusal.Type() != notBegunError ||
+				workflow.Sleep(ctx, driver.Pause(failures)) != nil {
 				break
 			}
 		}

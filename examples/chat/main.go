@@ -43,8 +43,14 @@ func agent() *errand.Agent {
 			return call
 		})
 	}
-	billing := &errand.Agent{Name: "billing", Description: "Makes refunds", Tools: []errand.Tool{refund}, Model: script(errandtest.Call("refund", order{7}))}
-	return &errand.Agent{Name: "support", Subagents: []errand.Subagent{{Agent: billing}}, Model: script(errandtest.Delegate("billing", "Refund order 7"))}
+	billing := &errand.Agent{
+		Name: "billing", Description: "Makes refunds", Tools: []errand.Tool{refund},
+		Model: script(errandtest.Call("refund", order{7})),
+	}
+	return &errand.Agent{
+		Name: "support", Subagents: []errand.Subagent{{Agent: billing}},
+		Model: script(errandtest.Delegate("billing", "Refund order 7")),
+	}
 }
 
 // caller stands in for your application's login.
@@ -59,7 +65,9 @@ func application() (http.Handler, *ui.Threads) {
 	// With a SQLite or PostgreSQL store, threads and their approvals outlast the process.
 	threads := ui.NewThreads(&errand.Runner{Agent: agent(), Store: new(journal.Memory), Stream: true}, caller, nil)
 	mux := http.NewServeMux()
-	for path, handler := range map[string]http.Handler{"/agui": agui.Handler(threads), "/api/chat": vercel.Handler(threads)} {
+	for path, handler := range map[string]http.Handler{
+		"/agui": agui.Handler(threads), "/api/chat": vercel.Handler(threads),
+	} {
 		mux.Handle(path, handler)
 		mux.Handle(path+"/", handler)
 	}

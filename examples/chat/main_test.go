@@ -26,8 +26,10 @@ func TestApprovalAskedInOneProtocolIsAnsweredInTheOther(t *testing.T) {
 	if id == nil {
 		t.Fatalf("no approval was asked for:\n%s", asked)
 	}
-	answered := post("/agui", "secret", `{"threadId":"1","resume":[{"interruptId":"`+id[1]+`","status":"resolved","payload":{"approved":true}}]}`)
-	if stream := answered.Body.String(); !strings.Contains(stream, "Order 7 is refunded.") || !strings.Contains(stream, "RUN_FINISHED") {
+	answered := post("/agui", "secret",
+		`{"threadId":"1","resume":[{"interruptId":"`+id[1]+`","status":"resolved","payload":{"approved":true}}]}`)
+	if stream := answered.Body.String(); !strings.Contains(stream, "Order 7 is refunded.") ||
+		!strings.Contains(stream, "RUN_FINISHED") {
 		t.Errorf("the refund was not made:\n%s", stream)
 	}
 }

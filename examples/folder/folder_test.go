@@ -25,7 +25,9 @@ func ask(t *testing.T, reader chat.Model) (answer string, readerStatus journal.S
 		}
 		return reader
 	})
-	agent, err := agentfile.Load("agents.yaml", &agentfile.Options{Root: root, OpenModel: func(string) (chat.Model, error) { return model, nil }})
+	agent, err := agentfile.Load("agents.yaml", &agentfile.Options{
+		Root: root, OpenModel: func(string) (chat.Model, error) { return model, nil },
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -36,17 +38,21 @@ func ask(t *testing.T, reader chat.Model) (answer string, readerStatus journal.S
 	return res.Output, res.Tasks[0].Status
 }
 
-var passOn = errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Say(errandtest.LastResults(req)[0].Text) })
+var passOn = errandtest.Then(func(req *chat.Request) chat.Model {
+	return errandtest.Say(errandtest.LastResults(req)[0].Text)
+})
 
 func TestTheReaderFindsTheAnswer(t *testing.T) {
-	answer, status := ask(t, errandtest.Script(errandtest.Call("grep", `{"pattern": "Opens"}`), errandtest.Call("read", `{"path": "hours.txt"}`), passOn))
+	answer, status := ask(t, errandtest.Script(errandtest.Call("grep", `{"pattern": "Opens"}`),
+		errandtest.Call("read", `{"path": "hours.txt"}`), passOn))
 	if !strings.Contains(answer, "Closes at 17.") || status != journal.Completed {
 		t.Errorf("the reader is %s, and the answer %q", status, answer)
 	}
 }
 
 func TestTheLeadHearsOfAFailedReader(t *testing.T) {
-	if answer, status := ask(t, errandtest.Status(400)); !strings.Contains(answer, "could not finish") || status != journal.Failed {
+	if answer, status := ask(t, errandtest.Status(400)); !strings.Contains(answer, "could not finish") ||
+		status != journal.Failed {
 		t.Errorf("the reader is %s, and the answer %q", status, answer)
 	}
 }

@@ -1,6 +1,6 @@
-// Command refund is an HTTP backend whose subagent needs approval to pay, and which survives
-// a restart at any point. Its models are scripted, so it runs offline. It believes the user name in a
-// request, as if a proxy had checked it, so it listens on loopback only. It keeps its runs in refunds.db, in the current folder.
+// Command refund is an HTTP backend whose subagent needs approval to pay, and which survives a restart at any
+// point. Its models are scripted, so it runs offline. It believes the user name in a request, as if a proxy
+// had checked it, so it listens on loopback only. It keeps its runs in refunds.db, in the current folder.
 //
 //	go run ./examples/refund
 //	curl -u ann: -X PUT localhost:8080/refunds/order-7                    # asks for a refund, once
@@ -96,14 +96,15 @@ func newHandler(runner *errand.Runner) http.Handler {
 		}
 		return runner.Attach(ctx, order)
 	})
-	handle("PUT /refunds/{order}/approvals/{call}", func(ctx context.Context, user, order, call string) (*errand.Run, error) {
-		if user != manager {
-			return nil, errForbidden
-		}
-		approval := errand.Approve(call)
-		approval.By = user
-		return runner.Reopen(ctx, order, approval)
-	})
+	handle("PUT /refunds/{order}/approvals/{call}",
+		func(ctx context.Context, user, order, call string) (*errand.Run, error) {
+			if user != manager {
+				return nil, errForbidden
+			}
+			approval := errand.Approve(call)
+			approval.By = user
+			return runner.Reopen(ctx, order, approval)
+		})
 	return http.NewCrossOriginProtection().Handler(mux)
 }
 

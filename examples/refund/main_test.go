@@ -21,7 +21,10 @@ func TestARefundSurvivesRestartsAndIsPaidOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 		defer store.Close()
-		runner := &errand.Runner{Store: store, Agent: newAgent(func(_, customer, _ string) error { paid += customer; return nil })}
+		runner := &errand.Runner{Store: store, Agent: newAgent(func(_, customer, _ string) error {
+			paid += customer
+			return nil
+		})}
 		if err := pickUp(t.Context(), runner); err != nil {
 			t.Fatal(err)
 		}

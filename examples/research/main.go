@@ -60,10 +60,13 @@ func leadModel() chat.Model {
 		return et.Then(func(req *chat.Request) chat.Model { return et.Call(tool, args(et.TaskIDs(req))) })
 	}
 	return et.Script(
-		et.Together(et.Delegate("worker", "papers"), et.Delegate("worker", "news"), et.Delegate("worker", "patents"), et.Delegate("worker", "archives")),
+		et.Together(et.Delegate("worker", "papers"), et.Delegate("worker", "news"), et.Delegate("worker", "patents"),
+			et.Delegate("worker", "archives")),
 		et.Call("wait_tasks", nil), // returns early, with the question
 		with("message_task", func(ids []string) string { return fmt.Sprintf(`{"task_id":%q,"message":"EU news"}`, ids[1]) }),
-		with("wait_tasks", func(ids []string) string { return fmt.Sprintf(`{"task_ids":[%q,%q,%q]}`, ids[0], ids[1], ids[2]) }),
+		with("wait_tasks", func(ids []string) string {
+			return fmt.Sprintf(`{"task_ids":[%q,%q,%q]}`, ids[0], ids[1], ids[2])
+		}),
 		with("cancel_task", func(ids []string) string { return fmt.Sprintf(`{"task_id":%q,"force":true}`, ids[3]) }),
 		et.Say("Six findings, from papers and EU news. Patents and archives are not covered."),
 	)

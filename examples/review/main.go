@@ -52,7 +52,8 @@ func play(req *chat.Request) chat.Model {
 		found = append(found, result.Text)
 	}
 	part := func(title, pattern string) chat.Model {
-		return errandtest.Script(errandtest.Call("grep", map[string]string{"pattern": pattern}), errandtest.Say(title+":\n"+strings.Join(found, "\n")))
+		return errandtest.Script(errandtest.Call("grep", map[string]string{"pattern": pattern}),
+			errandtest.Say(title+":\n"+strings.Join(found, "\n")))
 	}
 	switch {
 	case strings.Contains(req.Instructions, "security faults"):
@@ -61,7 +62,8 @@ func play(req *chat.Request) chat.Model {
 		return part("Unfinished work", `\b(TODO|FIXME)\b`)
 	}
 	return errandtest.Script(
-		errandtest.Together(errandtest.Delegate("security", "Review the repository"), errandtest.Delegate("loose-ends", "Review the repository")),
+		errandtest.Together(errandtest.Delegate("security", "Review the repository"),
+			errandtest.Delegate("loose-ends", "Review the repository")),
 		errandtest.Say(strings.Join(found, "\n\n")),
 	)
 }

@@ -86,7 +86,8 @@ func packages(t *testing.T) map[string]string {
 		t.Fatal(err)
 	}
 	byName := map[string]string{}
-	for _, p := range strings.Fields(string(out) + " context encoding/json errors fmt log log/slog net/http net/http/httptest os strings testing testing/synctest time") {
+	for _, p := range strings.Fields(string(out) +
+		" context encoding/json errors fmt log log/slog net/http net/http/httptest os strings testing testing/synctest time") {
 		if !strings.Contains(p, "/internal/") && !strings.Contains(p, "/examples/") && !strings.Contains(p, "/cmd/") {
 			byName[path.Base(p)] = p
 		}

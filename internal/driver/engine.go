@@ -15,7 +15,8 @@ type Engine interface {
 	Has(ctx context.Context, agent, run string) (bool, error)
 }
 
-// A Client records runs in a store, and has an engine's workers work on them. Without an engine it can only follow runs.
+// A Client records runs in a store, and has an engine's workers work on them. Without an engine it can only
+// follow runs.
 type Client struct {
 	Store  journal.Store
 	Engine Engine

@@ -98,7 +98,8 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 			streamUpTo := func(seq int) bool {
 				for ; len(deltas) > 0 && deltas[0].after < seq; deltas = deltas[1:] {
 					d := &deltas[0]
-					if d.request > missed && !yield(journal.Event{Seq: d.after, Kind: journal.Streamed, Task: d.task, Delta: &d.Delta}, nil) {
+					e := journal.Event{Seq: d.after, Kind: journal.Streamed, Task: d.task, Delta: &d.Delta}
+					if d.request > missed && !yield(e, nil) {
 						return false
 					}
 				}

@@ -133,7 +133,8 @@ func (s *Session) work() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
 			s.finish(job, &machine.Outcome{
-				Signal: machine.Error, Stage: machine.InBody, Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
+				Signal: machine.Error, Stage: machine.InBody,
+				Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
 			}, false)
 		}
 	}()

@@ -155,7 +155,9 @@ func (s *Session) end() {
 	}
 	s.logLate()
 	if s.storeErr != nil && s.config.Trace != nil {
-		s.config.Trace.Event(&journal.Event{Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.storeErr)})
+		s.config.Trace.Event(&journal.Event{
+			Kind: journal.RunEnded, Time: Now(), Status: journal.Failed, Failure: StoreFailure(s.storeErr),
+		})
 	}
 	s.config.OnOver()
 	s.mu.Lock()

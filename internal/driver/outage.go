@@ -65,7 +65,8 @@ func Get(ctx context.Context, store journal.Store, run string) (journal.Summary,
 	return retryRead(ctx, func() (journal.Summary, error) { return store.Get(ctx, run) })
 }
 
-// create stores a new run. Each try is seen to its end even if ctx ends, since only its answer says whether the run exists.
+// create stores a new run. Each try is seen to its end even if ctx ends, since only its answer says whether
+// the run exists.
 func create(ctx context.Context, store journal.Store, run string, events []journal.Event) (journal.Lease, error) {
 	return retryRead(ctx, func() (journal.Lease, error) { return store.Create(context.WithoutCancel(ctx), run, events) })
 }

@@ -17,7 +17,8 @@ func LoadWhole(ctx context.Context, store journal.Store, run string) (*machine.S
 	return state, events, err
 }
 
-// AddPast gives a state whatever it lacks of earlier turns: the root's history, and that of the tasks which it continues.
+// AddPast gives a state whatever it lacks of earlier turns: the root's history, and that of the tasks which it
+// continues.
 func AddPast(ctx context.Context, store journal.Store, state *machine.State) error {
 	if state.NeedsPast() {
 		past, err := ReadPast(ctx, store, state.Run.Previous)

@@ -75,7 +75,9 @@ func Create(ctx context.Context, store journal.Store, m *machine.Machine, config
 }
 
 // Resume begins a session on a run that m has just resumed, after its past events.
-func Resume(ctx context.Context, store journal.Store, lease journal.Lease, past []journal.Event, m *machine.Machine, config Config) *Session {
+func Resume(
+	ctx context.Context, store journal.Store, lease journal.Lease, past []journal.Event, m *machine.Machine, config Config,
+) *Session {
 	s := newSession(ctx, store, lease, m, config)
 	s.Feed.add(past)
 	out := s.flush(Now(), true)
@@ -86,7 +88,9 @@ func Resume(ctx context.Context, store journal.Store, lease journal.Lease, past 
 // Now returns the time as a journal keeps it.
 func Now() time.Time { return time.Now().UTC() }
 
-func newSession(ctx context.Context, store journal.Store, lease journal.Lease, m *machine.Machine, config Config) *Session {
+func newSession(
+	ctx context.Context, store journal.Store, lease journal.Lease, m *machine.Machine, config Config,
+) *Session {
 	return &Session{
 		ctx: context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
 		machine: m, store: store, lease: lease,
@@ -192,7 +196,9 @@ func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machi
 	case r := <-answer:
 		return r
 	case <-s.done:
-		return machine.NestedResult{Failure: &journal.Failure{Kind: journal.Cancellation, Message: "the run is over", Public: "the run is over"}}
+		return machine.NestedResult{
+			Failure: &journal.Failure{Kind: journal.Cancellation, Message: "the run is over", Public: "the run is over"},
+		}
 	}
 }
 

@@ -17,7 +17,9 @@ func Refused(reason error) error { return fmt.Errorf("%w: %w", journal.ErrRefuse
 
 // StoreFailure describes an error from a store.
 func StoreFailure(err error) *journal.Failure {
-	return &journal.Failure{Kind: journal.StoreFailure, Message: "store: " + err.Error(), Public: "the run's store failed", Err: err}
+	return &journal.Failure{
+		Kind: journal.StoreFailure, Message: "store: " + err.Error(), Public: "the run's store failed", Err: err,
+	}
 }
 
 // Load reads and folds a run's journal.
@@ -45,7 +47,9 @@ func Load(ctx context.Context, store journal.Store, run string) (*machine.State,
 }
 
 // Claim takes a run over and loads it. A journal that cannot be read is not claimed.
-func Claim(ctx context.Context, store journal.Store, run string) (journal.Lease, *machine.State, []journal.Event, error) {
+func Claim(
+	ctx context.Context, store journal.Store, run string,
+) (journal.Lease, *machine.State, []journal.Event, error) {
 	state, events, err := Load(ctx, store, run)
 	if err != nil {
 		return nil, nil, nil, err
@@ -153,7 +157,9 @@ func readLetters(ctx context.Context, lease journal.Lease, m *machine.Machine, n
 
 // ClaimIdle claims a run that has just been sent decisions, if nobody is going to act on them.
 // It returns no lease if the run is at work elsewhere, or has ended.
-func ClaimIdle(ctx context.Context, store journal.Store, run string) (journal.Lease, *machine.State, []journal.Event, error) {
+func ClaimIdle(
+	ctx context.Context, store journal.Store, run string,
+) (journal.Lease, *machine.State, []journal.Event, error) {
 	for {
 		state, _, err := Load(ctx, store, run)
 		if err != nil || !state.Resumable() {

@@ -9,7 +9,9 @@ import (
 
 // Trace begins a trace that cannot harm its run: after a panic it is logged and dropped.
 // With no tracer it returns nil.
-func Trace(ctx context.Context, tracer journal.Tracer, run string, past []journal.Event, logger *slog.Logger) journal.Trace {
+func Trace(
+	ctx context.Context, tracer journal.Tracer, run string, past []journal.Event, logger *slog.Logger,
+) journal.Trace {
 	if tracer == nil {
 		return nil
 	}

@@ -37,7 +37,8 @@ func post(t *testing.T, body string) (response string, took time.Duration) {
 	go func() { _ = server.Serve(l) }()
 	defer server.Close()
 	start := time.Now()
-	if _, err := io.WriteString(client, "POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: 10\r\n\r\n"+body); err != nil {
+	if _, err := io.WriteString(client,
+		"POST / HTTP/1.1\r\nHost: x\r\nConnection: close\r\nContent-Length: 10\r\n\r\n"+body); err != nil {
 		t.Fatal(err)
 	}
 	data, _ := io.ReadAll(client)

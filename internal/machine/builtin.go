@@ -53,7 +53,9 @@ func mismatch(err error) string {
 	return fmt.Sprintf("%s cannot be %s.", field, jsonKinds[e.JSONKind])
 }
 
-var jsonKinds = map[jsontext.Kind]string{'n': "null", 't': "a boolean", 'f': "a boolean", '"': "a string", '0': "a number", '{': "an object", '[': "an array"}
+var jsonKinds = map[jsontext.Kind]string{
+	'n': "null", 't': "a boolean", 'f': "a boolean", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
+}
 
 // withArgs decodes a call's arguments for do, which returns what is wrong with them, if anything.
 func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A) (mistake string)) {

@@ -129,7 +129,8 @@ func (m *Machine) startAttempt(c *call) {
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
-		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller, Notes: slices.Clip(t.notes),
+		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
+		Notes:       slices.Clip(t.notes),
 		LastAttempt: c.outer == nil && c.retries >= m.scope(t).backoff.Retries,
 	}
 	if c.approved && c.edited {

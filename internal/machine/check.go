@@ -138,7 +138,8 @@ func (s *State) freshCalls(t *Task, parts []chat.Part) bool {
 // wellFormed reports whether the tool messages of a history hold results and nothing else.
 func wellFormed(history []chat.Message) bool {
 	return !slices.ContainsFunc(history, func(m chat.Message) bool {
-		return m.Role == chat.Tool && (len(m.Parts) == 0 || slices.ContainsFunc(m.Parts, func(p chat.Part) bool { return p.Result == nil }))
+		return m.Role == chat.Tool &&
+			(len(m.Parts) == 0 || slices.ContainsFunc(m.Parts, func(p chat.Part) bool { return p.Result == nil }))
 	})
 }
 

@@ -72,7 +72,8 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		id = m.newID()
 	}
 	child := m.startTask(id, &journal.TaskStart{
-		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made, Earlier: earlier != nil && earlier.earlierRuns != nil && !earlier.listed,
+		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made,
+		Earlier:    earlier != nil && earlier.earlierRuns != nil && !earlier.listed,
 		Background: cmp.Or(sub.Terms.Mode, args.Mode) == Async, Messages: []chat.Message{chat.UserMessage(args.Description)},
 	})
 	if child.Background {
@@ -135,10 +136,12 @@ func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake
 	switch {
 	case s.Improvise == nil:
 		return nil, "instructions, tools and model cannot be given here."
-	case earlier != nil && earlier.Instructions == made.Instructions && earlier.Model == made.Model && slices.Equal(earlier.Tools, made.Tools):
+	case earlier != nil && earlier.Instructions == made.Instructions && earlier.Model == made.Model &&
+		slices.Equal(earlier.Tools, made.Tools):
 		return earlier, ""
 	case earlier != nil || s.subagent(name) != nil:
-		return nil, fmt.Sprintf("subagent '%s' already exists. Use it without instructions, tools and model, or choose another name.", name)
+		return nil, fmt.Sprintf(
+			"subagent '%s' already exists. Use it without instructions, tools and model, or choose another name.", name)
 	case !ValidName(name):
 		return nil, "subagent_type must be a short name of ASCII letters, digits, '-' and '_'."
 	case strings.TrimSpace(made.Instructions) == "":

@@ -27,7 +27,8 @@ func Fold(events []journal.Event) (*State, error) {
 // so a journal reads the same after the rules change.
 func (s *State) Apply(e *journal.Event) error {
 	if e.Run != nil && e.Run.Version > journal.Version {
-		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", journal.ErrNewer, e.Run.Version, journal.Version)
+		return fmt.Errorf("%w: its format is %d, and this one reads up to %d", journal.ErrNewer, e.Run.Version,
+			journal.Version)
 	}
 	s.addNamedTasks(e)
 	t := s.tasks[e.Task]
@@ -85,7 +86,9 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.replied(e, t)
 	case journal.CallNested:
 		outer := s.calls[callKey{t, e.Nested.In}]
-		c = &call{Call: &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}, task: t, outer: outer, key: e.Nested.Key}
+		c = &call{
+			Call: &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}, task: t, outer: outer, key: e.Nested.Key,
+		}
 		s.calls[callKey{t, c.ID}] = c
 		outer.inner = append(outer.inner, c)
 	case journal.CallStarted:

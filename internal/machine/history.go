@@ -50,7 +50,8 @@ func Repair(history []chat.Message) []chat.Message {
 			} else if p.Result != nil && len(open[p.Result.CallID]) > 0 {
 				id := p.Result.CallID
 				r := open[id][0]
-				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome, chat.Success), valid(p.Result.Text), storable(p.Result.Details), p.Result.Files
+				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome,
+					chat.Success), valid(p.Result.Text), storable(p.Result.Details), p.Result.Files
 				open[id] = open[id][1:]
 			}
 		}

@@ -29,7 +29,8 @@ func InheritLabels(earlier, own map[string]string) map[string]string {
 	return labels
 }
 
-// ChangedLabel returns the key of a label, other than errand's own, to which own gives another value than earlier, or "".
+// ChangedLabel returns the key of a label, other than errand's own, to which own gives another value than
+// earlier, or "".
 func ChangedLabel(earlier, own map[string]string) string {
 	for key, value := range own {
 		if old, set := earlier[key]; set && old != value && !strings.HasPrefix(key, "errand.") {
@@ -68,7 +69,8 @@ func (in *Input) Started(events []journal.Event) bool {
 	case in.Conversation == "" && run.Earlier.Run != in.Continues:
 		return false
 	}
-	return len(in.Prompt.Parts) == 0 || len(stored) > 0 && sameMessages(stored[len(stored)-1:], firstMessages(nil, nil, in.Prompt))
+	return len(in.Prompt.Parts) == 0 ||
+		len(stored) > 0 && sameMessages(stored[len(stored)-1:], firstMessages(nil, nil, in.Prompt))
 }
 
 // sameMessages compares messages as a journal would hold them.

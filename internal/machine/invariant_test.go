@@ -111,9 +111,10 @@ func (w *world) checkStart(s *Step) {
 		if b.repeats[key] && !s.Tool.Idempotent && !b.approved[key] {
 			w.fatalf("%v repeats a call of unknown effect, unasked", key)
 		}
-		if s.Tool.Alone && s.call.outer == nil && slices.ContainsFunc(s.task.turn[:min(s.call.place, len(s.task.turn))], func(c *call) bool {
-			return c.state != settled && s.Scope.tool(c.Name) != nil && s.Scope.tool(c.Name).Alone
-		}) {
+		if s.Tool.Alone && s.call.outer == nil &&
+			slices.ContainsFunc(s.task.turn[:min(s.call.place, len(s.task.turn))], func(c *call) bool {
+				return c.state != settled && s.Scope.tool(c.Name) != nil && s.Scope.tool(c.Name).Alone
+			}) {
 			w.fatalf("%v overtakes a call that runs alone", key)
 		}
 		b.ran[key], b.inBody[key] = true, !s.Tool.Idempotent
@@ -217,7 +218,8 @@ func (w *world) checkState() {
 		w.fatalf("%d input tokens for %d replies", usage.InputTokens, w.book.requests)
 	case w.over && len(w.working) > 0:
 		w.fatalf("the run is over with steps in flight")
-	case w.over && w.config.Agent == w.m.config.Agent && w.shadow.Resumable() && w.shadow.Stop == nil && len(w.shadow.Pending()) == 0:
+	case w.over && w.config.Agent == w.m.config.Agent && w.shadow.Resumable() && w.shadow.Stop == nil &&
+		len(w.shadow.Pending()) == 0:
 		w.fatalf("the run is suspended on nothing")
 	}
 	if w.over || w.chance(5) {
@@ -237,7 +239,8 @@ func describe(s *State) string {
 		busy += len(t.mem.held) * oneIf(!nested) // only the machine knows which calls it holds
 	}
 	data, err := json.Marshal([]any{
-		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working, s.Earlier().UnknownEffects, busy, s.Root.treeLoad.parked,
+		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working,
+		s.Earlier().UnknownEffects, busy, s.Root.treeLoad.parked,
 	})
 	if err != nil {
 		return err.Error()
@@ -248,7 +251,8 @@ func describe(s *State) string {
 func (w *world) checkEnd() {
 	s := w.shadow
 	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.treeLoad != (load{}) || len(s.Pending()) > 0 {
-		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.treeLoad, len(s.Pending()))
+		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.treeLoad,
+			len(s.Pending()))
 	}
 	var sum chat.Usage
 	for _, t := range append(s.Tasks(), s.Root.Describe()) {

@@ -76,7 +76,9 @@ func (m *Machine) tellLate(t *Task, r *chat.Result) {
 	if len(result) > defaultResultBytes {
 		result = headAndTail(result, defaultResultBytes)
 	}
-	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result)})
+	m.emit(t, nil, journal.Event{
+		Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result),
+	})
 	m.touchTask(t)
 }
 

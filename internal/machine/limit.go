@@ -36,7 +36,8 @@ func limitFailure(t *Task, whose, name string, bound float64) *journal.Failure {
 	if t.looping != "" && name == "requests" {
 		amount += fmt.Sprintf(" while repeating a failing call to '%s'", t.looping)
 	}
-	f := newFailure(t, journal.LimitFailure, fmt.Errorf("%sagent '%s' reached %s of %s", LimitPrefix, t.Agent, whose, amount))
+	f := newFailure(t, journal.LimitFailure,
+		fmt.Errorf("%sagent '%s' reached %s of %s", LimitPrefix, t.Agent, whose, amount))
 	f.Limit = name
 	return f
 }
@@ -92,7 +93,8 @@ func (p *Prices) priced(u chat.Usage) chat.Usage {
 	if p != nil {
 		plain := max(0, u.InputTokens-u.CacheReadTokens-u.CacheWriteTokens)
 		u.Cost = (float64(plain)*p.Input + float64(u.OutputTokens)*p.Output +
-			float64(u.CacheReadTokens)*cmp.Or(p.CacheRead, p.Input) + float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite, p.Input)) / 1e6
+			float64(u.CacheReadTokens)*cmp.Or(p.CacheRead, p.Input) + float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite,
+			p.Input)) / 1e6
 	}
 	return u
 }

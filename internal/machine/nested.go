@@ -55,7 +55,9 @@ func (m *Machine) StartNested(now time.Time, e *NestedRequest) {
 	m.now = now
 	s := e.From
 	if !s.inFlight || s.cancelledFor != 0 || s.call == nil {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled)})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
+			Request: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled),
+		})
 	} else if e.Tool != nil {
 		m.startNestedCall(s, e)
 	} else {
@@ -74,7 +76,9 @@ func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 	outer, t := s.call, s.task
 	args, ok := object(e.Args)
 	if !ok {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Retry: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject}})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
+			Request: e, Retry: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject},
+		})
 		return
 	}
 	key := s.occurrence(e.Tool.Name, string(args))
@@ -88,7 +92,9 @@ func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 		for m.calls[callKey{t, id}] != nil {
 			id += "+"
 		}
-		m.emit(t, nil, journal.Event{Kind: journal.CallNested, Call: id, Nested: &journal.Nested{In: outer.ID, Key: key, Tool: e.Tool.Name, Args: args}})
+		m.emit(t, nil, journal.Event{
+			Kind: journal.CallNested, Call: id, Nested: &journal.Nested{In: outer.ID, Key: key, Tool: e.Tool.Name, Args: args},
+		})
 	}
 	e.call = outer.inner[i]
 	m.dismissNested(e.call.mem.caller)
@@ -99,7 +105,9 @@ func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	host, parent := s.call, s.task
 	if text, deep := m.tooDeep(parent); deep {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Result: &chat.Result{Outcome: chat.Failed, Text: text}})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
+			Request: e, Result: &chat.Result{Outcome: chat.Failed, Text: text},
+		})
 		return
 	}
 	messages := firstMessages(nil, e.History, e.Prompt)
@@ -108,7 +116,9 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	if i := slices.IndexFunc(host.runs, func(t *Task) bool { return t.key == key }); i >= 0 {
 		e.task = host.runs[i]
 	} else {
-		e.task = m.startTask(m.newID(), &journal.TaskStart{Agent: e.Agent.Name, Parent: parent.ID, Call: host.ID, Key: key, Messages: messages})
+		e.task = m.startTask(m.newID(), &journal.TaskStart{
+			Agent: e.Agent.Name, Parent: parent.ID, Call: host.ID, Key: key, Messages: messages,
+		})
 	}
 	t := e.task
 	m.dismissNested(t.mem.caller)
@@ -138,7 +148,9 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 // dismissNested answers a request that its tool no longer waits for.
 func (m *Machine) dismissNested(e *NestedRequest) {
 	if e != nil {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{Request: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped"))})
+		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
+			Request: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped")),
+		})
 	}
 }
 

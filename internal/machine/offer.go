@@ -25,22 +25,26 @@ var taskTools = []chat.ToolSpec{
 	{
 		Name:        toolCheck,
 		Description: "Reports on one of your tasks, or on all of them, without waiting. Returns each task's id, status, and result, error or question.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"task_id":{"type":"string","description":"Leave out for all tasks"},"offset":{"type":"integer","description":"Where to go on reading a long result"}}}`),
+		Schema: json.RawMessage(
+			`{"type":"object","properties":{"task_id":{"type":"string","description":"Leave out for all tasks"},"offset":{"type":"integer","description":"Where to go on reading a long result"}}}`),
 	},
 	{
 		Name:        toolWait,
 		Description: "Waits for background tasks, then reports each one's status and result. Returns early if a task has a question. A timeout cancels nothing.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"task_ids":{"type":"array","items":{"type":"string"},"description":"Leave out for all tasks"},"mode":{"type":"string","enum":["all","any"]},"timeout_seconds":{"type":"number"}}}`),
+		Schema: json.RawMessage(
+			`{"type":"object","properties":{"task_ids":{"type":"array","items":{"type":"string"},"description":"Leave out for all tasks"},"mode":{"type":"string","enum":["all","any"]},"timeout_seconds":{"type":"number"}}}`),
 	},
 	{
 		Name:        toolMessage,
 		Description: "Answers a task's question, or steers a running task. Returns a confirmation or, when it answers a sync task, that task's result.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"task_id":{"type":"string"},"message":{"type":"string"}},"required":["task_id","message"]}`),
+		Schema: json.RawMessage(
+			`{"type":"object","properties":{"task_id":{"type":"string"},"message":{"type":"string"}},"required":["task_id","message"]}`),
 	},
 	{
 		Name:        toolCancel,
 		Description: "Stops a task that you no longer need: after its current step or, with force, at once. Returns its status.",
-		Schema:      json.RawMessage(`{"type":"object","properties":{"task_id":{"type":"string"},"force":{"type":"boolean"}},"required":["task_id"]}`),
+		Schema: json.RawMessage(
+			`{"type":"object","properties":{"task_id":{"type":"string"},"force":{"type":"boolean"}},"required":["task_id"]}`),
 	},
 	{
 		Name:        toolAsk,
@@ -124,13 +128,16 @@ func (a *Agent) taskSpec() chat.ToolSpec {
 	subagent := `{"type":"string"` + enum(names) + `}`
 	var more strings.Builder
 	if a.anyTerms(func(s *Subagent) bool { return s.Mode == "" }) {
-		more.WriteString(`,"mode":{"type":"string","enum":["sync","async"],"description":"sync, the default, waits for the answer; async returns a task id at once"}`)
+		more.WriteString(
+			`,"mode":{"type":"string","enum":["sync","async"],"description":"sync, the default, waits for the answer; async returns a task id at once"}`)
 	}
 	if im := a.Improvise; im != nil {
 		subagent = `{"type":"string","description":"An existing subagent, or a name for a new one"}`
-		more.WriteString(`,"instructions":{"type":"string","description":"Makes a new subagent, which you can then use again by its name"}`)
+		more.WriteString(
+			`,"instructions":{"type":"string","description":"Makes a new subagent, which you can then use again by its name"}`)
 		if tools := im.toolNames(); len(tools) > 0 {
-			fmt.Fprintf(&more, `,"tools":{"type":"array","items":{"type":"string"%s},"description":"The new subagent's tools"}`, enum(tools))
+			fmt.Fprintf(&more,
+				`,"tools":{"type":"array","items":{"type":"string"%s},"description":"The new subagent's tools"}`, enum(tools))
 		}
 		if len(im.Models) > 0 {
 			fmt.Fprintf(&more, `,"model":{"type":"string"%s,"description":"The new subagent's model"}`, enum(im.Models))

@@ -34,7 +34,9 @@ func (c *call) unrestartableHost() *call {
 func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
 	if host := c.unrestartableHost(); host != nil {
-		m.crashCall(c, configFailure(t, "tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent", c.Name, host.Name))
+		m.crashCall(c, configFailure(t,
+			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
+			c.Name, host.Name))
 		return
 	}
 	p := &journal.Pending{
@@ -118,7 +120,8 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 	case p.Expired(m.now):
 		return fmt.Errorf("expired at %s", p.Expires.UTC().Format("2006-01-02 15:04:05 MST"))
 	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
-		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict, brief(string(d.Args)))
+		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict,
+			brief(string(d.Args)))
 	case d.Details != nil && storable(d.Details) == nil:
 		return fmt.Errorf("was given details that are not JSON, or are nested too deeply: %s", brief(string(d.Details)))
 	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:

@@ -109,7 +109,8 @@ func CopiedMessages(events []journal.Event) int {
 
 // rootStart returns the messages with which a journal's root task began.
 func rootStart(events []journal.Event) []chat.Message {
-	return events[slices.IndexFunc(events, func(e journal.Event) bool { return e.Kind == journal.TaskStarted })].Start.Messages
+	return events[slices.IndexFunc(events,
+		func(e journal.Event) bool { return e.Kind == journal.TaskStarted })].Start.Messages
 }
 
 // NeedsPast reports whether the state has yet to be given the turns before its run.

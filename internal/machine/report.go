@@ -29,7 +29,9 @@ func (m *Machine) room(t *Task) int {
 
 // reports describes as many of parent's tasks as fit in one result, news first. The rest stay
 // uncollected. failure is set if the text is of one task, which failed.
-func (m *Machine) reports(parent *Task, tasks []*Task, show wording) (text string, reported []string, failure *journal.Failure) {
+func (m *Machine) reports(
+	parent *Task, tasks []*Task, show wording,
+) (text string, reported []string, failure *journal.Failure) {
 	if len(tasks) == 0 {
 		return textNoTasks, nil, nil
 	}
@@ -90,7 +92,8 @@ func (m *Machine) report(t *Task, offset, page int, show wording) string {
 	default:
 		last = "Waiting on: its own work"
 	}
-	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, status, brief(t.Description), last)
+	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, status,
+		brief(t.Description), last)
 }
 
 func excerpt(t *Task, offset, page int) string {

@@ -86,9 +86,11 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
 		}
 		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
-	case o.Signal == Error && s.cancelledFor == 0 && m.limitStopsRun(t, o.Failure): // a reply that its hooks could not finish with is asked for again
+	case o.Signal == Error && s.cancelledFor == 0 && m.limitStopsRun(t, o.Failure):
+		// a reply that its hooks could not finish with is asked for again
 		m.retryOrFailRequest(t, s.Scope, o)
-	case o.Reply != nil && !o.FromModel && (s.cancelledFor != runStopping || o.Signal != Error): // or else its check was cut short
+	case o.Reply != nil && !o.FromModel && (s.cancelledFor != runStopping || o.Signal != Error):
+		// or else its check was cut short
 		m.replyArrived(t, s, o)
 	case s.cancelledFor != 0 || o.Signal == Lost:
 		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
@@ -113,14 +115,18 @@ func (m *Machine) retryOrFailRequest(t *Task, s *Scope, o *Outcome) {
 	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.backoff.MaxRetryAfter) {
 		f, transient = quotaFailure(f, wait), false
 	}
-	e := journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply), Answered: o.Reply != nil && !o.FromModel}
-	if retries := max(0, s.backoff.Retries); transient && t.ending == nil && (t.failedAttempts < retries || o.Crowded && retries > 0) {
+	e := journal.Event{
+		Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply), Answered: o.Reply != nil && !o.FromModel,
+	}
+	if retries := max(0, s.backoff.Retries); transient && t.ending == nil &&
+		(t.failedAttempts < retries || o.Crowded && retries > 0) {
 		e.Retry = m.backoff(s.backoff, t.failedAttempts, o)
 	}
 	m.emit(t, nil, e)
 	switch {
 	case e.Retry != nil || t.ending != nil:
-	case o.FromModel && (f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || transient && t.parent == nil):
+	case o.FromModel &&
+		(f.Kind == journal.ConfigFailure || f.Kind == journal.LimitFailure || transient && t.parent == nil):
 		m.stopRunOrFail(t, f, false)
 	default:
 		m.failTask(t, f)
@@ -195,9 +201,11 @@ func checkReply(t *Task, reply *chat.Reply, o *Outcome) (fault *journal.Failure,
 	case reply.Stop == chat.CutOff:
 		return unusable("the model's reply was cut off by the token limit", ""), textCutOff
 	case reply.Stop == chat.Malformed:
-		return unusable("the model's reply was malformed", reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
+		return unusable("the model's reply was malformed",
+			reply.Detail), strings.TrimSpace(textMalformed + " " + reply.Detail)
 	case reply.Stop != chat.Done && reply.Stop != chat.Paused:
-		return unusable("the model's reply stopped for an unknown reason", cmp.Or(reply.Detail, string(reply.Stop))), textUnfinished
+		return unusable("the model's reply stopped for an unknown reason", cmp.Or(reply.Detail, string(reply.Stop))),
+			textUnfinished
 	case o.Signal == Retry && calls:
 		return unusable("the model's reply was not accepted", o.Text), o.Text
 	case reply.Stop == chat.Paused || calls:

@@ -52,7 +52,9 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 	return s
 }
 
-var topScope = Scope{backoff: Backoff{defaultRetries, defaultDelay, defaultMaxDelay, defaultMaxRetryAfter}, crashes: Contain}
+var topScope = Scope{
+	backoff: Backoff{defaultRetries, defaultDelay, defaultMaxDelay, defaultMaxRetryAfter}, crashes: Contain,
+}
 
 // sub returns the scope of the subagent with that name, or nil. made is set for one made on the spot.
 func (s *Scope) sub(name string, made *journal.Made) *Scope {
@@ -66,7 +68,9 @@ func (s *Scope) sub(name string, made *journal.Made) *Scope {
 		a.Name, a.OwnModel, a.offers = name, made.Model != "", [2][]chat.ToolSpec{}
 		a.Model = s.Improvise.ModelNames[made.Model]
 		a.Tools = slices.DeleteFunc(slices.Clone(a.Tools), func(t Tool) bool { return !slices.Contains(made.Tools, t.Name) })
-		a.Specs = slices.DeleteFunc(slices.Clone(a.Specs), func(t chat.ToolSpec) bool { return !slices.Contains(made.Tools, t.Name) })
+		a.Specs = slices.DeleteFunc(slices.Clone(a.Specs), func(t chat.ToolSpec) bool {
+			return !slices.Contains(made.Tools, t.Name)
+		})
 		sub = newScope(&a, s, terms)
 		sub.Made = made
 	} else if terms := s.subagent(name); terms != nil && made == nil {

@@ -52,7 +52,8 @@ func encode[T any](v T) string {
 
 var credentialName = regexp.MustCompile(`(?i)(authorization|secret|password|credentials?|api[_-]?key|token|headers)$`)
 
-// withoutCredentials hides the members of extra settings that are named like credentials, such as a remote server's token.
+// withoutCredentials hides the members of extra settings that are named like credentials, such as a remote
+// server's token.
 func withoutCredentials(extra json.RawMessage) json.RawMessage {
 	var members map[string]json.RawMessage
 	var items []json.RawMessage
@@ -168,7 +169,9 @@ func (m *Machine) recordChange(t *Task, c *Change) {
 	for _, piece := range c.Pieces {
 		m.storePiece(piece)
 	}
-	m.emit(t, nil, journal.Event{Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.storePiece(c.Setup), Messages: c.Messages}})
+	m.emit(t, nil, journal.Event{
+		Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.storePiece(c.Setup), Messages: c.Messages},
+	})
 }
 
 // Requests returns each request in a journal as its model got it. whole is the journal's state,

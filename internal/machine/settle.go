@@ -29,7 +29,8 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	case o.Stage == Validating && parks:
 		m.crashCall(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
 	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
-		m.crashCall(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded", c.Name))
+		m.crashCall(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded",
+			c.Name))
 	case o.Signal == NeedApproval && c.approved && c.edited && o.Stage == Checked:
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
 	case parks:
@@ -38,7 +39,8 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
 	case o.Signal == Retry && c.approved && c.edited && o.Stage < InBody:
 		// The mistake is the person's, not the model's.
-		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata}, fmt.Sprintf(textBadEdit, o.Text))
+		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata},
+			fmt.Sprintf(textBadEdit, o.Text))
 	default:
 		c.mem.err = o.Err
 		m.callFailed(s, o)
@@ -59,7 +61,9 @@ func (m *Machine) callFailed(s *Step, o *Outcome) {
 	case o.Signal == Interrupted:
 		m.interruptCall(c, o.Text)
 	case o.Signal == Transient && !s.LastAttempt && c.outer == nil && t.ending == nil:
-		m.emit(t, c, journal.Event{Kind: journal.CallRetrying, Failure: metBy(t, o.Failure), Retry: m.backoff(s.Scope.backoff, c.retries, o)})
+		m.emit(t, c, journal.Event{
+			Kind: journal.CallRetrying, Failure: metBy(t, o.Failure), Retry: m.backoff(s.Scope.backoff, c.retries, o),
+		})
 	default:
 		m.crashCall(c, metBy(t, o.Failure))
 	}
@@ -76,7 +80,8 @@ func withDetails(text string, details json.RawMessage) string {
 // message, which may tell how far it got, follows the reason.
 func (m *Machine) callCutShort(s *Step, o *Outcome) {
 	said := ""
-	if text := withDetails(o.Text, o.Details); (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= maxResult {
+	text := withDetails(o.Text, o.Details)
+	if (o.Signal == Fail || o.Signal == Lost) && text != "" && len(text) <= maxResult {
 		said = textSaid + text
 	}
 	switch c := s.call; {
@@ -138,7 +143,8 @@ func (m *Machine) refuseCall(c *call, text string) {
 // (of its tool's, if none is named).
 func (m *Machine) askForRetry(c *call, text, budget string, cause *journal.Failure) {
 	tool := m.tool(c)
-	retry := c.outer != nil || tool == nil || !tool.FailWhenSpent || c.task.retries[c.Name] < times(tool.Retries, defaultCorrections)
+	retry := c.outer != nil || tool == nil || !tool.FailWhenSpent ||
+		c.task.retries[c.Name] < times(tool.Retries, defaultCorrections)
 	if retry && c.outer == nil && cause == nil {
 		text += textCorrect
 	}
@@ -155,7 +161,8 @@ func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause 
 	switch {
 	case c.outer != nil:
 		effect.Disable = false
-	case !t.disabledTools[c.Name] && (effect.Disable || tool != nil && reached(t.failureStreaks[c.Name]+1, tool.DisableAfter)):
+	case !t.disabledTools[c.Name] &&
+		(effect.Disable || tool != nil && reached(t.failureStreaks[c.Name]+1, tool.DisableAfter)):
 		effect.Disable, effect.Retry = true, false
 		r.Text = strings.TrimSuffix(r.Text, textCorrect) + fmt.Sprintf(textNowDisabled, c.Name)
 	default:
@@ -221,7 +228,8 @@ func (m *Machine) spentRetries(t *Task) *journal.Failure {
 			what = fmt.Sprintf("subagent '%s'", c.child.Agent)
 		}
 		if tries := t.retries[c.budget()]; tries > times(setting, defaultCorrections) {
-			f := newFailure(t, journal.ToolFailure, fmt.Errorf("%s has no retries left after failing on %d turn(s)", what, tries))
+			f := newFailure(t, journal.ToolFailure,
+				fmt.Errorf("%s has no retries left after failing on %d turn(s)", what, tries))
 			last, _, _ := strings.Cut(c.result.Text, textCorrect)
 			if c.failure != nil {
 				last, f.Err, f.Stack = c.failure.Message, c.failure, c.failure.Stack

@@ -92,9 +92,11 @@ var simTools = []Tool{
 func (w *world) tree() *Agent {
 	agent := func(name string) *Agent {
 		a := &Agent{
-			Name: name, Tools: simTools, Specs: specsOf(simTools), Limits: journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
-			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate), Backoff: Backoff{Retries: pick(w, 0, 1, -1)},
-			WrapUp: w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
+			Name: name, Tools: simTools, Specs: specsOf(simTools),
+			Limits:  journal.Limits{Requests: pick(w, 0, 0, 0, 4), ToolCalls: pick(w, 0, 0, 0, 0, 6)},
+			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate),
+			Backoff: Backoff{Retries: pick(w, 0, 1, -1)},
+			WrapUp:  w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
 			Repeats: pick(w, "", "", AskRepeats, DenyRepeats),
 		}
 		w.agents = append(w.agents, a)
@@ -102,18 +104,23 @@ func (w *world) tree() *Agent {
 	}
 	root, a, b := agent("root"), agent("a"), agent("b")
 	w.helper = agent("helper")
-	w.helper.Budget = Budget{Limits: journal.Limits{Requests: pick(w, 0, 3)}, Depth: pick(w, 0, 1), Concurrency: pick(w, 0, 1)}
+	w.helper.Budget = Budget{
+		Limits: journal.Limits{Requests: pick(w, 0, 3)}, Depth: pick(w, 0, 1), Concurrency: pick(w, 0, 1),
+	}
 	for _, parent := range []*Agent{root, a, w.helper} {
 		for _, sub := range []*Agent{a, b} {
 			parent.Subagents = append(parent.Subagents, Subagent{
-				Agent: sub, OnFailure: pick(w, "", "", "do without"), Mode: pick(w, "", "", "", Sync, Async), MaxQuestions: pick(w, 0, 2),
+				Agent: sub, OnFailure: pick(w, "", "", "do without"), Mode: pick(w, "", "", "", Sync, Async),
+				MaxQuestions: pick(w, 0, 2),
 			})
 		}
 	}
 	root.Improvise = &Improvise{Template: Subagent{Agent: agent("made")}}
 	root.Budget = Budget{
-		Limits: journal.Limits{Requests: pick(w, 0, 0, 12), ToolCalls: pick(w, 0, 0, 0, 10), TotalTokens: pick(w, 0, 0, 0, 150)},
-		Depth:  pick(w, 0, 2, 1), Concurrency: pick(w, 0, 1, 2), ParallelCalls: pick(w, 0, 0, 1, 2),
+		Limits: journal.Limits{
+			Requests: pick(w, 0, 0, 12), ToolCalls: pick(w, 0, 0, 0, 10), TotalTokens: pick(w, 0, 0, 0, 150),
+		},
+		Depth: pick(w, 0, 2, 1), Concurrency: pick(w, 0, 1, 2), ParallelCalls: pick(w, 0, 0, 1, 2),
 	}
 	return root
 }
@@ -192,7 +199,8 @@ func (w *world) progress() {
 		w.m.TimedOut(w.now, k.Step)
 	} else if k.Op == Request && !w.calm && w.chance(3) {
 		w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
-	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && (k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
+	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked &&
+		(k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
 		k.waiting = &NestedRequest{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
 		if w.chance(60) {
 			k.waiting = &NestedRequest{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
@@ -227,7 +235,8 @@ func (w *world) disturb() {
 			w.m.WithdrawNested(w.now, k.waiting)
 		}
 	case n < 8:
-		_ = w.m.Order(w.now, journal.Order{Task: w.anyTask(), Cancel: pick(w, journal.Soft, journal.Hard)}) // it may have ended
+		// it may have ended
+		_ = w.m.Order(w.now, journal.Order{Task: w.anyTask(), Cancel: pick(w, journal.Soft, journal.Hard)})
 	default:
 		w.order()
 	}
@@ -369,7 +378,10 @@ func (w *world) reply(k *work) *Outcome {
 	case n < 97:
 		return &Outcome{Signal: Transient, FromModel: true, Crowded: w.chance(20), Failure: w.failure(journal.ModelFailure)}
 	default:
-		return &Outcome{Signal: Error, FromModel: true, Failure: w.failure(journal.ModelFailure, journal.ConfigFailure, journal.LimitFailure)}
+		return &Outcome{
+			Signal: Error, FromModel: true,
+			Failure: w.failure(journal.ModelFailure, journal.ConfigFailure, journal.LimitFailure),
+		}
 	}
 	return o
 }

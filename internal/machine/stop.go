@@ -32,7 +32,8 @@ func (c *call) restartable() bool {
 	return c.mem.tool != nil && c.mem.tool.Idempotent && (c.outer == nil || c.outer.restartable())
 }
 
-// stopRun begins to stop the run, so that nothing more starts. Model requests and tools that cannot be repeated are left to finish.
+// stopRun begins to stop the run, so that nothing more starts. Model requests and tools that cannot be
+// repeated are left to finish.
 func (m *Machine) stopRun(t *Task, f *journal.Failure) {
 	if m.Stop != nil {
 		return

@@ -114,7 +114,8 @@ func (m *Machine) failTask(t *Task, f *journal.Failure) {
 	}
 }
 
-// beginEnding has a task wind down, and cancels the tasks below it. The first status and failure stand; a later call can only add force.
+// beginEnding has a task wind down, and cancels the tasks below it. The first status and failure stand; a
+// later call can only add force.
 func (m *Machine) beginEnding(t *Task, status journal.Status, force journal.Force, f *journal.Failure) {
 	if t.phase == ended || force <= t.force {
 		return

@@ -37,7 +37,9 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 	effects := s.unknown[c.identity()]
 	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
 	if i < 0 {
-		i = slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task.isUnder(c.task) || c.task.startSeq > u.seq })
+		i = slices.IndexFunc(effects, func(u *unknownEffect) bool {
+			return u.task.isUnder(c.task) || c.task.startSeq > u.seq
+		})
 	}
 	if i < 0 {
 		return nil
@@ -88,7 +90,9 @@ func (m *Machine) startedWork(c *call) bool {
 
 // withdrawPending takes back the question of a parked call.
 func (m *Machine) withdrawPending(c *call) {
-	m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw}})
+	m.emit(c.task, c, journal.Event{
+		Kind: journal.CallDecided, Decision: &journal.Decision{ID: c.pending.ID, Verdict: journal.Withdraw},
+	})
 }
 
 // isRepeat reports whether running c with the given tool could do something a second time.

@@ -39,7 +39,8 @@ func (g *group) start(cmd *exec.Cmd) (err error) {
 	}()
 	var limits windows.JOBOBJECT_EXTENDED_LIMIT_INFORMATION
 	limits.BasicLimitInformation.LimitFlags = windows.JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE
-	if _, err := windows.SetInformationJobObject(g.job, windows.JobObjectExtendedLimitInformation, uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
+	if _, err := windows.SetInformationJobObject(g.job, windows.JobObjectExtendedLimitInformation,
+		uintptr(unsafe.Pointer(&limits)), uint32(unsafe.Sizeof(limits))); err != nil {
 		return err
 	}
 	if cmd.SysProcAttr == nil {
@@ -51,7 +52,10 @@ func (g *group) start(cmd *exec.Cmd) (err error) {
 	}
 	// This fails for a child that has already exited. Any other that cannot join must not go on.
 	var joined error
-	if err := cmd.Process.WithHandle(func(h uintptr) { joined = windows.AssignProcessToJobObject(g.job, windows.Handle(h)) }); err != nil || joined != nil {
+	if err := cmd.Process.WithHandle(func(h uintptr) {
+		joined = windows.AssignProcessToJobObject(g.job,
+			windows.Handle(h))
+	}); err != nil || joined != nil {
 		_ = cmd.Process.Kill()
 	}
 	return nil

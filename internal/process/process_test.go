@@ -53,7 +53,8 @@ func watchPipe(t *testing.T) (env map[string]string, ready, gone func()) {
 func TestGroupEndsWithItsLeader(t *testing.T) {
 	env, _, gone := watchPipe(t)
 	out := &Capture{Head: 100}
-	if state, err := Run(context.Background(), Shell(family+"echo bye", "", env), nil, out, out); err != nil || !state.Success() || out.String() != "bye\n" {
+	if state, err := Run(context.Background(), Shell(family+"echo bye", "", env), nil, out, out); err != nil ||
+		!state.Success() || out.String() != "bye\n" {
 		t.Fatalf("got %v, %v and %q", state, err, out)
 	}
 	gone()
@@ -72,7 +73,8 @@ func TestGroupEndsOnCancel(t *testing.T) {
 func TestGroupEndsWhenThisProcessIsKilled(t *testing.T) {
 	if pipe := os.Getenv("TEST_PIPE"); pipe != "" {
 		// The script waits for its input, which comes once it is guarded.
-		_, _ = Run(context.Background(), Shell("cat; "+family+"wait", "", map[string]string{"PIPE": pipe}), nil, io.Discard, io.Discard)
+		_, _ = Run(context.Background(), Shell("cat; "+family+"wait", "", map[string]string{"PIPE": pipe}), nil, io.Discard,
+			io.Discard)
 		return
 	}
 	env, ready, gone := watchPipe(t)
@@ -89,7 +91,9 @@ func TestGroupEndsWhenThisProcessIsKilled(t *testing.T) {
 
 func TestCaptureKeepsBothEnds(t *testing.T) {
 	c := &Capture{Head: 2, Tail: 3}
-	for _, step := range [][2]string{{"abcde", "abcde"}, {"f", "ab\n[1 bytes left out]\ndef"}, {"ghijklmn", "ab\n[9 bytes left out]\nlmn"}} {
+	for _, step := range [][2]string{
+		{"abcde", "abcde"}, {"f", "ab\n[1 bytes left out]\ndef"}, {"ghijklmn", "ab\n[9 bytes left out]\nlmn"},
+	} {
 		_, _ = c.Write([]byte(step[0]))
 		if c.String() != step[1] {
 			t.Errorf("got %q, want %q", c, step[1])

@@ -64,7 +64,8 @@ func makeFloats(v reflect.Value) {
 		}
 		number, ok := v.Interface().(json.Number)
 		f, err := number.Float64()
-		if ok && err == nil && (strings.ContainsAny(string(number), ".eE") || strconv.FormatFloat(f, 'f', -1, 64) == string(number)) {
+		if ok && err == nil &&
+			(strings.ContainsAny(string(number), ".eE") || strconv.FormatFloat(f, 'f', -1, 64) == string(number)) {
 			v.Set(reflect.ValueOf(f))
 		}
 		makeFloats(v.Elem())

@@ -135,7 +135,8 @@ func (in *inference) object(t reflect.Type) (*node, error) {
 	n := &node{Type: types{"object"}, Additional: &node{never: true}}
 	for _, f := range fieldsOf(t) {
 		if f.unreachable {
-			return nil, fmt.Errorf("%v embeds a pointer to an unexported struct, so JSON cannot be read into its field %s", t, f.Name)
+			return nil, fmt.Errorf("%v embeds a pointer to an unexported struct, so JSON cannot be read into its field %s",
+				t, f.Name)
 		}
 		if f.optional && f.Type.Kind() == reflect.Interface && f.Type.NumMethod() > 0 {
 			continue // JSON cannot fill it, and need not
@@ -198,7 +199,8 @@ func ownFormat(t reflect.Type) *node {
 	if !writesItself(t) {
 		return new(node)
 	}
-	// Only the type's code knows its format. Its zero value shows the usual cases: text, and a struct that checks its fields.
+	// Only the type's code knows its format. Its zero value shows the usual cases: text, and a struct that checks
+	// its fields.
 	switch sample := zeroJSON(t).(type) {
 	case string:
 		if text {

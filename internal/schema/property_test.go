@@ -97,7 +97,8 @@ type generator struct{ *rand.Rand }
 func pick[T any](g generator, from ...T) T { return from[g.IntN(len(from))] }
 
 var leaves = []any{
-	"", false, 0, int8(0), int32(0), uint16(0), uint64(0), 0.0, float32(0), []byte{}, [2]byte{}, json.Number(""), json.RawMessage{},
+	"", false, 0, int8(0), int32(0), uint16(0), uint64(0), 0.0, float32(0), []byte{}, [2]byte{}, json.Number(""),
+	json.RawMessage{},
 	time.Time{}, time.Duration(0), netip.Addr{}, new(big.Int), step{}, forest{}, checked{}, Address{},
 }
 

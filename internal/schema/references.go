@@ -148,7 +148,8 @@ func onSameValue(s *jsonschema.Schema) []*jsonschema.Schema {
 
 // onParts returns the schemas that s applies to the parts of its value.
 func onParts(s *jsonschema.Schema) []*jsonschema.Schema {
-	return slices.Concat(slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)), s.PrefixItems,
+	return slices.Concat(slices.Collect(maps.Values(s.Properties)), slices.Collect(maps.Values(s.PatternProperties)),
+		s.PrefixItems,
 		schemas(s.AdditionalProperties, s.PropertyNames, s.UnevaluatedProperties),
 		schemas(s.Items, s.Items2020, s.AdditionalItems, s.Contains, s.UnevaluatedItems))
 }

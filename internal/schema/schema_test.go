@@ -52,7 +52,8 @@ func TestASchemaReadsNoFile(t *testing.T) {
 func query(more string) string {
 	var choices []string
 	for _, op := range []string{"or", "not", "any", "and"} {
-		choices = append(choices, `{"type":"object","properties":{"args":{"items":{"$ref":"#/$defs/e"}},"op":{"const":"`+op+`"}}`+more+`}`)
+		choices = append(choices, `{"type":"object","properties":{"args":{"items":{"$ref":"#/$defs/e"}},"op":{"const":"`+op+
+			`"}}`+more+`}`)
 	}
 	return `{"$ref":"#/$defs/e","$defs":{"e":{"oneOf":[` + strings.Join(choices, ",") + `,{"type":"string"}]}}}`
 }
@@ -145,7 +146,8 @@ func TestAValuesOwnJSONComesBackWhole(t *testing.T) {
 			Level level
 			ID    int64 `json:"id,string"`
 			Any   any
-		}{netip.MustParseAddr("127.0.0.1"), net.IPv6loopback, big.NewInt(1<<62 + 1), time.Unix(1e9, 0).UTC(), 3, 7, []any{1<<62 + 1, 0.5}},
+		}{netip.MustParseAddr("127.0.0.1"), net.IPv6loopback, big.NewInt(1<<62 +
+			1), time.Unix(1e9, 0).UTC(), 3, 7, []any{1<<62 + 1, 0.5}},
 		step{"a", []step{{Name: "b"}}, &step{Name: "c"}, forest{"x": forest{"y": nil}}},
 		checked{4},
 	} {
@@ -190,14 +192,16 @@ func TestTypesThatJSONCannotFillAreRefused(t *testing.T) {
 func TestOnlyAnIntegerThatWouldBeRoundedIsNoFloat(t *testing.T) {
 	var into struct{ M map[string]any }
 	err := Decode([]byte(`{"M":{"id":9007199254740993,"n":[3]}}`), &into)
-	if want := (map[string]any{"id": json.Number("9007199254740993"), "n": []any{3.0}}); err != nil || !reflect.DeepEqual(into.M, want) {
+	if want := (map[string]any{"id": json.Number("9007199254740993"), "n": []any{3.0}}); err != nil ||
+		!reflect.DeepEqual(into.M, want) {
 		t.Errorf("got %#v, with error %v", into.M, err)
 	}
 }
 
 func TestANumberThatDoesNotFitIsNamed(t *testing.T) {
 	var into struct{ N int64 }
-	if err := Decode([]byte(`{"N":1e30}`), &into); err == nil || !strings.HasPrefix(err.Error(), "N cannot be the number 1") {
+	if err := Decode([]byte(`{"N":1e30}`), &into); err == nil ||
+		!strings.HasPrefix(err.Error(), "N cannot be the number 1") {
 		t.Errorf("error %v", err)
 	}
 }

@@ -44,7 +44,9 @@ func Open[E any](ctx context.Context, w http.ResponseWriter) *Stream[E] {
 	w.Header().Set("Cache-Control", "no-cache, no-store")
 	w.Header().Set("X-Accel-Buffering", "no")
 	w.WriteHeader(http.StatusOK)
-	s := &Stream[E]{w: w, control: http.NewResponseController(w), written: make(chan struct{}, 1), closing: make(chan struct{})}
+	s := &Stream[E]{
+		w: w, control: http.NewResponseController(w), written: make(chan struct{}, 1), closing: make(chan struct{}),
+	}
 	s.encoder = json.NewEncoder(&s.frame)
 	s.allow(patience)
 	s.written <- struct{}{}

@@ -122,7 +122,9 @@ func (t *Tree) addCalls(e *journal.Event, task *Node) (calls []*Node) {
 
 func (t *Tree) addCall(e *journal.Event, parent *Node, call *chat.Call) *Node {
 	task := t.tasks[e.Task]
-	n := &Node{ID: call.ID, Name: call.Name, Path: task.Path, Task: task, Status: journal.Queued, Call: call, Args: call.Args}
+	n := &Node{
+		ID: call.ID, Name: call.Name, Path: task.Path, Task: task, Status: journal.Queued, Call: call, Args: call.Args,
+	}
 	t.calls[callKey{task.ID, n.ID}] = n
 	return t.add(e, parent, n)
 }

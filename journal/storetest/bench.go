@@ -34,7 +34,9 @@ const smallResult = 200
 // step returns the usual append: a result of so many bytes, and the request that follows it.
 func step(size int) []journal.Event {
 	result := &chat.Result{CallID: "c1", Name: "look", Outcome: chat.Success, Text: strings.Repeat("word ", size/5)}
-	return []journal.Event{{Kind: journal.CallSettled, Task: "t1", Call: "c1", Result: result}, {Kind: journal.Requested, Task: "t1"}}
+	return []journal.Event{
+		{Kind: journal.CallSettled, Task: "t1", Call: "c1", Result: result}, {Kind: journal.Requested, Task: "t1"},
+	}
 }
 
 func benchmarkAppends(b *testing.B, store journal.Store, runs int, events []journal.Event) {

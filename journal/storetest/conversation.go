@@ -17,7 +17,10 @@ func turnEvents(run, conversation string, turn int, previous string) []journal.E
 	start.Run.Turn = turn
 	start.Run.Previous = previous
 	return new(jt.Writer).Next(start,
-		journal.Event{Kind: journal.TaskStarted, Task: journal.Root, Start: &journal.TaskStart{Messages: []chat.Message{chat.UserMessage("É" + run)}}},
+		journal.Event{
+			Kind: journal.TaskStarted, Task: journal.Root,
+			Start: &journal.TaskStart{Messages: []chat.Message{chat.UserMessage("É" + run)}},
+		},
 		journal.Event{Kind: journal.TaskTold, Task: "sub", Text: "aside"},
 		jt.Told("after"))
 }
@@ -34,7 +37,8 @@ func (s *suite) turn(run, conversation string, turn int, previous string) error 
 func (s *suite) family() {
 	s.Helper()
 	s.is("Create", errors.Join(
-		s.turn("a", "1", 1, ""), s.turn("b", "1", 2, "a"), s.turn("c", "1", 3, "b"), s.turn("d", "2", 2, "a"), s.turn("e", "3", 1, "")), nil)
+		s.turn("a", "1", 1, ""), s.turn("b", "1", 2, "a"), s.turn("c", "1", 3, "b"), s.turn("d", "2", 2, "a"), s.turn("e",
+			"3", 1, "")), nil)
 }
 
 // lists checks the ids that a filter selects.
@@ -79,7 +83,9 @@ var conversationTests = []test{
 		for i := range turns {
 			turns[i] = needed(turns[i])
 		}
-		same(s, "history", turns, [][]journal.Event{needed(turnEvents("a", "1", 1, "")), needed(turnEvents("d", "2", 2, "a"))})
+		same(s, "history", turns, [][]journal.Event{
+			needed(turnEvents("a", "1", 1, "")), needed(turnEvents("d", "2", 2, "a")),
+		})
 		events, err := s.Peer.Events(s.Context(), "d", 0)
 		s.is("Events", err, nil)
 		same(s, "events", events, turnEvents("d", "2", 2, "a"))

@@ -34,11 +34,15 @@ var journalTests = []test{
 		w := jt.Start(s.T, s.Store, awkward, map[string]string{awkward: awkward}, jt.Told(awkward), jt.Parked(awkward))
 		w.Append(journal.Event{Kind: journal.Replied, Task: journal.Root, Reply: &chat.Reply{Parts: []chat.Part{
 			{Kind: chat.KindCall, Call: &chat.Call{ID: "c", Name: "f", Args: []byte(`{}`)}},
-			{Kind: chat.KindOpaque, Native: &chat.Native{Provider: "p", Data: []byte(`{"z":"\u0000\/","a":12345678901234567890.0}`)}},
+			{
+				Kind:   chat.KindOpaque,
+				Native: &chat.Native{Provider: "p", Data: []byte(`{"z":"\u0000\/","a":12345678901234567890.0}`)},
+			},
 			{Kind: chat.KindFile, File: &chat.File{MediaType: "image/png", Data: []byte{0, 0xff, 0xfe}}},
 		}}})
 		s.holds(w)
-		same(s, "list", s.list(journal.Filter{ID: awkward, Labels: map[string]string{awkward: awkward}}), []journal.Summary{summarize(w, true)})
+		same(s, "list", s.list(journal.Filter{ID: awkward, Labels: map[string]string{awkward: awkward}}),
+			[]journal.Summary{summarize(w, true)})
 	}},
 	{"CallerMayReuseItsSlice", func(s *suite) {
 		var w jt.Writer

@@ -17,7 +17,9 @@ var ended = []journal.Event{
 var listTests = []test{
 	{"SummaryFollowsTheJournal", func(s *suite) {
 		w := jt.Start(s.T, s.Store, "r", map[string]string{"user": "u1"}, jt.Parked("z"))
-		replied := journal.Event{Kind: journal.Replied, Reply: &chat.Reply{Usage: chat.Usage{InputTokens: 7, OutputTokens: 3, Cost: 0.1}}}
+		replied := journal.Event{
+			Kind: journal.Replied, Reply: &chat.Reply{Usage: chat.Usage{InputTokens: 7, OutputTokens: 3, Cost: 0.1}},
+		}
 		for i, events := range [][]journal.Event{
 			{replied},
 			{jt.Parked("b"), jt.Parked("a"), jt.Parked("brief"), jt.Decided("brief")},

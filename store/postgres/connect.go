@@ -90,8 +90,9 @@ func (t transaction) Silences(ctx context.Context) (map[string]time.Duration, er
 // setUp makes the tables if there are none, and otherwise checks them and brings them up to date.
 func setUp(ctx context.Context, tx pgx.Tx) error {
 	// The timeout frees the lock if this process freezes while holding it.
-	_, err := tx.Exec(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d; SELECT pg_advisory_xact_lock(%d)`,
-		connectTimeout.Milliseconds(), setUpLock))
+	_, err := tx.Exec(ctx,
+		fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d; SELECT pg_advisory_xact_lock(%d)`,
+			connectTimeout.Milliseconds(), setUpLock))
 	if err != nil {
 		return err
 	}

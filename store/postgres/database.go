@@ -90,7 +90,8 @@ func (*database) Scrub(context.Context) error { return nil }
 
 // Beat goes by the server's clock, and does not wait for its disk.
 func (d *database) Beat(ctx context.Context, owner string) error {
-	_, err := d.heartbeats.Exec(ctx, `INSERT INTO errand_owners SELECT $1, clock_timestamp() FROM set_config('synchronous_commit', 'off', true)
+	_, err := d.heartbeats.Exec(ctx,
+		`INSERT INTO errand_owners SELECT $1, clock_timestamp() FROM set_config('synchronous_commit', 'off', true)
 		ON CONFLICT (owner) DO UPDATE SET beat = excluded.beat`, owner)
 	return explain(err)
 }
@@ -113,7 +114,8 @@ func silences(ctx context.Context, db querier) (map[string]time.Duration, error)
 }
 
 func (d *database) Retire(ctx context.Context, owner string) error {
-	_, err := d.heartbeats.Exec(ctx, `DELETE FROM errand_owners WHERE owner = $1 OR greatest(beat, pg_postmaster_start_time()) < now() - $2::interval`,
+	_, err := d.heartbeats.Exec(ctx,
+		`DELETE FROM errand_owners WHERE owner = $1 OR greatest(beat, pg_postmaster_start_time()) < now() - $2::interval`,
 		owner, sqlstore.Patience)
 	return explain(err)
 }

@@ -107,7 +107,8 @@ func TestIntegrationBadTablesAreRefusedAndLeftAlone(t *testing.T) {
 
 func TestIntegrationWrongPasswordIsNotShown(t *testing.T) {
 	_, err := Open(t.Context(), with(t, place(t), "password", "secret"))
-	if err == nil || !strings.Contains(err.Error(), "password authentication failed") || strings.Contains(err.Error(), "secret") {
+	if err == nil || !strings.Contains(err.Error(), "password authentication failed") ||
+		strings.Contains(err.Error(), "secret") {
 		t.Errorf("error %v", err)
 	}
 }
@@ -151,7 +152,8 @@ func TestIntegrationOwnerOutlivesItsConnections(t *testing.T) {
 	t.Parallel()
 	place, name := place(t), rand.Text()
 	w := journaltest.Start(t, opened(t, with(t, place, "application_name", name)), "r", nil)
-	if execute(t, place, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '"+name+"'") == "" {
+	if execute(t, place, "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = '"+name+
+		"'") == "" {
 		t.Fatal("the store had no connections")
 	}
 	time.Sleep(sqlstore.Lifetime + time.Second)
@@ -187,7 +189,8 @@ func TestIntegrationLettersAnswersAndReleasesNeedNoPoll(t *testing.T) {
 		t.Cleanup(func() { check(t, stores[i].Close()) })
 	}
 	owner, sender := stores[0], stores[1]
-	listeners := " FROM pg_stat_activity WHERE application_name = '" + name + "' AND query LIKE 'LISTEN%' AND state = 'idle'"
+	listeners := " FROM pg_stat_activity WHERE application_name = '" + name +
+		"' AND query LIKE 'LISTEN%' AND state = 'idle'"
 
 	for _, run := range []string{"first", "after the connections broke"} {
 		w := journaltest.Start(t, owner, run, nil)
@@ -225,5 +228,7 @@ func TestIntegrationFormat1IsUpgraded(t *testing.T) {
 		execute(t, url, string(dump))
 		return url
 	}
-	engine.Upgrade(t, restore, func(t *testing.T, url string) { execute(t, url, `INSERT INTO errand_owners VALUES ('old', now())`) })
+	engine.Upgrade(t, restore, func(t *testing.T, url string) {
+		execute(t, url, `INSERT INTO errand_owners VALUES ('old', now())`)
+	})
 }

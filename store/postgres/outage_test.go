@@ -133,8 +133,11 @@ func TestIntegrationRunsOutlastCutsAndRestarts(t *testing.T) {
 				t.Errorf("run %s lost a result: %+v", id, e.Result)
 			}
 		}
-		got := [...]int{count[journal.Replied], count[journal.CallDecided], count[journal.CallSettled], count[journal.LetterRead]}
-		if got != [...]int{turns + 1, turns * calls, turns * calls, turns} || events[len(events)-1].Status != journal.Completed {
+		got := [...]int{
+			count[journal.Replied], count[journal.CallDecided], count[journal.CallSettled], count[journal.LetterRead],
+		}
+		if got != [...]int{turns + 1, turns * calls, turns * calls, turns} ||
+			events[len(events)-1].Status != journal.Completed {
 			t.Errorf("run %s has %v", id, count)
 		}
 	}
@@ -161,7 +164,8 @@ func disturb(t *testing.T, direct, restart string, done <-chan struct{}) (faults
 		case <-time.After(rand.N(2 * time.Second)):
 		}
 		if faults%2 == 0 {
-			execute(t, direct, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'`)
+			execute(t, direct,
+				`SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND backend_type = 'client backend'`)
 		} else if out, err := exec.Command(restart, []string{"fast", "immediate"}[faults/2%2]).CombinedOutput(); err != nil {
 			t.Errorf("restarting: %v\n%s", err, out)
 		}

@@ -12,7 +12,9 @@ import (
 	"github.com/errand-go/errand/store/internal/sqltest"
 )
 
-var engine = sqltest.Engine{Open: func(ctx context.Context, url string) (sqlstore.Database, error) { return open(ctx, url) }}
+var engine = sqltest.Engine{
+	Open: func(ctx context.Context, url string) (sqlstore.Database, error) { return open(ctx, url) },
+}
 
 func TestMain(m *testing.M) { engine.Main(m) }
 
@@ -56,7 +58,9 @@ func TestServerThatHangsUpIsNamedWithoutThePassword(t *testing.T) {
 		}
 	}()
 	address := listener.Addr().String()
-	for _, url := range []string{"postgres://u:secret@" + address + "/db", "postgres://u@" + address + "/db?password=secret"} {
+	for _, url := range []string{
+		"postgres://u:secret@" + address + "/db", "postgres://u@" + address + "/db?password=secret",
+	} {
 		_, err := Open(t.Context(), url)
 		if text := fmt.Sprintf("%+v", err); !strings.Contains(text, address) || strings.Contains(text, "secret") {
 			t.Errorf("%q: error %s", url, text)

@@ -24,7 +24,9 @@ func researcher(store journal.Store, page func() string) *errand.Runner {
 		}
 		return et.Say("done")
 	})
-	return &errand.Runner{Store: store, Agent: &errand.Agent{Name: "lead", Model: lead, Subagents: []errand.Subagent{{Agent: sub}}}}
+	return &errand.Runner{
+		Store: store, Agent: &errand.Agent{Name: "lead", Model: lead, Subagents: []errand.Subagent{{Agent: sub}}},
+	}
 }
 
 var turns = flag.Int("turns", 300, "the length of the conversation whose size is tested")
@@ -58,7 +60,8 @@ func TestRemovedTextIsInNoFileOfAnOpenStore(t *testing.T) {
 		n := random.IntN(conversations)
 		runner := researcher(store, func() string { return strings.Repeat(secret(n), random.IntN(150)) })
 		must(runner.Run(t.Context(), errand.Input{
-			Conversation: secret(n), Prompt: strings.Repeat(secret(n), 1+random.IntN(30)), Labels: map[string]string{"user": secret(n)},
+			Conversation: secret(n), Prompt: strings.Repeat(secret(n), 1+random.IntN(30)),
+			Labels: map[string]string{"user": secret(n)},
 		}))
 	}
 	for _, n := range random.Perm(conversations) {

@@ -42,7 +42,8 @@ func open(ctx context.Context, path string) (*database, error) {
 	}
 	reading.SetMaxOpenConns(readers)
 	reading.SetMaxIdleConns(readers)
-	writing, err := connect(path, "rw", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(1)", "wal_autocheckpoint(400)", "journal_size_limit(2097152)")
+	writing, err := connect(path, "rw", "journal_mode(WAL)", "synchronous(FULL)", "secure_delete(1)",
+		"wal_autocheckpoint(400)", "journal_size_limit(2097152)")
 	if err != nil {
 		return nil, errors.Join(err, reading.Close())
 	}

@@ -13,7 +13,8 @@ type querier interface {
 	QueryRowContext(ctx context.Context, query string, args ...any) *sql.Row
 }
 
-// inspect returns the layout of the tables, which is 0 for an empty database, or an error if this version cannot use them.
+// inspect returns the layout of the tables, which is 0 for an empty database, or an error if this version
+// cannot use them.
 func inspect(ctx context.Context, db querier) (layout int, err error) {
 	var application, objects, tables int
 	err = db.QueryRowContext(ctx, `SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema),
@@ -43,7 +44,8 @@ func (d *database) setUp(ctx context.Context) error {
 	}
 	err = sqlstore.SetUp(ctx, transaction{d.conn, d.owners}, dialect, layout)
 	if err == nil {
-		_, err = d.conn.ExecContext(ctx, fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, sqlstore.Version))
+		_, err = d.conn.ExecContext(ctx,
+			fmt.Sprintf("PRAGMA application_id = %d; PRAGMA user_version = %d", applicationID, sqlstore.Version))
 	}
 	return d.end(err)
 }

@@ -43,7 +43,9 @@ func TestADamagedRunDoesNotStopTheUpgrade(t *testing.T) {
 	db.Close()
 	store := must(Open(t.Context(), path))
 	defer store.Close()
-	for run, want := range map[string]error{"ask": nil, "two": journal.ErrDamaged, "three": nil, "branch": journal.ErrDamaged} {
+	for run, want := range map[string]error{
+		"ask": nil, "two": journal.ErrDamaged, "three": nil, "branch": journal.ErrDamaged,
+	} {
 		if _, err := store.Events(t.Context(), run, 0); !errors.Is(err, want) {
 			t.Errorf("%s: error %v, want %v", run, err, want)
 		}

@@ -43,7 +43,8 @@ func TestAStoreWhoseFileIsGoneTakesNoMoreEvents(t *testing.T) {
 		if err = errors.Join(err, os.Remove(path+suffix)); err != nil {
 			t.Fatal(err)
 		}
-		if err := lease.Append(t.Context(), []journal.Event{{Seq: 2, Kind: journal.RunResumed}}); !errors.Is(err, journal.ErrDamaged) {
+		if err := lease.Append(t.Context(), []journal.Event{{Seq: 2, Kind: journal.RunResumed}}); !errors.Is(err,
+			journal.ErrDamaged) {
 			t.Errorf("without runs.db%s: error %v", suffix, err)
 		}
 	}
@@ -130,10 +131,12 @@ func TestBadFilesAreRefusedAndLeftAlone(t *testing.T) {
 		want    error
 		message string
 	}{
-		"OneByte":    {text("\n"), journal.ErrDamaged, "not an errand store"},
-		"Text":       {text(strings.Repeat("model: gpt\n", 500)), journal.ErrDamaged, "not an errand store"},
-		"Foreign":    {foreign("CREATE TABLE notes (text)"), journal.ErrDamaged, "not an errand store"},
-		"ForeignWAL": {foreign("PRAGMA journal_mode = WAL; CREATE TABLE notes (text)"), journal.ErrDamaged, "not an errand store"},
+		"OneByte": {text("\n"), journal.ErrDamaged, "not an errand store"},
+		"Text":    {text(strings.Repeat("model: gpt\n", 500)), journal.ErrDamaged, "not an errand store"},
+		"Foreign": {foreign("CREATE TABLE notes (text)"), journal.ErrDamaged, "not an errand store"},
+		"ForeignWAL": {
+			foreign("PRAGMA journal_mode = WAL; CREATE TABLE notes (text)"), journal.ErrDamaged, "not an errand store",
+		},
 		"ForeignAfterCrash": {func(t *testing.T, path string) { crashed(t, path, text(""), "CREATE TABLE notes (text)") },
 			journal.ErrDamaged, "not an errand store"},
 		"Newer": {altered("PRAGMA user_version = 99"), journal.ErrNewer, "format 99"},
@@ -187,7 +190,9 @@ func TestAnyPathIsAPlainPrivateFile(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("these names and modes are Unix's")
 	}
-	for _, name := range []string{":memory:", "file:x?mode=memory", "a b/#1/100%41/é😀?&_pragma=x'\"\\\n.db", "new/deep/runs"} {
+	for _, name := range []string{
+		":memory:", "file:x?mode=memory", "a b/#1/100%41/é😀?&_pragma=x'\"\\\n.db", "new/deep/runs",
+	} {
 		t.Chdir(t.TempDir())
 		filled(t, name)
 		store := opened(t, name)
@@ -242,7 +247,8 @@ func TestCommitsAreSynced(t *testing.T) {
 	defer db.Close()
 	var mode string
 	var level int
-	check(db.conn.QueryRowContext(t.Context(), "SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&mode, &level))
+	check(db.conn.QueryRowContext(t.Context(), "SELECT * FROM pragma_journal_mode, pragma_synchronous").Scan(&mode,
+		&level))
 	if mode != "wal" || level != 2 {
 		t.Errorf("journal_mode %s, synchronous %d; want wal and 2 (FULL)", mode, level)
 	}

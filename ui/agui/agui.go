@@ -55,7 +55,8 @@ func (r *resumption) approval() (public.Approval, error) {
 	case r.Status == "cancelled":
 		a.Reason = cmp.Or(a.Reason, "the user dismissed the question.")
 	case r.Status != "resolved" || r.Payload.Approved == nil:
-		return a, public.Bad(`interrupt %.80q must be cancelled, or resolved with a payload that has "approved"`, r.InterruptID)
+		return a, public.Bad(`interrupt %.80q must be cancelled, or resolved with a payload that has "approved"`,
+			r.InterruptID)
 	default:
 		a.Approved = *r.Payload.Approved
 		if string(r.Payload.EditedArgs) != "null" {
@@ -70,7 +71,9 @@ func (protocol) Post(w http.ResponseWriter, body []byte, begin func(*public.Requ
 	if err != nil {
 		return err
 	}
-	req := &public.Request{Thread: in.ThreadID, Whole: true, Tools: in.Tools, Results: map[string]*chat.Result{}, Has: public.NewHas()}
+	req := &public.Request{
+		Thread: in.ThreadID, Whole: true, Tools: in.Tools, Results: map[string]*chat.Result{}, Has: public.NewHas(),
+	}
 	var held mirror
 	for _, raw := range in.Messages {
 		m, err := thread.Decode[Message](raw)

@@ -95,7 +95,11 @@ func Import(messages []Message) ([]chat.Message, error) {
 			for _, c := range m.ToolCalls {
 				if public.Plain(c.ID) == c.ID {
 					names[c.ID], order[c.ID] = c.Function.Name, len(order)
-					parts = append(parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Function.Name, Args: public.Object([]byte(c.Function.Arguments))}})
+					parts = append(parts, chat.Part{
+						Kind: chat.KindCall, Call: &chat.Call{
+							ID: c.ID, Name: c.Function.Name, Args: public.Object([]byte(c.Function.Arguments)),
+						},
+					})
 				}
 			}
 			add(chat.Assistant, reasoned, parts...)

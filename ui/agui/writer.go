@@ -131,7 +131,9 @@ func (w *writer) call(owner, reply string, c *public.Call) {
 	m := w.held.edit(reply, "assistant", owner)
 	m.ToolCalls = append(m.ToolCalls, call)
 	w.held.called[c.ID] = true
-	w.send(event{Type: "TOOL_CALL_START", ToolCallID: c.ID, ToolCallName: &c.Name, ParentMessageID: reply, SubagentRunID: owner})
+	w.send(event{
+		Type: "TOOL_CALL_START", ToolCallID: c.ID, ToolCallName: &c.Name, ParentMessageID: reply, SubagentRunID: owner,
+	})
 	w.send(event{Type: "TOOL_CALL_ARGS", ToolCallID: c.ID, Delta: string(c.Args), SubagentRunID: owner})
 	w.send(event{Type: "TOOL_CALL_END", ToolCallID: c.ID, SubagentRunID: owner})
 }
@@ -139,15 +141,21 @@ func (w *writer) call(owner, reply string, c *public.Call) {
 func (w *writer) settled(e public.Event) {
 	r := e.Result
 	m := w.held.edit(e.Call.ID+"-result", "tool", idOf(e.Task))
-	m.ToolCallID, m.Content, m.Metadata = e.Call.ID, content(r.Text, r.Files), public.JSON(resultMetadata{public.Note{Outcome: r.Outcome, Details: r.Details}})
+	m.ToolCallID, m.Content, m.Metadata = e.Call.ID, content(r.Text, r.Files), public.JSON(resultMetadata{
+		public.Note{Outcome: r.Outcome, Details: r.Details},
+	})
 	if r.Outcome != chat.Success {
 		m.Error = r.Text
 	}
 	shown := m.Content
 	if len(shown) > maxEvent {
-		shown = public.JSON(fmt.Sprintf("%.100000s\n[The whole result, of %d bytes, is too large to show.]", r.Text, len(shown)))
+		shown = public.JSON(fmt.Sprintf("%.100000s\n[The whole result, of %d bytes, is too large to show.]", r.Text,
+			len(shown)))
 	}
-	w.send(event{Type: "TOOL_CALL_RESULT", MessageID: m.ID, ToolCallID: m.ToolCallID, Role: "tool", Content: shown, Metadata: m.Metadata, SubagentRunID: m.SubagentRunID})
+	w.send(event{
+		Type: "TOOL_CALL_RESULT", MessageID: m.ID, ToolCallID: m.ToolCallID, Role: "tool", Content: shown,
+		Metadata: m.Metadata, SubagentRunID: m.SubagentRunID,
+	})
 }
 
 func (w *writer) End(end public.End) {
@@ -155,7 +163,12 @@ func (w *writer) End(end public.End) {
 		w.snapshot()
 	}
 	u := end.Usage
-	spent := []usage{{u.InputTokens, u.OutputTokens, u.InputTokens + u.OutputTokens, u.ReasoningTokens, u.CacheReadTokens, u.CacheWriteTokens}}
+	spent := []usage{
+		{
+			u.InputTokens, u.OutputTokens, u.InputTokens + u.OutputTokens, u.ReasoningTokens, u.CacheReadTokens,
+			u.CacheWriteTokens,
+		},
+	}
 	if end.Status == public.Failed {
 		w.send(event{Type: "RUN_ERROR", Message: cmp.Or(end.Message, "the run failed"), Code: end.Code, Usage: spent})
 		return
@@ -173,7 +186,9 @@ func (w *writer) End(end public.End) {
 	}
 	for _, t := range slices.Backward(w.tasks) {
 		if w.open[t.ID] {
-			w.send(event{Type: "SUBAGENT_FINISHED", SubagentRunID: t.ID, Outcome: &outcome{Type: "suspended", InterruptIDs: waits[t.ID]}})
+			w.send(event{
+				Type: "SUBAGENT_FINISHED", SubagentRunID: t.ID, Outcome: &outcome{Type: "suspended", InterruptIDs: waits[t.ID]},
+			})
 		}
 	}
 	w.send(finished)

@@ -43,13 +43,15 @@ type totals struct {
 var fatalKeys = regexp.MustCompile(`"(__proto__|prototype)"\s*:|\\u00[5-7]`)
 
 func isFatal(data []byte) bool {
-	return (bytes.Contains(data, []byte("proto")) || bytes.Contains(data, []byte(`\u00`))) && fatalKeys.Match(data) // the search alone is slow
+	// the search alone is slow
+	return (bytes.Contains(data, []byte("proto")) || bytes.Contains(data, []byte(`\u00`))) && fatalKeys.Match(data)
 }
 
 // valueOf returns a text that is a compact JSON object or array as that, and any other as a string.
 func valueOf(text string) json.RawMessage {
 	var compact bytes.Buffer
-	if strings.IndexAny(text, "{[") == 0 && json.Compact(&compact, []byte(text)) == nil && compact.Len() == len(text) && !isFatal(compact.Bytes()) {
+	if strings.IndexAny(text, "{[") == 0 && json.Compact(&compact, []byte(text)) == nil && compact.Len() == len(text) &&
+		!isFatal(compact.Bytes()) {
 		return compact.Bytes()
 	}
 	return public.JSON(text)

@@ -49,7 +49,9 @@ func (f *fold) apply(c chunk) {
 	case "start-step":
 		f.part("").Type = "step-start"
 	case "text-start", "reasoning-start":
-		*f.part(c.ID) = Part{Type: strings.TrimSuffix(c.Type, "-start"), State: "done", Text: new(""), ProviderMetadata: c.ProviderMetadata}
+		*f.part(c.ID) = Part{
+			Type: strings.TrimSuffix(c.Type, "-start"), State: "done", Text: new(""), ProviderMetadata: c.ProviderMetadata,
+		}
 	case "text-delta", "reasoning-delta":
 		*f.part(c.ID).Text += c.Delta
 	case "tool-input-available":

@@ -121,12 +121,16 @@ func (m *Message) appendSteps(history []chat.Message) ([]chat.Message, error) {
 	for _, p := range append(m.standing(), Part{Type: "step-start"}) {
 		switch {
 		case p.Type == "step-start":
-			history = append(history, chat.Message{Role: chat.Assistant, Parts: reply}, chat.Message{Role: chat.Tool, Parts: results})
+			history = append(history, chat.Message{Role: chat.Assistant, Parts: reply},
+				chat.Message{Role: chat.Tool, Parts: results})
 			reply, results = nil, nil
 		case p.isText():
 			reply = append(reply, chat.Part{Kind: chat.Kind(p.Type), Text: *p.Text})
 		case p.ToolCallID != "" && public.Plain(p.ToolCallID) == p.ToolCallID:
-			call := &chat.Call{ID: p.ToolCallID, Name: cmp.Or(p.ToolName, strings.TrimPrefix(p.Type, "tool-")), Args: public.Object([]byte(textOf(p.Input)))}
+			call := &chat.Call{
+				ID: p.ToolCallID, Name: cmp.Or(p.ToolName, strings.TrimPrefix(p.Type, "tool-")),
+				Args: public.Object([]byte(textOf(p.Input))),
+			}
 			reply = append(reply, chat.Part{Kind: chat.KindCall, Call: call})
 			if r, err := p.result(); err != nil {
 				return nil, err
@@ -202,7 +206,9 @@ func filesOf(parts []Part) (files []chat.File, _ error) {
 
 func fileParts(files []chat.File) (parts []Part) {
 	for _, f := range files {
-		parts = append(parts, Part{Type: "file", URL: public.URL(f), MediaType: cmp.Or(f.MediaType, "application/octet-stream"), Filename: f.Name})
+		parts = append(parts, Part{
+			Type: "file", URL: public.URL(f), MediaType: cmp.Or(f.MediaType, "application/octet-stream"), Filename: f.Name,
+		})
 	}
 	return parts
 }

@@ -50,7 +50,10 @@ func (w *writer) subagent(e public.Event) {
 			w.status(t, subagent{Status: e.Status, Error: e.Text})
 		}
 	case public.Wrote, public.Dropped:
-		w.send(chunk{Type: "data-subagent-text", Transient: true, Data: subagentText{t.ID, e.ID, e.Text, e.Reasoning, e.Kind == public.Dropped}})
+		w.send(chunk{
+			Type: "data-subagent-text", Transient: true,
+			Data: subagentText{t.ID, e.ID, e.Text, e.Reasoning, e.Kind == public.Dropped},
+		})
 	case public.Called, public.Settled:
 		call := subagentCall{Subagent: t.ID, ToolName: e.Call.Name, Input: harmless(e.Call.Args)}
 		if e.Result != nil {

@@ -32,7 +32,9 @@ type input struct {
 	MessageID string    `json:"messageId"`
 }
 
-func (protocol) Post(response http.ResponseWriter, body []byte, begin func(*public.Request) (*thread.Turn, error)) error {
+func (protocol) Post(
+	response http.ResponseWriter, body []byte, begin func(*public.Request) (*thread.Turn, error),
+) error {
 	in, err := thread.Decode[input](body)
 	if err != nil {
 		return err
@@ -48,7 +50,9 @@ func (protocol) Post(response http.ResponseWriter, body []byte, begin func(*publ
 	for i, m := range in.Messages {
 		if m.Role == "user" || m.Role == "assistant" {
 			files, unfit := filesOf(m.Parts)
-			req.Said = append(req.Said, public.Said{ID: m.ID, User: m.Role == "user", Text: m.text(), Files: files, Unfit: unfit})
+			req.Said = append(req.Said, public.Said{
+				ID: m.ID, User: m.Role == "user", Text: m.text(), Files: files, Unfit: unfit,
+			})
 		}
 		if m.Role == "assistant" {
 			answered = &in.Messages[i]

@@ -58,7 +58,9 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 			has.Calls[p.ID], has.Results[p.ID] = true, json.Unmarshal(p.Data, &call) == nil && call.Outcome != ""
 		case p.ToolCallID != "":
 			n := noteIn(p.ResultProviderMetadata)
-			t := &toolPart{step: w.steps, handed: !p.ProviderExecuted, finished: p.State == "output-denied" || n.Outcome != "" && !n.Open}
+			t := &toolPart{
+				step: w.steps, handed: !p.ProviderExecuted, finished: p.State == "output-denied" || n.Outcome != "" && !n.Open,
+			}
 			if p.Approval != nil {
 				t.asked, t.answer = p.Approval.ID, p.Approval.Approved
 			}
@@ -135,7 +137,10 @@ func (w *writer) openText(kind, id string) {
 // call shows a call. A client runs only those that are not the server's.
 func (w *writer) call(c public.Call, servers bool, metadata json.RawMessage) *toolPart {
 	w.tools[c.ID] = &toolPart{step: w.steps, handed: !servers}
-	w.send(chunk{Type: "tool-input-available", ToolCallID: c.ID, ToolName: &c.Name, Input: harmless(c.Args), ProviderExecuted: &servers, ProviderMetadata: metadata})
+	w.send(chunk{
+		Type: "tool-input-available", ToolCallID: c.ID, ToolName: &c.Name, Input: harmless(c.Args),
+		ProviderExecuted: &servers, ProviderMetadata: metadata,
+	})
 	return w.tools[c.ID]
 }
 
@@ -149,12 +154,18 @@ func (w *writer) settle(id string, r *chat.Result) {
 	n := note{Note: public.Note{Outcome: r.Outcome, Details: harmless(r.Details)}, Files: fileParts(r.Files)}
 	switch {
 	case r.Outcome == chat.Success:
-		w.send(chunk{Type: "tool-output-available", ToolCallID: id, Output: valueOf(r.Text), ProviderExecuted: new(true), ProviderMetadata: n.encode()})
+		w.send(chunk{
+			Type: "tool-output-available", ToolCallID: id, Output: valueOf(r.Text), ProviderExecuted: new(true),
+			ProviderMetadata: n.encode(),
+		})
 	case r.Outcome == chat.Denied && t.answer != nil && !*t.answer: // the state is valid only after the client's own no
 		w.send(chunk{Type: "data-denial", ID: id, Data: r.Text})
 		w.send(chunk{Type: "tool-output-denied", ToolCallID: id})
 	default:
-		w.send(chunk{Type: "tool-output-error", ToolCallID: id, ErrorText: &r.Text, ProviderExecuted: new(true), ProviderMetadata: n.encode()})
+		w.send(chunk{
+			Type: "tool-output-error", ToolCallID: id, ErrorText: &r.Text, ProviderExecuted: new(true),
+			ProviderMetadata: n.encode(),
+		})
 	}
 }
 
@@ -182,7 +193,8 @@ func (w *writer) ask(asks []public.Ask) {
 			w.enter("ask " + asks[0].ID)
 			a.Call.ID = public.Aside(a.Call.ID)
 		}
-		if t := w.call(a.Call, a.Approval, note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata), Expires: a.Expires}.encode()); a.Approval {
+		if t := w.call(a.Call, a.Approval,
+			note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata), Expires: a.Expires}.encode()); a.Approval {
 			t.asked = a.ID
 			w.send(chunk{Type: "tool-approval-request", ToolCallID: a.Call.ID, ApprovalID: a.ID})
 		}

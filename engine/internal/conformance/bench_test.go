@@ -25,20 +25,22 @@ const thinking = 400 * time.Millisecond
 func init() {
 	scenarios["steps"] = scenario{needs: itsOwnTest, agent: func(ledger) *errand.Agent {
 		nothing := errand.NewTool("nothing", "", func(context.Context, struct{}) (string, error) { return "", nil })
-		return &errand.Agent{Tools: tools(nothing), Limits: errand.Limits{Requests: errand.None}, Model: et.Then(func(req *chat.Request) chat.Model {
-			prompt := req.Messages[0].Text()
-			if prompt[0] == '.' {
-				time.Sleep(thinking)
-			}
-			if len(req.Messages) > 2*len(prompt)-2 {
-				return done
-			}
-			return call("nothing")
-		})}
+		return &errand.Agent{Tools: tools(nothing), Limits: errand.Limits{Requests: errand.None},
+			Model: et.Then(func(req *chat.Request) chat.Model {
+				prompt := req.Messages[0].Text()
+				if prompt[0] == '.' {
+					time.Sleep(thinking)
+				}
+				if len(req.Messages) > 2*len(prompt)-2 {
+					return done
+				}
+				return call("nothing")
+			})}
 	}}
 }
 
-// BenchmarkBackend times runs of one request as their caller sees them, and the steps of longer runs as their journal does.
+// BenchmarkBackend times runs of one request as their caller sees them, and the steps of longer runs as their
+// journal does.
 func BenchmarkBackend(b *testing.B) {
 	for _, name := range []string{"memory", "sqlite", "postgres", "dbos", "temporal", "temporal+worker", "prefect"} {
 		b.Run(name, func(b *testing.B) {

@@ -31,7 +31,10 @@ func TestIntegrationPrefect(t *testing.T)    { conform(t, "prefect", 4) }
 
 func init() {
 	backends["postgres"] = &backend{place: newSchema, open: openPostgres}
-	backends["dbos"] = &backend{place: newSchema, open: openPostgres, connect: connectDBOS, serve: serveDBOS, shown: shownByDBOS, cancel: cancelInDBOS}
+	backends["dbos"] = &backend{
+		place: newSchema, open: openPostgres, connect: connectDBOS, serve: serveDBOS, shown: shownByDBOS,
+		cancel: cancelInDBOS,
+	}
 	backends["prefect"] = &backend{
 		place: newSchema, open: openPostgres, shown: shownByPrefect, cancel: cancelInPrefect,
 		connect: func(r *rig, runner *errand.Runner) *errand.Runner {
@@ -71,7 +74,10 @@ func openPostgres(ctx context.Context, url string) (journal.Store, error) {
 
 // dbosConfig gives each test a DBOS of its own, since a worker that starts recovers all of its executor's workflows.
 func dbosConfig(s setup, logger *slog.Logger) dbossdk.Config {
-	return dbossdk.Config{AppName: "test", ApplicationVersion: "1", DatabaseURL: os.Getenv("ERRAND_TEST_POSTGRES"), DatabaseSchema: s.ID, Logger: logger}
+	return dbossdk.Config{
+		AppName: "test", ApplicationVersion: "1", DatabaseURL: os.Getenv("ERRAND_TEST_POSTGRES"), DatabaseSchema: s.ID,
+		Logger: logger,
+	}
 }
 
 func dbosClient(r *rig) dbossdk.Client {

@@ -101,7 +101,10 @@ func (s setup) runner(ctx context.Context) (*errand.Runner, error) {
 	store, err := backends[s.Backend].open(ctx, s.Place)
 	agent := scenarios[s.Scenario].agent(s.Ledger)
 	agent.Name, agent.Backoff.Delay = s.ID, time.Millisecond
-	return &errand.Runner{Agent: agent, Store: store, Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))}, err
+	return &errand.Runner{
+		Agent: agent, Store: store,
+		Logger: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError})),
+	}, err
 }
 
 func TestMain(m *testing.M) {
@@ -162,7 +165,8 @@ func (s *flakyStore) Claim(ctx context.Context, run string) (journal.Lease, erro
 }
 
 func (l flakyLease) Append(ctx context.Context, events []journal.Event) error {
-	if l.ledger.count("store failed") == 0 && slices.ContainsFunc(events, func(e journal.Event) bool { return e.Kind == l.kind }) {
+	if l.ledger.count("store failed") == 0 &&
+		slices.ContainsFunc(events, func(e journal.Event) bool { return e.Kind == l.kind }) {
 		l.ledger.note("store failed")
 		return errors.New("the disk is full")
 	}
@@ -316,7 +320,9 @@ func (r *rig) suspended(err error, tools ...string) *errand.Suspended {
 	if !ok {
 		r.Fatalf("got %v; want a suspension", err)
 	}
-	slices.SortFunc(s.Pending, func(a, b errand.Pending) int { return strings.Compare(a.Tool+string(a.Args), b.Tool+string(b.Args)) })
+	slices.SortFunc(s.Pending, func(a, b errand.Pending) int {
+		return strings.Compare(a.Tool+string(a.Args), b.Tool+string(b.Args))
+	})
 	if !slices.EqualFunc(s.Pending, tools, func(p errand.Pending, tool string) bool { return p.Tool == tool }) {
 		r.Fatalf("got the parked calls %+v; want %v", s.Pending, tools)
 	}

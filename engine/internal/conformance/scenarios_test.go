@@ -63,11 +63,16 @@ func (r *rig) cancelled(res *errand.Result, err error) {
 var scenarios = map[string]scenario{
 	"signals reach the model and are not retried": {
 		agent: func(l ledger) *errand.Agent {
-			malformed := et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "bad", Name: "fine", Args: json.RawMessage(`{"cut`)}}}})
+			malformed := et.Give(chat.Reply{
+				Parts: []chat.Part{
+					{Kind: chat.KindCall, Call: &chat.Call{ID: "bad", Name: "fine", Args: json.RawMessage(`{"cut`)}},
+				},
+			})
 			slow := l.tool("slow", l.hangsOnce)
 			slow.Timeout = 3 * time.Second
 			return &errand.Agent{
-				Model: l.model("request", et.Together(call("fine"), call("fail"), call("retry"), call("flaky"), call("slow"), call("unknown"), malformed), done),
+				Model: l.model("request", et.Together(call("fine"), call("fail"), call("retry"), call("flaky"), call("slow"),
+					call("unknown"), malformed), done),
 				Tools: tools(l.tool("fine", nil), slow,
 					l.tool("fail", returns(errand.Fail("sold out").With(map[string]int{"left": 0}))),
 					l.tool("retry", returns(errand.Retry("use a date"))),
@@ -81,8 +86,10 @@ var scenarios = map[string]scenario{
 		},
 		check: func(r *rig) {
 			res, err := r.start().Wait()
-			got := r.completed(res, err, chat.Success, chat.Failed, chat.Failed, chat.Success, chat.Interrupted, chat.Failed, chat.Failed)
-			if got[1].Text != "sold out" || string(got[1].Details) != `{"left":0}` || !strings.HasPrefix(got[2].Text, "use a date") || !strings.Contains(got[4].Text, "timed out") {
+			got := r.completed(res, err, chat.Success, chat.Failed, chat.Failed, chat.Success, chat.Interrupted, chat.Failed,
+				chat.Failed)
+			if got[1].Text != "sold out" || string(got[1].Details) != `{"left":0}` ||
+				!strings.HasPrefix(got[2].Text, "use a date") || !strings.Contains(got[4].Text, "timed out") {
 				r.Errorf("got %+v, %+v and %+v", got[1], got[2], got[4])
 			}
 			r.ran(map[string]int{"fine": 1, "fail": 1, "retry": 1, "flaky": 3, "slow": 1, "request": 2})
@@ -90,11 +97,14 @@ var scenarios = map[string]scenario{
 	},
 	"an error goes to the caller and not the model": {
 		agent: func(l ledger) *errand.Agent {
-			return &errand.Agent{Model: et.Script(call("leak"), done), Tools: tools(l.tool("leak", returns(errors.New("password hunter2"))))}
+			return &errand.Agent{
+				Model: et.Script(call("leak"), done), Tools: tools(l.tool("leak", returns(errors.New("password hunter2")))),
+			}
 		},
 		check: func(r *rig) {
 			res, err := r.start().Wait()
-			if err == nil || !strings.Contains(err.Error(), "hunter2") || res.Failure.Kind != journal.ToolFailure || res.Resumable {
+			if err == nil || !strings.Contains(err.Error(), "hunter2") || res.Failure.Kind != journal.ToolFailure ||
+				res.Resumable {
 				r.Fatalf("got %+v, %v", res.Failure, err)
 			}
 			if text := r.outcomes(res, chat.Failed)[0].Text; strings.Contains(text, "hunter2") {
@@ -120,8 +130,10 @@ var scenarios = map[string]scenario{
 			if _, err := s.Resume(r.ctx, edited); !errors.Is(err, errand.ErrRefused) {
 				r.Fatalf("a second approval gave %v", err)
 			}
-			res, err := r.client.Resume(r.ctx, r.ID, errand.Deny(s.Pending[2].ID, "no"), errand.Supply(s.Pending[0].ID, "42", nil))
-			if got := r.completed(res, err, chat.Success, chat.Denied, chat.Success); got[0].Text != `pay{"n":9}` || got[2].Text != "42" {
+			res, err := r.client.Resume(r.ctx, r.ID, errand.Deny(s.Pending[2].ID, "no"),
+				errand.Supply(s.Pending[0].ID, "42", nil))
+			if got := r.completed(res, err, chat.Success, chat.Denied, chat.Success); got[0].Text != `pay{"n":9}` ||
+				got[2].Text != "42" {
 				r.Errorf("got %q and %q", got[0].Text, got[2].Text)
 			}
 			r.ran(map[string]int{"pay": 1, "request": 2})
@@ -130,8 +142,9 @@ var scenarios = map[string]scenario{
 	"a decision reaches a background task of a live run": {
 		agent: func(l ledger) *errand.Agent {
 			return &errand.Agent{
-				Model: et.Script(et.Background("payer", "pay"), call("await"), call("wait_tasks"), done), Subagents: []errand.Subagent{l.payer()},
-				Tools: tools(l.tool("await", func(ctx context.Context, _ int) error { return l.wait(ctx, "pay") })),
+				Model:     et.Script(et.Background("payer", "pay"), call("await"), call("wait_tasks"), done),
+				Subagents: []errand.Subagent{l.payer()},
+				Tools:     tools(l.tool("await", func(ctx context.Context, _ int) error { return l.wait(ctx, "pay") })),
 			}
 		},
 		check: func(r *rig) {
@@ -144,7 +157,8 @@ var scenarios = map[string]scenario{
 				}
 			}
 			res, err := run.Wait()
-			if got := r.completed(res, err, chat.Success, chat.Success, chat.Success); !strings.Contains(got[2].Text, "Result: paid") {
+			if got := r.completed(res, err, chat.Success, chat.Success, chat.Success); !strings.Contains(got[2].Text,
+				"Result: paid") {
 				r.Errorf("the report is %q", got[2].Text)
 			}
 			r.ran(map[string]int{"pay": 1, "payer": 2})
@@ -155,15 +169,26 @@ var scenarios = map[string]scenario{
 			return &errand.Agent{
 				Model: et.Script(et.Together(et.Delegate("sound", "a"), et.Delegate("broken", "b")), done),
 				Subagents: []errand.Subagent{
-					{Agent: &errand.Agent{Name: "sound", Model: et.Say("fine"), MoreInstructions: func(context.Context) (string, error) { return "more", nil }}},
-					{Agent: &errand.Agent{Name: "broken", Model: call("boom"), Tools: tools(l.tool("boom", func(context.Context, int) error { panic("boom") }))}},
+					{
+						Agent: &errand.Agent{
+							Name: "sound", Model: et.Say("fine"),
+							MoreInstructions: func(context.Context) (string, error) { return "more", nil },
+						},
+					},
+					{
+						Agent: &errand.Agent{
+							Name: "broken", Model: call("boom"),
+							Tools: tools(l.tool("boom", func(context.Context, int) error { panic("boom") })),
+						},
+					},
 				},
 			}
 		},
 		check: func(r *rig) {
 			res, err := r.start().Wait()
 			got := r.completed(res, err, chat.Success, chat.Failed)
-			if f := res.Tasks[1].Failure; got[0].Text != "fine" || !strings.Contains(got[1].Text, "Subagent 'broken' crashed") || f == nil || f.Stack == "" {
+			if f := res.Tasks[1].Failure; got[0].Text != "fine" ||
+				!strings.Contains(got[1].Text, "Subagent 'broken' crashed") || f == nil || f.Stack == "" {
 				r.Errorf("got %q, %q and %+v", got[0].Text, got[1].Text, f)
 			}
 			r.ran(map[string]int{"boom": 1})
@@ -178,7 +203,8 @@ var scenarios = map[string]scenario{
 		},
 		check: func(r *rig) {
 			res, err := r.start().Wait()
-			if e, ok := errors.AsType[*errand.LimitError](err); !ok || e.Limit != "requests" || res.Usage.Requests != 6 || !res.Resumable {
+			if e, ok := errors.AsType[*errand.LimitError](err); !ok || e.Limit != "requests" || res.Usage.Requests != 6 ||
+				!res.Resumable {
 				r.Fatalf("got %+v, %v", res.Usage, err)
 			}
 			r.ran(map[string]int{"request": 6})
@@ -186,9 +212,10 @@ var scenarios = map[string]scenario{
 	},
 	"a stopped run resumes at the step that failed": {
 		agent: func(l ledger) *errand.Agent {
-			return &errand.Agent{Tools: tools(l.tool("fine", nil)), Model: l.model("request", call("fine"), et.Then(func(*chat.Request) chat.Model {
-				return []chat.Model{et.Status(503), et.Status(401), done}[l.note("attempt")-1]
-			}))}
+			return &errand.Agent{Tools: tools(l.tool("fine", nil)),
+				Model: l.model("request", call("fine"), et.Then(func(*chat.Request) chat.Model {
+					return []chat.Model{et.Status(503), et.Status(401), done}[l.note("attempt")-1]
+				}))}
 		},
 		check: func(r *rig) {
 			res, err := r.start().Wait()
@@ -203,13 +230,14 @@ var scenarios = map[string]scenario{
 	"a call nested in a tool parks the run": {
 		agent: func(l ledger) *errand.Agent {
 			payer, inner := l.payer().Agent, l.tool("inner", nil)
-			return &errand.Agent{Model: et.Script(call("outer"), done), Tools: tools(idempotent(l.tool("outer", func(ctx context.Context, _ int) error {
-				_, err := inner.Call(ctx, struct{}{})
-				if err == nil {
-					_, err = payer.Run(ctx, "pay")
-				}
-				return err
-			})))}
+			return &errand.Agent{Model: et.Script(call("outer"), done),
+				Tools: tools(idempotent(l.tool("outer", func(ctx context.Context, _ int) error {
+					_, err := inner.Call(ctx, struct{}{})
+					if err == nil {
+						_, err = payer.Run(ctx, "pay")
+					}
+					return err
+				})))}
 		},
 		check: func(r *rig) {
 			_, err := r.start().Wait()
@@ -293,9 +321,10 @@ var scenarios = map[string]scenario{
 	"killed in a model request": {
 		needs: processes,
 		agent: func(l ledger) *errand.Agent {
-			return &errand.Agent{Tools: tools(l.tool("fine", nil)), Model: et.Script(l.model("first", call("fine")), et.Then(func(*chat.Request) chat.Model {
-				return []chat.Model{et.Hang(), done}[l.note("second")-1]
-			}))}
+			return &errand.Agent{Tools: tools(l.tool("fine", nil)),
+				Model: et.Script(l.model("first", call("fine")), et.Then(func(*chat.Request) chat.Model {
+					return []chat.Model{et.Hang(), done}[l.note("second")-1]
+				}))}
 		},
 		check: func(r *rig) {
 			r.startElsewhere()
@@ -314,7 +343,8 @@ var scenarios = map[string]scenario{
 		agent: func(l ledger) *errand.Agent {
 			return &errand.Agent{
 				Model: l.model("request", call("fine"), et.Together(call("read"), call("pay")), call("pay"), done),
-				Tools: tools(l.tool("fine", nil), idempotent(l.tool("read", l.hangsOnce)), l.tool("pay", func(ctx context.Context, _ int) error { return l.wait(ctx, "never") })),
+				Tools: tools(l.tool("fine", nil), idempotent(l.tool("read", l.hangsOnce)),
+					l.tool("pay", func(ctx context.Context, _ int) error { return l.wait(ctx, "never") })),
 			}
 		},
 		check: func(r *rig) {
@@ -335,7 +365,9 @@ var scenarios = map[string]scenario{
 	"killed while suspended": {
 		needs: processes,
 		agent: func(l ledger) *errand.Agent {
-			return &errand.Agent{Model: l.model("request", et.Delegate("payer", "pay"), done), Subagents: []errand.Subagent{l.payer()}}
+			return &errand.Agent{
+				Model: l.model("request", et.Delegate("payer", "pay"), done), Subagents: []errand.Subagent{l.payer()},
+			}
 		},
 		check: func(r *rig) {
 			r.startElsewhere()
@@ -382,10 +414,11 @@ var scenarios = map[string]scenario{
 	"a stopping worker lets its tool finish": {
 		needs: processes,
 		agent: func(l ledger) *errand.Agent {
-			return &errand.Agent{Model: et.Script(call("pay"), done), Tools: tools(l.tool("pay", func(ctx context.Context, _ int) error {
-				time.Sleep(time.Second)
-				return ctx.Err()
-			}))}
+			return &errand.Agent{Model: et.Script(call("pay"), done),
+				Tools: tools(l.tool("pay", func(ctx context.Context, _ int) error {
+					time.Sleep(time.Second)
+					return ctx.Err()
+				}))}
 		},
 		check: func(r *rig) {
 			r.startElsewhere()

@@ -49,27 +49,38 @@ func init() {
 			l.note("pay")
 			return "", nil
 		})
-		payOwn := et.Then(func(req *chat.Request) chat.Model { return et.Call("pay", struct{ To string }{req.Messages[0].Text()}) })
+		payOwn := et.Then(func(req *chat.Request) chat.Model {
+			return et.Call("pay", struct{ To string }{req.Messages[0].Text()})
+		})
 		return &errand.Agent{
 			Model: et.Script(fanOut(subagents), done), Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-			Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "sub", Model: l.model("request", payOwn, done), Tools: tools(pay)}}},
+			Subagents: []errand.Subagent{
+				{Agent: &errand.Agent{Name: "sub", Model: l.model("request", payOwn, done), Tools: tools(pay)}},
+			},
 		}
 	})
 	own("large", func(ledger) *errand.Agent {
-		read := errand.NewTool("read", "", func(context.Context, struct{}) (string, error) { return strings.Repeat("x", 3<<20), nil })
-		return &errand.Agent{Tools: tools(read), MaxResultBytes: errand.None, MaxTurnBytes: errand.None, Model: et.Script(call("read"), call("read"),
-			et.Then(func(req *chat.Request) chat.Model {
-				if size := len(req.Messages[2].Results()[0].Text) + len(req.Messages[4].Results()[0].Text); size != 6<<20 {
-					return et.Say(fmt.Sprint("only ", size))
-				}
-				return done
-			}))}
+		read := errand.NewTool("read", "", func(context.Context, struct{}) (string, error) {
+			return strings.Repeat("x", 3<<20), nil
+		})
+		return &errand.Agent{Tools: tools(read), MaxResultBytes: errand.None, MaxTurnBytes: errand.None,
+			Model: et.Script(call("read"), call("read"),
+				et.Then(func(req *chat.Request) chat.Model {
+					if size := len(req.Messages[2].Results()[0].Text) + len(req.Messages[4].Results()[0].Text); size != 6<<20 {
+						return et.Say(fmt.Sprint("only ", size))
+					}
+					return done
+				}))}
 	})
 	own("long", func(l ledger) *errand.Agent {
-		return &errand.Agent{Tools: tools(l.tool("pay", nil)), Model: l.model("request", append(slices.Repeat([]chat.Model{call("pay")}, 8), done)...)}
+		return &errand.Agent{
+			Tools: tools(l.tool("pay", nil)),
+			Model: l.model("request", append(slices.Repeat([]chat.Model{call("pay")}, 8), done)...),
+		}
 	})
 	own("adopted", func(l ledger) *errand.Agent {
-		// "outer" is local, and so notes the owner. "pay" is retried until it is on the other worker, and "hang" until it is not.
+		// "outer" is local, and so notes the owner. "pay" is retried until it is on the other worker, and "hang"
+		// until it is not.
 		elsewhere := func(ctx context.Context, _ int) error {
 			if fmt.Sprint(os.Getpid()) == l.lines("outer")[0] {
 				return errand.Transient(errors.New("not here"))
@@ -78,8 +89,10 @@ func init() {
 			return l.wait(ctx, "killed")
 		}
 		return &errand.Agent{
-			Model: et.Script(call("outer"), et.Together(call("pay"), call("hang")), done), Backoff: errand.Backoff{Retries: 1000, MaxDelay: 1},
-			Tools: tools(l.tool("outer", func(ctx context.Context, _ int) error { return l.wait(ctx, "spawned") }), l.tool("pay", elsewhere),
+			Model:   et.Script(call("outer"), et.Together(call("pay"), call("hang")), done),
+			Backoff: errand.Backoff{Retries: 1000, MaxDelay: 1},
+			Tools: tools(l.tool("outer", func(ctx context.Context, _ int) error { return l.wait(ctx, "spawned") }),
+				l.tool("pay", elsewhere),
 				idempotent(l.tool("hang", func(ctx context.Context, _ int) error {
 					if fmt.Sprint(os.Getpid()) == l.lines("outer")[0] {
 						return l.hangsOnce(ctx, 1)
@@ -91,15 +104,18 @@ func init() {
 		}
 	})
 	own("unlisted", func(l ledger) *errand.Agent {
-		return &errand.Agent{Model: et.Script(call("nests"), done), Tools: tools(l.tool("nests", func(ctx context.Context, _ int) error {
-			_, err := (&errand.Agent{Model: l.model("inner", done)}).Run(ctx, "go")
-			return err
-		}))}
+		return &errand.Agent{Model: et.Script(call("nests"), done),
+			Tools: tools(l.tool("nests", func(ctx context.Context, _ int) error {
+				_, err := (&errand.Agent{Model: l.model("inner", done)}).Run(ctx, "go")
+				return err
+			}))}
 	})
 }
 
 func dialTemporal(runner *errand.Runner) (client.Client, error) {
-	return client.Dial(client.Options{HostPort: os.Getenv("ERRAND_TEST_TEMPORAL"), Logger: log.NewStructuredLogger(runner.Logger)})
+	return client.Dial(client.Options{
+		HostPort: os.Getenv("ERRAND_TEST_TEMPORAL"), Logger: log.NewStructuredLogger(runner.Logger),
+	})
 }
 
 func temporalClient(r *rig) client.Client {
@@ -136,7 +152,8 @@ func serveTemporal(ctx context.Context, s setup, runner *errand.Runner) error {
 func lastHistory(r *rig) *history.History {
 	r.until("the workflow has ended", func() bool { return !r.inHand() })
 	h := new(history.History)
-	for events := temporalClient(r).GetWorkflowHistory(r.ctx, "errand:"+r.ID, "", false, enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
+	for events := temporalClient(r).GetWorkflowHistory(r.ctx, "errand:"+r.ID, "", false,
+		enums.HISTORY_EVENT_FILTER_TYPE_ALL_EVENT); events.HasNext(); {
 		e, err := events.Next()
 		r.must(err)
 		h.Events = append(h.Events, e)
@@ -171,7 +188,8 @@ func TestIntegrationTemporalFinishesManySubagentsThoughAWorkerIsKilled(t *testin
 		paid[task]++
 	}
 	for _, task := range res.Tasks {
-		if outcome := task.Messages[2].Results()[0].Outcome; paid[task.ID] > 1 || paid[task.ID] == 0 && outcome != chat.Interrupted {
+		if outcome := task.Messages[2].Results()[0].Outcome; paid[task.ID] > 1 ||
+			paid[task.ID] == 0 && outcome != chat.Interrupted {
 			t.Errorf("task %s paid %d times, and was told %s", task.ID, paid[task.ID], outcome)
 		}
 	}

@@ -95,7 +95,8 @@ func (l *lease) prepare(events []journal.Event) (*change, error) {
 		case journal.LetterRead:
 			c.answers = true
 			// Its digest stays, apart from the unread ones, so that the letter cannot be posted again.
-			c.add(`UPDATE errand_letters SET run = -run, checksum = 0, data = substr(data, 1, 0) WHERE run = `+runOf+` AND digest = $2`, l.id, digest(e.Letter))
+			c.add(`UPDATE errand_letters SET run = -run, checksum = 0, data = substr(data, 1, 0) WHERE run = `+runOf+
+				` AND digest = $2`, l.id, digest(e.Letter))
 		}
 	}
 	var err error
@@ -116,7 +117,8 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 	// The test of seq fails if the last append went through although it reported an error.
 	c.statements[0] = statement(`UPDATE errand_runs SET seq = $4, checksum = $5, summary = $6, status = $7, updated = $8
 		WHERE id = $1 AND lease = $2 AND seq = $3`,
-		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data, string(c.summary.Status), nanos(c.summary.Updated))
+		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data, string(c.summary.Status),
+		nanos(c.summary.Updated))
 	if c.summary.Resumable != l.summary.Resumable { // apart, to spare other appends its index
 		c.add(`UPDATE errand_runs SET resumable = $2 WHERE id = $1`, l.id, c.summary.Resumable)
 	}
@@ -167,7 +169,8 @@ func (l *lease) wake() {
 func (l *lease) Letters(ctx context.Context) ([]journal.Letter, error) {
 	var letters []journal.Letter
 	held := false
-	query := statement(`SELECT COALESCE(l.checksum, -1), l.data FROM errand_runs r LEFT JOIN errand_letters l ON l.run = r.run
+	query := statement(
+		`SELECT COALESCE(l.checksum, -1), l.data FROM errand_runs r LEFT JOIN errand_letters l ON l.run = r.run
 		WHERE r.id = $1 AND r.lease = $2 ORDER BY l.letter`, l.id, l.token)
 	err := l.store.query(ctx, query, func(row Row) error {
 		held = true
@@ -210,7 +213,8 @@ func (l *lease) erase() error {
 	s := l.store
 	ctx, cancel := context.WithTimeout(s.open, Lifetime)
 	defer cancel()
-	_, err := s.write(ctx, statement(`UPDATE errand_runs SET owner = '', lease = 0 WHERE id = $1 AND lease = $2`, l.id, l.token))
+	_, err := s.write(ctx,
+		statement(`UPDATE errand_runs SET owner = '', lease = 0 WHERE id = $1 AND lease = $2`, l.id, l.token))
 	s.changed(ctx, waiters.topic(l.run), err == nil)
 	return err
 }

@@ -92,7 +92,9 @@ func (s *Store) list(ctx context.Context, filter journal.Filter, before int64) (
 		id      []byte
 		pending record
 	)
-	columns := []any{&h.number, &id, &h.owner, &h.lease, &h.seq, &h.sealed.checksum, &h.sealed.data, &pending.checksum, &pending.data}
+	columns := []any{
+		&h.number, &id, &h.owner, &h.lease, &h.seq, &h.sealed.checksum, &h.sealed.data, &pending.checksum, &pending.data,
+	}
 	err = s.query(ctx, listQuery(filter, before), func(row Row) error {
 		if err := scan(row, columns...); err != nil {
 			return err

@@ -28,7 +28,8 @@ func (s *Store) head(ctx context.Context, run string) (*head, error) {
 
 func (r reader) head(ctx context.Context, run string) (*head, error) {
 	h, found := &head{run: run}, false
-	query := statement(`SELECT run, version, owner, lease, seq, posted, checksum, summary FROM errand_runs WHERE id = $1`, []byte(run))
+	query := statement(
+		`SELECT run, version, owner, lease, seq, posted, checksum, summary FROM errand_runs WHERE id = $1`, []byte(run))
 	err := r(ctx, query, func(row Row) error {
 		found = true
 		return scan(row, &h.number, &h.version, &h.owner, &h.lease, &h.seq, &h.posted, &h.sealed.checksum, &h.sealed.data)
@@ -39,7 +40,8 @@ func (r reader) head(ctx context.Context, run string) (*head, error) {
 	case !found:
 		return nil, refusal(journal.ErrNotFound, run)
 	case h.version > journal.Version:
-		return nil, fmt.Errorf("%w: run %q has format %d, and this version reads up to %d", journal.ErrNewer, run, h.version, journal.Version)
+		return nil, fmt.Errorf("%w: run %q has format %d, and this version reads up to %d", journal.ErrNewer, run,
+			h.version, journal.Version)
 	}
 	return h, nil
 }

@@ -115,7 +115,9 @@ func (s *Store) Create(ctx context.Context, run string, events []journal.Event) 
 }
 
 // createAgain gives a new lease for a Create that had committed, and refuses any other of that run.
-func (s *Store) createAgain(ctx context.Context, run string, summary journal.Summary, events []journal.Event) (journal.Lease, error) {
+func (s *Store) createAgain(
+	ctx context.Context, run string, summary journal.Summary, events []journal.Event,
+) (journal.Lease, error) {
 	for {
 		h, repeat, err := s.endsWith(ctx, run, events)
 		if errors.Is(err, journal.ErrNotFound) {
@@ -153,8 +155,9 @@ func (s *Store) whyNotCreated(ctx context.Context, run *journal.Summary) error {
 func (s *Store) takeOver(ctx context.Context, h *head, summary journal.Summary) (journal.Lease, error) {
 	l := s.newLease(h.run, summary)
 	l.due = h.posted > 0
-	ok, err := l.acquire(ctx, statement(`UPDATE errand_runs SET owner = $1, lease = $2 WHERE run = $3 AND lease = $4 AND seq = $5`,
-		s.owner, l.token, h.number, h.lease, h.seq))
+	ok, err := l.acquire(ctx,
+		statement(`UPDATE errand_runs SET owner = $1, lease = $2 WHERE run = $3 AND lease = $4 AND seq = $5`,
+			s.owner, l.token, h.number, h.lease, h.seq))
 	if !ok {
 		return nil, err
 	}

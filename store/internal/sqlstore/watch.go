@@ -85,7 +85,9 @@ func (s *Store) listen() {
 // Wait implements [journal.Store].
 func (s *Store) Wait(ctx context.Context, run string, after int) error {
 	woken := make(chan struct{}, 1)
-	w := &watcher{run: run, role: waiters, wake: func() { wakeUp(woken) }, concerns: func(now state) bool { return now.seq > after || !now.live }}
+	w := &watcher{run: run, role: waiters, wake: func() { wakeUp(woken) }, concerns: func(now state) bool {
+		return now.seq > after || !now.live
+	}}
 	s.watch(w)
 	defer s.unwatch(w)
 	for {

@@ -34,15 +34,42 @@ func (e Engine) damage(t *testing.T) {
 		message   string
 		calls     calls
 	}{
-		{"ChangedRow", `UPDATE errand_appends SET data = substr(data, 2) WHERE last_seq = 4`, journal.ErrDamaged, "events 3 to 4: wrong checksum", calls{events, claim}},
-		{"Gap", `DELETE FROM errand_appends WHERE last_seq = 4`, journal.ErrDamaged, "events 3 to 4 are missing", calls{events, claim}},
-		{"NoBeginning", `DELETE FROM errand_appends WHERE last_seq = 2`, journal.ErrDamaged, "events 1 to 2 are missing", calls{events, claim}},
-		{"NoEnd", `DELETE FROM errand_appends WHERE last_seq = 5`, journal.ErrDamaged, "events 5 to 5 are missing", calls{events, claim}},
-		{"Overlap", `UPDATE errand_appends SET first_seq = 2 WHERE last_seq = 4`, journal.ErrDamaged, "event 2 is out of place", calls{events, claim}},
-		{"Rewound", `UPDATE errand_runs SET seq = 4`, journal.ErrDamaged, "summary does not match", calls{events, claim, list}},
-		{"ChangedSummary", `UPDATE errand_runs SET summary = substr(summary, 2)`, journal.ErrDamaged, "its summary: wrong checksum", calls{events, claim, list}},
-		{"ChangedParkedCall", `UPDATE errand_pending SET data = substr(data, 2)`, journal.ErrDamaged, "a parked call: wrong checksum", calls{list}},
-		{"NewerJournal", `UPDATE errand_runs SET version = 99`, journal.ErrNewer, "has format 99", calls{events, claim, post, remove}},
+		{
+			"ChangedRow", `UPDATE errand_appends SET data = substr(data, 2) WHERE last_seq = 4`, journal.ErrDamaged,
+			"events 3 to 4: wrong checksum", calls{events, claim},
+		},
+		{
+			"Gap", `DELETE FROM errand_appends WHERE last_seq = 4`, journal.ErrDamaged, "events 3 to 4 are missing",
+			calls{events, claim},
+		},
+		{
+			"NoBeginning", `DELETE FROM errand_appends WHERE last_seq = 2`, journal.ErrDamaged, "events 1 to 2 are missing",
+			calls{events, claim},
+		},
+		{
+			"NoEnd", `DELETE FROM errand_appends WHERE last_seq = 5`, journal.ErrDamaged, "events 5 to 5 are missing",
+			calls{events, claim},
+		},
+		{
+			"Overlap", `UPDATE errand_appends SET first_seq = 2 WHERE last_seq = 4`, journal.ErrDamaged,
+			"event 2 is out of place", calls{events, claim},
+		},
+		{
+			"Rewound", `UPDATE errand_runs SET seq = 4`, journal.ErrDamaged, "summary does not match",
+			calls{events, claim, list},
+		},
+		{
+			"ChangedSummary", `UPDATE errand_runs SET summary = substr(summary, 2)`, journal.ErrDamaged,
+			"its summary: wrong checksum", calls{events, claim, list},
+		},
+		{
+			"ChangedParkedCall", `UPDATE errand_pending SET data = substr(data, 2)`, journal.ErrDamaged,
+			"a parked call: wrong checksum", calls{list},
+		},
+		{
+			"NewerJournal", `UPDATE errand_runs SET version = 99`, journal.ErrNewer, "has format 99",
+			calls{events, claim, post, remove},
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			place := e.Place(t)

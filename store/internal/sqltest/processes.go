@@ -69,7 +69,9 @@ func spawn(t *testing.T, role, place string) *process {
 }
 
 func create(ctx context.Context, store journal.Store) (journal.Lease, error) {
-	return store.Create(ctx, "r", []journal.Event{{Seq: 1, Kind: journal.RunStarted, Run: &journal.RunStart{Version: journal.Version, ID: "r"}}})
+	return store.Create(ctx, "r", []journal.Event{
+		{Seq: 1, Kind: journal.RunStarted, Run: &journal.RunStart{Version: journal.Version, ID: "r"}},
+	})
 }
 
 // race posts letters to a run, and after each takes a turn as its owner, who reads all that have come.
@@ -82,7 +84,8 @@ func race(ctx context.Context, store journal.Store) error {
 		return err
 	}
 	for round := range rounds {
-		if err := store.Post(ctx, "r", journal.Letter{ID: fmt.Sprint(os.Getpid(), round, time.Now().UnixNano())}); err != nil {
+		if err := store.Post(ctx, "r",
+			journal.Letter{ID: fmt.Sprint(os.Getpid(), round, time.Now().UnixNano())}); err != nil {
 			return err
 		}
 		lease, err := store.Claim(ctx, "r")

@@ -28,7 +28,9 @@ func CheckRuns(t *testing.T, store journal.Store) {
 		{"crashed", journal.Running, "ship:interrupted", ""},
 	} {
 		s := &shop.Shop{Shipped: func() {}}
-		list, err := store.List(t.Context(), journal.Filter{Status: want.status, Labels: map[string]string{"shop": "é"}, Text: "SELL"})
+		list, err := store.List(t.Context(), journal.Filter{
+			Status: want.status, Labels: map[string]string{"shop": "é"}, Text: "SELL",
+		})
 		if err != nil || len(list) != 1 || list[0].Run != want.run || list[0].Failures != 2 {
 			t.Fatalf("%s is listed as %+v: %v", want.run, list, err)
 		}
@@ -41,8 +43,10 @@ func CheckRuns(t *testing.T, store journal.Store) {
 			t.Fatalf("%s: %v", want.run, err)
 		}
 		clerk := res.Tasks[1].Messages
-		got := fmt.Sprintf("%s|%s|%d %d|%s|%s|%s|%v", res.Output, strings.Join(s.Ran, " "), res.Usage.Requests, res.Usage.InputTokens,
-			res.Tasks[0].Failure.Public, clerk[1].Parts[0].Native.Data, clerk[2].Results()[0].Details, res.Messages[0].Parts[1].File.Data)
+		got := fmt.Sprintf("%s|%s|%d %d|%s|%s|%s|%v", res.Output, strings.Join(s.Ran, " "), res.Usage.Requests,
+			res.Usage.InputTokens,
+			res.Tasks[0].Failure.Public, clerk[1].Parts[0].Native.Data, clerk[2].Results()[0].Details,
+			res.Messages[0].Parts[1].File.Data)
 		equal(t, want.run, got, want.output+"|"+want.ran+`|9 7|the model returned HTTP 503|{"signature":"c2ln"}|[0]|[1 2]`)
 		equal(t, "its conversation", res.Conversation, list[0].Conversation)
 	}

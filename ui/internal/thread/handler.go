@@ -69,7 +69,8 @@ func (s *Service) serve(w http.ResponseWriter, r *http.Request, p Protocol) erro
 	id, err := url.PathUnescape(path[len(path)-2])
 	if err != nil || route != "GET stream" && route != "GET messages" && route != "DELETE stream" {
 		w.Header().Set("Allow", http.MethodPost)
-		return public.Refuse(http.StatusMethodNotAllowed, "use POST, GET THREAD/messages, GET THREAD/stream or DELETE THREAD/stream")
+		return public.Refuse(http.StatusMethodNotAllowed,
+			"use POST, GET THREAD/messages, GET THREAD/stream or DELETE THREAD/stream")
 	}
 	t, err := s.load(ctx, caller, id)
 	switch {

@@ -60,7 +60,9 @@ func (t *thread) newest() *journal.Summary { return &t.chain[len(t.chain)-1] }
 
 // find returns the position of the run that answers a message, or -1.
 func (t *thread) find(said public.Said) int {
-	return slices.IndexFunc(t.chain, func(run journal.Summary) bool { return said.User && run.Labels[labelMessage] == said.ID })
+	return slices.IndexFunc(t.chain, func(run journal.Summary) bool {
+		return said.User && run.Labels[labelMessage] == said.ID
+	})
 }
 
 // take does what a request asks, and returns what to stream.
@@ -116,7 +118,9 @@ func (t *thread) goesOn(ctx context.Context, at int, said public.Said) (bool, er
 	for _, e := range events {
 		if e.Kind == journal.TaskStarted {
 			text, files := prompt(e.Start)
-			return text == said.Text && slices.EqualFunc(files, said.Files, func(a, b chat.File) bool { return public.URL(a) == public.URL(b) }), nil
+			return text == said.Text && slices.EqualFunc(files, said.Files, func(a, b chat.File) bool {
+				return public.URL(a) == public.URL(b)
+			}), nil
 		}
 	}
 	return false, err

@@ -45,7 +45,9 @@ func (s *Service) toolsLabel(ctx context.Context, tools []public.Tool) (string, 
 			return "", public.Bad("the client's tool %q has the name of one of the agent's", t.Name)
 		}
 	}
-	unasked := chat.ModelFunc(func(context.Context, *chat.Request) (*chat.Reply, error) { return nil, errors.ErrUnsupported })
+	unasked := chat.ModelFunc(func(context.Context, *chat.Request) (*chat.Reply, error) {
+		return nil, errors.ErrUnsupported
+	})
 	client := &errand.Agent{Name: "client", Model: unasked, Tools: deferred(tools)}
 	if len(s.runner.Agent.Subagents) > 0 { // so that the names of the built-in tools are taken
 		client.Subagents = []errand.Subagent{{Agent: &errand.Agent{Name: "subagent"}}}

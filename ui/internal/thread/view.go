@@ -131,7 +131,8 @@ func (v *view) apply(e *journal.Event) error {
 }
 
 func (v *view) unfinished() {
-	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(journal.Departure), "the run was left unfinished, and can be resumed"
+	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(
+		journal.Departure), "the run was left unfinished, and can be resumed"
 }
 
 func (v *view) spend(tokens chat.Usage) {
@@ -254,7 +255,8 @@ func (v *view) finish() public.End {
 		}
 	}
 	if len(v.end.Asks) == 0 {
-		v.end.Status, v.end.Code, v.end.Message = public.Failed, string(public.Suspended), "the run waits for a decision from somebody else"
+		v.end.Status, v.end.Code, v.end.Message = public.Failed, string(
+			public.Suspended), "the run waits for a decision from somebody else"
 	}
 	return v.end
 }

@@ -23,9 +23,11 @@ type decisionFlags struct {
 
 func (f *decisionFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.approve, "approve", nil, "approve the call `ID`, or with \"all\" each that waits now; ID=JSON replaces its arguments")
+	flags.StringArrayVar(&f.approve, "approve", nil,
+		"approve the call `ID`, or with \"all\" each that waits now; ID=JSON replaces its arguments")
 	flags.StringArrayVar(&f.deny, "deny", nil, "deny a call, as `ID[=REASON]`")
-	flags.StringArrayVar(&f.result, "result", nil, "give its result to a deferred call, or to an interrupted one that did happen, as `ID=JSON`")
+	flags.StringArrayVar(&f.result, "result", nil,
+		"give its result to a deferred call, or to an interrupted one that did happen, as `ID=JSON`")
 	flags.StringArrayVar(&f.fail, "fail", nil, "fail a deferred call, as `ID=MESSAGE`")
 	flags.StringVar(&f.by, "by", "", "the `NAME` of who decides, for the journal (default: the user's)")
 }

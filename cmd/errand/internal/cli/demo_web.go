@@ -27,7 +27,10 @@ func serveDemo(ctx context.Context) error {
 		return err
 	}
 	defer listener.Close()
-	runner := &errand.Runner{Agent: demo.Agent(700 * time.Millisecond), Store: new(journal.Memory), Stream: true, Logger: slog.New(slog.DiscardHandler)}
+	runner := &errand.Runner{
+		Agent: demo.Agent(700 * time.Millisecond), Store: new(journal.Memory), Stream: true,
+		Logger: slog.New(slog.DiscardHandler),
+	}
 	server, signals := web.New(web.Config{Runner: runner, Token: rand.Text(), Suggestion: demo.Prompt}), watchSignals(ctx)
 	run, err := server.Start(ctx, errand.Input{Prompt: demo.Prompt})
 	if err != nil {

@@ -58,7 +58,8 @@ func (e *engineName) Set(name string) error {
 
 func (e *engineName) bind(cmd *cobra.Command, usage string) {
 	cmd.Flags().Var(e, "engine", usage)
-	_ = cmd.RegisterFlagCompletionFunc("engine", cobra.FixedCompletions(slices.Sorted(maps.Keys(engines)), cobra.ShellCompDirectiveNoFileComp)) // it was just added
+	_ = cmd.RegisterFlagCompletionFunc("engine",
+		cobra.FixedCompletions(slices.Sorted(maps.Keys(engines)), cobra.ShellCompDirectiveNoFileComp)) // it was just added
 }
 
 func (e engineName) chosen() bool { return e != "" && e != noEngine }
@@ -71,11 +72,13 @@ func (e engineName) connect(ctx context.Context, agent string) (*engine, error) 
 	}
 	// An SDK's complaint about such a URL would quote its password.
 	if _, rest, isURL := strings.Cut(address, "://"); isURL {
-		if u, err := url.Parse(address); err != nil || strings.Count(rest, "@") > 1 || u.User == nil && strings.Contains(rest, "@") {
+		if u, err := url.Parse(address); err != nil || strings.Count(rest, "@") > 1 ||
+			u.User == nil && strings.Contains(rest, "@") {
 			return nil, misuse("$%s is not a valid URL: percent-encode any special characters in its password", kind.variable)
 		}
 	}
-	connection, err := kind.connect(ctx, address, cmp.Or(agent, machine.Unnamed), slog.New(warningsOnly{slog.Default().Handler()}))
+	connection, err := kind.connect(ctx, address, cmp.Or(agent, machine.Unnamed),
+		slog.New(warningsOnly{slog.Default().Handler()}))
 	if err != nil {
 		return nil, misuse("connecting to %s, at $%s: %w", e, kind.variable, err)
 	}

@@ -48,7 +48,9 @@ func connectTemporal(ctx context.Context, _, agent string, logger *slog.Logger) 
 func connectDBOS(ctx context.Context, url, agent string, logger *slog.Logger) (*engine, error) {
 	// The version is fixed, so that a new binary recovers the workflows of an old one.
 	app := strings.ToLower(queueName(agent))
-	config := dbossdk.Config{AppName: app, ApplicationVersion: app, DatabaseURL: url, Logger: logger, SystemDBStartupTimeout: 20 * time.Second}
+	config := dbossdk.Config{
+		AppName: app, ApplicationVersion: app, DatabaseURL: url, Logger: logger, SystemDBStartupTimeout: 20 * time.Second,
+	}
 	c, err := dbossdk.NewContext(context.WithoutCancel(ctx), config)
 	// Processes that first use a database together race to make DBOS's tables, and the losers fail.
 	for tries := 1; tries < 10 && err != nil && strings.Contains(err.Error(), "failed to run migrations"); tries++ {

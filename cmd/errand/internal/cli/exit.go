@@ -47,7 +47,8 @@ func exitStatus(err error) int {
 			return exitTerminated
 		}
 	case journal.StoreFailure:
-		if _, unopened := errors.AsType[*errand.ConfigError](err); unopened || errors.Is(err, journal.ErrDamaged) || errors.Is(err, journal.ErrNewer) {
+		if _, unopened := errors.AsType[*errand.ConfigError](err); unopened || errors.Is(err, journal.ErrDamaged) ||
+			errors.Is(err, journal.ErrNewer) {
 			return exitUsage
 		}
 	}

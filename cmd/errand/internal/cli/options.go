@@ -20,7 +20,8 @@ type options struct {
 }
 
 func (o *options) bindStore(cmd *cobra.Command) {
-	cmd.Flags().StringVar(&o.store, "store", "", "a SQLite file's `PATH`, or a postgres:// URL (default $ERRAND_STORE, else in the user's state folder)")
+	cmd.Flags().StringVar(&o.store, "store", "",
+		"a SQLite file's `PATH`, or a postgres:// URL (default $ERRAND_STORE, else in the user's state folder)")
 }
 
 func (o *options) bind(cmd *cobra.Command) {
@@ -29,7 +30,9 @@ func (o *options) bind(cmd *cobra.Command) {
 }
 
 // onRun completes a command whose argument is the id of a stored run. A shell offers those that match a filter.
-func (o *options) onRun(offered journal.Filter, do func(ctx context.Context, s journal.Store, id string) error, cmd *cobra.Command) *cobra.Command {
+func (o *options) onRun(
+	offered journal.Filter, do func(ctx context.Context, s journal.Store, id string) error, cmd *cobra.Command,
+) *cobra.Command {
 	o.bind(cmd)
 	cmd.Args, cmd.ValidArgsFunction, cmd.Annotations = arguments(1, 1), o.completeRun(offered), reporting
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {

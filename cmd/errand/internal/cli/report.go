@@ -78,9 +78,11 @@ func newReport(res *errand.Result, err error) *report {
 		failure = &errorReport{journal.StoreFailure, err.Error()}
 	}
 	r := &report{
-		Run: res.Run, Conversation: res.Conversation, Status: res.Status, Resumable: res.Resumable, Output: res.Output, Partial: res.Partial,
-		Error: failure, Usage: usageReport(res.Usage),
-		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)), Messages: make([]chat.Message, len(res.Messages)),
+		Run: res.Run, Conversation: res.Conversation, Status: res.Status, Resumable: res.Resumable, Output: res.Output,
+		Partial: res.Partial,
+		Error:   failure, Usage: usageReport(res.Usage),
+		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)),
+		Messages: make([]chat.Message, len(res.Messages)),
 	}
 	for i, m := range res.Messages {
 		r.Messages[i] = chat.Message{Role: m.Role, Parts: orEmpty(m.Parts)}

@@ -66,7 +66,9 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	}
 	d := newDriver(signals, runner)
 	d.seen = run.Seq
-	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Reopen(ctx, run.Run, decisions...) })
+	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
+		return d.runner.Reopen(ctx, run.Run, decisions...)
+	})
 }
 
 // runner returns a runner for a run's agent. On an engine the agent file is the worker's, and the name is enough.
@@ -76,7 +78,8 @@ func (o *resumeOptions) runner(s journal.Store, run *journal.Summary) (*errand.R
 	}
 	o.source.recall(run.Labels)
 	if o.source.file == "" {
-		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file", run.Run)
+		return nil, misuse("run %s was not started from an agent file: resume it from its own program, or give --file",
+			run.Run)
 	}
 	agent, err := o.source.load()
 	if err != nil {

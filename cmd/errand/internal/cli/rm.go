@@ -26,8 +26,10 @@ its branches. A run that a process is at work on must be cancelled first.`,
 	}
 	o.bind(cmd)
 	cmd.Flags().StringVar(&chosen.Conversation, "conversation", "", "remove every turn of the conversation `ID`")
-	cmd.Flags().Var((*labelFlag)(&chosen.Labels), "label", "remove every run with the label `KEY=VALUE`, and all that continue it (repeatable)")
-	cmd.Flags().Var((*agoFlag)(&chosen.OlderThan), "older-than", "remove the conversations whose last turn is older than `AGE`, such as 720h or 30d")
+	cmd.Flags().Var((*labelFlag)(&chosen.Labels), "label",
+		"remove every run with the label `KEY=VALUE`, and all that continue it (repeatable)")
+	cmd.Flags().Var((*agoFlag)(&chosen.OlderThan), "older-than",
+		"remove the conversations whose last turn is older than `AGE`, such as 720h or 30d")
 	refuseEmpty(cmd, "conversation")
 	return cmd
 }

@@ -45,8 +45,10 @@ command that resumes it is printed.`,
 	o.bind(cmd)
 	o.source.bind(cmd)
 	o.engine.bind(cmd, "have the workers of `ENGINE` run it: temporal, dbos or prefect")
-	cmd.Flags().StringVar(&o.earlier, "continue", "", "start from the history of `RUN`, which ends it if it could be resumed")
-	cmd.Flags().StringVar(&o.conversation, "conversation", "", "make the run the next turn of the conversation `ID`, or else its first")
+	cmd.Flags().StringVar(&o.earlier, "continue", "",
+		"start from the history of `RUN`, which ends it if it could be resumed")
+	cmd.Flags().StringVar(&o.conversation, "conversation", "",
+		"make the run the next turn of the conversation `ID`, or else its first")
 	cmd.Flags().Var(&o.labels, "label", "give the run the label `KEY=VALUE`, which later turns inherit (repeatable)")
 	cmd.MarkFlagsMutuallyExclusive("continue", "conversation")
 	refuseEmpty(cmd, "continue", "conversation")
@@ -96,7 +98,8 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
 }
 
-// findEarlier looks up the run that the flags say to continue. It makes no store, since the agent file may yet be refused.
+// findEarlier looks up the run that the flags say to continue. It makes no store, since the agent file may yet
+// be refused.
 func (o *runOptions) findEarlier(ctx context.Context, in *errand.Input) error {
 	if o.earlier == "" && o.conversation == "" {
 		return nil

@@ -32,9 +32,11 @@ func runsCommand() *cobra.Command {
 	cmd.Flags().BoolVar(&filter.Resumable, "resumable", false, "only runs that have not ended for good")
 	cmd.Flags().StringVar(&filter.Conversation, "conversation", "", "only the turns of the conversation `ID`")
 	cmd.Flags().Var((*labelFlag)(&filter.Labels), "label", "only runs with the label `KEY=VALUE` (repeatable)")
-	cmd.Flags().Var((*statusFlag)(&filter.Status), "status", "only runs whose status is `S`: "+strings.Join(statuses, ", "))
+	cmd.Flags().Var((*statusFlag)(&filter.Status), "status",
+		"only runs whose status is `S`: "+strings.Join(statuses, ", "))
 	cmd.Flags().Var((*agoFlag)(&filter.Since), "since", "only runs that have moved within `AGE`, such as 24h or 7d")
-	cmd.Flags().StringVar(&filter.Text, "search", "", "only runs whose prompt or root agent's replies hold `TEXT`, in any case")
+	cmd.Flags().StringVar(&filter.Text, "search", "",
+		"only runs whose prompt or root agent's replies hold `TEXT`, in any case")
 	cmd.Flags().StringVar(&filter.Before, "before", "", "only runs started before `RUN`, such as the last of a page")
 	refuseEmpty(cmd, "conversation", "before")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` runs")

@@ -46,7 +46,8 @@ SIGTERM leave the runs under way to be resumed.`,
 	o.bindStore(cmd)
 	o.source.bind(cmd)
 	cmd.Flags().StringVar(&o.addr, "addr", "127.0.0.1:7337", "the `HOST:PORT` to listen on")
-	cmd.Flags().StringArrayVar(&o.hosts, "host", nil, "a `NAME` to answer to, besides localhost and IP addresses (can be repeated)")
+	cmd.Flags().StringArrayVar(&o.hosts, "host", nil,
+		"a `NAME` to answer to, besides localhost and IP addresses (can be repeated)")
 	return cmd
 }
 

@@ -62,7 +62,8 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 		return err
 	}
 	out := bufio.NewWriter(os.Stdout)
-	fmt.Fprintf(out, "Run:      %s\nStatus:   %s\nStarted:  %s\n", view.Line(id), standing(summary), summary.Created.Local().Format(time.DateTime))
+	fmt.Fprintf(out, "Run:      %s\nStatus:   %s\nStarted:  %s\n", view.Line(id), standing(summary),
+		summary.Created.Local().Format(time.DateTime))
 	fmt.Fprintf(out, "Turn:     %d of conversation %s\n", summary.Turn, view.Line(summary.Conversation))
 	for _, key := range slices.Sorted(maps.Keys(res.Labels)) {
 		if !strings.HasPrefix(key, "errand.") {

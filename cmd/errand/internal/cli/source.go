@@ -30,7 +30,8 @@ const (
 // bindAgent adds the flags that change the agent.
 func (s *source) bindAgent(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.model, "model", "", "use `PROVIDER:MODEL` in place of the file's model")
-	cmd.Flags().StringVar(&s.root, "root", "", "the `DIR` that the built-in file tools are confined to (default: the current folder)")
+	cmd.Flags().StringVar(&s.root, "root", "",
+		"the `DIR` that the built-in file tools are confined to (default: the current folder)")
 	_ = cmd.MarkFlagDirname("root") // it was just added
 }
 

@@ -42,7 +42,8 @@ func addTelemetry(ctx context.Context, runner *errand.Runner) (flush func()) {
 		}
 	}))
 	service, err := resource.New(ctx, resource.WithTelemetrySDK(),
-		resource.WithAttributes(semconv.ServiceName("errand"), semconv.ServiceVersion(buildVersion())), resource.WithFromEnv())
+		resource.WithAttributes(semconv.ServiceName("errand"), semconv.ServiceVersion(buildVersion())),
+		resource.WithFromEnv())
 	otel.Handle(err)
 
 	tracer := &telemetry.Tracer{Content: isTrue("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")}
@@ -61,7 +62,8 @@ func addTelemetry(ctx context.Context, runner *errand.Runner) (flush func()) {
 	if exporter, err := newExporter(ctx, metrics, metricExporters); exporter == nil {
 		otel.Handle(err)
 	} else {
-		provider := metric.NewMeterProvider(metric.WithResource(service), metric.WithReader(metric.NewPeriodicReader(exporter)))
+		provider := metric.NewMeterProvider(metric.WithResource(service),
+			metric.WithReader(metric.NewPeriodicReader(exporter)))
 		tracer.MeterProvider = provider
 		shutdowns = append(shutdowns, provider.Shutdown)
 	}
@@ -90,7 +92,9 @@ var metricExporters = map[string]func(context.Context) (metric.Exporter, error){
 }
 
 // newExporter returns nil for no protocol, and with any error.
-func newExporter[E any](ctx context.Context, protocol string, known map[string]func(context.Context) (E, error)) (none E, _ error) {
+func newExporter[E any](
+	ctx context.Context, protocol string, known map[string]func(context.Context) (E, error),
+) (none E, _ error) {
 	open := known[protocol]
 	if protocol == "" {
 		return none, nil
@@ -124,5 +128,7 @@ func isTrue(variable string) bool { return strings.EqualFold(os.Getenv(variable)
 
 // withCallersTrace joins the trace that TRACEPARENT names, if it is set.
 func withCallersTrace(ctx context.Context) context.Context {
-	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{"traceparent": os.Getenv("TRACEPARENT"), "tracestate": os.Getenv("TRACESTATE")})
+	return propagation.TraceContext{}.Extract(ctx, propagation.MapCarrier{
+		"traceparent": os.Getenv("TRACEPARENT"), "tracestate": os.Getenv("TRACESTATE"),
+	})
 }

@@ -39,13 +39,15 @@ func Agent(pace time.Duration) *errand.Agent {
 	pay.Approval = true
 
 	clerk := &errand.Agent{Name: "clerk", Description: "Reads invoices", Tools: []errand.Tool{reader}, Model: script(
-		rateLimitedOnce(errandtest.Together(errandtest.Call("read", fileArgs{"INV-17.json"}), errandtest.Call("read", fileArgs{"INV-18.json"}))),
+		rateLimitedOnce(errandtest.Together(errandtest.Call("read", fileArgs{"INV-17.json"}),
+			errandtest.Call("read", fileArgs{"INV-18.json"}))),
 		errandtest.Then(func(req *chat.Request) chat.Model {
 			found := errandtest.LastResults(req)
 			return errandtest.Say(found[0].Text + "As for the other, " + found[1].Text + ".")
 		}),
 	)}
-	broker := &errand.Agent{Name: "broker", Description: "Gets exchange rates", Model: script(errandtest.Call("live_rates", "{}")),
+	broker := &errand.Agent{Name: "broker", Description: "Gets exchange rates",
+		Model: script(errandtest.Call("live_rates", "{}")),
 		Tools: []errand.Tool{errand.NewTool("live_rates", "Reads the feed of rates", liveRates)},
 	}
 	payer := &errand.Agent{Name: "payer", Description: "Pays one invoice", Tools: []errand.Tool{pay}, Model: script(
@@ -64,15 +66,18 @@ func Agent(pace time.Duration) *errand.Agent {
 			return errandtest.Say(result.Text)
 		}),
 	)}
-	treasurer := &errand.Agent{Name: "treasurer", Description: "Sees to payments", Subagents: syncSubagents(payer), Model: script(
-		errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Delegate("payer", req.Messages[0].Text()) }),
-		errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Say(errandtest.LastResults(req)[0].Text) }),
-	)}
-	return &errand.Agent{
-		Name: "lead", Instructions: "You settle invoices.", Tools: []errand.Tool{reader}, Subagents: syncSubagents(clerk, broker, treasurer),
-		Backoff: errand.Backoff{Delay: max(3*pace, 50*time.Millisecond)},
+	treasurer := &errand.Agent{Name: "treasurer", Description: "Sees to payments", Subagents: syncSubagents(payer),
 		Model: script(
-			errandtest.Together(errandtest.Delegate("clerk", "Read both invoices"), errandtest.Delegate("broker", "Get the rates")),
+			errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Delegate("payer", req.Messages[0].Text()) }),
+			errandtest.Then(func(req *chat.Request) chat.Model { return errandtest.Say(errandtest.LastResults(req)[0].Text) }),
+		)}
+	return &errand.Agent{
+		Name: "lead", Instructions: "You settle invoices.", Tools: []errand.Tool{reader},
+		Subagents: syncSubagents(clerk, broker, treasurer),
+		Backoff:   errand.Backoff{Delay: max(3*pace, 50*time.Millisecond)},
+		Model: script(
+			errandtest.Together(errandtest.Delegate("clerk", "Read both invoices"),
+				errandtest.Delegate("broker", "Get the rates")),
 			errandtest.Call("read", fileArgs{"rates-saved.json"}),
 			errandtest.Then(orderPayment),
 			errandtest.Then(func(req *chat.Request) chat.Model {
@@ -104,7 +109,8 @@ func orderPayment(req *chat.Request) chat.Model {
 	if err := json.Unmarshal([]byte(errandtest.LastResults(req)[0].Text), &rates); err != nil {
 		return errandtest.Error(err)
 	}
-	return errandtest.Delegate("treasurer", fmt.Sprintf("Pay %s $%.2f", invoice.ID, invoice.Amount*rates[invoice.Currency]))
+	return errandtest.Delegate("treasurer",
+		fmt.Sprintf("Pay %s $%.2f", invoice.ID, invoice.Amount*rates[invoice.Currency]))
 }
 
 func rateLimitedOnce(then chat.Model) chat.Model {

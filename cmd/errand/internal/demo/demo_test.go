@@ -24,11 +24,13 @@ func TestEveryRunMeetsEachFailureAndFollowsItsDecision(t *testing.T) {
 		if len(res.Pending) != 1 || res.Pending[0].Agent != "lead/treasurer/payer" {
 			t.Fatalf("%v, with %+v", err, res.Pending)
 		}
-		if clerk, broker := res.Tasks[0], res.Tasks[1]; clerk.Attempts != clerk.Usage.Requests+1 || !strings.Contains(clerk.Output, "no INV-18") || broker.Status != journal.Failed {
+		if clerk, broker := res.Tasks[0], res.Tasks[1]; clerk.Attempts != clerk.Usage.Requests+1 ||
+			!strings.Contains(clerk.Output, "no INV-18") || broker.Status != journal.Failed {
 			t.Errorf("the clerk: %+v\nthe broker: %+v", clerk, broker)
 		}
 		test.decision.ID = res.Pending[0].ID
-		if earlier, err = runner.Resume(t.Context(), res.Run, test.decision); err != nil || !strings.Contains(earlier.Output, test.answer) {
+		if earlier, err = runner.Resume(t.Context(), res.Run, test.decision); err != nil ||
+			!strings.Contains(earlier.Output, test.answer) {
 			t.Errorf("%v: %q", err, earlier.Output)
 		}
 	}

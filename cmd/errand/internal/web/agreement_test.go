@@ -65,7 +65,9 @@ func randomAgent(seed uint64) *errand.Agent {
 	})
 	nest.Idempotent = true
 	all := append(slices.Clone(tools), nest)
-	sub := &errand.Agent{Name: "sub", Tools: all, Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "sub", Tools: tools}}}}
+	sub := &errand.Agent{
+		Name: "sub", Tools: all, Subagents: []errand.Subagent{{Agent: &errand.Agent{Name: "sub", Tools: tools}}},
+	}
 	return &errand.Agent{
 		Name: "lead", Model: model, Tools: all, Subagents: []errand.Subagent{{Agent: sub}},
 		Budget: errand.Budget{Limits: errand.Limits{Requests: 3 + draw(30)}},
@@ -164,7 +166,8 @@ func TestEveryViewAgreesWithTheResult(t *testing.T) {
 			}
 			s := web.New(web.Config{Runner: runner, Token: token})
 			defer s.Shutdown(t.Context()) //nolint:errcheck // its one run is over
-			stream := call(t, s, 200, "POST /agui", `{"threadId":"t","runId":"r","messages":[{"id":"m","role":"user","content":"go"}]}`)
+			stream := call(t, s, 200, "POST /agui",
+				`{"threadId":"t","runId":"r","messages":[{"id":"m","role":"user","content":"go"}]}`)
 			runs, _ := runner.Store.List(t.Context(), journal.Filter{})
 			run, err := runner.Attach(t.Context(), runs[0].Run)
 			if err != nil {

@@ -29,7 +29,8 @@ func BenchmarkOverview(b *testing.B) {
 		b.Run(fmt.Sprint("runs=", n), func(b *testing.B) {
 			s := newServer(b, newStore(b))
 			inParallel(0, n, func(i int) {
-				if res, err := s.Runner.Run(b.Context(), errand.Input{Prompt: []string{"hi", "ask"}[i%2], Labels: own}); res.Failure != nil {
+				if res, err := s.Runner.Run(b.Context(),
+					errand.Input{Prompt: []string{"hi", "ask"}[i%2], Labels: own}); res.Failure != nil {
 					b.Error(err)
 				}
 			})

@@ -249,7 +249,8 @@ func (d *drawing) row(n *tree.Node) row {
 	m := d.marks[key(n)]
 	r := row{
 		Key: key(n), Seq: d.header.Seq, Name: n.Name, Path: n.Path, Status: n.Status, Model: cmp.Or(m.model, n.Model),
-		Tokens: n.Usage.InputTokens + n.Usage.OutputTokens, Requests: n.Usage.Requests, Retries: n.Retries, Partial: n.Partial, marks: *m,
+		Tokens: n.Usage.InputTokens + n.Usage.OutputTokens, Requests: n.Usage.Requests, Retries: n.Retries,
+		Partial: n.Partial, marks: *m,
 	}
 	if parent := n.ShownParent(); parent != nil {
 		r.Parent = new(key(parent))

@@ -41,7 +41,8 @@ func (s *Server) answersTo(host string) bool {
 func (s *Server) authorized(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-		if !strings.EqualFold(scheme, "Bearer") || token == "" || subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) != 1 {
+		if !strings.EqualFold(scheme, "Bearer") || token == "" ||
+			subtle.ConstantTimeCompare([]byte(token), []byte(s.Token)) != 1 {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 			http.Error(w, "this server needs the header Authorization: Bearer TOKEN", http.StatusUnauthorized)
 			return

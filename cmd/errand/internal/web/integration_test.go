@@ -21,7 +21,8 @@ func TestIntegrationPageInChromium(t *testing.T) {
 	}
 	defer script.Close()
 	node := exec.CommandContext(t.Context(), "node", "--input-type=module")
-	node.Stdin, node.Dir, node.Env = script, os.Getenv("ERRAND_TEST_NPM"), append(os.Environ(), "SERVER="+server.URL, "TOKEN="+token)
+	node.Stdin, node.Dir, node.Env = script, os.Getenv("ERRAND_TEST_NPM"), append(os.Environ(), "SERVER="+server.URL,
+		"TOKEN="+token)
 	out, err := node.CombinedOutput()
 	t.Logf("%s", out)
 	if err != nil {

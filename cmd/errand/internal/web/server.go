@@ -63,7 +63,9 @@ func New(c Config) *Server {
 		Scope: string(encode(c.Own)), Labels: c.Labels, OnStart: s.watch, RunnerFor: c.RunnerFor,
 	})
 	private := http.NewServeMux()
-	for path, handler := range map[string]http.Handler{"/agui": agui.Handler(s.threads), "/vercel": vercel.Handler(s.threads)} {
+	for path, handler := range map[string]http.Handler{
+		"/agui": agui.Handler(s.threads), "/vercel": vercel.Handler(s.threads),
+	} {
 		private.Handle(path, handler)
 		private.Handle(path+"/", handler)
 	}

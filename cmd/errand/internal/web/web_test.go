@@ -39,16 +39,21 @@ func agent() *errand.Agent {
 	tool := func(name, result string, err error) errand.Tool {
 		return errand.NewTool(name, "", func(context.Context, struct{}) (string, error) { return result, err })
 	}
-	pay := errand.NewTool("pay", "", func(_ context.Context, p payment) (string, error) { return fmt.Sprint("paid ", p.Amount), nil })
+	pay := errand.NewTool("pay", "", func(_ context.Context, p payment) (string, error) {
+		return fmt.Sprint("paid ", p.Amount), nil
+	})
 	pay.Approval = true
 	rush := pay
 	rush.Name, rush.Expiry = "rush", 2*time.Second
 	repeat := et.Then(func(req *chat.Request) chat.Model {
 		results := et.LastResults(req)
-		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 900, OutputTokens: 40}}))
+		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{
+			Usage: chat.Usage{InputTokens: 900, OutputTokens: 40},
+		}))
 	})
 	sub := func(name string, first chat.Model, tools ...errand.Tool) errand.Subagent {
-		model := et.Then(func(*chat.Request) chat.Model { return et.Script(first, repeat) }) // a script that lasted would keep every request
+		// a script that lasted would keep every request
+		model := et.Then(func(*chat.Request) chat.Model { return et.Script(first, repeat) })
 		return errand.Subagent{Agent: &errand.Agent{Name: name, Tools: tools, Model: model}}
 	}
 	wide := make([]chat.Model, 1000)
@@ -56,12 +61,15 @@ func agent() *errand.Agent {
 		wide[i] = et.Delegate("reader", fmt.Sprint("Read page ", i))
 	}
 	firsts := map[string]chat.Model{
-		"pay":  et.Together(et.Delegate("reader", markup), et.Delegate("broker", "Get the rates"), et.Delegate("payer", "Pay")),
+		"pay": et.Together(et.Delegate("reader", markup), et.Delegate("broker", "Get the rates"),
+			et.Delegate("payer", "Pay")),
 		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
-		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"), "rush": et.Call("rush", payment{9, "ann"}),
+		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
+		"rush": et.Call("rush", payment{9, "ann"}),
 	}
 	return &errand.Agent{
-		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}}, Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush},
+		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
+		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush},
 		Subagents: []errand.Subagent{
 			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 			sub("sleeper", et.Hang()),
@@ -82,7 +90,9 @@ func agent() *errand.Agent {
 
 func newServer(t testing.TB, store journal.Store) *web.Server {
 	runner := &errand.Runner{Agent: agent(), Store: store, Stream: true, Logger: slog.New(slog.DiscardHandler)}
-	s := web.New(web.Config{Runner: runner, Own: own, Labels: own, Engine: "engine", Token: token, Hosts: []string{"agents.test"}})
+	s := web.New(web.Config{
+		Runner: runner, Own: own, Labels: own, Engine: "engine", Token: token, Hosts: []string{"agents.test"},
+	})
 	t.Cleanup(func() {
 		if err := s.Shutdown(context.Background()); err != nil {
 			t.Error(err)
@@ -105,7 +115,10 @@ func call(t testing.TB, s http.Handler, status int, request, body string, header
 	t.Helper()
 	method, target, _ := strings.Cut(request, " ")
 	r := httptest.NewRequest(method, "http://localhost:7337"+target, strings.NewReader(body))
-	r.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}}
+	r.Header = http.Header{
+		"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"},
+		"Accept": {"application/json, text/event-stream"},
+	}
 	for i := 0; i < len(headers); i += 2 {
 		r.Header.Set(headers[i], headers[i+1])
 		if headers[i] == "Host" {
@@ -122,7 +135,10 @@ func call(t testing.TB, s http.Handler, status int, request, body string, header
 
 func TestTokenHostAndOriginAreChecked(t *testing.T) {
 	s := newServer(t, new(journal.Memory))
-	for _, request := range []string{"GET /api/runs", "POST /api/runs", "GET /api/events?run=r", "POST /api/resume", "POST /agui", "GET /vercel/t/messages", "POST /mcp"} {
+	for _, request := range []string{
+		"GET /api/runs", "POST /api/runs", "GET /api/events?run=r", "POST /api/resume", "POST /agui",
+		"GET /vercel/t/messages", "POST /mcp",
+	} {
 		for _, header := range []string{"", "Bearer ", "Bearer wrong", token} {
 			call(t, s, 401, request, "{}", "Authorization", header)
 		}
@@ -144,15 +160,19 @@ func TestEveryEndpointLabelsItsRuns(t *testing.T) {
 	defer server.Close()
 	call(t, s, 200, "POST /api/runs", `{"prompt":"hi"}`)
 	call(t, s, 200, "POST /agui", `{"threadId":"a","messages":[{"id":"u","role":"user","content":"hi"}]}`)
-	call(t, s, 200, "POST /vercel", `{"id":"b","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"hi"}]}]}`)
+	call(t, s, 200, "POST /vercel",
+		`{"id":"b","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"hi"}]}]}`)
 	session := ""
 	for _, body := range []string{
 		`"id":1,"method":"initialize","params":{"protocolVersion":"2025-06-18","capabilities":{},"clientInfo":{"name":"test","version":"1"}}`,
-		`"method":"notifications/initialized"`, `"id":2,"method":"tools/call","params":{"name":"lead","arguments":{"prompt":"hi"}}`,
+		`"method":"notifications/initialized"`,
+		`"id":2,"method":"tools/call","params":{"name":"lead","arguments":{"prompt":"hi"}}`,
 	} {
-		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/mcp", strings.NewReader(`{"jsonrpc":"2.0",`+body+`}`))
+		req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, server.URL+"/mcp",
+			strings.NewReader(`{"jsonrpc":"2.0",`+body+`}`))
 		req.Header = http.Header{
-			"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session},
+			"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"},
+			"Accept": {"application/json, text/event-stream"}, "Mcp-Session-Id": {session},
 		}
 		res, err := http.DefaultClient.Do(req)
 		if err != nil {
@@ -176,7 +196,9 @@ func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	other, err := before.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "other"}})
+	other, err := before.Runner.Start(context.Background(), errand.Input{
+		Prompt: "hang", Labels: map[string]string{"file": "other"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -194,7 +216,9 @@ func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 	if res, _ := other.Snapshot(t.Context()); res.Status != journal.Suspended {
 		t.Errorf("the other run is %s", res.Status)
 	}
-	for _, request := range []string{"GET /api/events", "GET /api/event", "POST /api/resume", "POST /api/order", "POST /api/runs"} {
+	for _, request := range []string{
+		"GET /api/events", "GET /api/event", "POST /api/resume", "POST /api/order", "POST /api/runs",
+	} {
 		call(t, s, 404, request+"?run="+other.ID, "{}")
 	}
 }
@@ -271,7 +295,9 @@ func TestARunIsPickedUpOnlyOnceItsOwnerWouldHaveGivenUp(t *testing.T) {
 
 func TestLeavesAnEnginesRunToIt(t *testing.T) {
 	s := newServer(t, new(journal.Memory))
-	run, err := s.Runner.Start(context.Background(), errand.Input{Prompt: "hang", Labels: map[string]string{"file": "mine", "root": "here", "engine": "dbos"}})
+	run, err := s.Runner.Start(context.Background(), errand.Input{
+		Prompt: "hang", Labels: map[string]string{"file": "mine", "root": "here", "engine": "dbos"},
+	})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -53,7 +53,9 @@ func (s *Shop) Runner(store journal.Store) *errand.Runner {
 	pay.Approval, checkout.Idempotent = true, true
 
 	signed := et.Give(chat.Reply{
-		Parts: []chat.Part{{Kind: chat.KindReasoning, Text: "hm", Native: &chat.Native{Provider: "test", Data: []byte(`{"signature":"c2ln"}`)}}},
+		Parts: []chat.Part{
+			{Kind: chat.KindReasoning, Text: "hm", Native: &chat.Native{Provider: "test", Data: []byte(`{"signature":"c2ln"}`)}},
+		},
 		Usage: chat.Usage{InputTokens: 7, OutputTokens: 3},
 	})
 	report := et.Then(func(req *chat.Request) chat.Model {
@@ -61,8 +63,10 @@ func (s *Shop) Runner(store journal.Store) *errand.Runner {
 		return et.Say(fmt.Sprint(r.Name, ":", r.Outcome))
 	})
 	clerk := &errand.Agent{
-		Name: "clerk", Tools: []errand.Tool{stock, checkout, ship}, MoreInstructions: func(context.Context) (string, error) { return "Be brief.", nil },
-		Model: et.Script(et.Together(signed, et.Call("stock", nil)), et.Call("checkout", nil), et.Call("ship", nil), report),
+		Name: "clerk", Tools: []errand.Tool{stock, checkout, ship},
+		MoreInstructions: func(context.Context) (string, error) { return "Be brief.", nil },
+		Model: et.Script(et.Together(signed, et.Call("stock", nil)), et.Call("checkout", nil),
+			et.Call("ship", nil), report),
 	}
 	return &errand.Runner{Store: store, Logger: slog.New(slog.DiscardHandler), Agent: &errand.Agent{
 		Name: "lead", Backoff: errand.Backoff{Delay: time.Millisecond, Retries: 1},
@@ -72,8 +76,8 @@ func (s *Shop) Runner(store journal.Store) *errand.Runner {
 	}}
 }
 
-// Desk returns the agents of the conversations. Asked to "ask", its root delegates, and asked "again", it continues that
-// task. Otherwise each agent answers with all that it has been told.
+// Desk returns the agents of the conversations. Asked to "ask", its root delegates, and asked "again", it
+// continues that task. Otherwise each agent answers with all that it has been told.
 func Desk(store journal.Store) *errand.Runner {
 	told := func(req *chat.Request) chat.Model {
 		var texts []string
@@ -91,12 +95,16 @@ func Desk(store journal.Store) *errand.Runner {
 		case last.Text() == "ask":
 			return et.Delegate("helper", "first")
 		case last.Text() == "again":
-			return et.Call("task", map[string]string{"subagent_type": "helper", "description": "second", "continue_task": "last"})
+			return et.Call("task", map[string]string{
+				"subagent_type": "helper", "description": "second", "continue_task": "last",
+			})
 		}
 		return told(req)
 	})
 	helper := &errand.Agent{Name: "helper", Model: et.Then(told)}
-	return &errand.Runner{Store: store, Agent: &errand.Agent{Name: "desk", Model: lead, Subagents: []errand.Subagent{{Agent: helper}}}}
+	return &errand.Runner{
+		Store: store, Agent: &errand.Agent{Name: "desk", Model: lead, Subagents: []errand.Subagent{{Agent: helper}}},
+	}
 }
 
 // Chat returns the handler of the desk's threads.
@@ -104,13 +112,15 @@ func Chat(store journal.Store) http.Handler {
 	return vercel.Handler(ui.NewThreads(Desk(store), func(*http.Request) string { return "caller" }, nil))
 }
 
-// Send posts a client's messages to the thread "t", and returns the stream. The last is new, or edits the one in its place.
+// Send posts a client's messages to the thread "t", and returns the stream. The last is new, or edits the one
+// in its place.
 func Send(handler http.Handler, texts ...string) string {
 	var messages []string
 	for i, text := range texts {
 		messages = append(messages, fmt.Sprintf(`{"id":"m%d","role":"user","parts":[{"type":"text","text":%q}]}`, i+1, text))
 	}
-	body := fmt.Sprintf(`{"id":"t","trigger":"submit-message","messageId":"m%d","messages":[%s]}`, len(texts), strings.Join(messages, ","))
+	body := fmt.Sprintf(`{"id":"t","trigger":"submit-message","messageId":"m%d","messages":[%s]}`, len(texts),
+		strings.Join(messages, ","))
 	r, w := httptest.NewRequest(http.MethodPost, "/", strings.NewReader(body)), httptest.NewRecorder()
 	r.Header.Set("Content-Type", "application/json")
 	handler.ServeHTTP(w, r)
@@ -146,7 +156,8 @@ func Fill(ctx context.Context, store Store) error {
 		}
 		r := s.Runner(store)
 		res, _ := r.Run(ctx, errand.Input{
-			ID: id, Prompt: "sell one", Labels: map[string]string{"shop": "é"}, Files: []chat.File{{MediaType: "image/png", Data: []byte{1, 2}}},
+			ID: id, Prompt: "sell one", Labels: map[string]string{"shop": "é"},
+			Files: []chat.File{{MediaType: "image/png", Data: []byte{1, 2}}},
 		})
 		var err error
 		if id != "suspended" {

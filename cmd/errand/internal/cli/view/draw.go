@@ -61,7 +61,8 @@ type canvas struct {
 
 // Whole draws every line of the tree, with ids and usage, in colour if out is a terminal.
 func (t *Tree) Whole(out *os.File) string {
-	return strings.Join(t.draw(canvas{width: math.MaxInt, height: math.MaxInt, colour: wantsColour(out), detailed: true}), "\n") + "\n"
+	return strings.Join(
+		t.draw(canvas{width: math.MaxInt, height: math.MaxInt, colour: wantsColour(out), detailed: true}), "\n") + "\n"
 }
 
 // draw returns as many of the tree's lines as fit. Its cost beyond one walk is that of the lines drawn.
@@ -141,7 +142,10 @@ func (t *Tree) census() string {
 		}
 	}
 	var parts []string
-	for _, status := range []journal.Status{journal.Running, journal.Retrying, journal.Asking, journal.Deferred, journal.Queued, journal.Completed, journal.Failed, journal.Cancelled} {
+	for _, status := range []journal.Status{
+		journal.Running, journal.Retrying, journal.Asking, journal.Deferred, journal.Queued, journal.Completed,
+		journal.Failed, journal.Cancelled,
+	} {
 		if n := counts[string(status)]; n > 0 {
 			parts = append(parts, fmt.Sprint(n, " ", status))
 		}

@@ -48,7 +48,8 @@ func escape(s, keep string) string {
 
 func visible(r rune) bool {
 	const selectorSupplement = 0xe0100 // from here on, marks that can carry hidden text
-	return r < selectorSupplement && !unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Other_Default_Ignorable_Code_Point)
+	return r < selectorSupplement &&
+		!unicode.In(r, unicode.Cc, unicode.Cf, unicode.Zl, unicode.Zp, unicode.Other_Default_Ignorable_Code_Point)
 }
 
 // Brief returns the beginning of a text, escaped, on one line of at most width columns.

@@ -19,7 +19,8 @@ func Pending(p journal.Pending) string {
 	if p.Kind == journal.NeedsResult {
 		need = "a result"
 	}
-	text := Line(fmt.Sprintf("%s needs %s for %s (id %s):", p.Agent, need, p.Tool, p.ID)) + "\n  " + indented(p.Args) + "\n"
+	text := Line(fmt.Sprintf("%s needs %s for %s (id %s):", p.Agent, need, p.Tool, p.ID)) + "\n  " + indented(p.Args) +
+		"\n"
 	if len(p.Metadata) > 0 {
 		text += "  About it: " + indented(p.Metadata) + "\n"
 	}

@@ -36,7 +36,10 @@ func FuzzEscaping(f *testing.F) {
 	f.Fuzz(func(t *testing.T, s string, width uint8) {
 		columns := int(width) + 1
 		brief := Brief(s, columns)
-		if strings.ContainsFunc(Line(s)+brief, func(r rune) bool { return unicode.In(r, unicode.Cc, unicode.Bidi_Control) }) || uniseg.StringWidth(brief) > columns {
+		if strings.ContainsFunc(Line(s)+brief, func(r rune) bool {
+			return unicode.In(r, unicode.Cc,
+				unicode.Bidi_Control)
+		}) || uniseg.StringWidth(brief) > columns {
 			t.Errorf("%q gives %q and %q", s, Line(s), brief)
 		}
 		data, _ := json.Marshal(s)
@@ -56,17 +59,19 @@ func wideTree(t testing.TB) (*Tree, *errand.Result) {
 	}
 	pay := errand.RawTool("pay", "Pays", nil, nil)
 	pay.Approval = true
-	worker := &errand.Agent{Name: "worker", Tools: []errand.Tool{pay}, Model: errandtest.Then(func(req *chat.Request) chat.Model {
-		switch strings.Fields(req.Messages[0].Text())[1] {
-		case "100":
-			return errandtest.Status(400)
-		case "200":
-			return errandtest.Call("pay", "{}")
-		}
-		return errandtest.Say("done")
-	})}
+	worker := &errand.Agent{Name: "worker", Tools: []errand.Tool{pay},
+		Model: errandtest.Then(func(req *chat.Request) chat.Model {
+			switch strings.Fields(req.Messages[0].Text())[1] {
+			case "100":
+				return errandtest.Status(400)
+			case "200":
+				return errandtest.Call("pay", "{}")
+			}
+			return errandtest.Say("done")
+		})}
 	runner := &errand.Runner{Logger: Logger(io.Discard), Agent: &errand.Agent{
-		Model: errandtest.Together(tasks...), Subagents: []errand.Subagent{{Agent: worker}}, Budget: errand.Budget{Limits: errand.Limits{Requests: 2000}},
+		Model: errandtest.Together(tasks...), Subagents: []errand.Subagent{{Agent: worker}},
+		Budget: errand.Budget{Limits: errand.Limits{Requests: 2000}},
 	}}
 	run, err := runner.Start(t.Context(), errand.Input{Prompt: "go"})
 	if err != nil {
@@ -101,7 +106,9 @@ func TestAWideTreeFitsTheScreenAndKeepsWhatMatters(t *testing.T) {
 		if len(lines) != 10 {
 			t.Errorf("%d lines:\n%s", len(lines), screen)
 		}
-		for _, want := range []string{"? pay {}  needs approval", "HTTP 400", "993 more lines; tasks: 1 deferred, 998 completed, 1 failed"} {
+		for _, want := range []string{
+			"? pay {}  needs approval", "HTTP 400", "993 more lines; tasks: 1 deferred, 998 completed, 1 failed",
+		} {
 			if width == 120 && !strings.Contains(screen, want) {
 				t.Errorf("no %q in:\n%s", want, screen)
 			}
