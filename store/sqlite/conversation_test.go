@@ -74,3 +74,21 @@ func TestRemovedTextIsInNoFileOfAnOpenStore(t *testing.T) {
 		}
 	}
 }
+
+// BenchmarkTurn times one more turn of a conversation that has so many.
+func BenchmarkTurn(b *testing.B) {
+	for _, turns := range []int{10, 100, 1000} {
+		store := must(Open(b.Context(), engine.Place(b)))
+		defer store.Close()
+		runner := researcher(store, func() string { return strings.Repeat("word ", 4000) })
+		var last *errand.Result
+		for range turns {
+			last = must(runner.Run(b.Context(), errand.Input{Conversation: "c", Prompt: "look"}))
+		}
+		b.Run(fmt.Sprint(turns), func(b *testing.B) {
+			for b.Loop() { // each is a branch, so that the conversation does not grow
+				must(runner.Run(b.Context(), errand.Input{Continue: last, Prompt: "look"}))
+			}
+		})
+	}
+}
