@@ -1,4 +1,4 @@
-// Package provider opens a model by its name, such as "anthropic:claude-sonnet-4-5".
+// Package provider opens a model by its name, such as "anthropic:claude-sonnet-5-5".
 //
 // It links every provider. A program that needs only one imports that one's package.
 package provider
