@@ -12,7 +12,6 @@ func benchmark(b *testing.B, reply func(api) []byte, run func(chat.Model) error)
 	for _, a := range apis {
 		b.Run(a.name, func(b *testing.B) {
 			model := a.respondWith(reply(a))
-			b.ReportAllocs()
 			for b.Loop() {
 				if err := run(model); err != nil {
 					b.Fatal(err)

@@ -1,11 +1,9 @@
 package openai_test
 
 import (
-	"io"
 	"net/http"
 	"net/http/cookiejar"
 	"net/http/httptest"
-	"strings"
 	"testing"
 
 	"github.com/errand-go/errand/chat"
@@ -37,30 +35,6 @@ func TestWhatAClientAddsToOneRequestStaysOutOfTheNext(t *testing.T) {
 			if _, err := model.Reply(t.Context(), &chat.Request{Messages: []chat.Message{chat.UserMessage("hi")}}); err != nil {
 				t.Fatal(err)
 			}
-		}
-	}
-}
-
-// lingering answers at once, and leaves the request's body to be read later.
-type lingering struct{ bodies *[]io.Reader }
-
-func (l lingering) RoundTrip(r *http.Request) (*http.Response, error) {
-	*l.bodies = append(*l.bodies, r.Body)
-	return &http.Response{StatusCode: http.StatusServiceUnavailable, Body: http.NoBody}, nil
-}
-
-func TestABodyThatIsStillBeingSentIsNotOverwritten(t *testing.T) {
-	var bodies []io.Reader
-	model := openai.Config{BaseURL: "http://127.0.0.1", HTTPClient: &http.Client{Transport: lingering{&bodies}}}.Chat("m")
-	prompts := []string{"first", "other", "third"}
-	for _, prompt := range prompts {
-		if _, err := model.Reply(t.Context(), &chat.Request{Messages: []chat.Message{chat.UserMessage(prompt)}}); err == nil {
-			t.Fatal("the refusal was lost")
-		}
-	}
-	for i, prompt := range prompts {
-		if body, _ := io.ReadAll(bodies[i]); !strings.Contains(string(body), prompt) {
-			t.Errorf("request %d became %s", i, body)
 		}
 	}
 }

@@ -5,7 +5,6 @@ package wire
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -15,7 +14,6 @@ import (
 	"net/url"
 	"os"
 	"strings"
-	"sync"
 	"time"
 	"unicode"
 
@@ -32,7 +30,7 @@ type API interface {
 	History(b *Body, req *chat.Request, turns []Turn)
 	// Send addresses and authenticates a request with no body, and passes it to x.Do.
 	Send(ctx context.Context, x *Exchange) error
-	// Decode reads a plain reply. It must not keep data.
+	// Decode reads a plain reply.
 	Decode(data []byte) (*chat.Reply, error)
 	// Stream reads a streamed reply. With an error it may return what it has read, for its usage.
 	Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error)
@@ -171,11 +169,6 @@ func (m *Model) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 	return nil, failure
 }
 
-var (
-	readers = sync.Pool{New: func() any { return bufio.NewReaderSize(nil, 16<<10) }}
-	buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
-)
-
 func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta)) (*chat.Reply, error) {
 	defer x.close()
 	err := m.api.Send(x.watch(ctx), x)
@@ -185,9 +178,7 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	case err != nil:
 		return nil, err
 	}
-	r := readers.Get().(*bufio.Reader)
-	r.Reset(x)
-	defer func() { r.Reset(nil); readers.Put(r) }()
+	r := bufio.NewReader(x)
 
 	// Servers mislabel their replies, and some ignore the wish for a stream or for none.
 	first, err := r.Peek(1)
@@ -209,12 +200,11 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 const streamStarts = "de:\x00"
 
 func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
-	buf := buffers.Get().(*bytes.Buffer)
-	defer func() { buf.Reset(); buffers.Put(buf) }()
-	if _, err := buf.ReadFrom(r); err != nil {
+	data, err := io.ReadAll(r)
+	if err != nil {
 		return nil, err
 	}
-	reply, err := m.api.Decode(buf.Bytes())
+	reply, err := m.api.Decode(data)
 	if _, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
 		return reply, err
 	}
@@ -222,7 +212,7 @@ func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
 	case errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, err
 	case err != nil:
-		return nil, &chat.Error{Kind: chat.Invalid, Message: excerpt(buf.String()), Err: err}
+		return nil, &chat.Error{Kind: chat.Invalid, Message: excerpt(string(data)), Err: err}
 	}
 	mendReply(reply, false)
 	for _, p := range reply.Parts {
