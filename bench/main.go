@@ -18,7 +18,7 @@ import (
 
 var (
 	systems   = flag.String("systems", "errand,errand+sqlite,eino,fantasy,genkit,python", "what to measure")
-	workloads = flag.String("w", "W1,W1s,W2,W3,W4,W5,blocked,queued,suspended", "the workloads")
+	workloads = flag.String("w", "W1,W1s,W2,W3,W4,blocked,queued,suspended", "the workloads")
 	protocols = flag.String("protocols", "h1,h2", "h1 is HTTP/1.1, and h2 TLS with HTTP/2")
 	rounds    = flag.Int("rounds", 3, "processes for each figure; the cheapest is reported")
 
@@ -59,7 +59,7 @@ func bench() error {
 	for protocol := range strings.SplitSeq(*protocols, ",") {
 		fmt.Printf("\n| %s | %s | best Go peer ÷ errand |\n%s|\n", protocol, strings.Join(names, " | "), strings.Repeat("|---", len(names)+2))
 		for w := range strings.SplitSeq(*workloads, ",") {
-			if protocol == "h2" && (w == "W5" || w[0] != 'W') {
+			if protocol == "h2" && w[0] != 'W' {
 				continue
 			}
 			if err := row(bin, map[string]string{"h1": h1, "h2": h2}[protocol], w, names); err != nil {

@@ -42,7 +42,6 @@ type Spec struct {
 	Tool   func(Args) string
 	Child  *Spec // exposed as the tool "child"
 	Stream bool
-	Fake   bool   // the model is in the process
 	Hold   string // how the children of a memory workload are held: "blocked", "queued" or "suspended"
 }
 
@@ -100,13 +99,8 @@ func Main(build func(*Spec) Run) {
 	w := flag.String("w", "W1", "workload")
 	cert := flag.String("cert", "", "the mock's certificate, for https")
 	prof := flag.String("prof", "", "write a CPU profile")
-	heap := flag.String("heap", "", "write a memory profile")
 	reps := flag.Int("reps", 4, "batches; the cheapest is reported")
 	flag.Parse()
-	if *heap != "" {
-		runtime.MemProfileRate = 1 // every allocation, so times mean nothing
-		defer func() { Check(pprof.Lookup("heap").WriteTo(Must(os.Create(*heap)), 0)) }()
-	}
 	if !strings.Contains(URL, "://127.0.0.1:") {
 		log.Fatal("-url must be the loopback mock")
 	}
@@ -120,13 +114,11 @@ func Main(build func(*Spec) Run) {
 	var s *Spec
 	var want [3]int64 // requests, tool calls, deltas
 	switch *w {
-	case "W1", "W1s", "W5":
+	case "W1", "W1s":
 		s, want = spec("short", 10, 200), [3]int64{3, 4, 0}
-		if s.Stream = *w == "W1s"; s.Stream {
+		s.Stream = *w == "W1s"
+		if s.Stream {
 			want[2] = 40
-		}
-		if s.Fake = *w == "W5"; s.Fake {
-			want[0] = 0
 		}
 	case "W2":
 		s, want = spec("long", 10, 4096), [3]int64{101, 100, 0}
@@ -160,22 +152,18 @@ func Main(build func(*Spec) Run) {
 		stats()
 		toolCalls.Store(0)
 		deltas.Store(0)
-		var m0, m1 runtime.MemStats
-		runtime.ReadMemStats(&m0)
 		n, c0 := int64(0), cpu()
 		for t0 := time.Now(); time.Since(t0) < 200*time.Millisecond; n++ {
 			once()
 		}
 		c := cpu() - c0
-		runtime.ReadMemStats(&m1)
 		st := stats()
 		if got := [3]int64{st.Requests, toolCalls.Load(), deltas.Load()}; got != [3]int64{n * want[0], n * want[1], n * want[2]} {
 			log.Fatalf("%d runs did %v, want %v each", n, got, want)
 		}
 		f := float64(n)
 		if ms := c.Seconds() * 1e3 / f; len(best) == 0 || ms < best["value"] {
-			best = map[string]float64{"value": ms, "allocs": float64(m1.Mallocs-m0.Mallocs) / f,
-				"kb": float64(m1.TotalAlloc-m0.TotalAlloc) / f / 1024, "sentKB": float64(st.Bytes) / f / 1024}
+			best = map[string]float64{"value": ms, "sentKB": float64(st.Bytes) / f / 1024}
 		}
 	}
 	Check(json.NewEncoder(os.Stdout).Encode(best))

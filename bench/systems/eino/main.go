@@ -9,41 +9,16 @@ import (
 
 	"github.com/cloudwego/eino-ext/components/model/openai"
 	"github.com/cloudwego/eino/adk"
-	"github.com/cloudwego/eino/components/model"
 	"github.com/cloudwego/eino/components/tool/utils"
 	"github.com/cloudwego/eino/schema"
 
 	"github.com/errand-go/errand/bench/workload"
 )
 
-type fake struct {
-	model.ToolCallingChatModel
-	script []workload.Reply
-}
-
-func (f fake) WithTools([]*schema.ToolInfo) (model.ToolCallingChatModel, error) { return f, nil }
-
-func (f fake) Generate(_ context.Context, in []*schema.Message, _ ...model.Option) (*schema.Message, error) {
-	n := 0
-	for _, m := range in {
-		if m.Role == schema.Assistant {
-			n++
-		}
-	}
-	var calls []schema.ToolCall
-	for _, c := range f.script[n].Calls {
-		calls = append(calls, schema.ToolCall{ID: c.ID, Type: "function", Function: schema.FunctionCall{Name: c.Name, Arguments: c.Args}})
-	}
-	return schema.AssistantMessage(f.script[n].Text(), calls), nil
-}
-
 func agent(s *workload.Spec) adk.Agent {
 	ctx := context.Background()
 	cfg := &adk.ChatModelAgentConfig{Name: s.Model, Description: workload.Desc, Instruction: workload.System, MaxIterations: 200}
 	cfg.Model = workload.Must(openai.NewChatModel(ctx, &openai.ChatModelConfig{APIKey: "mock", BaseURL: workload.URL, HTTPClient: workload.Client, Model: s.Model}))
-	if s.Fake {
-		cfg.Model = fake{script: workload.Scripts[s.Model]}
-	}
 	for _, name := range s.Tools {
 		cfg.ToolsConfig.Tools = append(cfg.ToolsConfig.Tools, workload.Must(utils.InferTool(name, workload.Desc,
 			func(_ context.Context, a workload.Args) (string, error) { return s.Tool(a), nil })))

@@ -3,36 +3,15 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"os"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/bench/workload"
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/provider/openai"
 	"github.com/errand-go/errand/store/sqlite"
 )
-
-func fake(script []workload.Reply) chat.ModelFunc {
-	return func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
-		n := 0
-		for _, m := range req.Messages {
-			if m.Role == chat.Assistant {
-				n++
-			}
-		}
-		if script[n].Calls == nil {
-			return &chat.Reply{Parts: []chat.Part{chat.TextPart(script[n].Text())}}, nil
-		}
-		reply := new(chat.Reply)
-		for _, c := range script[n].Calls {
-			reply.Parts = append(reply.Parts, chat.Part{Kind: chat.KindCall, Call: &chat.Call{ID: c.ID, Name: c.Name, Args: json.RawMessage(c.Args)}})
-		}
-		return reply, nil
-	}
-}
 
 // agent leaves every setting at its default but the request limits, which W2 and W3 would pass.
 func agent(s *workload.Spec) *errand.Agent {
@@ -45,9 +24,7 @@ func agent(s *workload.Spec) *errand.Agent {
 	if s.Child != nil {
 		model, a.Subagents = model+"-task", []errand.Subagent{{Agent: agent(s.Child)}}
 	}
-	if a.Model = (openai.Config{BaseURL: workload.URL, APIKey: "mock", HTTPClient: workload.Client}).Chat(model); s.Fake {
-		a.Model = fake(workload.Scripts[s.Model])
-	}
+	a.Model = openai.Config{BaseURL: workload.URL, APIKey: "mock", HTTPClient: workload.Client}.Chat(model)
 	switch s.Hold {
 	case "blocked":
 		a.Budget.Concurrency = errand.None

@@ -10,34 +10,9 @@ import (
 	"github.com/errand-go/errand/bench/workload"
 )
 
-type fake struct {
-	fantasy.LanguageModel
-	script []workload.Reply
-}
-
-func (f fake) Generate(_ context.Context, call fantasy.Call) (*fantasy.Response, error) {
-	n := 0
-	for _, m := range call.Prompt {
-		if m.Role == fantasy.MessageRoleAssistant {
-			n++
-		}
-	}
-	if f.script[n].Calls == nil {
-		return &fantasy.Response{FinishReason: fantasy.FinishReasonStop, Content: fantasy.ResponseContent{fantasy.TextContent{Text: f.script[n].Text()}}}, nil
-	}
-	res := &fantasy.Response{FinishReason: fantasy.FinishReasonToolCalls}
-	for _, c := range f.script[n].Calls {
-		res.Content = append(res.Content, fantasy.ToolCallContent{ToolCallID: c.ID, ToolName: c.Name, Input: c.Args})
-	}
-	return res, nil
-}
-
 func build(s *workload.Spec) workload.Run {
 	p := workload.Must(openai.New(openai.WithAPIKey("mock"), openai.WithBaseURL(workload.URL), openai.WithHTTPClient(workload.Client)))
 	model := workload.Must(p.LanguageModel(context.Background(), s.Model))
-	if s.Fake {
-		model = fake{model, workload.Scripts[s.Model]}
-	}
 	var tools []fantasy.AgentTool
 	for _, name := range s.Tools {
 		tools = append(tools, fantasy.NewParallelAgentTool(name, workload.Desc, func(_ context.Context, a workload.Args, _ fantasy.ToolCall) (fantasy.ToolResponse, error) {

@@ -3,7 +3,6 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"sync"
 
 	"github.com/firebase/genkit/go/ai"
@@ -19,32 +18,8 @@ var instance = sync.OnceValue(func() *genkit.Genkit {
 		Provider: "mock", APIKey: "mock", BaseURL: workload.URL, Opts: []option.RequestOption{option.WithHTTPClient(workload.Client)}}))
 })
 
-func fake(script []workload.Reply) ai.ModelFunc {
-	return func(_ context.Context, req *ai.ModelRequest, _ ai.ModelStreamCallback) (*ai.ModelResponse, error) {
-		n := 0
-		for _, m := range req.Messages {
-			if m.Role == ai.RoleModel {
-				n++
-			}
-		}
-		var parts []*ai.Part
-		for _, c := range script[n].Calls {
-			var in map[string]any
-			workload.Check(json.Unmarshal([]byte(c.Args), &in))
-			parts = append(parts, ai.NewToolRequestPart(&ai.ToolRequest{Ref: c.ID, Name: c.Name, Input: in}))
-		}
-		if parts == nil {
-			parts = append(parts, ai.NewTextPart(script[n].Text()))
-		}
-		return &ai.ModelResponse{Request: req, FinishReason: ai.FinishReasonStop, Message: ai.NewModelMessage(parts...)}, nil
-	}
-}
-
 func build(s *workload.Spec) workload.Run {
 	g, model := instance(), "mock/"+s.Model
-	if s.Fake {
-		model = genkit.DefineModel(g, "fake/m", &ai.ModelOptions{Supports: &compat_oai.Multimodal}, fake(workload.Scripts[s.Model])).Name()
-	}
 	var tools []ai.ToolRef
 	for _, name := range s.Tools {
 		tools = append(tools, genkit.DefineTool(g, name, workload.Desc, func(_ *ai.ToolContext, a workload.Args) (string, error) { return s.Tool(a), nil }))
