@@ -57,8 +57,8 @@ func (p *pipeline) run() error {
 		return cmp.Or[error](p.deferral, Defer(nil))
 	case p.tool == nil:
 		return nil
-	case p.Err() != nil:
-		return p.Err()
+	case p.Context.Err() != nil:
+		return p.Context.Err()
 	}
 	p.stage = machine.InBody
 	if err := protect(func() (err error) { p.result, err = body.run(p.execution); return err }); err != nil {
@@ -108,7 +108,8 @@ func (p *pipeline) rewrite(hook func(context.Context, *Call) error) error {
 	return err
 }
 
-// bind checks the arguments against the schema, and decodes them for the body.
+// bind checks the arguments against the schema, and decodes them for the body. There is no body
+// for a delegation, or for a deferred tool, which the gate never lets through.
 func (p *pipeline) bind() (body, error) {
 	if p.tool == nil {
 		return nil, checkArgs(anyObject, p.args)
@@ -151,10 +152,10 @@ func (p *pipeline) after() error {
 // onError offers the hooks an error that would end the agent.
 func (p *pipeline) onError(err error) error {
 	for _, h := range slices.Backward(p.hooks) {
-		if h.OnToolError == nil || p.Err() != nil {
+		if h.OnToolError == nil || p.Context.Err() != nil {
 			continue
 		}
-		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsCrash(o.Failure) ||
+		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsRecoverable(o.Failure) ||
 			o.Signal == machine.Transient && p.job.LastAttempt {
 			if replaced := h.OnToolError(p.execution, new(p.call()), err); replaced != nil {
 				err = replaced

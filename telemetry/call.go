@@ -19,7 +19,7 @@ func (r *run) callSpan(c *tree.Node) *operation {
 	}
 	name := valid(c.Name)
 	labels := []attribute.KeyValue{
-		semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIAgentName(c.Task.Name),
+		semconv.GenAIOperationNameExecuteTool, semconv.GenAIToolName(name), semconv.GenAIAgentName(c.ParentTask.Name),
 	}
 	span := r.begin(r.parentSpan(c).ctx, "execute_tool "+name, labels,
 		trace.WithAttributes(semconv.GenAIToolCallID(valid(c.ID)), semconv.GenAIToolType("function")))

@@ -94,7 +94,7 @@ func (r *run) parentSpan(n *tree.Node) *operation {
 	if call := n.Parent; !call.IsTask() && call.Result == nil {
 		return r.callSpan(call)
 	}
-	return r.taskSpan(n.Task)
+	return r.taskSpan(n.ParentTask)
 }
 
 // finish ends the spans of the work that is left for a later process.

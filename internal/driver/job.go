@@ -68,7 +68,7 @@ func (j *Job) reportTimeout(ctx context.Context) {
 	}
 }
 
-// addJob makes a step ready for a worker.
+// addJob makes a step ready for a goroutine to take.
 func (s *Session) addJob(step *machine.Step) {
 	if s.storeErr != nil { // its start is not on record
 		outcome := machine.Outcome{Signal: machine.Lost}
@@ -105,10 +105,10 @@ func (s *Session) addJob(step *machine.Step) {
 	s.lastJob = job
 }
 
-// unlockAndDispatch unlocks s.mu. If the caller is a worker, it returns the next job that is ready.
-// If jobs are left, it starts another worker. So no job waits for another, yet quick ones share a goroutine.
-func (s *Session) unlockAndDispatch(worker bool) (job *Job) {
-	if worker && s.firstJob != nil {
+// unlockAndDispatch unlocks s.mu. With takeJob, it returns the next job that is ready.
+// If jobs are left, it starts a goroutine for them. So no job waits for another, yet quick ones share a goroutine.
+func (s *Session) unlockAndDispatch(takeJob bool) (job *Job) {
+	if takeJob && s.firstJob != nil {
 		job = s.firstJob
 		s.firstJob, job.next = job.next, nil
 	}
@@ -145,7 +145,7 @@ func (s *Session) work() {
 	}
 }
 
-func (s *Session) finish(job *Job, o *machine.Outcome, worker bool) *Job {
+func (s *Session) finish(job *Job, o *machine.Outcome, takeJob bool) *Job {
 	job.Cancel()
-	return s.submit(&input{step: job.Step, outcome: *o}, worker)
+	return s.submit(&input{step: job.Step, outcome: *o}, takeJob)
 }

@@ -22,8 +22,8 @@ func (s *Session) notify() {
 }
 
 // submit queues an input, and runs the loop if nobody else is running it.
-// If the caller is a worker goroutine, it may return that worker's next job.
-func (s *Session) submit(in *input, worker bool) *Job {
+// With takeJob, it returns a job for the calling goroutine to do next, if one is ready.
+func (s *Session) submit(in *input, takeJob bool) *Job {
 	s.mu.Lock()
 	if s.over {
 		s.mu.Unlock()
@@ -34,24 +34,24 @@ func (s *Session) submit(in *input, worker bool) *Job {
 	}
 	s.inputs = append(s.inputs, *in)
 	if s.busy {
-		return s.unlockAndDispatch(worker)
+		return s.unlockAndDispatch(takeJob)
 	}
 	s.busy = true
 	s.mu.Unlock()
-	return s.drain(worker)
+	return s.drain(takeJob)
 }
 
 // drain runs the loop until no input is left. The caller has set s.busy.
-func (s *Session) drain(worker bool) *Job {
+func (s *Session) drain(takeJob bool) *Job {
 	for {
 		s.mu.Lock()
-		batch, mail := s.inputs, s.hasLetters
+		batch, hasLetters := s.inputs, s.hasLetters
 		if len(batch) == 0 {
 			s.busy = false
-			return s.unlockAndDispatch(worker)
+			return s.unlockAndDispatch(takeJob)
 		}
 		s.inputs, s.hasLetters = nil, false
-		s.unlockAndDispatch(false)
+		s.unlockAndDispatch(false) // so that ready jobs start before the loop waits for the store
 		now := Now()
 		for i := range batch {
 			if in := &batch[i]; in.step != nil {
@@ -60,7 +60,7 @@ func (s *Session) drain(worker bool) *Job {
 				in.apply(now)
 			}
 		}
-		out := s.flush(now, mail)
+		out := s.flush(now, hasLetters)
 		if s.storeErr != nil {
 			s.postLate(batch)
 		}
@@ -69,9 +69,9 @@ func (s *Session) drain(worker bool) *Job {
 }
 
 // flush reads any letters, and makes what the machine has decided durable.
-func (s *Session) flush(now time.Time, mail bool) machine.Output {
+func (s *Session) flush(now time.Time, hasLetters bool) machine.Output {
 	var err error
-	if mail && s.storeErr == nil {
+	if hasLetters && s.storeErr == nil {
 		err = readLetters(s.ctx, s.lease, s.machine, now)
 	}
 	out := s.machine.Flush(now)
@@ -85,7 +85,7 @@ func (s *Session) flush(now time.Time, mail bool) machine.Output {
 	if err == nil {
 		s.publish(out.Events)
 	} else {
-		s.Leave()
+		s.Leave() // which only queues an input, since s.busy is set
 	}
 	return out
 }
@@ -161,10 +161,10 @@ func (s *Session) end() {
 	}
 	s.config.OnOver()
 	s.mu.Lock()
-	late := s.inputs
+	unprocessed := s.inputs
 	s.over, s.inputs = true, nil
 	s.mu.Unlock()
-	for _, in := range late {
+	for _, in := range unprocessed {
 		if in.committed != nil {
 			in.committed()
 		}

@@ -45,7 +45,7 @@ func ReadPast(ctx context.Context, store journal.Store, run string) (*machine.Pa
 
 // RecallTasks gives a state the earlier histories of its tasks. See [machine.State.InStore].
 func RecallTasks(ctx context.Context, store journal.Store, state *machine.State, all bool) error {
-	for task, runs := range state.InStore(all) {
+	for task, runs := range state.UnloadedHistories(all) {
 		recalled, err := recall(ctx, store, task, runs)
 		if err != nil {
 			return err

@@ -37,8 +37,8 @@ type Session struct {
 
 	mu                sync.Mutex
 	inputs            []input
-	firstJob, lastJob *Job // that are ready, and wait for a worker
-	workerStarting    bool // a worker has been started for them
+	firstJob, lastJob *Job // that are ready, and wait for a goroutine
+	workerStarting    bool // a goroutine has been started for them
 	busy              bool // a goroutine is running the loop, and owns the fields below
 	over              bool
 	hasLetters        bool
@@ -127,8 +127,8 @@ func (s *Session) Order(ctx context.Context, o journal.Order) error {
 		}
 	}
 	committed := func() { err = cmp.Or(err, s.storeErr) }
-	if ended := s.await(ctx, apply, committed); ended != nil {
-		return ended
+	if ctxErr := s.await(ctx, apply, committed); ctxErr != nil {
+		return ctxErr
 	}
 	return err
 }

@@ -17,7 +17,10 @@ func (m *Machine) advance() {
 			tasks++
 			t.mem.dirty = false
 			m.advanceTask(t)
-		case !m.giveFreeSlot():
+		default:
+			if m.giveFreeSlot() {
+				continue // that touched a task
+			}
 			m.dirtyCalls, m.dirtyTasks = m.dirtyCalls[:0], m.dirtyTasks[:0]
 			return
 		}

@@ -166,8 +166,8 @@ func (a *Agent) tool(name string) *Tool {
 	return nil
 }
 
-// times resolves a number of retries.
-func times(setting, byDefault int) int { return max(0, cmp.Or(setting, byDefault)) }
+// countOrDefault resolves a setting in which zero means the default, and a negative number means 0.
+func countOrDefault(setting, byDefault int) int { return max(0, cmp.Or(setting, byDefault)) }
 
 // reached reports whether n has reached a bound, which is none if it is not positive.
 func reached[N int | float64 | time.Duration](n, bound N) bool { return bound > 0 && n >= bound }

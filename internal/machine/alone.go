@@ -11,7 +11,7 @@ func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
 	if tool == nil || !tool.Alone || tool.Approval && !c.approved {
 		return false
 	}
-	return slices.ContainsFunc(c.task.turn[:c.place], func(earlier *call) bool {
+	return slices.ContainsFunc(c.task.replyCalls[:c.place], func(earlier *call) bool {
 		return earlier.state != settled && m.tool(earlier) != nil && m.tool(earlier).Alone
 	})
 }

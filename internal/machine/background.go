@@ -44,7 +44,7 @@ type checkArgs struct {
 func (m *Machine) checkTaskTool(c *call, args checkArgs) (mistake string) {
 	if args.ID == "" {
 		m.settleReports(c, c.task.tasks(), "")
-	} else if t := m.ownTask(c, args.ID); t != nil && t.inStore && t.phase == ended {
+	} else if t := m.ownTask(c, args.ID); t != nil && t.historyUnloaded && t.phase == ended {
 		m.recall(c.task, c, t)
 	} else if t != nil {
 		if args.Offset < 0 || args.Offset > len(t.answer()) {
@@ -106,7 +106,7 @@ func (m *Machine) advanceTasksWait(c *call) {
 	note := ""
 	switch {
 	case live == 0 || w.Any && unread > 0 || asked > 0 || t.newQuestion():
-	case w.Seconds > 0 && m.dueOrSetTimer(timer{at: c.until.Add(m.timeStopped), call: c}, &c.mem.timer):
+	case w.Seconds > 0 && m.dueOrSetTimer(timer{at: c.waitDeadline.Add(m.timeStopped), call: c}, &c.mem.timer):
 		note = textWaitTimedOut
 	default:
 		if !slices.Contains(t.mem.waiters, c) {

@@ -31,7 +31,7 @@ func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 	case toolAsk:
 		withArgs(m, c, args, m.askParentTool)
 	default:
-		m.askForRetry(c, unknownTool(c.Name, m.scope(c.task)), unknownBudget, nil)
+		m.askForRetry(c, unknownTool(c.Name, m.scope(c.task)), unknownToolsKey, nil)
 	}
 }
 

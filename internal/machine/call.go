@@ -9,7 +9,7 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// advanceCall takes the next action for a call, if there is one. An empty case means that it has to wait.
+// advanceCall takes the next action for a call, if there is one.
 func (m *Machine) advanceCall(c *call) {
 	t := c.task
 	switch {
@@ -19,20 +19,20 @@ func (m *Machine) advanceCall(c *call) {
 		m.windDownCall(c)
 	case c.state == parked:
 		m.advanceParked(c)
-	case c.mem.step != nil, c.mem.held: // for its step, or for an earlier call
+	case c.mem.step != nil, c.mem.held: // it waits for its step, or for an earlier call
 	case c.outer != nil:
 		m.advanceNested(c)
-	case !m.attached(t): // for the tool that runs its agent
+	case !m.attached(t): // it waits for the tool that runs its agent
 	case c.state == waiting && !c.wait.Nested:
 		m.advanceWait(c)
-	case m.Stop != nil: // for the run to be resumed
+	case m.Stop != nil: // it waits for the run to be resumed
 	case c.state == running: // but it has no step, so it was lost
 		m.recoverLostCall(c)
 	case c.state == retrying:
-		if tool := m.tool(c); tool != nil && tool.Alone { // a restart forgets this
+		if tool := m.tool(c); tool != nil && tool.Alone { // restore what a restart loses
 			t.mem.alone = c
 		}
-		if m.dueOrSetTimer(timer{at: c.until, call: c}, &c.mem.timer) {
+		if m.dueOrSetTimer(timer{at: c.retryAt, call: c}, &c.mem.timer) {
 			m.startAttempt(c)
 		}
 	case !c.mem.ready && !c.stalled():
@@ -60,10 +60,12 @@ func (m *Machine) startCalls(t *Task) {
 func (m *Machine) startCall(c *call) bool {
 	t, tool := c.task, m.tool(c)
 	s := m.scope(t)
+	if settled := m.applyDecision(c); settled {
+		return true
+	}
 	switch {
-	case m.applyDecision(c): // which settled it
-	case tool == nil && !s.offered(c.Name):
-		m.askForRetry(c, unknownTool(c.Name, s), unknownBudget, nil)
+	case tool == nil && !s.offered(c.Name): // neither the user's nor built in
+		m.askForRetry(c, unknownTool(c.Name, s), unknownToolsKey, nil)
 	case t.disabledTools[c.Name]:
 		m.refuseCall(c, fmt.Sprintf(textIsDisabled, c.Name))
 	case t.mem.alone != nil && t.mem.alone.isActive(), tool != nil && tool.Alone && t.activeCalls > 0:
@@ -73,22 +75,24 @@ func (m *Machine) startCall(c *call) bool {
 	case m.outOfTurn(c, tool):
 		m.holdCall(c)
 	default:
-		if f, tree := m.overLimit(t, true); f != nil && c.attempt == 0 {
+		if f, wholeRun := m.overLimit(t, true); f != nil && c.attempt == 0 {
 			if t.activeCalls == 0 { // the calls that the limit allowed finish first
-				m.limitReached(t, f, tree)
+				m.limitReached(t, f, wholeRun)
 			}
 			return false
 		}
-		if (tool != nil || s.hooked) && !c.runsAgent() && !m.takeSlot(t) {
-			return false
+		if needsSlot := (tool != nil || s.hooked) && !c.runsAgent(); needsSlot {
+			if !m.takeSlot(t) {
+				return false
+			}
 		}
 		m.startAttempt(c)
 	}
 	return true
 }
 
-// unknownBudget is the retry budget that all unknown tools share. No tool can have this name.
-const unknownBudget = "?"
+// unknownToolsKey names the retry budget that all unknown tools share. No tool can have this name.
+const unknownToolsKey = "?"
 
 func unknownTool(name string, s *Scope) string {
 	var names []string
@@ -118,10 +122,12 @@ func (m *Machine) tool(c *call) *Tool {
 func (m *Machine) startAttempt(c *call) {
 	t, tool := c.task, m.tool(c)
 	m.emit(t, c, journal.Event{Kind: journal.CallStarted})
-	switch {
-	case tool == nil && (c.Name != toolTask || !m.scope(t).hooked):
+	builtIn, hookedDelegation := tool == nil, c.Name == toolTask && m.scope(t).hooked
+	if builtIn && !hookedDelegation {
 		m.runBuiltin(c, c.rawArgs())
-	case !m.settleRepeat(c, tool):
+		return
+	}
+	if settled := m.settleRepeat(c, tool); !settled {
 		m.launchCall(t, c, tool)
 	}
 }
@@ -131,8 +137,9 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
 		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
 		Notes:       slices.Clip(t.notes),
-		LastAttempt: c.outer == nil && c.retries >= m.scope(t).backoff.Retries,
+		LastAttempt: c.outer == nil && c.transientRetries >= m.scope(t).backoff.Retries,
 	}
+	// Edited arguments go through the hooks again. A plain approval fixes the arguments that were shown.
 	if c.approved && c.edited {
 		s.Args = c.agreed
 	} else if c.approved {
@@ -156,7 +163,8 @@ func (c *call) rawArgs() json.RawMessage {
 	return c.Args
 }
 
-// recoverLostCall deals with a call that was started and never reported.
+// recoverLostCall deals with a call that was started and never reported. It starts again if that is
+// harmless, which includes a call that still needs approval, since its body cannot have run.
 func (m *Machine) recoverLostCall(c *call) {
 	if tool := m.tool(c); tool == nil || tool.Idempotent || tool.Deferred || m.mustAsk(c, tool) {
 		m.startAttempt(c)
@@ -184,15 +192,17 @@ func (m *Machine) windDownCall(c *call) {
 
 // closeCall gives a call that will not be run again the result that fits its state.
 func (m *Machine) closeCall(c *call) {
-	s, started := c.mem.step, m.startedWork(c)
+	s, deferred := c.mem.step, m.deferredAfterEffect(c)
 	m.abandonStep(s)
 	if c.state == parked {
 		m.withdrawPending(c)
 	}
+	if settled := m.applyDecision(c); settled {
+		return
+	}
 	switch {
-	case started:
+	case deferred:
 		m.interruptUnknown(c, textCancelled, c.pending.Args)
-	case m.applyDecision(c):
 	case c.state == running && s == nil:
 		m.interruptUnknown(c, textLost, nil)
 	case c.state == running && !s.repeatable():

@@ -31,6 +31,8 @@ type taskArgs struct {
 	Model        string   `json:"model"`
 }
 
+// delegate carries out a call of "task". A mistake in its arguments is returned, and costs the model a
+// retry. Otherwise delegate starts the task, or refuses the call itself, which costs none.
 func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	t := c.task
 	if strings.TrimSpace(args.Description) == "" {
@@ -39,24 +41,24 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	if args.Mode != "" && args.Mode != Sync && args.Mode != Async {
 		return `mode must be "sync" or "async".`
 	}
-	earlier, refusal := m.taskToContinue(t, args)
+	continued, refusal := m.taskToContinue(t, args)
 	if refusal != "" {
 		m.refuseCall(c, refusal)
 		return ""
 	}
 	id, made := "", t.madeAgent(args.Subagent)
-	if earlier != nil {
-		id = earlier.ID
+	if continued != nil {
+		id = continued.ID
 		switch {
-		case earlier.phase != ended || earlier.awaiter != nil:
-			m.refuseCall(c, fmt.Sprintf(textNotEnded, id, earlier.Status))
+		case continued.phase != ended || continued.awaiter != nil:
+			m.refuseCall(c, fmt.Sprintf(textNotEnded, id, continued.Status))
 			return ""
-		case args.Subagent != "" && args.Subagent != earlier.Agent:
-			return fmt.Sprintf("task %s belongs to subagent '%s'.", id, earlier.Agent)
+		case args.Subagent != "" && args.Subagent != continued.Agent:
+			return fmt.Sprintf("task %s belongs to subagent '%s'.", id, continued.Agent)
 		}
-		args.Subagent, made = earlier.Agent, earlier.Made
+		args.Subagent, made = continued.Agent, continued.Made
 	} else if args.Instructions != "" || len(args.Tools) > 0 || args.Model != "" {
-		if made, mistake = m.improvise(t, args); mistake != "" {
+		if made, mistake = m.makeSubagent(t, args); mistake != "" {
 			return mistake
 		}
 	}
@@ -71,13 +73,13 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	if id == "" {
 		id = m.newID()
 	}
+	fromEarlierTurn := continued != nil && continued.earlierRuns != nil && !continued.listed
 	child := m.startTask(id, &journal.TaskStart{
-		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made,
-		Earlier:    earlier != nil && earlier.earlierRuns != nil && !earlier.listed,
+		Agent: args.Subagent, Parent: t.ID, Call: c.ID, Made: made, Earlier: fromEarlierTurn,
 		Background: cmp.Or(sub.Terms.Mode, args.Mode) == Async, Messages: []chat.Message{chat.UserMessage(args.Description)},
 	})
 	if child.Background {
-		m.succeedCall(c, m.report(child, 0, 0, m.errorForModel), nil)
+		m.succeedCall(c, m.statusReport(child), nil)
 	} else {
 		m.beginWait(c, &journal.Wait{Task: child.ID})
 	}
@@ -103,7 +105,7 @@ func (m *Machine) taskToContinue(t *Task, args taskArgs) (earlier *Task, refusal
 			continue
 		}
 		anyEnded = anyEnded || child.phase == ended && child.awaiter == nil
-		// The tasks of earlier runs all began at zero.
+		// The startSeq of every task of an earlier turn is 0, so among those the one that ended last wins.
 		if latest == nil || cmp.Or(child.startSeq-latest.startSeq, child.Ended.Compare(latest.Ended)) >= 0 {
 			latest = child
 		}
@@ -127,8 +129,8 @@ func (m *Machine) subagentNames(t *Task) (names []string) {
 	return names
 }
 
-// improvise defines a subagent from what the author allows.
-func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake string) {
+// makeSubagent defines a subagent from what the author allows.
+func (m *Machine) makeSubagent(t *Task, args taskArgs) (made *journal.Made, mistake string) {
 	s, name := m.scope(t), args.Subagent
 	made = &journal.Made{Instructions: args.Instructions, Model: args.Model}
 	made.Tools = append(made.Tools, args.Tools...)
@@ -148,7 +150,7 @@ func (m *Machine) improvise(t *Task, args taskArgs) (made *journal.Made, mistake
 		return nil, "a new subagent needs instructions."
 	case made.Model != "" && !slices.Contains(s.Improvise.Models, made.Model):
 		return nil, fmt.Sprintf("model '%s' is not allowed. Allowed: %s.", made.Model, list(s.Improvise.Models))
-	case len(t.madeAgents) >= times(s.Improvise.Max, defaultMade):
+	case len(t.madeAgents) >= countOrDefault(s.Improvise.Max, defaultMade):
 		return nil, fmt.Sprintf("no more subagents can be made. Available: %s.", list(m.subagentNames(t)))
 	}
 	for _, tool := range made.Tools {
@@ -172,7 +174,7 @@ func (m *Machine) advanceWait(c *call) {
 	case child.phase == ended:
 		m.settleDelegation(c, child)
 	case child.question != nil && child.ending == nil:
-		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.report(child, 0, 0, m.errorForModel)}, journal.Effect{}, nil)
+		m.settle(c, chat.Result{Outcome: chat.Success, Text: m.statusReport(child)}, journal.Effect{}, nil)
 	}
 }
 
@@ -191,8 +193,8 @@ func (m *Machine) settleDelegation(c *call, child *Task) {
 		if m.Stop == nil || t.ending != nil {
 			m.launch(t, c, &Step{Op: AfterTask, Tool: &delegation, Args: c.Args, Text: child.answer(), Attempt: 1})
 		}
-	case !IsCrash(f) || sub == nil || sub.Terms.OnFailure == "" && cmp.Or(sub.Terms.Crashes, s.crashes) == Propagate:
-		m.crashCall(c, f)
+	case !IsRecoverable(f) || sub == nil || sub.Terms.propagatesCrashes(s):
+		m.failCallAndTask(c, f)
 	case sub.Terms.OnFailure != "":
 		m.out.Warn = append(m.out.Warn, child.Task)
 		m.failCall(c, chat.Result{Text: sub.Terms.OnFailure}, journal.Effect{}, f)
@@ -202,8 +204,13 @@ func (m *Machine) settleDelegation(c *call, child *Task) {
 			return fmt.Sprintf(textTaskCrashed, child.Agent, strings.TrimSuffix(cause, ".")) + child.progress()
 		}
 		c.mem.public = crashed(f.Public)
-		m.askForRetry(c, crashed(m.errorForModel(child, f)), m.budgetOf(c), f)
+		m.askForRetry(c, crashed(m.errorForModel(child, f)), m.retryKeyOf(c), f)
 	}
+}
+
+// propagatesCrashes reports whether the subagent's crash ends its parent, which has the given scope.
+func (sub *Subagent) propagatesCrashes(parent *Scope) bool {
+	return sub.OnFailure == "" && cmp.Or(sub.Crashes, parent.crashes) == Propagate
 }
 
 // interruptUnhooked interrupts a call whose task has an answer that its hooks can no longer be shown.
@@ -211,8 +218,8 @@ func (m *Machine) interruptUnhooked(c *call) {
 	m.interruptCall(c, fmt.Sprintf(textTaskUnseen, c.child.Agent)+c.child.progress())
 }
 
-// IsCrash reports whether a failure is one that a parent can work round.
-func IsCrash(f *journal.Failure) bool {
+// IsRecoverable reports whether a failure is one that a parent can work round.
+func IsRecoverable(f *journal.Failure) bool {
 	return f.Kind != journal.ConfigFailure && f.Kind != journal.LimitFailure
 }
 
@@ -225,7 +232,7 @@ func (t *Task) answer() string {
 
 // progress tells a parent what a task that did not finish had done, and how to go on from there.
 func (t *Task) progress() string {
-	if t.inStore {
+	if t.historyUnloaded {
 		return ""
 	}
 	done := map[string]int{}

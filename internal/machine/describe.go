@@ -87,8 +87,8 @@ func (t *Task) Describe() journal.Task {
 
 // results returns the results of the open turn so far, in call order.
 func (t *Task) results() chat.Message {
-	m := chat.Message{Role: chat.Tool, Parts: make([]chat.Part, 0, len(t.turn))}
-	for _, c := range t.turn {
+	m := chat.Message{Role: chat.Tool, Parts: make([]chat.Part, 0, len(t.replyCalls))}
+	for _, c := range t.replyCalls {
 		if c.result != nil {
 			m.Parts = append(m.Parts, chat.Part{Kind: chat.KindResult, Result: c.result})
 		}
@@ -97,7 +97,7 @@ func (t *Task) results() chat.Message {
 }
 
 // eachOpen visits the calls that have no result, nested ones before the call they are in.
-func (t *Task) eachOpen(visit func(*call)) { eachOpen(t.turn, visit) }
+func (t *Task) eachOpen(visit func(*call)) { eachOpen(t.replyCalls, visit) }
 
 func eachOpen(calls []*call, visit func(*call)) {
 	for _, c := range calls {
@@ -113,7 +113,7 @@ func eachOpen(calls []*call, visit func(*call)) {
 // Unsettled returns what the next turn takes over that is not in the history: the calls of unknown effect.
 func (s *State) Unsettled() *journal.Earlier {
 	e := &journal.Earlier{Run: s.Run.ID}
-	for identity, effects := range s.unknown {
+	for identity, effects := range s.unknownEffects {
 		e.UnknownEffects = append(e.UnknownEffects, slices.Repeat([]string{identity}, len(effects))...)
 	}
 	slices.Sort(e.UnknownEffects)

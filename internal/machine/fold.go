@@ -68,7 +68,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 			t.spendOnBudgets(*e.Spent)
 		}
 	case journal.TaskTold:
-		t.inbox = append(t.inbox, e.Text)
+		t.pendingTexts = append(t.pendingTexts, e.Text)
 		if t.phase == answered {
 			s.setPhase(t, ready)
 		}
@@ -99,8 +99,8 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
 		s.setState(c, running)
 	case journal.CallRetrying:
-		c.retries++
-		c.until = e.Retry.At
+		c.transientRetries++
+		c.retryAt = e.Retry.At
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:

@@ -22,7 +22,7 @@ func (s *State) callWaiting(e *journal.Event, c *call) {
 		t.question, t.reported = c, false
 		t.parent.asking = append(t.parent.asking, t)
 	case c.wait.Tasks != nil && c.wait.Tasks.Seconds > 0:
-		c.until = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.timeStopped)
+		c.waitDeadline = e.Time.Add(time.Duration(c.wait.Tasks.Seconds*float64(time.Second)) - s.timeStopped)
 	}
 	s.setState(c, waiting)
 }
@@ -59,7 +59,7 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
 	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
 		if identity != "" {
-			setKey(&s.unknown, identity, append(s.unknown[identity], unknown))
+			setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], unknown))
 		}
 	}
 	if c.effect.Resolves != "" {
@@ -72,7 +72,7 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	t.tally(c)
 	t.openCalls--
 	if t.openCalls == 0 {
-		s.closeTurn(t)
+		s.closeReply(t)
 	}
 }
 
@@ -97,26 +97,26 @@ func (t *Task) tally(c *call) {
 	}
 }
 
-func (c *call) budget() string { return cmp.Or(c.effect.Budget, c.Name) }
+func (c *call) retryKey() string { return cmp.Or(c.effect.Budget, c.Name) }
 
-// closeTurn puts a turn's results into the history, and settles each retry budget once.
-func (s *State) closeTurn(t *Task) {
+// closeReply puts a turn's results into the history, and settles each retry budget once.
+func (s *State) closeReply(t *Task) {
 	t.Messages = append(t.Messages, t.results())
 	charged := map[string]bool{}
-	for _, c := range t.turn {
-		if key := c.budget(); c.effect.Retry && !charged[key] {
+	for _, c := range t.replyCalls {
+		if key := c.retryKey(); c.effect.Retry && !charged[key] {
 			charged[key] = true
-			setKey(&t.retries, key, t.retries[key]+1)
-			t.spentRetry = append(t.spentRetry, c)
+			setKey(&t.retriesSpent, key, t.retriesSpent[key]+1)
+			t.lastRetried = append(t.lastRetried, c)
 		}
 	}
-	for _, c := range t.turn {
+	for _, c := range t.replyCalls {
 		if c.result.Outcome == chat.Success {
-			delete(t.retries, c.budget())
-			delete(t.retries, c.Name) // a delegation has its subagent's budget, and its tool's for bad arguments
+			delete(t.retriesSpent, c.retryKey())
+			delete(t.retriesSpent, c.Name) // a delegation has its subagent's budget, and its tool's for bad arguments
 		}
 		s.calls[callKey{t, c.ID}] = spentID
 	}
-	t.turn = nil
+	t.replyCalls = nil
 	s.setPhase(t, ready)
 }

@@ -50,7 +50,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	parent := s.tasks[start.Parent]
 	if t == nil {
 		t = s.addTask(journal.Task{ID: e.Task, Agent: start.Agent, Made: start.Made}, parent)
-		t.inStore = start.Earlier
+		t.historyUnloaded = start.Earlier
 	} else {
 		t.setReported(true)
 	}
@@ -145,7 +145,7 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 		s.reserveIDs(t, t.Messages)
 	}
 	for _, identity := range earlier.UnknownEffects {
-		setKey(&s.unknown, identity, append(s.unknown[identity], &unknownEffect{task: s.Root}))
+		setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], &unknownEffect{task: s.Root}))
 	}
 }
 
@@ -185,9 +185,9 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 
 // deliver moves what the task was told into its history.
 func (t *Task) deliver() {
-	if len(t.inbox) > 0 {
-		t.Messages = append(t.Messages, chat.UserMessage(strings.Join(t.inbox, "\n\n")))
-		t.inbox = nil
+	if len(t.pendingTexts) > 0 {
+		t.Messages = append(t.Messages, chat.UserMessage(strings.Join(t.pendingTexts, "\n\n")))
+		t.pendingTexts = nil
 	}
 }
 
@@ -197,7 +197,7 @@ func (s *State) requested(e *journal.Event, t *Task) {
 		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
 		s.spend(t, chat.Usage{Requests: 1})
 	}
-	t.requestCounted, t.spentRetry, t.Output, t.Partial = true, nil, "", e.Last
+	t.requestCounted, t.lastRetried, t.Output, t.Partial = true, nil, "", e.Last
 	t.Attempts++
 	t.setStatus(journal.Running, e.Time)
 	s.setPhase(t, requesting)
@@ -230,18 +230,18 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	for i, made := range m.Calls() {
 		c := &call{Call: made, task: t, place: i}
 		s.calls[callKey{t, c.ID}] = c
-		t.turn = append(t.turn, c)
+		t.replyCalls = append(t.replyCalls, c)
 		s.updateLoad(c)
 	}
-	t.openCalls = len(t.turn)
-	t.callCount += len(t.turn)
+	t.openCalls = len(t.replyCalls)
+	t.callCount += len(t.replyCalls)
 	switch {
 	case t.openCalls > 0:
 		s.setPhase(t, calling)
 	case e.Failure != nil:
 		t.corrections++
 		s.setPhase(t, ready)
-	case e.Reply.Stop == chat.Paused, len(t.inbox) > 0:
+	case e.Reply.Stop == chat.Paused, len(t.pendingTexts) > 0:
 		s.setPhase(t, ready)
 	default:
 		t.Output, t.corrections = cmp.Or(e.Text, m.Text()), 0

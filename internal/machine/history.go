@@ -51,7 +51,7 @@ func Repair(history []chat.Message) []chat.Message {
 				id := p.Result.CallID
 				r := open[id][0]
 				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome,
-					chat.Success), valid(p.Result.Text), storable(p.Result.Details), p.Result.Files
+					chat.Success), toValidUTF8(p.Result.Text), storable(p.Result.Details), p.Result.Files
 				open[id] = open[id][1:]
 			}
 		}
@@ -96,7 +96,7 @@ func tidy(reply *chat.Reply, taken int, used func(id string) bool) chat.Reply {
 			continue
 		}
 		c := &calls[len(ids)]
-		c.ID, c.Name, c.Malformed = usableID(p.Call.ID), valid(p.Call.Name), p.Call.Malformed
+		c.ID, c.Name, c.Malformed = usableID(p.Call.ID), toValidUTF8(p.Call.Name), p.Call.Malformed
 		for n, given := taken+i+1, c.ID; c.ID == "" || ids[c.ID] || used(c.ID); n++ {
 			c.ID = fmt.Sprintf("%s_%d", cmp.Or(given, "call"), n)
 		}
@@ -119,7 +119,7 @@ func usableID(id string) string {
 	if len(id) > maxCallID || strings.ContainsFunc(id, unicode.IsControl) {
 		return ""
 	}
-	return valid(id)
+	return toValidUTF8(id)
 }
 
 // storable returns JSON that comes from outside, or nil if it is malformed or too deep for a journal.
@@ -151,12 +151,12 @@ var strict = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(false), jsontext.Al
 func validText(parts []chat.Part) []chat.Part {
 	parts = slices.Clone(parts)
 	for i := range parts {
-		parts[i].Text = valid(parts[i].Text)
+		parts[i].Text = toValidUTF8(parts[i].Text)
 	}
 	return parts
 }
 
-func valid(text string) string {
+func toValidUTF8(text string) string {
 	if utf8.ValidString(text) { // much quicker than the repair's own scan
 		return text
 	}

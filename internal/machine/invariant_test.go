@@ -69,7 +69,7 @@ func (w *world) checkUnknown(e *journal.Event, t *Task, c *call) {
 	case journal.CallStarted:
 		b.repeats[key] = slices.ContainsFunc(b.unknown[c.identity()], func(at *Task) bool { return at.isUnder(t) })
 	case journal.LetterRead:
-		for identity, effects := range w.shadow.unknown {
+		for identity, effects := range w.shadow.unknownEffects {
 			if e.Result != nil && slices.Contains(effects, w.shadow.unknownOf(t, e.Call)) {
 				b.known[identity], b.unknown[identity] = b.known[identity] || e.Result.Outcome == chat.Success, nil
 			}
@@ -112,7 +112,7 @@ func (w *world) checkStart(s *Step) {
 			w.fatalf("%v repeats a call of unknown effect, unasked", key)
 		}
 		if s.Tool.Alone && s.call.outer == nil &&
-			slices.ContainsFunc(s.task.turn[:min(s.call.place, len(s.task.turn))], func(c *call) bool {
+			slices.ContainsFunc(s.task.replyCalls[:min(s.call.place, len(s.task.replyCalls))], func(c *call) bool {
 				return c.state != settled && s.Scope.tool(c.Name) != nil && s.Scope.tool(c.Name).Alone
 			}) {
 			w.fatalf("%v overtakes a call that runs alone", key)

@@ -12,7 +12,7 @@ import (
 // process that can no longer record it. It returns false if the tool did not finish.
 func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 	late := &journal.LateResult{Task: s.Task(), Call: s.Call(), Attempt: s.Attempt}
-	late.Result = chat.Result{Outcome: chat.Failed, Text: valid(o.Text), Details: storable(o.Details)}
+	late.Result = chat.Result{Outcome: chat.Failed, Text: toValidUTF8(o.Text), Details: storable(o.Details)}
 	switch {
 	case s.Op != RunTool:
 		return journal.Letter{}, false
@@ -56,7 +56,7 @@ func (m *Machine) settleLate(c *call, late *journal.LateResult) {
 	case r.Outcome == chat.Success:
 		m.succeedCall(c, r.Text, r.Files)
 	case late.Failure != nil:
-		m.crashCall(c, metBy(c.task, late.Failure))
+		m.failCallAndTask(c, metBy(c.task, late.Failure))
 	case late.Retry:
 		m.askForRetry(c, withDetails(r.Text, r.Details), "", nil)
 	default:

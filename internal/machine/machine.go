@@ -5,8 +5,9 @@
 // It must make the events of that [Output] durable, all together, before it acts on the rest.
 //
 // Inputs are turned into events, and [State.Apply] folds events into state. What to do next
-// is read from the state alone, so recovery is no special path: a step that the state shows
-// as started but that is not in flight was lost, whether to a crash or to a stop.
+// is read from the state, and from scheduling memory that a restart rebuilds. So recovery is no
+// special path: a step that the state shows as started but that is not in flight was lost,
+// whether to a crash or to a stop.
 package machine
 
 import (
@@ -27,7 +28,7 @@ type Config struct {
 	Durable bool
 	// Approver says that the driver can be asked for approvals.
 	Approver bool
-	// OnEngine says that if this process leaves the run, an engine has another go on with it.
+	// OnEngine says that if this process leaves the run, an engine resumes it in another.
 	OnEngine bool
 	// Trace is kept in the event that starts or resumes the run.
 	Trace string
@@ -132,7 +133,8 @@ func (m *Machine) idle() bool {
 	return len(m.steps) == 0 && (m.Stop != nil || !slices.ContainsFunc(m.timers, timer.isRetry))
 }
 
-// endSession records how this process leaves the run, once nothing is in flight.
+// endSession records how this process leaves the run, once nothing is in flight. RunEnded ends
+// only the session: a run that is suspended or stopped can be resumed.
 func (m *Machine) endSession() {
 	m.over = true
 	e := journal.Event{Kind: journal.RunEnded, Status: journal.Suspended, Failure: m.Failure()}
@@ -140,7 +142,7 @@ func (m *Machine) endSession() {
 	case !m.Resumable():
 		e.Status = m.Root.Status
 		if m.Status == e.Status && !slices.ContainsFunc(m.out.Events, endsRoot) {
-			return
+			return // an earlier session recorded its end
 		}
 	case m.config.Agent == nil: // it only took orders
 		return
@@ -156,7 +158,7 @@ func endsRoot(e journal.Event) bool { return e.Kind == journal.TaskEnded && e.Ta
 
 // emit records an event about t and c, either of which may be nil, and folds it.
 func (m *Machine) emit(t *Task, c *call, e journal.Event) {
-	e.Seq, e.Time, e.Text = m.Seq+1, m.now, valid(e.Text)
+	e.Seq, e.Time, e.Text = m.Seq+1, m.now, toValidUTF8(e.Text)
 	if t != nil {
 		e.Task = t.ID
 	}
@@ -189,7 +191,8 @@ func (m *Machine) scope(t *Task) *Scope {
 	return t.mem.scope
 }
 
-// attached reports whether t can work: every nested agent above it has its tool waiting.
+// attached reports whether t can work: the machine has its settings, and if t or a task above it is
+// nested, the tool that runs that task is waiting for it.
 func (m *Machine) attached(t *Task) bool {
 	for ; t != nil; t = t.parent {
 		if t.host != nil && t.mem.caller == nil {

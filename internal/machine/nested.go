@@ -40,7 +40,7 @@ type NestedResult struct {
 	// Parked lists the calls that must be decided first. The tool has to return, and will start again.
 	Parked []journal.Pending
 
-	Result *chat.Result // of a raw call
+	Result *chat.Result // of a nested call
 	Retry  bool         // its failure asks for a corrected call
 	Err    error        // as its tool returned it, if that was in this process
 
@@ -129,7 +129,7 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	}
 	t.walk(func(t *Task) {
 		t.mem.scope = nil
-		for _, c := range t.turn {
+		for _, c := range t.replyCalls {
 			c.mem.tool = nil
 		}
 	})
@@ -178,16 +178,16 @@ func (m *Machine) advanceNested(c *call) {
 	case c.state == running:
 		m.recoverLostCall(c)
 	default:
-		f, tree := m.overLimit(c.task, true)
+		f, wholeRun := m.overLimit(c.task, true)
 		switch {
 		case f == nil || c.attempt > 0:
 			m.startAttempt(c)
-		case (tree || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().mem.tool.Idempotent:
+		case (wholeRun || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().mem.tool.Idempotent:
 			m.stopRun(c.task, f)
 			m.cancelStep(c.mem.caller.From, runStopping)
 			m.touchCall(c)
 		default:
-			m.crashCall(c, f)
+			m.failCallAndTask(c, f)
 		}
 	}
 }
@@ -199,7 +199,7 @@ func (c *call) outermost() *call {
 	return c
 }
 
-// returnCall answers the tool that made a raw call, which has settled or parked.
+// returnCall answers the tool that made a nested call, which has settled or parked.
 func (m *Machine) returnCall(c *call) {
 	e := c.mem.caller
 	if e == nil {

@@ -75,7 +75,7 @@ func (m *Machine) order(o journal.Order) error {
 	case o.Cancel != 0:
 		m.cancelTask(t, min(max(o.Cancel, journal.Soft), journal.Hard))
 	default:
-		m.message(t, valid(o.Message))
+		m.message(t, toValidUTF8(o.Message))
 	}
 	return nil
 }

@@ -67,6 +67,6 @@ type Outcome struct {
 	Limits   *journal.Limits   `json:"limits,omitempty"`
 	Decision *journal.Decision `json:"decision,omitempty"`
 
-	// Err is the error as it was returned, for the caller of a raw call.
+	// Err is the error as it was returned, for the caller of a nested call.
 	Err error `json:"-"`
 }

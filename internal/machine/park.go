@@ -34,7 +34,7 @@ func (c *call) unrestartableHost() *call {
 func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
 	if host := c.unrestartableHost(); host != nil {
-		m.crashCall(c, configFailure(t,
+		m.failCallAndTask(c, configFailure(t,
 			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
 			c.Name, host.Name))
 		return
@@ -75,7 +75,7 @@ func (m *Machine) advanceParked(c *call) {
 
 func (m *Machine) expireParked(c *call) {
 	switch p := c.pending; {
-	case m.startedWork(c):
+	case m.deferredAfterEffect(c):
 		m.withdrawPending(c)
 		m.touchHosts(c)
 		m.interruptUnknown(c, textNoResultInTime, p.Args)

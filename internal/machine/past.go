@@ -154,7 +154,7 @@ func (s *State) earlierTask(id string) *Task {
 	t := s.tasks[id]
 	if t == nil {
 		t = s.addTask(journal.Task{ID: id, Status: journal.Completed}, s.Root)
-		t.phase, t.reported, t.inStore = ended, true, true
+		t.phase, t.reported, t.historyUnloaded = ended, true, true
 	}
 	return t
 }
@@ -173,12 +173,12 @@ func (s *State) addNamedTasks(e *journal.Event) {
 	}
 }
 
-// InStore returns, by task, the earlier runs that hold the rest of its history. With all it
+// UnloadedHistories returns, by task, the earlier runs that hold the rest of its history. With all it
 // covers every task of earlier turns, and otherwise only those that this run continues.
-func (s *State) InStore(all bool) map[string][]string {
+func (s *State) UnloadedHistories(all bool) map[string][]string {
 	runs := map[string][]string{}
 	for _, t := range s.Root.children {
-		if t.inStore && (all || t.listed) {
+		if t.historyUnloaded && (all || t.listed) {
 			runs[t.ID] = t.earlierRuns
 		}
 	}
@@ -190,7 +190,7 @@ func (s *State) SetRecalled(id string, r *Recalled) {
 	t := s.tasks[id]
 	t.Messages = slices.Concat(r.Messages, t.Messages)
 	t.notes = t.notes.after(r.notes)
-	t.inStore, t.recalled = false, len(r.Messages)
+	t.historyUnloaded, t.recalled = false, len(r.Messages)
 	if t.parent != nil && !t.listed {
 		t.Output, t.Partial = r.Output, r.Partial
 	}
@@ -205,7 +205,7 @@ func (m *Machine) recall(t *Task, c *call, wanted *Task) {
 func (m *Machine) recallDone(s *Step, o *Outcome) {
 	switch {
 	case o.Signal == OK:
-		if m.tasks[s.Text].inStore { // another step may have read it meanwhile
+		if m.tasks[s.Text].historyUnloaded { // another step may have read it meanwhile
 			m.SetRecalled(s.Text, o.Recalled)
 		}
 		if s.call != nil {

@@ -60,6 +60,9 @@ func (m *Machine) reports(
 	return b.String(), reported, failure
 }
 
+// statusReport is a report without the task's result.
+func (m *Machine) statusReport(t *Task) string { return m.report(t, 0, 0, m.errorForModel) }
+
 // report describes a task to its parent's model, with at most page bytes of its result, from offset on.
 func (m *Machine) report(t *Task, offset, page int, show wording) string {
 	status, last := m.currentStatus(t), ""
@@ -68,7 +71,7 @@ func (m *Machine) report(t *Task, offset, page int, show wording) string {
 		last = "Result: " + excerpt(t, offset, page)
 	case journal.Failed:
 		last = "Error: " + show(t, t.Failure)
-		if s := m.scope(t); s != nil && s.Terms.OnFailure != "" && IsCrash(t.Failure) {
+		if s := m.scope(t); s != nil && s.Terms.OnFailure != "" && IsRecoverable(t.Failure) {
 			last += ". " + s.Terms.OnFailure
 		}
 	case journal.Cancelled:

@@ -14,12 +14,12 @@ import (
 // request sends t's next model request, or its last one again.
 func (m *Machine) request(t *Task) {
 	s := m.scope(t)
-	if t.inStore {
+	if t.historyUnloaded {
 		m.recall(t, nil, t)
 		return
 	}
 	if !t.requestCounted {
-		if f := m.spentRetries(t); f != nil {
+		if f := m.retryBudgetFailure(t); f != nil {
 			m.failTask(t, f)
 			return
 		}
@@ -31,8 +31,8 @@ func (m *Machine) request(t *Task) {
 			m.failTask(t, configFailure(t, "a cost limit needs prices for the model of agent '%s'", t.Agent))
 			return
 		}
-		if f, tree := m.overLimit(t, false); f != nil {
-			m.limitReached(t, f, tree)
+		if f, wholeRun := m.overLimit(t, false); f != nil {
+			m.limitReached(t, f, wholeRun)
 			return
 		}
 	}
@@ -81,7 +81,7 @@ func (m *Machine) prepareDone(s *Step, o *Outcome) {
 func (m *Machine) requestDone(s *Step, o *Outcome) {
 	switch t := s.task; {
 	case o.Signal == Skip:
-		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(valid(o.Text))}}
+		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(toValidUTF8(o.Text))}}
 		if o.Reply != nil {
 			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
 		}
@@ -153,7 +153,7 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 		e.Text = o.Text
 	}
 	m.emit(t, nil, e)
-	turn := t.turn
+	turn := t.replyCalls
 	switch {
 	case fault == nil:
 		for _, c := range turn {
@@ -169,9 +169,9 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 		t.eachOpen(m.touchCall)
 	case len(turn) > 0:
 		for _, c := range turn {
-			m.askForRetry(c, advice, m.budgetOf(c), nil)
+			m.askForRetry(c, advice, m.retryKeyOf(c), nil)
 		}
-	case t.corrections > times(s.Scope.OutputRetries, defaultCorrections):
+	case t.corrections > countOrDefault(s.Scope.OutputRetries, defaultCorrections):
 		m.failTask(t, fault)
 	default:
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: advice})

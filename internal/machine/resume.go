@@ -51,7 +51,7 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 	if m.scope(t) == nil {
 		return lacks(t, "subagent", t.Agent)
 	}
-	for _, c := range t.turn {
+	for _, c := range t.replyCalls {
 		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
 			return lacks(t, "tool", c.Name)
 		}

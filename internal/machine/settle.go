@@ -18,26 +18,31 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	c.mem.err = nil // a host is given the tool's own error only in the last case below
 	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer
+	cutShort := s.cancelledFor != 0 || o.Signal == Lost
+	parksAtGate := parks && o.Stage == Checked // its body has not begun, so this stands even if it was cancelled
+	edited := c.approved && c.edited
+	// The first case that holds wins: a success, a cancellation, a misused signal, parking, a failure.
 	switch {
 	case o.Signal == OK && s.Op == BeforeTask:
 		m.runBuiltin(c, o.Args)
 	case o.Signal == OK || o.Signal == Skip:
 		c.mem.notes = o.Notes
 		m.succeedCall(c, o.Text, o.Files)
-	case (s.cancelledFor != 0 || o.Signal == Lost) && (!parks || o.Stage != Checked):
+	case cutShort && !parksAtGate:
 		m.callCutShort(s, o)
 	case o.Stage == Validating && parks:
-		m.crashCall(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
+		m.failCallAndTask(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
 	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
-		m.crashCall(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded",
+		m.failCallAndTask(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded",
 			c.Name))
-	case o.Signal == NeedApproval && c.approved && c.edited && o.Stage == Checked:
+	case o.Signal == NeedApproval && edited && parksAtGate:
+		// Hooks changed the arguments that a person edited, so the person is asked again.
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
 	case parks:
 		m.park(c, s.Tool, o, "")
 	case o.Signal == Blocked && s.blocked:
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
-	case o.Signal == Retry && c.approved && c.edited && o.Stage < InBody:
+	case o.Signal == Retry && edited && o.Stage < InBody:
 		// The mistake is the person's, not the model's.
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata},
 			fmt.Sprintf(textBadEdit, o.Text))
@@ -51,7 +56,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 func (m *Machine) callFailed(s *Step, o *Outcome) {
 	switch c, t := s.call, s.task; {
 	case o.Signal == Retry:
-		m.askForRetry(c, withDetails(o.Text, o.Details), m.budgetOf(c), nil)
+		m.askForRetry(c, withDetails(o.Text, o.Details), m.retryKeyOf(c), nil)
 	case o.Signal == Fail:
 		m.failCall(c, chat.Result{Text: o.Text, Details: o.Details}, journal.Effect{Disable: o.Disable}, nil)
 	case o.Signal == Denied:
@@ -62,10 +67,10 @@ func (m *Machine) callFailed(s *Step, o *Outcome) {
 		m.interruptCall(c, o.Text)
 	case o.Signal == Transient && !s.LastAttempt && c.outer == nil && t.ending == nil:
 		m.emit(t, c, journal.Event{
-			Kind: journal.CallRetrying, Failure: metBy(t, o.Failure), Retry: m.backoff(s.Scope.backoff, c.retries, o),
+			Kind: journal.CallRetrying, Failure: metBy(t, o.Failure), Retry: m.backoff(s.Scope.backoff, c.transientRetries, o),
 		})
 	default:
-		m.crashCall(c, metBy(t, o.Failure))
+		m.failCallAndTask(c, metBy(t, o.Failure))
 	}
 }
 
@@ -113,15 +118,15 @@ func (m *Machine) succeedCall(c *call, text string, files []chat.File) {
 		m.refuseCall(c, fmt.Sprintf(textTooLarge, size, maxResult))
 		return
 	}
-	effect := journal.Effect{Budget: m.budgetOf(c)}
+	effect := journal.Effect{Budget: m.retryKeyOf(c)}
 	if c.repeats {
 		effect.Resolves = c.identity()
 	}
 	m.settle(c, chat.Result{Outcome: chat.Success, Text: text, Files: files}, effect, nil)
 }
 
-// crashCall fails a call with an error that ends its agent. The caller of a raw call decides that itself.
-func (m *Machine) crashCall(c *call, f *journal.Failure) {
+// failCallAndTask fails a call with an error that ends its agent. For a nested call, its host decides that.
+func (m *Machine) failCallAndTask(c *call, f *journal.Failure) {
 	text := m.errorForModel(c.task, f)
 	c.mem.public = f.Public
 	if c.child != nil && c.child.Failure == f {
@@ -139,16 +144,16 @@ func (m *Machine) refuseCall(c *call, text string) {
 	m.failCall(c, chat.Result{Text: text}, journal.Effect{}, nil)
 }
 
-// askForRetry fails a call, asks the model to correct it, and spends a retry of the named budget
-// (of its tool's, if none is named).
-func (m *Machine) askForRetry(c *call, text, budget string, cause *journal.Failure) {
+// askForRetry fails a call, asks the model to correct it, and spends a retry from the retry budget
+// with the given key, or else from its tool's. A tool that is FailWhenSpent and has none left just fails.
+func (m *Machine) askForRetry(c *call, text, key string, cause *journal.Failure) {
 	tool := m.tool(c)
-	retry := c.outer != nil || tool == nil || !tool.FailWhenSpent ||
-		c.task.retries[c.Name] < times(tool.Retries, defaultCorrections)
-	if retry && c.outer == nil && cause == nil {
+	justFails := c.outer == nil && tool != nil && tool.FailWhenSpent &&
+		c.task.retriesSpent[c.Name] >= countOrDefault(tool.Retries, defaultCorrections)
+	if !justFails && c.outer == nil && cause == nil {
 		text += textCorrect
 	}
-	m.failCall(c, chat.Result{Text: text}, journal.Effect{Retry: retry, Budget: budget}, cause)
+	m.failCall(c, chat.Result{Text: text}, journal.Effect{Retry: !justFails, Budget: key}, cause)
 }
 
 // failCall fails a call without ending its agent, and tells the model if it is going in circles.
@@ -166,6 +171,7 @@ func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause 
 		effect.Disable, effect.Retry = true, false
 		r.Text = strings.TrimSuffix(r.Text, textCorrect) + fmt.Sprintf(textNowDisabled, c.Name)
 	default:
+		// This identifies the failure, to count how often it recurs.
 		effect.Repeat = digest(c.Name, string(c.rawArgs()), r.Text)
 		if t.sameFailures[effect.Repeat] >= 2 {
 			r.Text += textRepeated
@@ -181,13 +187,13 @@ func (m *Machine) interruptCall(c *call, text string) {
 // settle gives a call its one result. reported lists the tasks that the result tells of.
 func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure, reported ...string) {
 	m.closeNested(c)
-	r.CallID, r.Name, r.Text = c.ID, c.Name, valid(r.Text)
+	r.CallID, r.Name, r.Text = c.ID, c.Name, toValidUTF8(r.Text)
 	if c.child != nil {
 		reported = []string{c.child.ID}
 	}
 	e := journal.Event{Kind: journal.CallSettled, Result: &r, Failure: cause, Reported: reported}
 	if c.mem.public != "" && strings.TrimSuffix(r.Text, textRepeated) != c.mem.public {
-		e.Public = valid(c.mem.public)
+		e.Public = toValidUTF8(c.mem.public)
 	}
 	if r.Outcome == chat.Success {
 		e.Notes = c.mem.notes
@@ -200,26 +206,26 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 	m.releaseHeld(c.task)
 }
 
-const subagentBudget = "task:"
+const subagentKeyPrefix = "task:"
 
-// budgetOf names the retry budget of a call that does not use its tool's.
-func (m *Machine) budgetOf(c *call) string {
+// retryKeyOf names the retry budget of a call that does not use its tool's.
+func (m *Machine) retryKeyOf(c *call) string {
 	if c.child != nil {
-		return subagentBudget + c.child.Agent
+		return subagentKeyPrefix + c.child.Agent
 	}
 	if s := m.scope(c.task); c.outer == nil && s != nil && m.tool(c) == nil && !s.offered(c.Name) {
-		return unknownBudget
+		return unknownToolsKey
 	}
 	return ""
 }
 
-// spentRetries returns the failure of a retry budget that t's last turn overdrew, or nil.
-func (m *Machine) spentRetries(t *Task) *journal.Failure {
-	for _, c := range t.spentRetry {
+// retryBudgetFailure returns the failure of a retry budget that t's last turn overdrew, or nil.
+func (m *Machine) retryBudgetFailure(t *Task) *journal.Failure {
+	for _, c := range t.lastRetried {
 		setting, what := 0, fmt.Sprintf("tool '%s'", c.Name)
 		if tool := m.tool(c); tool != nil {
 			setting = tool.Retries
-		} else if c.budget() == unknownBudget {
+		} else if c.retryKey() == unknownToolsKey {
 			what = "unknown " + what
 		} else if c.child != nil {
 			if s := m.scope(c.child); s != nil {
@@ -227,7 +233,7 @@ func (m *Machine) spentRetries(t *Task) *journal.Failure {
 			}
 			what = fmt.Sprintf("subagent '%s'", c.child.Agent)
 		}
-		if tries := t.retries[c.budget()]; tries > times(setting, defaultCorrections) {
+		if tries := t.retriesSpent[c.retryKey()]; tries > countOrDefault(setting, defaultCorrections) {
 			f := newFailure(t, journal.ToolFailure,
 				fmt.Errorf("%s has no retries left after failing on %d turn(s)", what, tries))
 			last, _, _ := strings.Cut(c.result.Text, textCorrect)

@@ -46,7 +46,7 @@ func TestSimulation(t *testing.T) {
 type world struct {
 	t     *rapid.T
 	rand  *rand.Rand
-	nests bool // tools make raw calls and run agents
+	nests bool // tools make nested calls and run agents
 	chaos int  // percent of moves that are orders, restarts and leaps of time
 	calm  bool // the run is being brought to its end
 

@@ -8,7 +8,8 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// State is a run as its events leave it. Only [State.Apply] changes it.
+// State is a run as its events leave it. [State.Apply] changes it, apart from what it is given of earlier
+// turns (past.go) and what the machine keeps beside it without recording it (memory.go).
 type State struct {
 	Run         *journal.RunStart
 	Seq         int
@@ -16,19 +17,19 @@ type State struct {
 	Root        *Task
 	Stop        *journal.Failure // why the run stops, until it is resumed
 	stoppedBy   *Task            // the task that met Stop
-	lastEventAt time.Time        // of the last event
-	timeStopped time.Duration    // spent with no process working on the run
+	lastEventAt time.Time
+	timeStopped time.Duration // spent with no process working on the run
 
 	Created time.Time
 	hasPast bool
-	pieces  map[string]*journal.Piece // that the conversation has stored
+	pieces  map[string]*journal.Piece // the setups and messages of requests that the conversation has stored
 
-	tasks         map[string]*Task
-	subagentTasks []*Task // of this run, oldest first, without the root
-	calls         map[callKey]*call
-	byPendingID   map[string]*call // by pending id; nil once decided
-	everParked    []*journal.Pending
-	unknown       map[string][]*unknownEffect // by the identity of the call
+	tasks          map[string]*Task
+	subagentTasks  []*Task // of this run, oldest first, without the root
+	calls          map[callKey]*call
+	byPendingID    map[string]*call // nil once it is decided
+	everParked     []*journal.Pending
+	unknownEffects map[string][]*unknownEffect // by a digest of the call's tool and arguments
 }
 
 type callKey struct {
@@ -72,15 +73,15 @@ type Task struct {
 	unread       int     // ended children of which it has not been told
 	asking       []*Task // children with a question
 
-	inStore     bool     // the history that it has from earlier turns has not been read
-	earlierRuns []string // that hold that history
-	recalled    int      // how many of its messages are from there
+	historyUnloaded bool     // the history that it has from earlier turns has not been read
+	earlierRuns     []string // that hold that history
+	recalled        int      // how many of its messages are from there
 
 	phaseLoad load // what its phase adds to ownLoad
 	ownLoad   load // of the task with its calls
 	treeLoad  load // of the task and all below it
 
-	mem taskMemory
+	mem taskMemory // not journaled
 }
 
 // An assignment is a task's work from its start, or from when it is continued, to its end.
@@ -99,18 +100,18 @@ type assignment struct {
 	elapsed        time.Duration // towards its timeout, before clockStarted
 	clockStarted   time.Time     // zero while its clock stands still
 
-	inbox          []string // for its next request
+	pendingTexts   []string // for its next request
 	requestCounted bool     // the next attempt is of a request that is already counted
 	failedAttempts int      // at this request
 	retryAt        time.Time
 	corrections    int // answers that were refused in a row
 
-	turn        []*call // of its last reply, until all have results
-	openCalls   int     // of the turn, that have no result
-	activeCalls int     // of the turn, whose tool is running or about to be retried
+	replyCalls  []*call // of its last reply, until all have results
+	openCalls   int     // of those, that have no result
+	activeCalls int     // of those, whose tool is running or about to be retried
 
-	retries        map[string]int // spent, by retry budget
-	spentRetry     []*call        // the calls of its last turn that spent one
+	retriesSpent   map[string]int // spent, by retry budget
+	lastRetried    []*call        // the calls of its last reply that spent one
 	failureStreaks map[string]int // failures in a row, by tool
 	sameFailures   map[string]int // how often each call has failed with the same arguments and text
 	looping        string         // a tool that keeps failing in the same way
@@ -133,13 +134,14 @@ const (
 
 type call struct {
 	*chat.Call
-	task    *Task
-	place   int       // in its turn
-	attempt int       // starts so far
-	retries int       // transient failures so far
-	until   time.Time // its next attempt, or the end of a timed wait on the clock that State.timeStopped corrects
-	wait    *journal.Wait
-	child   *Task // the task that it waits for
+	task             *Task
+	place            int // among the calls of its reply
+	attempt          int // starts so far
+	transientRetries int
+	retryAt          time.Time
+	waitDeadline     time.Time // of a timed wait, once State.timeStopped is added to it
+	wait             *journal.Wait
+	child            *Task // the task that it waits for
 
 	pending  *journal.Pending  // its last
 	decision *journal.Decision // on pending, until it is acted on
@@ -159,5 +161,5 @@ type call struct {
 	edited   bool
 	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
 	load     load
-	mem      callMemory
+	mem      callMemory // not journaled
 }

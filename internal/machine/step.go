@@ -44,7 +44,7 @@ type Step struct {
 	Tool        *Tool
 	Args        json.RawMessage // possibly malformed
 	Agreed      json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
-	Nested      *NestedRequest  // of a raw call
+	Nested      *NestedRequest  // of a nested call
 	Pending     *journal.Pending
 	Op          Op
 	Approved    bool

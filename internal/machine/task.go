@@ -14,7 +14,7 @@ func (m *Machine) startTask(id string, start *journal.TaskStart) *Task {
 	return t
 }
 
-// advanceTask takes the next action for a task, if there is one. An empty case means that it has to wait.
+// advanceTask takes the next action for a task, if there is one.
 func (m *Machine) advanceTask(t *Task) {
 	if t.phase == ended {
 		return
@@ -23,10 +23,10 @@ func (m *Machine) advanceTask(t *Task) {
 	switch {
 	case t.ending != nil:
 		m.windDown(t)
-	case !m.attached(t) || t.mem.step != nil: // for the tool that runs it, or for its step
+	case !m.attached(t) || t.mem.step != nil: // it waits for the tool that runs it, or for its step
 	case t.phase == answered:
 		m.acceptAnswer(t)
-	case m.Stop != nil: // for the run to be resumed
+	case m.Stop != nil: // it waits for the run to be resumed
 	case t.limitsOutdated:
 		m.prepare(t)
 	case t.phase == calling:

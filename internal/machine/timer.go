@@ -17,7 +17,7 @@ type timer struct {
 
 // isRetry reports whether a failed step is waiting for this timer.
 func (t timer) isRetry() bool {
-	return t.call != nil && t.call.state == retrying && t.call.until.Equal(t.at) ||
+	return t.call != nil && t.call.state == retrying && t.call.retryAt.Equal(t.at) ||
 		t.task != nil && t.task.phase == backingOff && t.task.retryAt.Equal(t.at)
 }
 

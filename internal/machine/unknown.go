@@ -31,10 +31,10 @@ const (
 // in the task that made it, in any above that, and in any that began later, as when the work is
 // delegated again. In a task that was already working beside it, it is that task's own call.
 func (s *State) repeatedBy(c *call) *unknownEffect {
-	if len(s.unknown) == 0 {
+	if len(s.unknownEffects) == 0 {
 		return nil
 	}
-	effects := s.unknown[c.identity()]
+	effects := s.unknownEffects[c.identity()]
 	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
 	if i < 0 {
 		i = slices.IndexFunc(effects, func(u *unknownEffect) bool {
@@ -49,7 +49,7 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 
 // unknownOf returns the unknown effect of one of t's calls, or nil.
 func (s *State) unknownOf(t *Task, call string) *unknownEffect {
-	for _, effects := range s.unknown {
+	for _, effects := range s.unknownEffects {
 		for _, u := range effects {
 			if u.task == t && u.call == call {
 				return u
@@ -61,10 +61,10 @@ func (s *State) unknownOf(t *Task, call string) *unknownEffect {
 
 // forgetUnknown drops the unknown effects that have become known.
 func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
-	for identity, effects := range s.unknown {
-		s.unknown[identity] = slices.DeleteFunc(effects, known)
-		if len(s.unknown[identity]) == 0 {
-			delete(s.unknown, identity)
+	for identity, effects := range s.unknownEffects {
+		s.unknownEffects[identity] = slices.DeleteFunc(effects, known)
+		if len(s.unknownEffects[identity]) == 0 {
+			delete(s.unknownEffects, identity)
 		}
 	}
 }
@@ -82,8 +82,8 @@ func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
 	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, effect, nil)
 }
 
-// startedWork reports whether c is parked by a body that deferred its result, and that must not be repeated.
-func (m *Machine) startedWork(c *call) bool {
+// deferredAfterEffect reports whether c is parked by a body that deferred its result, and that must not be repeated.
+func (m *Machine) deferredAfterEffect(c *call) bool {
 	tool := m.tool(c)
 	return c.state == parked && c.pending.Kind == journal.NeedsResult && tool != nil && !tool.Idempotent && !tool.Deferred
 }

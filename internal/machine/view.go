@@ -119,5 +119,5 @@ func brief(text string) string {
 	if end := boundary(text, 200); end < len(text) {
 		text = text[:end] + "…"
 	}
-	return valid(strings.Join(strings.Fields(text), " "))
+	return toValidUTF8(strings.Join(strings.Fields(text), " "))
 }

@@ -12,11 +12,11 @@ import (
 // A Node is a task or a call. A task's children are its model's calls. A call's are the task that
 // it delegates to, or else the calls and agents that its tool runs.
 type Node struct {
-	Index    int // in [Tree.Nodes]
-	Seq      int // of the event that added it
-	Parent   *Node
-	Children []*Node
-	Task     *Node // the nearest task above it
+	Index      int // in [Tree.Nodes]
+	Seq        int // of the event that added it
+	Parent     *Node
+	Children   []*Node
+	ParentTask *Node // the nearest task above it
 
 	ID   string
 	Name string // of the agent or the tool

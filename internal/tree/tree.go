@@ -81,7 +81,7 @@ func (t *Tree) Apply(e *journal.Event) (changed []*Node, err error) {
 
 // stoppedTasks returns the task that met what stops the run, if any, and those above it up to the root.
 func (t *Tree) stoppedTasks() (tasks []*Node) {
-	for task := t.stopped; task != nil && task != t.Root; task = task.Task {
+	for task := t.stopped; task != nil && task != t.Root; task = task.ParentTask {
 		tasks = append(tasks, task)
 	}
 	return append(tasks, t.Root)
@@ -90,21 +90,23 @@ func (t *Tree) stoppedTasks() (tasks []*Node) {
 // addTask adds a task. One that is continued gets a new node, under the call that continues it.
 func (t *Tree) addTask(e *journal.Event) *Node {
 	start := e.Start
-	n := &Node{ID: e.Task, Name: start.Agent, Path: start.Agent, Start: start, Task: t.tasks[start.Parent], Began: e.Time}
+	n := &Node{
+		ID: e.Task, Name: start.Agent, Path: start.Agent, Start: start, ParentTask: t.tasks[start.Parent], Began: e.Time,
+	}
 	if len(start.Messages) > 0 {
 		n.Description = start.Messages[len(start.Messages)-1].Text()
 	}
 	t.tasks[n.ID] = n
-	if n.Task == nil {
+	if n.ParentTask == nil {
 		t.Root = n
 		return t.add(e, nil, n)
 	}
-	n.Path = n.Task.Path + "/" + n.Name
+	n.Path = n.ParentTask.Path + "/" + n.Name
 	call := t.Call(start.Parent, start.Call)
 	if call == nil {
-		return t.add(e, n.Task, n)
+		return t.add(e, n.ParentTask, n)
 	}
-	if start.Key == "" {
+	if nested := start.Key != ""; !nested {
 		call.Delegate = n
 	}
 	return t.add(e, call, n)
@@ -123,7 +125,7 @@ func (t *Tree) addCalls(e *journal.Event, task *Node) (calls []*Node) {
 func (t *Tree) addCall(e *journal.Event, parent *Node, call *chat.Call) *Node {
 	task := t.tasks[e.Task]
 	n := &Node{
-		ID: call.ID, Name: call.Name, Path: task.Path, Task: task, Status: journal.Queued, Call: call, Args: call.Args,
+		ID: call.ID, Name: call.Name, Path: task.Path, ParentTask: task, Status: journal.Queued, Call: call, Args: call.Args,
 	}
 	t.calls[callKey{task.ID, n.ID}] = n
 	return t.add(e, parent, n)

@@ -55,9 +55,9 @@ func callID(task, call string) string {
 func nestedID(run, task, call string) string { return public.Aside(run + ":" + task + ":" + call) }
 
 func (v *view) call(c *tree.Node) *public.Call {
-	id := callID(c.Task.ID, c.ID)
+	id := callID(c.ParentTask.ID, c.ID)
 	if c.IsNested() {
-		id = nestedID(v.run.Run, c.Task.ID, c.ID)
+		id = nestedID(v.run.Run, c.ParentTask.ID, c.ID)
 	}
 	return &public.Call{ID: id, Name: c.Name, Args: c.Call.Args}
 }
@@ -143,7 +143,7 @@ func (v *view) spend(tokens chat.Usage) {
 }
 
 func (v *view) taskStarted(n *tree.Node) {
-	t, start := &task{parent: v.tasks[n.Task]}, n.Start
+	t, start := &task{parent: v.tasks[n.ParentTask]}, n.Start
 	v.tasks[n] = t
 	if t.parent == nil {
 		if v.prompts {
