@@ -361,12 +361,12 @@ func TestCommandRunsInTheFolderOfItsFile(t *testing.T) {
 
 func TestLoadNeedsNoOptions(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "agents.yaml")
-	if err := os.WriteFile(path, []byte("model: openai:gpt-5"), 0o666); err != nil {
+	if err := os.WriteFile(path, []byte("model: openai:gpt-5.5"), 0o666); err != nil {
 		t.Fatal(err)
 	}
 	a, err := agentfile.Load(path, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "model", fmt.Sprint(a.Model), "openai:gpt-5")
+	equal(t, "model", fmt.Sprint(a.Model), "openai:gpt-5.5")
 }

@@ -31,7 +31,7 @@ func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]st
 	switch {
 	case len(l.mistakes) > mistakes:
 	case name == "" && isRoot:
-		l.fail(at, "the root agent needs a model, such as openai:gpt-5, from this file or from --model")
+		l.fail(at, "the root agent needs a model, such as openai:gpt-5.5, from this file or from --model")
 	case name == "":
 		l.reject(&spec.place, "without a model", "fallback")
 	default:

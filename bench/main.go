@@ -57,7 +57,8 @@ func bench() error {
 		return fmt.Errorf("the mock did not start: %w", err)
 	}
 	for protocol := range strings.SplitSeq(*protocols, ",") {
-		fmt.Printf("\n| %s | %s | best Go peer ÷ errand |\n%s|\n", protocol, strings.Join(names, " | "), strings.Repeat("|---", len(names)+2))
+		fmt.Printf("\n| %s | %s | best Go peer ÷ errand |\n%s|\n", protocol, strings.Join(names, " | "),
+			strings.Repeat("|---", len(names)+2))
 		for w := range strings.SplitSeq(*workloads, ",") {
 			if protocol == "h2" && w[0] != 'W' {
 				continue
@@ -77,7 +78,9 @@ func build(bin string, names []string) error {
 			steps = append(steps, []string{"python3", "-m", "venv", bin + "/venv"},
 				[]string{bin + "/venv/bin/pip", "install", "-qr", "systems/python/requirements.txt"})
 		} else {
-			steps = append(steps, []string{"go", "build", "-C", "systems/" + strings.TrimSuffix(name, "+sqlite"), "-o", filepath.Join(bin, name), "."})
+			steps = append(steps, []string{
+				"go", "build", "-C", "systems/" + strings.TrimSuffix(name, "+sqlite"), "-o", filepath.Join(bin, name), ".",
+			})
 		}
 	}
 	for _, step := range steps {
@@ -114,14 +117,16 @@ func row(bin, url, w string, names []string) error {
 	fmt.Printf("| %s, %s ", w, unit)
 	for _, name := range names {
 		value, ok := best[name]
-		if fmt.Print("| "); ok {
+		fmt.Print("| ")
+		if ok {
 			fmt.Printf("%.*f ", max(0, 2-int(math.Floor(math.Log10(value)))), value)
 		}
 		if ok && slices.Contains(goPeers, name) {
 			peer = min(peer, value)
 		}
 	}
-	if fmt.Print("| "); !math.IsInf(peer, 1) && best["errand"] > 0 {
+	fmt.Print("| ")
+	if !math.IsInf(peer, 1) && best["errand"] > 0 {
 		fmt.Printf("%.1fx ", peer/best["errand"])
 	}
 	fmt.Println("|")
@@ -134,7 +139,8 @@ func measure(bin, url, w, name string) (float64, error) {
 		args = append([]string{bin + "/venv/bin/python", "systems/python/main.py"}, args[1:]...)
 	}
 	cmd := exec.Command(args[0], args[1:]...)
-	if cmd.Stderr = os.Stderr; name == "errand+sqlite" {
+	cmd.Stderr = os.Stderr
+	if name == "errand+sqlite" {
 		dir, err := os.MkdirTemp(bin, "store")
 		if err != nil {
 			return 0, err

@@ -57,25 +57,26 @@ func TestSignaturesSurviveASuspension(t *testing.T) {
 func TestAWideFanOutFindsTheServersLimit(t *testing.T) {
 	const tasks, admitted = 500, 8
 	var busy, refusals atomic.Int32
-	s := httptest.NewServer(errandtest.Handler(chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
-		if busy.Add(1) > admitted {
-			busy.Add(-1)
-			refusals.Add(1)
-			return nil, &chat.Error{Kind: chat.RateLimited}
-		}
-		defer busy.Add(-1)
-		time.Sleep(10 * time.Millisecond)
-		if len(req.Messages) > 1 || req.Messages[0].Text() == "Work." {
-			return &chat.Reply{Parts: []chat.Part{chat.TextPart("Done.")}}, nil
-		}
-		r := new(chat.Reply)
-		for i := range tasks {
-			p := call(fmt.Sprint(i), "task")
-			p.Call.Args = []byte(`{"subagent_type":"worker","description":"Work."}`)
-			r.Parts = append(r.Parts, p)
-		}
-		return r, nil
-	})))
+	s := httptest.NewServer(
+		errandtest.Handler(chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+			if busy.Add(1) > admitted {
+				busy.Add(-1)
+				refusals.Add(1)
+				return nil, &chat.Error{Kind: chat.RateLimited}
+			}
+			defer busy.Add(-1)
+			time.Sleep(10 * time.Millisecond)
+			if len(req.Messages) > 1 || req.Messages[0].Text() == "Work." {
+				return &chat.Reply{Parts: []chat.Part{chat.TextPart("Done.")}}, nil
+			}
+			r := new(chat.Reply)
+			for i := range tasks {
+				p := call(fmt.Sprint(i), "task")
+				p.Call.Args = []byte(`{"subagent_type":"worker","description":"Work."}`)
+				r.Parts = append(r.Parts, p)
+			}
+			return r, nil
+		})))
 	defer s.Close()
 
 	worker := &errand.Agent{Name: "worker", Description: "Works"}

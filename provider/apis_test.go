@@ -45,7 +45,8 @@ var apis = []api{{
 		return openai.Config{BaseURL: e.url, APIKey: "key", HTTPClient: e.client, StallTimeout: e.stall}.Responses(model)
 	},
 }, {
-	name: "anthropic", model: "claude-sonnet-4-5", read: readAnthropic, review: reviewAnthropic, fixtures: anthropicFixtures,
+	name: "anthropic", model: "claude-sonnet-4-5", read: readAnthropic, review: reviewAnthropic,
+	fixtures: anthropicFixtures,
 	open: func(e endpoint, model string) chat.Model {
 		return anthropic.Config{BaseURL: e.url, APIKey: "key", HTTPClient: e.client, StallTimeout: e.stall}.Model(model)
 	},
@@ -55,7 +56,8 @@ var apis = []api{{
 		return google.Config{BaseURL: e.url, APIKey: "key", HTTPClient: e.client, StallTimeout: e.stall}.Model(model)
 	},
 }, {
-	name: "bedrock", model: "us.anthropic.claude-sonnet-4-5-20250929-v1:0", read: readBedrock, review: reviewBedrock, fixtures: bedrockFixtures,
+	name: "bedrock", model: "us.anthropic.claude-sonnet-4-5-20250929-v1:0", read: readBedrock, review: reviewBedrock,
+	fixtures: bedrockFixtures,
 	open: func(e endpoint, model string) chat.Model {
 		return bedrock.Config{BaseURL: e.url, APIKey: "key", HTTPClient: e.client, StallTimeout: e.stall}.Model(model)
 	},
@@ -185,7 +187,10 @@ var prompt = chat.UserMessage("Is it wet in Oslo?")
 
 func request(messages ...chat.Message) *chat.Request {
 	return &chat.Request{Instructions: "Be brief.", Messages: messages, Tools: []chat.ToolSpec{
-		{Name: "weather", Description: "Looks outside", Schema: []byte(`{"type":"object","properties":{"city":{"type":"string"}}}`)},
+		{
+			Name: "weather", Description: "Looks outside",
+			Schema: []byte(`{"type":"object","properties":{"city":{"type":"string"}}}`),
+		},
 		{Name: "clock"},
 	}}
 }
@@ -202,8 +207,9 @@ func answer(m chat.Message, r chat.Result) chat.Message {
 
 // respondWith returns a model whose requests are read and answered without a connection.
 func (a api) respondWith(reply []byte) chat.Model {
-	return a.open(endpoint{url: "http://127.0.0.1", client: &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		_, err := io.Copy(io.Discard, r.Body)
-		return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(reply))}, err
-	})}}, a.model)
+	return a.open(endpoint{url: "http://127.0.0.1",
+		client: &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
+			_, err := io.Copy(io.Discard, r.Body)
+			return &http.Response{StatusCode: http.StatusOK, Body: io.NopCloser(bytes.NewReader(reply))}, err
+		})}}, a.model)
 }

@@ -56,8 +56,10 @@ func (a api) deltas(n int) []string {
 			piece := strings.Replace(event, "Check", fmt.Sprint(" word", i), 1)
 			switch a.name {
 			case "google":
-				piece = strings.TrimSuffix(piece, "}") + fmt.Sprintf(`,"usageMetadata":{"promptTokenCount":100,"candidatesTokenCount":%d,`+
-					`"totalTokenCount":%d,"promptTokensDetails":[{"modality":"TEXT","tokenCount":100}]},"modelVersion":"m"}`, i+1, i+101)
+				piece = strings.TrimSuffix(piece, "}") +
+					fmt.Sprintf(`,"usageMetadata":{"promptTokenCount":100,"candidatesTokenCount":%d,`+
+						`"totalTokenCount":%d,"promptTokensDetails":[{"modality":"TEXT","tokenCount":100}]},"modelVersion":"m"}`, i+1, i+
+						101)
 			case "bedrock":
 				piece = strings.Replace(piece, "abc", strings.Repeat("p", i%50), 1)
 			}

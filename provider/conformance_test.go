@@ -27,12 +27,17 @@ func TestRepliesMeanTheSameEverywhere(t *testing.T) {
 			r := s.ask(t, req, streamed)
 			var got []string
 			for _, p := range r.Parts {
-				if got = append(got, string(p.Kind), p.Text); p.Call != nil {
+				got = append(got, string(p.Kind), p.Text)
+				if p.Call != nil {
 					got[len(got)-1] = p.Call.ID + " " + p.Call.Name + " " + string(p.Call.Args)
 				}
 			}
-			want := []string{"reasoning", "Hmm, rain?", "text", "Checking.", "call", `call_1 weather {"city":"Oslo"}`, "call", "call_2 clock {}"}
-			if !slices.Equal(got, want) || r.Stop != s.stop || r.Model == "" || r.Usage != (chat.Usage{InputTokens: 100, CacheReadTokens: 60, OutputTokens: 20}) {
+			want := []string{
+				"reasoning", "Hmm, rain?", "text", "Checking.", "call", `call_1 weather {"city":"Oslo"}`, "call", "call_2 clock {}",
+			}
+			if !slices.Equal(got, want) || r.Stop != s.stop || r.Model == "" || r.Usage != (chat.Usage{
+				InputTokens: 100, CacheReadTokens: 60, OutputTokens: 20,
+			}) {
 				t.Errorf("for the stop %q got %q in %+v", s.stop, got, r)
 			}
 			if streamed && (deltas[chat.KindReasoning] != "Hmm, rain?" || deltas[chat.KindText] != "Checking.") {
@@ -85,15 +90,19 @@ func TestOutcomesReachTheModel(t *testing.T) {
 		for _, outcome := range []chat.Outcome{chat.Success, chat.Failed, chat.Denied, chat.Interrupted} {
 			const text = "it said \"<no>\"\n"
 			s.ask(t, request(prompt, calls, answer(calls, chat.Result{Outcome: outcome, Text: text})), false)
-			if got, want := a.read([]tree{s.last()}).results, []wireResult{{"a", text, outcome == chat.Failed}}; !slices.Equal(got, want) {
+			if got, want := a.read([]tree{s.last()}).results, []wireResult{{"a", text, outcome == chat.Failed}}; !slices.Equal(
+				got, want) {
 				t.Errorf("%s went as %+v, want %+v", outcome, got, want)
 			}
 			s.ask(t, request(prompt, calls, answer(calls, chat.Result{Outcome: outcome})), false)
-			if got := a.read([]tree{s.last()}).results[0].text; outcome != chat.Success && !strings.Contains(got, string(outcome)) {
+			if got := a.read([]tree{s.last()}).results[0].text; outcome != chat.Success &&
+				!strings.Contains(got, string(outcome)) {
 				t.Errorf("%s with no text went as %q", outcome, got)
 			}
 		}
-		s.ask(t, request(prompt, calls, answer(calls, chat.Result{Outcome: chat.Failed, Text: "no", Details: []byte(`{"left":31337}`)})), false)
+		s.ask(t, request(prompt, calls, answer(calls, chat.Result{
+			Outcome: chat.Failed, Text: "no", Details: []byte(`{"left":31337}`),
+		})), false)
 		if _, body := s.lastRequest(); strings.Count(body, "31337") != 1 {
 			t.Errorf("the details are not there once: %s", body)
 		}
@@ -108,7 +117,8 @@ var (
 
 func TestAwkwardHistoriesAreAccepted(t *testing.T) {
 	ok := chat.Result{Outcome: chat.Success, Text: "ok"}
-	odd := assistant(call("functions.get:0", "no such/tool"), call("functions_get_0", "9"), call(strings.Repeat("x", 99), strings.Repeat("y", 99)), call("é", "é"))
+	odd := assistant(call("functions.get:0", "no such/tool"), call("functions_get_0", "9"),
+		call(strings.Repeat("x", 99), strings.Repeat("y", 99)), call("é", "é"))
 	talkative := assistant(call("a", "clock"), chat.TextPart("and"), call("b", "clock"), chat.TextPart("so"))
 	said := func(text string) chat.Message { return assistant(chat.TextPart(text)) }
 	eachAPI(t, func(t *testing.T, a api) {
@@ -122,9 +132,13 @@ func TestAwkwardHistoriesAreAccepted(t *testing.T) {
 			"roles twice":              {prompt, prompt, said("One."), talkative, answer(talkative, ok), prompt, prompt},
 			"odd ids and names":        {prompt, odd, answer(odd, ok)},
 			"reasoning alone":          {prompt, assistant(thought), prompt},
-			"invalid UTF-8":            {chat.UserMessage("\xff"), odd, answer(odd, chat.Result{Outcome: chat.Failed, Text: "\xc3("})},
-			"a failure with files":     {prompt, odd, answer(odd, chat.Result{Outcome: chat.Failed, Files: []chat.File{picture, document}}), prompt},
-			"a document twice":         {chat.UserMessage("", document), said("Yes."), chat.UserMessage("", document, document)},
+			"invalid UTF-8": {
+				chat.UserMessage("\xff"), odd, answer(odd, chat.Result{Outcome: chat.Failed, Text: "\xc3("}),
+			},
+			"a failure with files": {
+				prompt, odd, answer(odd, chat.Result{Outcome: chat.Failed, Files: []chat.File{picture, document}}), prompt,
+			},
+			"a document twice": {chat.UserMessage("", document), said("Yes."), chat.UserMessage("", document, document)},
 		} {
 			for _, tools := range []bool{true, false} {
 				req := request(history...)
@@ -143,10 +157,14 @@ func TestFilesReachTheModel(t *testing.T) {
 	eachAPI(t, func(t *testing.T, a api) {
 		s, calls := serve(t, a), assistant(call("a", "clock"))
 		files := []chat.File{picture, document, {MediaType: "text/csv; charset=utf-8", Data: []byte("a,table")}}
-		s.ask(t, request(chat.UserMessage("Look.", files...), calls, answer(calls, chat.Result{Outcome: chat.Success, Files: append(files, archive)})), false)
+		s.ask(t, request(chat.UserMessage("Look.", files...), calls, answer(calls, chat.Result{
+			Outcome: chat.Success, Files: append(files, archive),
+		})), false)
 		_, body := s.lastRequest()
 		encode := base64.StdEncoding.EncodeToString
-		for piece, want := range map[string]int{encode(picture.Data): 2, encode(document.Data): 2, "a,table": 2, "cannot be shown": 1, encode(archive.Data): 0} {
+		for piece, want := range map[string]int{
+			encode(picture.Data): 2, encode(document.Data): 2, "a,table": 2, "cannot be shown": 1, encode(archive.Data): 0,
+		} {
 			if got := strings.Count(body, piece); got != want {
 				t.Errorf("%q is there %d times, want %d: %s", piece, got, want, body)
 			}
@@ -166,11 +184,13 @@ func TestOutputSchemaReachesTheModel(t *testing.T) {
 		} {
 			for _, tools := range []bool{true, false} {
 				req := request(prompt)
-				if req.Output = []byte(schema); !tools {
+				req.Output = []byte(schema)
+				if !tools {
 					req.Tools = nil
 				}
 				s.ask(t, req, false)
-				if _, body := s.lastRequest(); !strings.Contains(body, "rainfall") || !strings.Contains(body, "31337") || !strings.Contains(body, "Be brief.") {
+				if _, body := s.lastRequest(); !strings.Contains(body, "rainfall") || !strings.Contains(body, "31337") ||
+					!strings.Contains(body, "Be brief.") {
 					t.Errorf("something of %s is lost: %s", schema, body)
 				}
 				if tools && s.last().has("response_format|text") {
@@ -247,7 +267,8 @@ func TestRefusalsAreSorted(t *testing.T) {
 			if strings.Contains(r.header, "Retry-After") || strings.Contains(r.body, `"7s"`) {
 				wait = 7 * time.Second
 			}
-			if e.RetryAfter != wait || e.Crowded || len(e.Message) > 2100 || len(s.requests) != 1 || !strings.Contains(r.body, strings.TrimSuffix(e.Message, "…")) {
+			if e.RetryAfter != wait || e.Crowded || len(e.Message) > 2100 || len(s.requests) != 1 ||
+				!strings.Contains(r.body, strings.TrimSuffix(e.Message, "…")) {
 				t.Errorf("%.200s: got %+.200v after %d requests", r.body, e, len(s.requests))
 			}
 		}
@@ -342,7 +363,9 @@ func TestConnectionsAreReused(t *testing.T) {
 }
 
 func TestRedirectsAreNotFollowed(t *testing.T) {
-	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the request went to another server") }))
+	other := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {
+		t.Error("the request went to another server")
+	}))
 	defer other.Close()
 	eachAPI(t, func(t *testing.T, a api) {
 		s := serve(t, a)

@@ -46,15 +46,25 @@ type refusal struct {
 }
 
 var openAIRefusals = []refusal{
-	{chat.RateLimited, 429, `{"error":{"message":"Rate limit reached: too many tokens","type":"tokens","code":"rate_limit_exceeded"}}`, "Retry-After: 7"},
-	{chat.Quota, 429, `{"error":{"message":"You exceeded your current quota","type":"insufficient_quota","code":null}}`, ""},
+	{
+		chat.RateLimited, 429,
+		`{"error":{"message":"Rate limit reached: too many tokens","type":"tokens","code":"rate_limit_exceeded"}}`,
+		"Retry-After: 7",
+	},
+	{
+		chat.Quota, 429, `{"error":{"message":"You exceeded your current quota","type":"insufficient_quota","code":null}}`,
+		"",
+	},
 	{chat.Quota, 429, `{"error":{"message":"Limit reached","type":"x","code":"project_spend_limit_exceeded"}}`, ""},
 	{chat.Quota, 402, `{"error":{"message":"Insufficient Balance"}}`, ""},
 	{chat.Setup, 401, `{"error":{"message":"Incorrect API key provided","code":"invalid_api_key"}}`, ""},
 	{chat.Overflow, 400, `{"error":{"message":"Too long","code":"context_length_exceeded"}}`, ""},
 	{chat.Overflow, 400, `{"error":{"code":400,"message":"Too long","type":"exceed_context_size_error"}}`, ""},
 	{chat.Overflow, 400, `{"object":"error","message":"This model's maximum context length is 8 tokens","code":400}`, ""},
-	{chat.Overflow, 429, `{"error":{"message":"Request too large for gpt-4o on tokens per min","code":"rate_limit_exceeded"}}`, ""},
+	{
+		chat.Overflow, 429,
+		`{"error":{"message":"Request too large for gpt-4o on tokens per min","code":"rate_limit_exceeded"}}`, "",
+	},
 	{chat.Transient, 500, `{"error":{"message":"The server had an error","type":"server_error"}}`, "Retry-After-Ms: 7000"},
 	{chat.Transient, 400, `{"error":"try again"}`, "X-Should-Retry: true"},
 	{chat.Invalid, 500, `{"error":"do not try again"}`, "X-Should-Retry: false"},
@@ -75,8 +85,11 @@ var chatFixtures = fixtures{
 {"choices":[],"usage":{"prompt_tokens":100,"completion_tokens":20,"prompt_tokens_details":{"cached_tokens":60}}}
 [DONE]`,
 	},
-	answering: fixture{`{"choices":[{"finish_reason":"stop","message":{"content":"Wet."}}]}`, `{"choices":[{"finish_reason":"stop","delta":{"content":"Wet."}}]}` + "\n[DONE]"},
-	stops:     map[chat.Stop]string{chat.Done: "tool_calls", chat.CutOff: "length", chat.Refused: "content_filter"},
+	answering: fixture{
+		`{"choices":[{"finish_reason":"stop","message":{"content":"Wet."}}]}`,
+		`{"choices":[{"finish_reason":"stop","delta":{"content":"Wet."}}]}` + "\n[DONE]",
+	},
+	stops: map[chat.Stop]string{chat.Done: "tool_calls", chat.CutOff: "length", chat.Refused: "content_filter"},
 	streamErrors: map[chat.ErrorKind]string{
 		chat.Transient:   `{"error":{"message":"Sorry","type":"server_error"}}`,
 		chat.RateLimited: `{"error":{"message":"Sorry","code":429}}`,
@@ -108,7 +121,10 @@ var responsesFixtures = fixtures{
 {"type":"response.output_item.done","output_index":2,"item":` + weatherItem + `}
 {"type":"response.completed","response":{` + responseEnd + `}}`,
 	},
-	answering: fixture{wetResponse, `{"type":"response.output_text.delta","delta":"Wet."}` + "\n" + `{"type":"response.completed","response":` + wetResponse + `}`},
+	answering: fixture{
+		wetResponse, `{"type":"response.output_text.delta","delta":"Wet."}` + "\n" +
+			`{"type":"response.completed","response":` + wetResponse + `}`,
+	},
 	stops: map[chat.Stop]string{
 		chat.Done:    `"status":"completed"`,
 		chat.CutOff:  `"status":"incomplete","incomplete_details":{"reason":"max_output_tokens"}`,
@@ -143,20 +159,38 @@ var anthropicFixtures = fixtures{
 {"type":"message_stop"}`,
 	},
 	answering: fixture{`{"content":[{"type":"text","text":"Wet."}],"stop_reason":"end_turn"}`,
-		`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"Wet."}}` + "\n" + `{"type":"message_stop"}`},
-	stops: map[chat.Stop]string{chat.Done: "tool_use", chat.CutOff: "max_tokens", chat.Refused: "refusal", chat.Paused: "pause_turn"},
+		`{"type":"content_block_start","index":0,"content_block":{"type":"text","text":"Wet."}}` + "\n" +
+			`{"type":"message_stop"}`},
+	stops: map[chat.Stop]string{
+		chat.Done: "tool_use", chat.CutOff: "max_tokens", chat.Refused: "refusal", chat.Paused: "pause_turn",
+	},
 	streamErrors: map[chat.ErrorKind]string{
 		chat.Transient:   `{"type":"error","error":{"type":"overloaded_error","message":"Sorry"}}`,
 		chat.RateLimited: `{"type":"error","error":{"type":"rate_limit_error","message":"Sorry"}}`,
 		chat.Invalid:     `{"type":"error","error":{"type":"invalid_request_error","message":"Sorry"}}`,
 	},
 	refusals: []refusal{
-		{chat.RateLimited, 429, `{"type":"error","error":{"type":"rate_limit_error","message":"Slow down"}}`, "Retry-After: 7"},
-		{chat.Quota, 429, `{"type":"error","error":{"type":"rate_limit_error","message":"No","details":{"error_code":"enforced_spend_limit_reached"}}}`, ""},
-		{chat.Quota, 400, `{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`, ""},
-		{chat.Quota, 400, `{"type":"error","error":{"type":"invalid_request_error","message":"You have reached your specified API usage limits"}}`, ""},
+		{
+			chat.RateLimited, 429, `{"type":"error","error":{"type":"rate_limit_error","message":"Slow down"}}`,
+			"Retry-After: 7",
+		},
+		{
+			chat.Quota, 429,
+			`{"type":"error","error":{"type":"rate_limit_error","message":"No","details":{"error_code":"enforced_spend_limit_reached"}}}`, "",
+		},
+		{
+			chat.Quota, 400,
+			`{"type":"error","error":{"type":"invalid_request_error","message":"Your credit balance is too low"}}`, "",
+		},
+		{
+			chat.Quota, 400,
+			`{"type":"error","error":{"type":"invalid_request_error","message":"You have reached your specified API usage limits"}}`, "",
+		},
 		{chat.Setup, 401, `{"type":"error","error":{"type":"authentication_error","message":"invalid x-api-key"}}`, ""},
-		{chat.Overflow, 400, `{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8 maximum"}}`, ""},
+		{
+			chat.Overflow, 400,
+			`{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8 maximum"}}`, "",
+		},
 		{chat.Invalid, 413, `{"type":"error","error":{"type":"request_too_large","message":"Too many bytes"}}`, ""},
 		{chat.Transient, 529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, ""},
 	},
@@ -178,17 +212,28 @@ var googleFixtures = fixtures{
 {"candidates":[{"content":{"parts":[{"text":""}]},"finishReason":"$STOP"}],` + geminiEnd + `}`,
 	},
 	answering: fixture{geminiWet, geminiWet},
-	stops:     map[chat.Stop]string{chat.Done: "STOP", chat.CutOff: "MAX_TOKENS", chat.Refused: "RECITATION", chat.Malformed: "MALFORMED_FUNCTION_CALL"},
+	stops: map[chat.Stop]string{
+		chat.Done: "STOP", chat.CutOff: "MAX_TOKENS", chat.Refused: "RECITATION", chat.Malformed: "MALFORMED_FUNCTION_CALL",
+	},
 	streamErrors: map[chat.ErrorKind]string{
 		chat.Transient:   `{"error":{"code":503,"message":"Sorry","status":"UNAVAILABLE"}}`,
 		chat.RateLimited: `[{"error":{"code":429,"message":"Sorry","status":"RESOURCE_EXHAUSTED"}}]`,
 	},
 	refusals: []refusal{
-		{chat.RateLimited, 429, `{"error":{"code":429,"message":"You exceeded your current quota, please check your plan and billing details.","details":[{"violations":[{"quotaId":"RequestsPerMinute"}]},{"retryDelay":"7s"}]}}`, ""},
-		{chat.Quota, 429, `[{"error":{"code":429,"message":"You exceeded your current quota","details":[{"violations":[{"quotaId":"RequestsPerDayPerProject"}]},{"retryDelay":"3s"}]}}]`, ""},
+		{
+			chat.RateLimited, 429,
+			`{"error":{"code":429,"message":"You exceeded your current quota, please check your plan and billing details.","details":[{"violations":[{"quotaId":"RequestsPerMinute"}]},{"retryDelay":"7s"}]}}`, "",
+		},
+		{
+			chat.Quota, 429,
+			`[{"error":{"code":429,"message":"You exceeded your current quota","details":[{"violations":[{"quotaId":"RequestsPerDayPerProject"}]},{"retryDelay":"3s"}]}}]`, "",
+		},
 		{chat.Setup, 400, `{"error":{"code":400,"message":"API key not valid.","status":"INVALID_ARGUMENT"}}`, ""},
 		{chat.Setup, 401, `{"error":{"code":401,"message":"No","status":"UNAUTHENTICATED"}}`, ""},
-		{chat.Overflow, 400, `{"error":{"code":400,"message":"The input token count exceeds the maximum number of tokens allowed"}}`, ""},
+		{
+			chat.Overflow, 400,
+			`{"error":{"code":400,"message":"The input token count exceeds the maximum number of tokens allowed"}}`, "",
+		},
 		{chat.Transient, 503, `{"error":{"code":503,"message":"The model is overloaded."}}`, ""},
 	},
 }
@@ -211,7 +256,10 @@ metadata {"usage":{"inputTokens":40,"cacheReadInputTokens":60,"outputTokens":20}
 	},
 	answering: fixture{`{"output":{"message":{"content":[{"text":"Wet."}]}},"stopReason":"end_turn"}`,
 		`contentBlockDelta {"contentBlockIndex":0,"delta":{"text":"Wet."}}` + "\n" + `messageStop {"stopReason":"end_turn"}`},
-	stops: map[chat.Stop]string{chat.Done: "tool_use", chat.CutOff: "model_context_window_exceeded", chat.Refused: "guardrail_intervened", chat.Malformed: "malformed_tool_use"},
+	stops: map[chat.Stop]string{
+		chat.Done: "tool_use", chat.CutOff: "model_context_window_exceeded", chat.Refused: "guardrail_intervened",
+		chat.Malformed: "malformed_tool_use",
+	},
 	streamErrors: map[chat.ErrorKind]string{
 		chat.Transient:   `modelStreamErrorException {"message":"Sorry"}`,
 		chat.RateLimited: `throttlingException {"message":"Sorry"}`,
@@ -219,7 +267,10 @@ metadata {"usage":{"inputTokens":40,"cacheReadInputTokens":60,"outputTokens":20}
 	},
 	refusals: []refusal{
 		{chat.RateLimited, 429, `{"message":"Too many tokens, please wait before trying again."}`, "X-Amz-Retry-After: 7000"},
-		{chat.Quota, 429, `{"message":"Too many tokens per day, please wait before trying again."}`, "X-Amzn-Errortype: ThrottlingException:http://internal"},
+		{
+			chat.Quota, 429, `{"message":"Too many tokens per day, please wait before trying again."}`,
+			"X-Amzn-Errortype: ThrottlingException:http://internal",
+		},
 		{chat.Quota, 400, `{"message":"No"}`, "X-Amzn-Errortype: ServiceQuotaExceededException"},
 		{chat.Setup, 403, `{"Message":"Not allowed"}`, "X-Amzn-Errortype: AccessDeniedException"},
 		{chat.Overflow, 400, `{"message":"Input is too long for requested model."}`, "X-Amzn-Errortype: ValidationException"},

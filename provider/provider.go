@@ -41,7 +41,8 @@ func Open(name string) (chat.Model, error) {
 	provider, model, _ := strings.Cut(name, ":")
 	open, ok := providers[provider]
 	if model = strings.TrimSpace(model); !ok || model == "" {
-		return nil, fmt.Errorf("model %q: want PROVIDER:MODEL, where PROVIDER is one of %s", name, strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
+		return nil, fmt.Errorf("model %q: want PROVIDER:MODEL, where PROVIDER is one of %s", name,
+			strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	}
 	return open(model), nil
 }

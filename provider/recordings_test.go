@@ -104,7 +104,8 @@ func (e exchange) replay(t *testing.T, a api, req *chat.Request) (reply *chat.Re
 
 var recordedStops = map[string]chat.Stop{
 	"length": chat.CutOff, "max_tokens": chat.CutOff, "MAX_TOKENS": chat.CutOff, "max_output_tokens": chat.CutOff,
-	"SAFETY": chat.Refused, "MODEL_ARMOR": chat.Refused, "content_filter": chat.Refused, "guardrail_intervened": chat.Refused, "refusal": chat.Refused,
+	"SAFETY": chat.Refused, "MODEL_ARMOR": chat.Refused, "content_filter": chat.Refused,
+	"guardrail_intervened": chat.Refused, "refusal": chat.Refused,
 	"UNEXPECTED_TOOL_CALL": chat.Malformed, "MALFORMED_FUNCTION_CALL": chat.Malformed, "pause_turn": chat.Paused,
 }
 
@@ -156,11 +157,13 @@ func (e exchange) judge(a api, reply *chat.Reply, err error) string {
 		}
 		if status == http.StatusTooManyRequests {
 			kind = chat.RateLimited
-		} else if status == http.StatusNotFound || strings.Contains(raw, "model_not_found") || strings.Contains(raw, "model identifier") {
+		} else if status == http.StatusNotFound || strings.Contains(raw, "model_not_found") ||
+			strings.Contains(raw, "model identifier") {
 			kind = chat.Setup
 		}
 		got, ok := errors.AsType[*chat.Error](err)
-		if !ok || got.Kind != kind || cmp.Or(got.Status, http.StatusOK) != status || !strings.Contains(got.Message, words) || got.Usage != want.usage {
+		if !ok || got.Kind != kind || cmp.Or(got.Status, http.StatusOK) != status ||
+			!strings.Contains(got.Message, words) || got.Usage != want.usage {
 			return fmt.Sprintf("got %#v; want %s saying %q", err, kind, words)
 		}
 		return ""
@@ -233,7 +236,9 @@ func TestFollowUpsMatchThoseThatWereAccepted(t *testing.T) {
 			if len(calls) == 0 {
 				next = chat.UserMessage("Go on.")
 			}
-			_, body, _ := e.replay(t, a, &chat.Request{Tools: []chat.ToolSpec{{Name: "f"}}, Messages: stored(t, chat.UserMessage("Hi"), reply.Message(), next)})
+			_, body, _ := e.replay(t, a, &chat.Request{
+				Tools: []chat.ToolSpec{{Name: "f"}}, Messages: stored(t, chat.UserMessage("Hi"), reply.Message(), next),
+			})
 			sent := a.read([]tree{body})
 			if want := a.read(e.events()).signatures; !slices.Equal(sent.signatures, want) {
 				t.Errorf("exchange %d: sent the signatures %.40q, want %.40q", i, sent.signatures, want)

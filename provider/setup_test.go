@@ -39,7 +39,9 @@ func TestMain(m *testing.M) {
 	}
 	os.Unsetenv("ERRAND_STALL_TIMEOUT")
 	os.Setenv("AWS_EC2_METADATA_DISABLED", "true")
-	for _, name := range []string{"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "ANTHROPIC_CONFIG_DIR", "GOOGLE_APPLICATION_CREDENTIALS"} {
+	for _, name := range []string{
+		"AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "ANTHROPIC_CONFIG_DIR", "GOOGLE_APPLICATION_CREDENTIALS",
+	} {
 		os.Setenv(name, filepath.Join("testdata", "absent"))
 	}
 	m.Run()
@@ -74,12 +76,27 @@ func TestEachProviderGetsItsOwnKeyAlone(t *testing.T) {
 		name, env, path, evidence string
 	}{
 		{responsesAPI, "openai:gpt-5", "OPENAI_BASE_URL=$URL/v1", "/v1/responses", "Openai-Project:[secret-openai-project]"},
-		{chatAPI, "openai-chat:m", "OPENAI_BASE_URL=$URL/v1/", "/v1/chat/completions", "Authorization:[Bearer secret-openai]"},
+		{
+			chatAPI, "openai-chat:m", "OPENAI_BASE_URL=$URL/v1/", "/v1/chat/completions", "Authorization:[Bearer secret-openai]",
+		},
 		{anthropicAPI, "anthropic:claude-opus-5", "ANTHROPIC_BASE_URL=$URL", "/v1/messages", "X-Api-Key:[secret-anthropic]"},
-		{anthropicAPI, "anthropic:m", "ANTHROPIC_BASE_URL=$URL/x ANTHROPIC_API_KEY= ANTHROPIC_AUTH_TOKEN=secret-anthropic-token", "/x/v1/messages", "Anthropic-Version:[2023-06-01] Authorization:[Bearer secret-anthropic-token]"},
-		{googleAPI, "google:gemini-3-pro", "GOOGLE_GEMINI_BASE_URL=$URL/", "/v1beta/models/gemini-3-pro:generateContent", "X-Goog-Api-Key:[secret-google]"},
-		{googleAPI, "google:m", "GOOGLE_VERTEX_BASE_URL=$URL GOOGLE_GENAI_USE_VERTEXAI=True", "/v1beta1/publishers/google/models/m:generateContent", "X-Goog-Api-Key:[secret-google]"},
-		{bedrockAPI, "bedrock:us.amazon.nova-lite-v1:0", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME=$URL", "/model/us.amazon.nova-lite-v1%3A0/converse", "Authorization:[Bearer secret-bedrock]"},
+		{
+			anthropicAPI, "anthropic:m",
+			"ANTHROPIC_BASE_URL=$URL/x ANTHROPIC_API_KEY= ANTHROPIC_AUTH_TOKEN=secret-anthropic-token", "/x/v1/messages",
+			"Anthropic-Version:[2023-06-01] Authorization:[Bearer secret-anthropic-token]",
+		},
+		{
+			googleAPI, "google:gemini-3-pro", "GOOGLE_GEMINI_BASE_URL=$URL/", "/v1beta/models/gemini-3-pro:generateContent",
+			"X-Goog-Api-Key:[secret-google]",
+		},
+		{
+			googleAPI, "google:m", "GOOGLE_VERTEX_BASE_URL=$URL GOOGLE_GENAI_USE_VERTEXAI=True",
+			"/v1beta1/publishers/google/models/m:generateContent", "X-Goog-Api-Key:[secret-google]",
+		},
+		{
+			bedrockAPI, "bedrock:us.amazon.nova-lite-v1:0", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME=$URL",
+			"/model/us.amazon.nova-lite-v1%3A0/converse", "Authorization:[Bearer secret-bedrock]",
+		},
 		{chatAPI, "groq:m", "GROQ_BASE_URL=$URL", "/openai/v1/chat/completions", "Bearer secret-groq"},
 		{chatAPI, "openrouter:a/b:free", "OPENROUTER_BASE_URL=$URL/v1", "/v1/chat/completions", "Bearer secret-openrouter"},
 		{chatAPI, "deepseek:m", "DEEPSEEK_BASE_URL=$URL", "/chat/completions", "Bearer secret-deepseek"},
@@ -96,7 +113,8 @@ func TestEachProviderGetsItsOwnKeyAlone(t *testing.T) {
 			r, _ := s.lastRequest()
 			vendor, _, _ := strings.Cut(strings.Replace(c.name, "-chat", "", 1), ":")
 			headers := fmt.Sprint(r.Header)
-			if r.RequestURI != c.path || !strings.Contains(headers, c.evidence) || strings.Count(headers, "secret-") != strings.Count(headers, "secret-"+vendor) {
+			if r.RequestURI != c.path || !strings.Contains(headers, c.evidence) ||
+				strings.Count(headers, "secret-") != strings.Count(headers, "secret-"+vendor) {
 				t.Errorf("%s with %s", r.RequestURI, headers)
 			}
 			if got := fmt.Sprint(s.client); got != c.name {
@@ -171,9 +189,12 @@ func TestBedrockSignsWhatItSends(t *testing.T) {
 	when, _ := time.Parse("20060102T150405Z", got.Header.Get("X-Amz-Date"))
 	hash := sha256.Sum256([]byte(body))
 	credentials := aws.Credentials{AccessKeyID: "id", SecretAccessKey: "key", SessionToken: "token"}
-	err = v4.NewSigner().SignHTTP(t.Context(), credentials, want, hex.EncodeToString(hash[:]), "bedrock", "eu-north-1", when)
-	if err != nil || got.Header.Get("Authorization") != want.Header.Get("Authorization") || strings.Count(got.RequestURI, "/") != 3 {
-		t.Errorf("%s was signed %q, want %q (%v)", got.RequestURI, got.Header.Get("Authorization"), want.Header.Get("Authorization"), err)
+	err = v4.NewSigner().SignHTTP(t.Context(), credentials, want, hex.EncodeToString(hash[:]), "bedrock", "eu-north-1",
+		when)
+	if err != nil || got.Header.Get("Authorization") != want.Header.Get("Authorization") ||
+		strings.Count(got.RequestURI, "/") != 3 {
+		t.Errorf("%s was signed %q, want %q (%v)", got.RequestURI, got.Header.Get("Authorization"),
+			want.Header.Get("Authorization"), err)
 	}
 }
 
@@ -223,7 +244,8 @@ func TestTokensAreFetchedOnceAndUsed(t *testing.T) {
 			login(t, url, c.env)
 			s.client = open(t, c.api.name+":m")
 			s.ask(t, request(s.converse(t, false)...), false)
-			if r, _ := s.lastRequest(); issued.Load() != 1 || r.Header.Get("Authorization") != "Bearer issued" || r.URL.Path != c.path || r.Header["X-Goog-Api-Key"] != nil {
+			if r, _ := s.lastRequest(); issued.Load() != 1 || r.Header.Get("Authorization") != "Bearer issued" ||
+				r.URL.Path != c.path || r.Header["X-Goog-Api-Key"] != nil {
 				t.Errorf("after %d tokens: %s with %v", issued.Load(), r.URL.Path, r.Header)
 			}
 		})
@@ -231,7 +253,9 @@ func TestTokensAreFetchedOnceAndUsed(t *testing.T) {
 }
 
 func TestAnOutageOfTheTokenServerIsTransient(t *testing.T) {
-	for status, kind := range map[int]chat.ErrorKind{400: chat.Setup, 429: chat.Transient, 502: chat.Transient, 503: chat.Transient} {
+	for status, kind := range map[int]chat.ErrorKind{
+		400: chat.Setup, 429: chat.Transient, 502: chat.Transient, 503: chat.Transient,
+	} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 			http.Error(w, `{"error":"no"}`, status)
 		}))
@@ -250,9 +274,12 @@ func TestAWSCredentialsThatCannotBeRenewedForNowAreTransient(t *testing.T) {
 	s := serve(t, bedrockAPI)
 	outage := &net.OpError{Op: "dial", Err: errors.New("no route")}
 	var failure error
-	s.client = bedrock.Config{BaseURL: s.url, Region: "eu-north-1", Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
-		return aws.Credentials{AccessKeyID: "id", SecretAccessKey: "key", CanExpire: true, Expires: time.Now().Add(-time.Hour)}, failure
-	})}.Model(s.model)
+	s.client = bedrock.Config{BaseURL: s.url, Region: "eu-north-1",
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{
+				AccessKeyID: "id", SecretAccessKey: "key", CanExpire: true, Expires: time.Now().Add(-time.Hour),
+			}, failure
+		})}.Model(s.model)
 	fails := func(with error, kind chat.ErrorKind) {
 		t.Helper()
 		failure = with
@@ -271,11 +298,13 @@ func TestAnthropicFetchesTokensWithTheGivenClient(t *testing.T) {
 	url, _ := withTokens(t, s)
 	login(t, url, anthropicLogin)
 	var paths []string
-	s.client = anthropic.Config{HTTPClient: &http.Client{Transport: roundTripper(func(r *http.Request) (*http.Response, error) {
-		paths = append(paths, r.URL.Path)
-		return http.DefaultTransport.RoundTrip(r)
-	})}}.Model("m")
-	if s.ask(t, request(prompt), false); len(paths) != 2 || !strings.HasSuffix(paths[0], "/token") {
+	s.client = anthropic.Config{HTTPClient: &http.Client{Transport: roundTripper(
+		func(r *http.Request) (*http.Response, error) {
+			paths = append(paths, r.URL.Path)
+			return http.DefaultTransport.RoundTrip(r)
+		})}}.Model("m")
+	s.ask(t, request(prompt), false)
+	if len(paths) != 2 || !strings.HasSuffix(paths[0], "/token") {
 		t.Errorf("it sent %q", paths)
 	}
 }

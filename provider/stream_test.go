@@ -43,12 +43,14 @@ func TestBrokenGeminiStreamCountsAllThatArrived(t *testing.T) {
 func TestGeminiEventsThatLookAlikeKeepTheirDifferences(t *testing.T) {
 	var events []string
 	for _, parts := range []string{
-		`"a","thought":true`, `"b","thought":true`, `"c"`, `""`, `"d"`, `"e","thoughtSignature":"s"`, `"f","thoughtSignature":"s"`,
+		`"a","thought":true`, `"b","thought":true`, `"c"`, `""`, `"d"`, `"e","thoughtSignature":"s"`,
+		`"f","thoughtSignature":"s"`,
 		`"g"},{"text":"h"`, `"i"},{"text":"h"`, `"g"},{"text":"j"`, `null`, `"k"`,
 	} {
 		events = append(events, `{"candidates":[{"content":{"parts":[{"text":`+parts+`}]}}]}`)
 	}
-	r, err := googleAPI.respondWith(googleAPI.frame(strings.Join(append(events, geminiWet), "\n"))).Reply(t.Context(), request(prompt))
+	r, err := googleAPI.respondWith(googleAPI.frame(strings.Join(append(events, geminiWet), "\n"))).Reply(t.Context(),
+		request(prompt))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -32,7 +32,8 @@ func (r *review) call(id, idPattern, name string, args tree) {
 
 func (r *review) result(id string) {
 	i := slices.Index(r.open, id)
-	if r.require(i >= 0, "result without a call"); i >= 0 {
+	r.require(i >= 0, "result without a call")
+	if i >= 0 {
 		r.open = slices.Delete(r.open, i, i+1)
 	}
 }
@@ -162,7 +163,8 @@ func reviewGoogle(body tree) error {
 		r.require(len(parts) > 0, "empty turn")
 		if len(parts) > 0 && parts[0].has("functionResponse") {
 			for _, p := range parts {
-				r.require(p.at("functionResponse.response").isObject() && p.str("functionResponse.name") != "", "responses must be objects, and alone")
+				r.require(p.at("functionResponse.response").isObject() &&
+					p.str("functionResponse.name") != "", "responses must be objects, and alone")
 				r.require(len(r.open) == 0 || r.open[0] == p.str("functionResponse.id"), "responses out of order")
 				r.result(p.str("functionResponse.id"))
 			}
@@ -196,7 +198,8 @@ func reviewBedrock(body tree) error {
 		r.require(len(b.v.(map[string]any)) == 1, "a block must have one member")
 		r.require(!b.has("text") || strings.TrimSpace(b.str("text")) != "", "blank text")
 		if name := b.str("document.name"); b.has("document") {
-			r.require(regexp.MustCompile(`^[a-zA-Z0-9 ()-]+$`).MatchString(name) && !slices.Contains(documents, name), "bad document name")
+			r.require(regexp.MustCompile(`^[a-zA-Z0-9 ()-]+$`).MatchString(name) &&
+				!slices.Contains(documents, name), "bad document name")
 			documents = append(documents, name)
 		}
 	}
@@ -248,7 +251,8 @@ func TestFakeServersRefuseBreaches(t *testing.T) {
 			spoil(`"{\"city\":\"Oslo\"}"`, `"[]"`)
 		} else {
 			spoil(`{"city":"Oslo"}`, `[]`)
-			spoil(`"role":"user"`, fmt.Sprintf(`"role":"assistant","%s":[]`, map[bool]string{true: "parts", false: "content"}[a.name == "google"]))
+			spoil(`"role":"user"`,
+				fmt.Sprintf(`"role":"assistant","%s":[]`, map[bool]string{true: "parts", false: "content"}[a.name == "google"]))
 		}
 		if a.name == "anthropic" || a.name == "bedrock" {
 			spoil(`"Checking."`, `" "`)

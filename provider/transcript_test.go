@@ -81,7 +81,8 @@ func readChat(events []tree) (s transcript) {
 				in, out := u.num("prompt_tokens"), u.num("total_tokens")-u.num("prompt_tokens")
 				s.usage = chat.Usage{
 					InputTokens: in, OutputTokens: out,
-					CacheReadTokens:  max(u.num("prompt_tokens_details.cached_tokens"), u.num("prompt_cache_hit_tokens|num_cached_tokens|cached_tokens")),
+					CacheReadTokens: max(u.num("prompt_tokens_details.cached_tokens"),
+						u.num("prompt_cache_hit_tokens|num_cached_tokens|cached_tokens")),
 					CacheWriteTokens: u.num("prompt_tokens_details.cache_write_tokens"),
 					ReasoningTokens:  max(u.num("completion_tokens_details.reasoning_tokens"), out-u.num("completion_tokens")),
 				}
@@ -124,8 +125,10 @@ func readResponses(events []tree) (s transcript) {
 	u := last.at("usage")
 	s.stop = cmp.Or(last.str("incomplete_details.reason"), last.str("status"))
 	s.usage = chat.Usage{
-		InputTokens: u.num("input_tokens"), OutputTokens: u.num("output_tokens"), ReasoningTokens: u.num("output_tokens_details.reasoning_tokens"),
-		CacheReadTokens: u.num("input_tokens_details.cached_tokens"), CacheWriteTokens: u.num("input_tokens_details.cache_write_tokens"),
+		InputTokens: u.num("input_tokens"), OutputTokens: u.num("output_tokens"),
+		ReasoningTokens:  u.num("output_tokens_details.reasoning_tokens"),
+		CacheReadTokens:  u.num("input_tokens_details.cached_tokens"),
+		CacheWriteTokens: u.num("input_tokens_details.cache_write_tokens"),
 	}
 	return s
 }
@@ -161,7 +164,10 @@ func readAnthropic(events []tree) (s transcript) {
 			}
 			for _, u := range steps {
 				read, written := u.num("cache_read_input_tokens"), u.num("cache_creation_input_tokens")
-				s.usage.Add(chat.Usage{InputTokens: u.num("input_tokens") + read + written, OutputTokens: u.num("output_tokens"), CacheReadTokens: read, CacheWriteTokens: written})
+				s.usage.Add(chat.Usage{
+					InputTokens: u.num("input_tokens") + read + written, OutputTokens: u.num("output_tokens"), CacheReadTokens: read,
+					CacheWriteTokens: written,
+				})
 			}
 		}
 	}
@@ -188,7 +194,9 @@ func readGoogle(events []tree) (s transcript) {
 				s.calls = append(s.calls, wireCall{c.str("id"), c.str("name"), c.at("args").String()})
 			}
 			if r := p.at("functionResponse|function_response"); r.isObject() {
-				s.results = append(s.results, wireResult{r.str("id"), r.str("response.error|output|return_value"), r.has("response.error")})
+				s.results = append(s.results, wireResult{
+					r.str("id"), r.str("response.error|output|return_value"), r.has("response.error"),
+				})
 			}
 		}
 		s.stop = cmp.Or(e.str("candidates.0.finishReason"), e.str("promptFeedback.blockReason"), s.stop)
@@ -214,7 +222,9 @@ func readBedrock(events []tree) (s transcript) {
 			s.reasoning += b.str("reasoningContent.reasoningText.text") + b.str("reasoningContent.text")
 			s.sign(b.str("reasoningContent.reasoningText.signature") + b.str("reasoningContent.signature|redactedContent"))
 			if c := b.at("toolUse"); c.has("name") && c.str("type") != "server_tool_use" {
-				s.calls = append(s.calls, wireCall{c.str("toolUseId"), c.str("name"), strings.TrimPrefix(c.at("input").String(), "null")})
+				s.calls = append(s.calls, wireCall{
+					c.str("toolUseId"), c.str("name"), strings.TrimPrefix(c.at("input").String(), "null"),
+				})
 				for _, later := range events {
 					if e.has("start") && later.num("contentBlockIndex") == e.num("contentBlockIndex") {
 						s.calls[len(s.calls)-1].args += later.str("delta.toolUse.input")

@@ -44,8 +44,10 @@ func render(r workload.Reply) (t turn) {
 	}
 	var calls []string
 	for i, c := range r.Calls {
-		calls = append(calls, fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}`, c.ID, c.Name, q(c.Args)))
-		delta(fmt.Sprintf(`"tool_calls":[{"index":%d,"id":%q,"type":"function","function":{"name":%q,"arguments":""}}]`, i, c.ID, c.Name), "null")
+		calls = append(calls,
+			fmt.Sprintf(`{"id":%q,"type":"function","function":{"name":%q,"arguments":%s}}`, c.ID, c.Name, q(c.Args)))
+		delta(fmt.Sprintf(`"tool_calls":[{"index":%d,"id":%q,"type":"function","function":{"name":%q,"arguments":""}}]`,
+			i, c.ID, c.Name), "null")
 		for a := c.Args; a != ""; a = a[min(8, len(a)):] {
 			delta(fmt.Sprintf(`"tool_calls":[{"index":%d,"function":{"arguments":%s}}]`, i, q(a[:min(8, len(a))])), "null")
 		}
@@ -58,7 +60,8 @@ func render(r workload.Reply) (t turn) {
 	event(`"choices":[],` + usage)
 	t.events = append(t.events, []byte("data: [DONE]\n\n"))
 	t.burst = bytes.Join(t.events, nil)
-	t.whole = fmt.Appendf(nil, head+`"choices":[{"index":0,"message":{"role":"assistant",%s,"refusal":null,"annotations":[]},"logprobs":null,"finish_reason":%s}],`+usage, "chat.completion", body, finish)
+	t.whole = fmt.Appendf(nil,
+		head+`"choices":[{"index":0,"message":{"role":"assistant",%s,"refusal":null,"annotations":[]},"logprobs":null,"finish_reason":%s}],`+usage, "chat.completion", body, finish)
 	return t
 }
 
@@ -107,7 +110,9 @@ func main() {
 	h2 := httptest.NewUnstartedServer(http.DefaultServeMux)
 	h2.EnableHTTP2 = true
 	h2.StartTLS()
-	workload.Check(os.WriteFile(os.Args[1], pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: h2.Certificate().Raw}), 0o600))
+	workload.Check(os.WriteFile(os.Args[1], pem.EncodeToMemory(&pem.Block{
+		Type: "CERTIFICATE", Bytes: h2.Certificate().Raw,
+	}), 0o600))
 	fmt.Println(httptest.NewServer(http.DefaultServeMux).URL, h2.URL)
 	select {}
 }

@@ -158,7 +158,9 @@ func Main(build func(*Spec) Run) {
 		}
 		c := cpu() - c0
 		st := stats()
-		if got := [3]int64{st.Requests, toolCalls.Load(), deltas.Load()}; got != [3]int64{n * want[0], n * want[1], n * want[2]} {
+		if got := [3]int64{st.Requests, toolCalls.Load(), deltas.Load()}; got != [3]int64{
+			n * want[0], n * want[1], n * want[2],
+		} {
 			log.Fatalf("%d runs did %v, want %v each", n, got, want)
 		}
 		f := float64(n)

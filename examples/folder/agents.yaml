@@ -4,7 +4,7 @@
 #
 # Add --model to use another model; docs/local-model.md runs this on your own machine.
 name: lead
-model: openai:gpt-5
+model: openai:gpt-5.5
 instructions: >
   You answer questions about a folder that you cannot see. Send a reader for each thing
   that you need to know, and answer briefly from what they report, naming the files.

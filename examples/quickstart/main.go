@@ -24,7 +24,7 @@ func price(_ context.Context, in query) (float64, error) {
 func main() {
 	clerk := &errand.Agent{Name: "clerk", Description: "Looks up prices",
 		Tools: []errand.Tool{errand.NewTool("price", "Gives an item's price", price)}}
-	lead := &errand.Agent{Model: openai.Chat("gpt-4.1"), Subagents: []errand.Subagent{{Agent: clerk}}}
+	lead := &errand.Agent{Model: openai.Chat("gpt-5.5"), Subagents: []errand.Subagent{{Agent: clerk}}}
 
 	res, err := lead.Run(context.Background(), "What do tea and cake cost together?")
 	if err != nil {

@@ -1,6 +1,6 @@
 # yaml-language-server: $schema=../../agentfile/agent.schema.json
 name: lead
-model: ${REVIEW_MODEL:-openai:gpt-5}
+model: ${REVIEW_MODEL:-openai:gpt-5.5}
 instructions: |
   You review a repository. Give each reviewer the whole repository, all in one turn.
   Then report their findings, each with its file and line. If a reviewer fails, say what went unreviewed.

@@ -77,20 +77,23 @@ func (l *login) authorize(ctx context.Context, header http.Header, rejected stri
 		return "", ctx.Err()
 	}
 	if !usable(l.current, rejected) {
-		if l.current, err = l.renew(ctx, rejected); err != nil {
+		l.current, err = l.renew(ctx, rejected)
+		if err != nil {
 			return "", loginError(err)
 		}
 	}
 	header.Set("Authorization", "Bearer "+l.current.AccessToken)
 	header.Set("Anthropic-Beta", strings.TrimPrefix(header.Get("Anthropic-Beta")+","+config.OAuthAPIBetaHeader, ","))
-	if l.profile.WorkspaceID != "" && l.profile.AuthenticationInfo.OIDCFederation == nil { // an exchanged token names its own
+	if l.profile.WorkspaceID != "" && l.profile.AuthenticationInfo.OIDCFederation == nil {
+		// an exchanged token names its own
 		header.Set("Anthropic-Workspace-Id", l.profile.WorkspaceID)
 	}
 	return l.current.AccessToken, nil
 }
 
 func usable(c *config.Credentials, rejected string) bool {
-	return c != nil && c.AccessToken != "" && c.AccessToken != rejected && (c.ExpiresAt == nil || time.Until(*c.ExpiresAt) > margin)
+	return c != nil && c.AccessToken != "" && c.AccessToken != rejected &&
+		(c.ExpiresAt == nil || time.Until(*c.ExpiresAt) > margin)
 }
 
 // renew returns the profile's saved token, which another program may have renewed, or else gets and saves a new one.
@@ -162,7 +165,9 @@ func (l *login) refresh(ctx context.Context, clientID string, c *config.Credenti
 	if err := config.RequireSecureTokenEndpoint(l.server); err != nil {
 		return err
 	}
-	grant := map[string]string{"grant_type": config.GrantTypeRefreshToken, "refresh_token": c.RefreshToken, "client_id": clientID}
+	grant := map[string]string{
+		"grant_type": config.GrantTypeRefreshToken, "refresh_token": c.RefreshToken, "client_id": clientID,
+	}
 	body, _ := json.Marshal(grant) // strings can be encoded
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.server+config.TokenEndpoint, bytes.NewReader(body))
 	if err != nil {
@@ -208,7 +213,8 @@ func loginError(err error) error {
 	if _, network := errors.AsType[*url.Error](err); network {
 		return err
 	}
-	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests || status >= http.StatusInternalServerError {
+	if status == http.StatusRequestTimeout || status == http.StatusTooManyRequests ||
+		status >= http.StatusInternalServerError {
 		return &chat.Error{Kind: chat.Transient, Err: err}
 	}
 	return &chat.Error{Kind: chat.Setup, Err: err}

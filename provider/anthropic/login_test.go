@@ -23,7 +23,8 @@ func TestAProfilesTokenIsRefreshedAndSaved(t *testing.T) {
 				case r.URL.Path == config.TokenEndpoint && strings.Contains(string(body), `"refresh_token":"first"`):
 					refreshes++
 					_, _ = io.WriteString(w, `{"access_token":"new","refresh_token":"second","expires_in":3600}`)
-				case h.Get("Authorization") == "Bearer new" && h.Get("Anthropic-Workspace-Id") == "w" && h.Get("Anthropic-Beta") == "own,"+config.OAuthAPIBetaHeader:
+				case h.Get("Authorization") == "Bearer new" && h.Get("Anthropic-Workspace-Id") == "w" &&
+					h.Get("Anthropic-Beta") == "own,"+config.OAuthAPIBetaHeader:
 					_, _ = io.WriteString(w, `{"content":[{"type":"text","text":"hello"}],"stop_reason":"end_turn"}`)
 				default:
 					http.Error(w, "{}", http.StatusUnauthorized)
@@ -37,10 +38,12 @@ func TestAProfilesTokenIsRefreshedAndSaved(t *testing.T) {
 				t.Setenv("ANTHROPIC_"+name, value)
 			}
 			path := config.ProfileCredentialsPath(dir, "work")
-			if err := config.SaveProfile(dir, "work", &config.Config{AuthenticationInfo: config.NewUserOAuthAuthentication("app"), WorkspaceID: "w"}); err != nil {
+			if err := config.SaveProfile(dir, "work",
+				&config.Config{AuthenticationInfo: config.NewUserOAuthAuthentication("app"), WorkspaceID: "w"}); err != nil {
 				t.Fatal(err)
 			}
-			if err := config.WriteCredentials(path, config.Credentials{AccessToken: "old", RefreshToken: "first", ExpiresAt: new(time.Now().Add(left))}); err != nil {
+			if err := config.WriteCredentials(path,
+				config.Credentials{AccessToken: "old", RefreshToken: "first", ExpiresAt: new(time.Now().Add(left))}); err != nil {
 				t.Fatal(err)
 			}
 			model := Config{Header: http.Header{"anthropic-beta": {"own"}}}.Model("m")

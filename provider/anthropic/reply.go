@@ -38,7 +38,8 @@ type usage struct {
 }
 
 func (u *usage) update(v usage) {
-	u.Input, u.Output, u.OutputDetails = cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output), cmp.Or(v.OutputDetails, u.OutputDetails)
+	u.Input, u.Output, u.OutputDetails = cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output), cmp.Or(v.OutputDetails,
+		u.OutputDetails)
 	u.CacheRead, u.CacheWrite = cmp.Or(v.CacheRead, u.CacheRead), cmp.Or(v.CacheWrite, u.CacheWrite)
 	if len(v.Iterations) > 0 {
 		u.Iterations = v.Iterations
@@ -52,7 +53,10 @@ func (u usage) total() chat.Usage {
 	}
 	sum := chat.Usage{ReasoningTokens: u.OutputDetails.Thinking}
 	for _, s := range steps {
-		sum.Add(chat.Usage{InputTokens: s.Input + s.CacheRead + s.CacheWrite, OutputTokens: s.Output, CacheReadTokens: s.CacheRead, CacheWriteTokens: s.CacheWrite})
+		sum.Add(chat.Usage{
+			InputTokens: s.Input + s.CacheRead + s.CacheWrite, OutputTokens: s.Output, CacheReadTokens: s.CacheRead,
+			CacheWriteTokens: s.CacheWrite,
+		})
 	}
 	return sum
 }
@@ -65,7 +69,10 @@ func stop(reason string) chat.Stop {
 }
 
 func (m *message) reply() *chat.Reply {
-	r := &chat.Reply{Model: m.Model, Stop: stop(m.Ending.Reason), Detail: cmp.Or(m.Ending.Details.Explanation, m.Ending.Reason), Usage: m.Usage.total()}
+	r := &chat.Reply{
+		Model: m.Model, Stop: stop(m.Ending.Reason), Detail: cmp.Or(m.Ending.Details.Explanation, m.Ending.Reason),
+		Usage: m.Usage.total(),
+	}
 	for _, b := range m.Content {
 		if p, ok := part(b); ok {
 			r.Parts = append(r.Parts, p)
@@ -84,7 +91,8 @@ func part(b wire.Object) (p chat.Part, ok bool) {
 	case "tool_use":
 		p, held = wire.CallPart(text("id"), text("name"), b.Get("input")), []string{"type", "id", "name", "input"}
 	case "thinking":
-		if p = (chat.Part{Kind: chat.KindReasoning, Text: text("thinking")}); text("signature") == "" {
+		p = (chat.Part{Kind: chat.KindReasoning, Text: text("thinking")})
+		if text("signature") == "" {
 			return p, true // it was cut off, and would be refused
 		}
 	case "redacted_thinking":

@@ -75,9 +75,13 @@ var ephemeral = jsontext.Value(`{"type":"ephemeral"}`)
 func (a *api) Head(req *chat.Request) ([]byte, error) {
 	s := req.Settings
 	// One cache mark follows the conversation. The other, below, serves an agent's other tasks.
-	p := params{Model: a.model, Stream: req.OnDelta != nil, Temperature: s.Temperature, TopP: s.TopP, StopSequences: s.Stop, CacheControl: ephemeral}
+	p := params{
+		Model: a.model, Stream: req.OnDelta != nil, Temperature: s.Temperature, TopP: s.TopP, StopSequences: s.Stop,
+		CacheControl: ephemeral,
+	}
 	var err error
-	if p.Thinking, p.OutputConfig.Effort, p.MaxTokens, err = a.claude.Think(s); err != nil {
+	p.Thinking, p.OutputConfig.Effort, p.MaxTokens, err = a.claude.Think(s)
+	if err != nil {
 		return nil, err
 	}
 	instructions := wire.Prompted(req)
@@ -126,7 +130,8 @@ func assistant(m chat.Message) []block {
 		case p.Kind == chat.KindText || b.Native == nil:
 			continue
 		}
-		if content = append(content, b); p.Kind != chat.KindReasoning {
+		content = append(content, b)
+		if p.Kind != chat.KindReasoning {
 			whole = len(content)
 		}
 	}
@@ -159,8 +164,9 @@ var dialogue = wire.Dialogue{
 
 func (*api) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 	// Only a turn with the server's own blocks can have been paused.
-	paused := len(req.Messages) > 0 && slices.ContainsFunc(req.Messages[len(req.Messages)-1].Parts, func(p chat.Part) bool {
-		return p.Kind == chat.KindOpaque && wire.NativeData(p, provider) != nil
-	})
+	paused := len(req.Messages) > 0 &&
+		slices.ContainsFunc(req.Messages[len(req.Messages)-1].Parts, func(p chat.Part) bool {
+			return p.Kind == chat.KindOpaque && wire.NativeData(p, provider) != nil
+		})
 	dialogue.Write(b, turns, paused, nil)
 }

@@ -101,7 +101,8 @@ func (*api) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) 
 }
 
 func (s *stream) write(text string) {
-	if *s.target = append(*s.target, text...); s.kind != "" {
+	*s.target = append(*s.target, text...)
+	if s.kind != "" {
 		s.emit(chat.Delta{Kind: s.kind, Text: text})
 	}
 }

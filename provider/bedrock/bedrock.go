@@ -67,8 +67,9 @@ func (c Config) Model(id string) chat.Model {
 		a.credentials = aws.NewCredentialsCache(c.Credentials)
 	}
 	return wire.New(a, wire.Options{
-		Provider: "bedrock", Model: id, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout,
-		Check: func() error { return setup },
+		Provider: "bedrock", Model: id, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient,
+		StallTimeout: c.StallTimeout,
+		Check:        func() error { return setup },
 	})
 }
 
@@ -79,15 +80,18 @@ func (c *Config) load() error {
 		return nil
 	}
 	// The mode "auto" would ask the instance where it runs.
-	shared, err := config.LoadDefaultConfig(context.Background(), config.WithRegion(c.Region), config.WithDefaultsMode(aws.DefaultsModeStandard))
+	shared, err := config.LoadDefaultConfig(context.Background(), config.WithRegion(c.Region),
+		config.WithDefaultsMode(aws.DefaultsModeStandard))
 	if err != nil {
 		return err
 	}
 	if c.Credentials == nil {
 		c.APIKey, c.Credentials = cmp.Or(c.APIKey, wire.Env("AWS_BEARER_TOKEN_BEDROCK")), shared.Credentials
 	}
-	c.BaseURL = cmp.Or(c.BaseURL, wire.Env("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"), profileEndpoint(shared))
-	switch c.Region = shared.Region; {
+	c.BaseURL = cmp.Or(c.BaseURL, wire.Env("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_ENDPOINT_URL"),
+		profileEndpoint(shared))
+	c.Region = shared.Region
+	switch {
 	case c.APIKey != "" && c.BaseURL != "":
 	case c.Region == "":
 		return errors.New("no region: set AWS_REGION")
@@ -145,7 +149,8 @@ func (a *api) sign(req *http.Request, body io.Reader) error {
 	a.loggedIn.Store(true)
 	hash := sha256.New()
 	_, _ = io.Copy(hash, body) // it is in memory
-	return a.signer.SignHTTP(req.Context(), credentials, req, hex.EncodeToString(hash.Sum(nil)), "bedrock", a.region, time.Now())
+	return a.signer.SignHTTP(req.Context(), credentials, req, hex.EncodeToString(hash.Sum(nil)), "bedrock", a.region,
+		time.Now())
 }
 
 // credentialError takes only a failed renewal for an outage: on a machine without

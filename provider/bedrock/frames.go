@@ -13,7 +13,8 @@ import (
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
-// A frame is a prelude (its length, that of its headers, and their checksum), headers, a payload and a checksum of it all.
+// A frame is a prelude (its length, that of its headers, and their checksum), headers, a payload and a
+// checksum of it all.
 const preludeSize, checksumSize = 12, 4
 
 // frames reads an event stream. Decoding a frame's headers costs more than all else that is done

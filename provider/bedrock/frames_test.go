@@ -35,7 +35,10 @@ func sealed(frame []byte) []byte {
 
 func FuzzFramesAreReadAsTheSDKReadsThem(f *testing.F) {
 	delta := encoded(f, "delta", "text")
-	for _, frame := range [][]byte{delta, encoded(f, "delta", ""), encoded(f, "delta", strings.Repeat("long", 100)), encoded(f, "other", "text"), encoded(f, "", "")} {
+	for _, frame := range [][]byte{
+		delta, encoded(f, "delta", ""), encoded(f, "delta", strings.Repeat("long", 100)), encoded(f, "other", "text"),
+		encoded(f, "", ""),
+	} {
 		f.Add(frame, false)
 	}
 	for i := range delta {
@@ -57,7 +60,8 @@ func FuzzFramesAreReadAsTheSDKReadsThem(f *testing.F) {
 			if err != nil && wantErr != nil {
 				return
 			}
-			if err != nil || wantErr != nil || !bytes.Equal(got.Payload, want.Payload) || !reflect.DeepEqual(got.Headers, want.Headers) {
+			if err != nil || wantErr != nil || !bytes.Equal(got.Payload, want.Payload) ||
+				!reflect.DeepEqual(got.Headers, want.Headers) {
 				t.Fatalf("frame %d is %v, %v; want %v, %v", i, got, err, want, wantErr)
 			}
 		}

@@ -42,7 +42,8 @@ type reasoning struct {
 func (a *api) reply(res *response) *chat.Reply {
 	u := res.Usage
 	r := &chat.Reply{Model: a.model, Stop: wire.Stop(res.StopReason), Detail: res.StopReason, Usage: chat.Usage{
-		InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead, CacheWriteTokens: u.CacheWrite,
+		InputTokens: u.Input + u.CacheRead + u.CacheWrite, OutputTokens: u.Output, CacheReadTokens: u.CacheRead,
+		CacheWriteTokens: u.CacheWrite,
 	}}
 	for _, b := range res.Output.Message.Content {
 		p, keep := chat.Part{Kind: chat.KindOpaque}, true
@@ -50,7 +51,8 @@ func (a *api) reply(res *response) *chat.Reply {
 		case b.Use != nil && b.Use.Type != "server_tool_use":
 			p, keep = wire.CallPart(b.Use.ID, b.Use.Name, b.Use.Input), false
 		case b.Reasoning != nil: // what is unsigned is refused
-			p, keep = chat.Part{Kind: chat.KindReasoning, Text: b.Reasoning.Plain.Text}, b.Reasoning.Plain.Signature != "" || len(b.Reasoning.Redacted) > 0
+			p, keep = chat.Part{Kind: chat.KindReasoning, Text: b.Reasoning.Plain.Text}, b.Reasoning.Plain.Signature != "" ||
+				len(b.Reasoning.Redacted) > 0
 		case b.Text != nil && *b.Text != "":
 			p, keep = chat.TextPart(*b.Text), false
 		case b.Use == nil && b.Other == nil:

@@ -21,7 +21,9 @@ type family struct {
 }
 
 func familyOf(id string) family {
-	f := family{model: id, identity: "bedrock/" + id, claude: wire.ClaudeVersion(id), nova: strings.Contains(id, "amazon.nova")}
+	f := family{
+		model: id, identity: "bedrock/" + id, claude: wire.ClaudeVersion(id), nova: strings.Contains(id, "amazon.nova"),
+	}
 	if f.claude > 0 {
 		f.identity = "bedrock/claude"
 	}
@@ -144,7 +146,8 @@ func (f *family) blocks(place int) wire.Blocks[block] {
 				return block{Video: m}, true
 			}
 			documents++
-			m.Name = fmt.Sprintf("%s (%d-%d)", strings.ReplaceAll(wire.ToolName(cmp.Or(file.Name, "document")), "_", "-"), place+1, documents)
+			m.Name = fmt.Sprintf("%s (%d-%d)", strings.ReplaceAll(wire.ToolName(cmp.Or(file.Name, "document")), "_", "-"),
+				place+1, documents)
 			m.Format, ok = documentFormats[t]
 			return block{Document: m}, ok
 		},
@@ -161,7 +164,8 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 	case s.Reasoning == "" || s.Reasoning == "none" && a.claude < 46:
 	case a.claude > 0:
 		var err error
-		if more.Thinking, more.Claude.Effort, in.MaxTokens, err = a.claude.Think(s); err != nil {
+		more.Thinking, more.Claude.Effort, in.MaxTokens, err = a.claude.Think(s)
+		if err != nil {
 			return nil, err
 		}
 	case a.nova:
@@ -178,14 +182,16 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 		format.Structure.JSONSchema.Name, format.Structure.JSONSchema.Schema = "output", string(schema)
 	}
 	if !wire.Blank(instructions) {
-		if p.System = []block{{Text: instructions}}; a.caches() {
+		p.System = []block{{Text: instructions}}
+		if a.caches() {
 			p.System = append(p.System, block{Native: cachePoint})
 		}
 	}
 	for _, t := range req.Tools {
 		var out tool
 		var err error
-		if out.Spec.InputSchema.JSON, err = wire.ToolSchema(t); err != nil {
+		out.Spec.InputSchema.JSON, err = wire.ToolSchema(t)
+		if err != nil {
 			return nil, err
 		}
 		out.Spec.Name, out.Spec.Description = t.Name, t.Description
@@ -209,7 +215,9 @@ func (a *api) Turns(dst []wire.Turn, m chat.Message, tools bool) ([]wire.Turn, e
 	var results []block
 	for _, r := range m.Results() {
 		if !tools {
-			content = blocks.Files(append(content, block{Text: fmt.Sprintf("The tool %s returned: %s", r.Name, wire.Framed(r))}), r)
+			content = blocks.Files(append(content, block{
+				Text: fmt.Sprintf("The tool %s returned: %s", r.Name, wire.Framed(r)),
+			}), r)
 			continue
 		}
 		out, text := &toolResult{ID: callID(r.CallID)}, wire.Framed(r)
@@ -219,7 +227,8 @@ func (a *api) Turns(dst []wire.Turn, m chat.Message, tools bool) ([]wire.Turn, e
 		if wire.Blank(text) {
 			text = "(no output)"
 		}
-		if out.Content = []block{{Text: text}}; a.rich() && out.Status == "" {
+		out.Content = []block{{Text: text}}
+		if a.rich() && out.Status == "" {
 			out.Content = blocks.Files(out.Content, r)
 		} else {
 			content = blocks.FilesAfter(content, r)
@@ -252,7 +261,8 @@ func (a *api) assistant(m chat.Message, tools bool) []block {
 		default:
 			continue
 		}
-		if content = append(content, b); p.Kind != chat.KindReasoning {
+		content = append(content, b)
+		if p.Kind != chat.KindReasoning {
 			whole = len(content)
 		}
 	}
@@ -272,9 +282,10 @@ func (a *api) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 	d.Apart = !a.rich()
 	var tail []byte
 	// A cache point is refused after some documents, and by Nova after results.
-	if n := len(req.Messages); n > 0 && a.caches() && !slices.ContainsFunc(req.Messages[n-1].Parts, func(p chat.Part) bool {
-		return p.File != nil || p.Result != nil && (a.nova || len(p.Result.Files) > 0)
-	}) {
+	if n := len(req.Messages); n > 0 && a.caches() &&
+		!slices.ContainsFunc(req.Messages[n-1].Parts, func(p chat.Part) bool {
+			return p.File != nil || p.Result != nil && (a.nova || len(p.Result.Files) > 0)
+		}) {
 		tail = cachePoint
 	}
 	d.Write(b, turns, false, tail)

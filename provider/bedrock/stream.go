@@ -52,7 +52,8 @@ func (g *growing) whole() (b outputBlock) {
 	case chat.KindReasoning:
 		g.reasoning.Plain.Text, b.Reasoning = string(g.data), &g.reasoning
 	case chat.KindCall:
-		if b.Use = &g.use; len(g.data) > 0 {
+		b.Use = &g.use
+		if len(g.data) > 0 {
 			b.Use.Input = g.data
 		} else {
 			b.Use.Input = jsontext.Value("{}")
@@ -108,7 +109,8 @@ func (s *stream) block(index int, kind chat.Kind) *growing {
 }
 
 func (s *stream) write(text string) {
-	if s.last.data = append(s.last.data, text...); s.last.kind != chat.KindCall {
+	s.last.data = append(s.last.data, text...)
+	if s.last.kind != chat.KindCall {
 		s.emit(chat.Delta{Kind: s.last.kind, Text: text})
 	}
 }

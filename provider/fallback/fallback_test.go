@@ -69,7 +69,10 @@ func TestNeverJoinsTwoModelsText(t *testing.T) {
 
 func TestCancellationAsksNoOtherModel(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
-	first := chat.ModelFunc(func(ctx context.Context, _ *chat.Request) (*chat.Reply, error) { cancel(); return nil, ctx.Err() })
+	first := chat.ModelFunc(func(ctx context.Context, _ *chat.Request) (*chat.Reply, error) {
+		cancel()
+		return nil, ctx.Err()
+	})
 	if _, err := fallback.New(first, model("b", "")).Reply(ctx, &chat.Request{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}

@@ -61,7 +61,8 @@ func (c Config) Model(name string) chat.Model {
 	}
 	var setup error
 	version, path := "v1beta", name
-	if vertex, _ := strconv.ParseBool(wire.Env("GOOGLE_GENAI_USE_VERTEXAI")); vertex && useEnv || c.Vertex || c.Project != "" || c.Credentials != nil {
+	if vertex, _ := strconv.ParseBool(wire.Env("GOOGLE_GENAI_USE_VERTEXAI")); vertex && useEnv || c.Vertex ||
+		c.Project != "" || c.Credentials != nil {
 		version = "v1beta1"
 		path, setup = c.vertex(name)
 		if c.Credentials != nil || c.APIKey == "" && c.Project != "" && useEnv {
@@ -82,8 +83,9 @@ func (c Config) Model(name string) chat.Model {
 	path = "/" + cmp.Or(wire.Env("GOOGLE_GENAI_API_VERSION"), version) + "/" + path
 	a.url, a.key = strings.TrimRight(c.BaseURL, "/")+(&url.URL{Path: path}).EscapedPath(), c.APIKey
 	return model{wire.New(a, wire.Options{
-		Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout,
-		Check: func() error { return setup },
+		Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient,
+		StallTimeout: c.StallTimeout,
+		Check:        func() error { return setup },
 	})}
 }
 
@@ -103,7 +105,8 @@ func (c *Config) vertex(name string) (path string, err error) {
 		host = "aiplatform." + c.Location + ".rep."
 	}
 	c.BaseURL = cmp.Or(c.BaseURL, wire.Env("GOOGLE_VERTEX_BASE_URL"), "https://"+host+ownDomain)
-	if path = name; !strings.Contains(strings.TrimPrefix(name, "models/"), "/") {
+	path = name
+	if !strings.Contains(strings.TrimPrefix(name, "models/"), "/") {
 		path = "publishers/google/models/" + strings.TrimPrefix(name, "models/")
 	}
 	if c.Project != "" && !strings.HasPrefix(path, "projects/") {

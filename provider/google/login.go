@@ -23,7 +23,9 @@ func (l *login) find() (_ *auth.Credentials, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.credentials == nil {
-		l.credentials, err = credentials.DetectDefault(&credentials.DetectOptions{Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"}})
+		l.credentials, err = credentials.DetectDefault(&credentials.DetectOptions{
+			Scopes: []string{"https://www.googleapis.com/auth/cloud-platform"},
+		})
 	}
 	return l.credentials, err
 }

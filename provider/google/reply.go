@@ -52,7 +52,10 @@ type usage struct {
 func (u *usage) total() chat.Usage {
 	candidates, _ := strconv.Atoi(wire.Text(u.Candidates.Value)) // either may be absent
 	thoughts, _ := strconv.Atoi(wire.Text(u.Thoughts.Value))
-	return chat.Usage{InputTokens: u.Prompt + u.ToolPrompt, OutputTokens: candidates + thoughts, CacheReadTokens: u.Cached, ReasoningTokens: thoughts}
+	return chat.Usage{
+		InputTokens: u.Prompt + u.ToolPrompt, OutputTokens: candidates + thoughts, CacheReadTokens: u.Cached,
+		ReasoningTokens: thoughts,
+	}
 }
 
 // A gatherer joins responses into a reply.
@@ -89,7 +92,8 @@ func (*api) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, error) 
 			g.matched = append(g.matched[:0], data...)
 			continue
 		}
-		if g.countMatched(); err == nil {
+		g.countMatched()
+		if err == nil {
 			err = g.add(data)
 		}
 		switch _, reported := errors.AsType[*wire.Failure](err); {
@@ -188,7 +192,8 @@ func (g *gatherer) addPart(in part) (joined bool) {
 	case in.Call != nil:
 		p = wire.CallPart(in.Call.ID, in.Call.Name, in.Call.Args)
 	case in.Text != nil && *in.Text != "":
-		if p = chat.TextPart(*in.Text); in.Thought {
+		p = chat.TextPart(*in.Text)
+		if in.Thought {
 			p.Kind = chat.KindReasoning
 		}
 		if native == nil { // only unsigned text may be joined

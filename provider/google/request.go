@@ -95,7 +95,8 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 	c.MaxOutputTokens, c.Temperature, c.TopP, c.StopSequences = s.MaxTokens, s.Temperature, s.TopP, s.Stop
 	if s.Reasoning != "" {
 		budget, err := wire.Budget(s.Reasoning)
-		switch c.Thinking.Include = budget > 0; {
+		c.Thinking.Include = budget > 0
+		switch {
 		case err != nil:
 			return nil, err
 		case a.generation < 3 || budget == 0:

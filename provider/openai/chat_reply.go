@@ -159,7 +159,8 @@ func (c *completion) add(data []byte) error {
 
 // stopFor notes a reason for stopping. One that means failure, or promises a call, is not undone by a later success.
 func (c *completion) stopFor(reason string) {
-	if reason != "" && wire.Stop(c.finish) == chat.Done && (wire.Stop(reason) != chat.Done || !wire.PromisesCall(c.finish)) {
+	if reason != "" && wire.Stop(c.finish) == chat.Done &&
+		(wire.Stop(reason) != chat.Done || !wire.PromisesCall(c.finish)) {
 		c.finish = reason
 	}
 }
@@ -201,7 +202,8 @@ func (c *completion) addDelta(d *delta) (only wire.Span, err error) {
 	c.calls = slices.Grow(c.calls, len(d.ToolCalls))
 	for _, call := range d.ToolCalls {
 		c.addCall(call)
-		if pieces++; call.Function.Name == "" {
+		pieces++
+		if call.Function.Name == "" {
 			c.repeated, only = chat.KindCall, call.Function.Arguments
 		}
 	}

@@ -28,8 +28,9 @@ func newChatAPI(s server) *chatAPI {
 	groq := strings.Contains(s.identity, "groq")
 	deepSeek := strings.Contains(s.identity, "deepseek") || !groq && strings.HasPrefix(model, "deepseek-")
 	return &chatAPI{
-		server:        s,
-		mistral:       wire.ContainsAny(s.identity+model, "mistral", "mixtral", "magistral", "ministral", "codestral", "devstral", "pixtral"),
+		server: s,
+		mistral: wire.ContainsAny(s.identity+model, "mistral", "mixtral", "magistral", "ministral", "codestral",
+			"devstral", "pixtral"),
 		needsThoughts: deepSeek,
 		noThoughts:    groq,
 		noFormat:      groq || deepSeek,
@@ -151,7 +152,9 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.Tools = append(p.Tools, chatTool{"function", function{Name: t.Name, Description: t.Description, Parameters: schema}})
+		p.Tools = append(p.Tools, chatTool{
+			"function", function{Name: t.Name, Description: t.Description, Parameters: schema},
+		})
 	}
 	instructions, format := a.output(req)
 	if a.noFormat {

@@ -20,7 +20,8 @@ func TestOpenAIItselfGetsAStrictFormatBesideTools(t *testing.T) {
 		newChatAPI(own):    `"max_completion_tokens":9,"response_format":{"type":"json_schema","json_schema":{` + format,
 		&responsesAPI{own}: `"max_output_tokens":9,"text":{"format":{"type":"json_schema",` + format,
 	} {
-		if head, err := api.Head(req); err != nil || !strings.Contains(string(head), want) || strings.Contains(string(head), "final answer") {
+		if head, err := api.Head(req); err != nil || !strings.Contains(string(head), want) ||
+			strings.Contains(string(head), "final answer") {
 			t.Errorf("got %s, %v; want it to hold %s", head, err, want)
 		}
 	}

@@ -98,7 +98,8 @@ func (a *responsesAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Rep
 		}
 		switch name := strings.TrimPrefix(e.Type, "response."); name {
 		case "output_text.delta", "reasoning_summary_text.delta", "reasoning_text.delta":
-			if kind = chat.KindReasoning; name == "output_text.delta" {
+			kind = chat.KindReasoning
+			if name == "output_text.delta" {
 				kind = chat.KindText
 			}
 			emit(chat.Delta{Kind: kind, Text: wire.Text(e.Delta.Value)})
@@ -151,7 +152,8 @@ func (a *responsesAPI) reply(res *response) (*chat.Reply, error) {
 		// An item of an unknown type may use the same names in its own way.
 		if err := wire.Unmarshal(raw, &item); err != nil {
 			var o wire.Object
-			if wire.Unmarshal(raw, &o) != nil || slices.Contains([]string{"message", "function_call", "reasoning"}, wire.Text(o.Get("type"))) {
+			if wire.Unmarshal(raw, &o) != nil ||
+				slices.Contains([]string{"message", "function_call", "reasoning"}, wire.Text(o.Get("type"))) {
 				return r, err
 			}
 			item.Type = "unknown"
@@ -173,7 +175,8 @@ func (a *responsesAPI) reply(res *response) (*chat.Reply, error) {
 			keep, _ = wire.Marshal(&item.Native)
 		case "reasoning":
 			p = chat.Part{Kind: chat.KindReasoning, Text: joinText(item.Summary, "\n\n") + joinText(item.Content, "")}
-			if keep = nil; item.Encrypted != "" || len(item.Content) > 0 || res.Store { // or the server could not find it again
+			keep = nil
+			if item.Encrypted != "" || len(item.Content) > 0 || res.Store { // or the server could not find it again
 				keep = asInput(raw)
 			}
 		}

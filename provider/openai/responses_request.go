@@ -83,12 +83,15 @@ func (a *responsesAPI) Head(req *chat.Request) ([]byte, error) {
 	if len(s.Stop) > 0 {
 		return nil, errors.New("the Responses API has no stop sequences: use Chat Completions")
 	}
-	p := responsesParams{Model: a.model, Stream: req.OnDelta != nil, MaxOutputTokens: s.MaxTokens, Temperature: s.Temperature, TopP: s.TopP}
+	p := responsesParams{
+		Model: a.model, Stream: req.OnDelta != nil, MaxOutputTokens: s.MaxTokens, Temperature: s.Temperature, TopP: s.TopP,
+	}
 	p.Reasoning.Effort = s.Reasoning
 	if !wire.ContainsAny(a.model, "gpt-3", "gpt-4", "-chat") { // those without reasoning refuse to be asked for it
 		p.Include = []string{"reasoning.encrypted_content"}
 	}
-	if p.Instructions, p.Text.Format = a.output(req); p.Text.Format != nil {
+	p.Instructions, p.Text.Format = a.output(req)
+	if p.Text.Format != nil {
 		p.Text.Format.Type = "json_schema"
 	}
 	for _, t := range req.Tools {
@@ -154,7 +157,9 @@ func (a *responsesAPI) assistant(m chat.Message) ([]inputItem, error) {
 			})
 		case p.Kind == chat.KindText && native.ID != "":
 			content := []inputBlock{{Type: "output_text", Text: new(p.Text), Annotations: jsontext.Value("[]")}}
-			items = append(items, inputItem{Type: "message", Native: native, Role: "assistant", Status: "completed", Content: content})
+			items = append(items, inputItem{
+				Type: "message", Native: native, Role: "assistant", Status: "completed", Content: content,
+			})
 		case p.Kind == chat.KindText && p.Text != "":
 			// Some servers take nothing between the calls of a turn, or after them.
 			at := slices.IndexFunc(items, func(i inputItem) bool { return i.CallID != "" })

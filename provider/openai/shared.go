@@ -32,7 +32,8 @@ func (s *server) output(req *chat.Request) (instructions string, format *outputF
 		return wire.Prompted(req), nil
 	}
 	format = &outputFormat{Name: "output"}
-	if format.Schema, format.Strict = wire.Strict(req.Output, wire.OpenAIRules); !format.Strict {
+	format.Schema, format.Strict = wire.Strict(req.Output, wire.OpenAIRules)
+	if !format.Strict {
 		format.Schema = jsontext.Value(req.Output)
 	}
 	if s.official {

@@ -17,8 +17,12 @@ import (
 
 func agent(s *workload.Spec) adk.Agent {
 	ctx := context.Background()
-	cfg := &adk.ChatModelAgentConfig{Name: s.Model, Description: workload.Desc, Instruction: workload.System, MaxIterations: 200}
-	cfg.Model = workload.Must(openai.NewChatModel(ctx, &openai.ChatModelConfig{APIKey: "mock", BaseURL: workload.URL, HTTPClient: workload.Client, Model: s.Model}))
+	cfg := &adk.ChatModelAgentConfig{
+		Name: s.Model, Description: workload.Desc, Instruction: workload.System, MaxIterations: 200,
+	}
+	cfg.Model = workload.Must(openai.NewChatModel(ctx, &openai.ChatModelConfig{
+		APIKey: "mock", BaseURL: workload.URL, HTTPClient: workload.Client, Model: s.Model,
+	}))
 	for _, name := range s.Tools {
 		cfg.ToolsConfig.Tools = append(cfg.ToolsConfig.Tools, workload.Must(utils.InferTool(name, workload.Desc,
 			func(_ context.Context, a workload.Args) (string, error) { return s.Tool(a), nil })))

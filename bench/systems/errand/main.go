@@ -19,7 +19,8 @@ func agent(s *workload.Spec) *errand.Agent {
 	a.Limits.Requests, a.Budget.Requests = 200, errand.None
 	model := s.Model
 	for _, name := range s.Tools {
-		a.Tools = append(a.Tools, errand.NewTool(name, workload.Desc, func(_ context.Context, in workload.Args) (string, error) { return s.Tool(in), nil }))
+		a.Tools = append(a.Tools, errand.NewTool(name, workload.Desc,
+			func(_ context.Context, in workload.Args) (string, error) { return s.Tool(in), nil }))
 	}
 	if s.Child != nil {
 		model, a.Subagents = model+"-task", []errand.Subagent{{Agent: agent(s.Child)}}
@@ -48,7 +49,8 @@ func main() {
 			run := workload.Must(runner.Start(ctx, errand.Input{Prompt: prompt}))
 			if s.Stream {
 				for e, err := range run.Events(ctx, 0) {
-					if workload.Check(err); e.Kind == journal.Streamed {
+					workload.Check(err)
+					if e.Kind == journal.Streamed {
 						workload.Delta(e.Delta.Text)
 					}
 				}

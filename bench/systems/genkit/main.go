@@ -15,22 +15,29 @@ import (
 
 var instance = sync.OnceValue(func() *genkit.Genkit {
 	return genkit.Init(context.Background(), genkit.WithPlugins(&compat_oai.OpenAICompatible{
-		Provider: "mock", APIKey: "mock", BaseURL: workload.URL, Opts: []option.RequestOption{option.WithHTTPClient(workload.Client)}}))
+		Provider: "mock", APIKey: "mock", BaseURL: workload.URL, Opts: []option.RequestOption{
+			option.WithHTTPClient(workload.Client),
+		}}))
 })
 
 func build(s *workload.Spec) workload.Run {
 	g, model := instance(), "mock/"+s.Model
 	var tools []ai.ToolRef
 	for _, name := range s.Tools {
-		tools = append(tools, genkit.DefineTool(g, name, workload.Desc, func(_ *ai.ToolContext, a workload.Args) (string, error) { return s.Tool(a), nil }))
+		tools = append(tools, genkit.DefineTool(g, name, workload.Desc,
+			func(_ *ai.ToolContext, a workload.Args) (string, error) { return s.Tool(a), nil }))
 	}
 	if s.Child != nil {
 		child := build(s.Child)
-		tools = append(tools, genkit.DefineTool(g, "child", workload.Desc, func(ctx *ai.ToolContext, t workload.Task) (string, error) { return child(ctx, t.Request) }))
+		tools = append(tools, genkit.DefineTool(g, "child", workload.Desc,
+			func(ctx *ai.ToolContext, t workload.Task) (string, error) { return child(ctx, t.Request) }))
 	}
 	genkit.LookupModel(g, model) // resolve once, before any concurrent use
 	return func(ctx context.Context, prompt string) (string, error) {
-		opts := []ai.GenerateOption{ai.WithModelName(model), ai.WithSystem(workload.System), ai.WithPrompt(prompt), ai.WithTools(tools...), ai.WithMaxTurns(200)}
+		opts := []ai.GenerateOption{
+			ai.WithModelName(model), ai.WithSystem(workload.System), ai.WithPrompt(prompt), ai.WithTools(tools...),
+			ai.WithMaxTurns(200),
+		}
 		if s.Stream {
 			opts = append(opts, ai.WithStreaming(func(_ context.Context, c *ai.ModelResponseChunk) error {
 				if len(c.Content) > 0 && c.Content[0].IsText() {

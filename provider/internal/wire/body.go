@@ -92,7 +92,8 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	}
 	var err error
 	if !c.head.fits(req) {
-		if c.head, err = m.heads.get(m.api, req); err != nil {
+		c.head, err = m.heads.get(m.api, req)
+		if err != nil {
 			return err
 		}
 	}
@@ -103,7 +104,8 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	}
 	c.seen, c.turns = c.seen[:same], c.turns[:end]
 	for i, msg := range req.Messages[same:] {
-		if c.turns, err = m.api.Turns(c.turns, msg, tools); err != nil {
+		c.turns, err = m.api.Turns(c.turns, msg, tools)
+		if err != nil {
 			return fmt.Errorf("message %d: %w", same+i+1, err)
 		}
 		c.seen = append(c.seen, seenMessage{msg, len(c.turns)})
@@ -132,8 +134,10 @@ func (h *head) fits(req *chat.Request) bool {
 		return false
 	}
 	a, b := &h.req.Settings, &req.Settings
-	return h.streamed == (req.OnDelta != nil) && h.req.Instructions == req.Instructions && bytes.Equal(h.req.Output, req.Output) &&
-		a.MaxTokens == b.MaxTokens && a.Reasoning == b.Reasoning && sameNumber(a.Temperature, b.Temperature) && sameNumber(a.TopP, b.TopP) &&
+	return h.streamed == (req.OnDelta != nil) && h.req.Instructions == req.Instructions &&
+		bytes.Equal(h.req.Output, req.Output) &&
+		a.MaxTokens == b.MaxTokens && a.Reasoning == b.Reasoning && sameNumber(a.Temperature, b.Temperature) &&
+		sameNumber(a.TopP, b.TopP) &&
 		slices.Equal(a.Stop, b.Stop) && bytes.Equal(a.Extra, b.Extra) &&
 		slices.EqualFunc(h.req.Tools, req.Tools, func(a, b chat.ToolSpec) bool {
 			return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Schema, b.Schema)
@@ -176,7 +180,8 @@ func (hs *heads) get(api API, req *chat.Request) (*head, error) {
 		return nil, err
 	}
 	s := req.Settings
-	s.Temperature, s.TopP, s.Stop, s.Extra = cloneNumber(s.Temperature), cloneNumber(s.TopP), slices.Clone(s.Stop), slices.Clone(s.Extra)
+	s.Temperature, s.TopP, s.Stop, s.Extra = cloneNumber(s.Temperature), cloneNumber(s.TopP), slices.Clone(
+		s.Stop), slices.Clone(s.Extra)
 	h = &head{json: data, streamed: req.OnDelta != nil, req: chat.Request{
 		Instructions: req.Instructions, Tools: slices.Clone(req.Tools), Output: slices.Clone(req.Output), Settings: s,
 	}}

@@ -20,7 +20,9 @@ func isSafe(r rune) bool {
 // CallID returns id if it is of at most limit letters, digits, '_', '-' and characters
 // of also. Otherwise it returns a stand-in, always the same for the same id.
 func CallID(id string, limit int, also string) string {
-	if id != "" && len(id) <= limit && !strings.ContainsFunc(id, func(r rune) bool { return !isSafe(r) && !strings.ContainsRune(also, r) }) {
+	if id != "" && len(id) <= limit && !strings.ContainsFunc(id, func(r rune) bool {
+		return !isSafe(r) && !strings.ContainsRune(also, r)
+	}) {
 		return id
 	}
 	return "call_" + Digest(id)[:24]

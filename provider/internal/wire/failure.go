@@ -125,7 +125,8 @@ func (f *Failure) kind() chat.ErrorKind {
 	switch {
 	case status == http.StatusPaymentRequired, ContainsAny(names, quotaNames...),
 		ContainsAny(f.details, "enforced_spend_limit_reached", "PerDay"),
-		status < 500 && ContainsAny(words, "credit balance", "api usage limits", "tokens per day", "requests per day", "insufficient balance"):
+		status < 500 && ContainsAny(words, "credit balance", "api usage limits", "tokens per day", "requests per day",
+			"insufficient balance"):
 		return chat.Quota
 	case limited && strings.HasPrefix(words, "request too large"): // it exceeds a whole minute's allowance
 		return chat.Overflow
@@ -147,15 +148,19 @@ func (f *Failure) kind() chat.ErrorKind {
 
 var (
 	quotaNames = []string{
-		"insufficient_quota", "credit_balance_exhausted", "billing_", "spend_limit_exceeded", "usage_limit_exceeded", "servicequotaexceeded",
+		"insufficient_quota", "credit_balance_exhausted", "billing_", "spend_limit_exceeded", "usage_limit_exceeded",
+		"servicequotaexceeded",
 	}
 	overflowWords = []string{
-		"maximum context length", "exceeds the context window", "prompt is too long", "exceed context limit", "input is too long",
-		"exceeds the maximum number of tokens", "maximum prompt length", "exceeded model token limit", "exceeds the available context size",
+		"maximum context length", "exceeds the context window", "prompt is too long", "exceed context limit",
+		"input is too long",
+		"exceeds the maximum number of tokens", "maximum prompt length", "exceeded model token limit",
+		"exceeds the available context size",
 		"reduce the length of the messages", "too many input tokens",
 	}
 	setupWords = []string{
-		"api key not valid", "api key expired", "incorrect api key", "model identifier is invalid", "not a valid model", "model not exist",
+		"api key not valid", "api key expired", "incorrect api key", "model identifier is invalid", "not a valid model",
+		"model not exist",
 		"on-demand throughput isn",
 	}
 )
@@ -176,7 +181,9 @@ func impliedStatus(names string, claimed int) int {
 }
 
 func retryAfter(h http.Header) time.Duration {
-	for _, hint := range []struct{ header, unit string }{{"Retry-After-Ms", "ms"}, {"X-Amz-Retry-After", "ms"}, {"Retry-After", "s"}} {
+	for _, hint := range []struct{ header, unit string }{
+		{"Retry-After-Ms", "ms"}, {"X-Amz-Retry-After", "ms"}, {"Retry-After", "s"},
+	} {
 		if d, err := time.ParseDuration(h.Get(hint.header) + hint.unit); err == nil && d >= 0 {
 			return d
 		}

@@ -88,14 +88,16 @@ func (g *gate) lower() {
 }
 
 func (g *gate) raise() {
-	if g.streak++; g.limit == 0 || g.streak < g.limit*g.rounds {
+	g.streak++
+	if g.limit == 0 || g.streak < g.limit*g.rounds {
 		return
 	}
 	if g.raised > 0 { // the last raise held
 		g.rounds = max(1, g.rounds/2)
 	}
 	g.streak, g.raised = 0, max(1, 2*g.raised)
-	if g.limit += g.raised; g.limit > maxLimit {
+	g.limit += g.raised
+	if g.limit > maxLimit {
 		g.limit, g.raised = 0, 0
 	}
 }

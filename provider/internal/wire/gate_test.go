@@ -35,7 +35,8 @@ func (c *crowd) request(ctx context.Context, worker int) (failure *chat.Error) {
 		c.busy--
 	}
 	defer c.mu.Unlock()
-	if c.leave(ticket, failure == nil, failure); failure != nil && !failure.Crowded {
+	c.leave(ticket, failure == nil, failure)
+	if failure != nil && !failure.Crowded {
 		c.notCrowded++
 	}
 	return failure
@@ -64,7 +65,8 @@ func TestGateFindsTheLimitAndRecovers(t *testing.T) {
 			t.Errorf("%d refusals, %d of them counted, in %v", c.refusals, c.notCrowded, time.Since(start))
 		}
 		c.admits = 64
-		if c.run(t.Context(), 8); c.peak != 64 {
+		c.run(t.Context(), 8)
+		if c.peak != 64 {
 			t.Errorf("with the limit lifted, only %d went at once", c.peak)
 		}
 	})
@@ -73,7 +75,8 @@ func TestGateFindsTheLimitAndRecovers(t *testing.T) {
 func TestFreeRetriesEndWhenNothingGetsThrough(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := new(crowd)
-		if c.run(t.Context(), 1); c.notCrowded != 64 || c.refusals > 2*64 {
+		c.run(t.Context(), 1)
+		if c.notCrowded != 64 || c.refusals > 2*64 {
 			t.Errorf("%d refusals, %d of them counted", c.refusals, c.notCrowded)
 		}
 	})
@@ -87,7 +90,8 @@ func TestACancelledWaiterGivesUpItsPlace(t *testing.T) {
 		if _, err := g.enter(ctx); !errors.Is(err, context.DeadlineExceeded) {
 			t.Fatalf("got %v", err)
 		}
-		if g.leave(0, false, nil); g.flying != 0 {
+		g.leave(0, false, nil)
+		if g.flying != 0 {
 			t.Errorf("%d places are taken", g.flying)
 		}
 	})

@@ -38,7 +38,8 @@ func unquotePiece(v jsontext.Value) string {
 		end := len(body) - unfinished(string(body))
 		tail, body = body[end:], body[:end]
 	}
-	text, _ := jsontext.AppendUnquote(head, bytes.Join([][]byte{{'"'}, body, {'"'}}, nil)) // what is still invalid is replaced
+	// what is still invalid is replaced
+	text, _ := jsontext.AppendUnquote(head, bytes.Join([][]byte{{'"'}, body, {'"'}}, nil))
 	return string(text) + string(tail)
 }
 

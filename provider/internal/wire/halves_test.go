@@ -23,7 +23,8 @@ func FuzzTextCutAnywhereIsJoinedAgain(f *testing.F) {
 		}
 		got := joinHalves(whole.String())
 		sound := utf8.ValidString(text) && !strings.ContainsFunc(text, func(r rune) bool { return r < ' ' })
-		if !utf8.ValidString(got) || !utf8.ValidString(streamed.String()) || sound && (got != text || streamed.String() != text) {
+		if !utf8.ValidString(got) || !utf8.ValidString(streamed.String()) ||
+			sound && (got != text || streamed.String() != text) {
 			t.Errorf("%q came out as %q, and streamed as %q", text, got, &streamed)
 		}
 	})

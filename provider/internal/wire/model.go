@@ -69,9 +69,12 @@ const (
 
 // New returns a model. Mistakes in o are reported by Check and Reply.
 func New(api API, o Options) *Model {
-	m := &Model{api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check}
+	m := &Model{
+		api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check,
+	}
 	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
-		if m.stall, _ = time.ParseDuration(s); m.stall <= 0 {
+		m.stall, _ = time.ParseDuration(s)
+		if m.stall <= 0 {
 			m.setup = fmt.Errorf("ERRAND_STALL_TIMEOUT is %q: want a duration such as 90s", s)
 		}
 	}
@@ -185,7 +188,8 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	if err != nil {
 		return nil, Broken(err)
 	}
-	if strings.IndexByte(streamStarts, first[0]) < 0 && !strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
+	if strings.IndexByte(streamStarts, first[0]) < 0 &&
+		!strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
 		return m.plain(r, emit)
 	}
 	reply, err := m.api.Stream(r, wholeDeltas(emit))

@@ -16,7 +16,8 @@ func Prompted(req *chat.Request) string {
 		return req.Instructions
 	}
 	return strings.TrimLeft(req.Instructions+"\n\n", "\n") +
-		"Give your final answer as JSON alone, with no code fence or other text. It must match this JSON Schema:\n" + string(req.Output)
+		"Give your final answer as JSON alone, with no code fence or other text. It must match this JSON Schema:\n" +
+		string(req.Output)
 }
 
 // ToolSchema returns a tool's schema with the root that every API wants: a plain object
@@ -96,7 +97,8 @@ func Rewrite(schema jsontext.Value, edit func(*Object) bool) (jsontext.Value, bo
 // IsObjectSchema reports whether a schema's root is a plain object.
 func IsObjectSchema(schema []byte) bool {
 	var o Object
-	return Unmarshal(schema, &o) == nil && Text(o.Get("type")) == "object" && o.Get("anyOf") == nil && o.Get("oneOf") == nil && o.Get("allOf") == nil
+	return Unmarshal(schema, &o) == nil && Text(o.Get("type")) == "object" && o.Get("anyOf") == nil &&
+		o.Get("oneOf") == nil && o.Get("allOf") == nil
 }
 
 // Rules are a vendor's demands on a strict schema.
@@ -127,7 +129,8 @@ func Strict(schema []byte, rules Rules) (jsontext.Value, bool) {
 			o.Set("anyOf", choices)
 		}
 		types := string(o.Get("type"))
-		if types == "" && o.Get("anyOf") == nil || o.Get("allOf") != nil || o.Get("prefixItems") != nil || o.Get("patternProperties") != nil ||
+		if types == "" && o.Get("anyOf") == nil || o.Get("allOf") != nil || o.Get("prefixItems") != nil ||
+			o.Get("patternProperties") != nil ||
 			strings.Contains(types, "array") && o.Get("items") == nil {
 			return false
 		}
@@ -140,16 +143,20 @@ func Strict(schema []byte, rules Rules) (jsontext.Value, bool) {
 }
 
 var strictKeywords = []string{
-	"type", "title", "description", "properties", "required", "additionalProperties", "items", "enum", "const", "anyOf", "$defs", "definitions",
+	"type", "title", "description", "properties", "required", "additionalProperties", "items", "enum", "const", "anyOf",
+	"$defs", "definitions",
 }
 
 func closeObject(o *Object, requireAll bool) bool {
 	var properties Object
 	var required []string
-	if more := o.Get("additionalProperties"); more != nil && more.Kind() != 'f' || Unmarshal(o.Get("properties"), &properties) != nil {
+	if more := o.Get("additionalProperties"); more != nil && more.Kind() != 'f' ||
+		Unmarshal(o.Get("properties"), &properties) != nil {
 		return false
 	}
 	_ = Unmarshal(o.Get("required"), &required) // it may be absent
 	o.Set("additionalProperties", jsontext.Value("false"))
-	return !requireAll || !slices.ContainsFunc(properties, func(p Member) bool { return !slices.Contains(required, p.Name) })
+	return !requireAll || !slices.ContainsFunc(properties, func(p Member) bool {
+		return !slices.Contains(required, p.Name)
+	})
 }

@@ -12,8 +12,10 @@ import (
 
 var (
 	// An absent reason is inferred from the content.
-	answerReasons = []string{"", "null", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed"}
-	callReasons   = []string{"tool_calls", "tool_call", "tool_use", "function_call"}
+	answerReasons = []string{
+		"", "null", "stop", "end_turn", "stop_sequence", "eos", "eos_token", "end", "complete", "completed",
+	}
+	callReasons = []string{"tool_calls", "tool_call", "tool_use", "function_call"}
 )
 
 // Stop reads a reason for stopping, in any API's words, since gateways pass on those of others.
@@ -26,7 +28,8 @@ func Stop(reason string) chat.Stop {
 		return chat.Malformed
 	case ContainsAny(reason, "length", "max_tokens", "max_output_tokens", "token_limit", "context_window"):
 		return chat.CutOff
-	case ContainsAny(reason, "content_filter", "sensitive", "safety", "refusal", "recitation", "blocklist", "prohibited", "guardrail", "spii"):
+	case ContainsAny(reason, "content_filter", "sensitive", "safety", "refusal", "recitation", "blocklist", "prohibited",
+		"guardrail", "spii"):
 		return chat.Refused
 	}
 	return chat.Unfinished
@@ -69,7 +72,9 @@ func withoutResentCalls(parts []chat.Part) []chat.Part {
 		if c == nil || c.ID == "" {
 			return false
 		}
-		resent := slices.ContainsFunc(earlier[c.ID], func(first *chat.Call) bool { return first.Name == c.Name && sameJSON(first.Args, c.Args) })
+		resent := slices.ContainsFunc(earlier[c.ID], func(first *chat.Call) bool {
+			return first.Name == c.Name && sameJSON(first.Args, c.Args)
+		})
 		earlier[c.ID] = append(earlier[c.ID], c)
 		return resent
 	})

@@ -124,12 +124,16 @@ func TestClaudeVersion(t *testing.T) {
 }
 
 func TestRetryAfter(t *testing.T) {
-	for value, want := range map[string]time.Duration{"1.5": 1500 * time.Millisecond, "-1": 0, "soon": 0, "": 0, "Mon, 02 Jan 2006 15:04:05 GMT": 0} {
+	for value, want := range map[string]time.Duration{
+		"1.5": 1500 * time.Millisecond, "-1": 0, "soon": 0, "": 0, "Mon, 02 Jan 2006 15:04:05 GMT": 0,
+	} {
 		if got := retryAfter(http.Header{"Retry-After": {value}}); got != want {
 			t.Errorf("%q is %v, want %v", value, got, want)
 		}
 	}
-	if got := retryAfter(http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}); got.Round(10*time.Minute) != time.Hour {
+	if got := retryAfter(
+		http.Header{"Retry-After": {time.Now().Add(time.Hour).UTC().Format(http.TimeFormat)}}); got.Round(
+		10*time.Minute) != time.Hour {
 		t.Errorf("a date in an hour is %v", got)
 	}
 }
