@@ -64,10 +64,10 @@ func (r *Run) Requests(ctx context.Context) ([]journal.Request, error) {
 // previousTurn returns the stored run that in continues, or nil if that is not in the runner's store.
 func (r *Runner) previousTurn(ctx context.Context, in *Input) (*journal.Summary, error) {
 	switch earlier := in.continued(); {
-	case in.Conversation != "" && r.Store == nil:
+	case in.conversation() != "" && r.Store == nil:
 		return nil, &ConfigError{errors.New("a conversation with an id needs a runner with a Store")}
-	case in.Conversation != "":
-		return latestTurn(ctx, r.Store, in.Conversation)
+	case in.conversation() != "":
+		return latestTurn(ctx, r.Store, in.conversation())
 	case r.Store == nil || earlier == nil:
 		return nil, nil
 	default:

@@ -192,3 +192,63 @@ func TestANoteLastsThroughSuspensionsAndTurns(t *testing.T) {
 		equal(t, all[len(all)-1].Text, "|||")
 	})
 }
+
+func TestANoteLastsThroughTurnsWithoutAStore(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		count := tool("count", func(ctx context.Context, _ args) (string, error) {
+			errand.SetNote(ctx, "tally", errand.Note(ctx, "tally")+"|")
+			return errand.Note(ctx, "tally"), nil
+		})
+		a := agent("lead", et.Script(call("count"), et.Say("a"), call("count"), et.Say("b")), count)
+		res := completed(t)((&errand.Runner{Agent: a}).Run(t.Context(), errand.Input{
+			Prompt: "two", Continue: completes(t, a),
+		}))
+		equal(t, results(res.Messages)[1].Text, "|")
+	})
+}
+
+func TestAChangedLabelBranches(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := &errand.Runner{Agent: agent("lead", echo), Store: new(journal.Memory)}
+		first := completed(t)(r.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "one", Labels: labels{"user": "1"}}))
+		completed(t)(r.Run(t.Context(), errand.Input{Continue: first, Prompt: "theirs", Labels: labels{"user": "2"}}))
+		equal(t, turn(t, r, "c", "two").Output, "one two")
+	})
+}
+
+func TestATurnThatDidNotStartIsContinuedInItsConversation(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := &errand.Runner{Agent: agent("lead", echo), Store: new(journal.Memory)}
+		turn(t, r, "c", "one")
+		broken := &errand.Runner{Agent: agent("lead", nil), Store: r.Store}
+		failed, err := broken.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "two"})
+		as[*errand.ConfigError](t, err)
+		res := completed(t)(r.Run(t.Context(), errand.Input{Continue: failed, Prompt: "three"}))
+		equal(t, res.Conversation, "c")
+		equal(t, strings.Join(strings.Fields(res.Output), " "), "one two three")
+	})
+}
+
+func TestAStoredRunInsideAToolIsRemovedWithItsCustomer(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		store := new(journal.Memory)
+		inner := tool("inner", func(ctx context.Context, _ args) (string, error) {
+			res, err := (&errand.Runner{Agent: agent("inner", echo), Store: store}).Run(ctx, errand.Input{Prompt: "x"})
+			return res.Output, err
+		})
+		r := &errand.Runner{Agent: agent("lead", thenDone(call("inner")), inner), Store: store}
+		completed(t)(r.Run(t.Context(), errand.Input{Prompt: "go", Labels: labels{"user": "1"}}))
+		equal(t, len(must(journal.Remove(t.Context(), store, journal.Removal{Labels: labels{"user": "1"}}))), 2)
+	})
+}
+
+func TestExtraSettingsAreStoredWithoutCredentials(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r := durable(agent("lead", echo))
+		r.Agent.Settings.Extra = []byte(`{"aws_secret_access_key":"HUSH","auth":"HUSH","top_k":7,"max_tokens":9,
+			"tools":[{"server_url":"https://u:HUSH@127.0.0.1/mcp?a=HUSH&b=HUSH","private_key":"HUSH"}]}`)
+		text := journalText(t, r.Store, turn(t, r, "c", "one").Run)
+		has(t, text, `"top_k":7`, `"max_tokens":9`, "127.0.0.1/mcp")
+		lacks(t, text, "HUSH")
+	})
+}

@@ -27,7 +27,8 @@ type Input struct {
 	Conversation string
 	// Continue takes the history, the tasks and the labels of an earlier run, in place of History.
 	// If that run could still be resumed, this ends it and denies its parked calls.
-	// If it is not the latest turn of its conversation, this one begins a new conversation, a branch.
+	// This run begins a new conversation, a branch, if that one is not the latest turn of its own,
+	// or if Labels change one of its labels.
 	Continue *Result
 	// ID defaults to a random one. Starting an id again with the same input gives a handle on
 	// that run. With another agent, input or labels, the error wraps [ErrConflict].
@@ -37,6 +38,14 @@ type Input struct {
 }
 
 func (in *Input) message() chat.Message { return chat.UserMessage(in.Prompt, in.Files...) }
+
+// conversation returns the id of the conversation that in names, itself or through a run that did not start.
+func (in *Input) conversation() string {
+	if in.Continue != nil {
+		return in.Continue.wanted
+	}
+	return in.Conversation
+}
 
 // inherited returns the labels of the run that in continues, if any.
 func (in *Input) inherited() map[string]string {
@@ -64,7 +73,7 @@ func labelsWithin(own, outer map[string]string) (map[string]string, error) {
 func (in *Input) identity(agent string) *machine.Input {
 	id := &machine.Input{
 		Agent: agent, Labels: in.Labels, Inherited: in.inherited(),
-		Conversation: in.Conversation, History: in.ownHistory(), Prompt: in.message(),
+		Conversation: in.conversation(), History: in.ownHistory(), Prompt: in.message(),
 	}
 	if earlier := in.continued(); earlier != nil {
 		id.Continues = earlier.Run
@@ -97,7 +106,9 @@ func (in *Input) ownHistory() (history []chat.Message) {
 
 // failed returns the result of a run that did not start.
 func (in *Input) failed() *Result {
-	res, history := &Result{Run: in.ID, Status: journal.Failed, earlier: in.Continue}, in.History
+	res, history := &Result{
+		Run: in.ID, Status: journal.Failed, earlier: in.Continue, wanted: in.conversation(),
+	}, in.History
 	res.Labels = machine.InheritLabels(in.inherited(), in.Labels)
 	if in.Continue != nil {
 		history = in.Continue.Messages

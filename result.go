@@ -38,6 +38,7 @@ type Result struct {
 	created time.Time // which tells the run from another with its id
 	// If the run did not start, these are what it would have continued, and with what.
 	earlier *Result
+	wanted  string // a conversation's id
 	prompt  []chat.Message
 }
 

@@ -55,6 +55,12 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err := in.check(); err != nil {
 		return nil, &ConfigError{err}
 	}
+	if outer := executionFrom(ctx); outer != nil && r.Store != nil {
+		var err error
+		if in.Labels, err = labelsWithin(in.Labels, machine.UserLabels(outer.call().Labels)); err != nil {
+			return nil, err
+		}
+	}
 	o, err := r.newOpening(ctx, &in)
 	if err != nil {
 		return nil, err

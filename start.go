@@ -25,7 +25,7 @@ func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
 func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err error) {
 	o = &opening{in: in}
 	o.Run = journal.RunStart{
-		ID: cmp.Or(in.ID, randomID()), Conversation: cmp.Or(in.Conversation, randomID()), Turn: 1,
+		ID: cmp.Or(in.ID, randomID()), Conversation: cmp.Or(in.conversation(), randomID()), Turn: 1,
 		Seed: rand.Uint64(), Nonce: randomID(),
 	}
 	o.History, o.Prompt = in.ownHistory(), in.message()
@@ -33,14 +33,13 @@ func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err err
 	if err != nil {
 		return nil, storeError(err)
 	}
-	inherited := in.inherited()
-	if in.Conversation != "" && o.previous != nil {
-		inherited = o.previous.Labels
-		if key := machine.ChangedLabel(inherited, in.Labels); key != "" {
-			return nil, fmt.Errorf("%w: conversation %q has another value for the label %q", ErrConflict, in.Conversation, key)
+	o.Run.Labels = machine.InheritLabels(in.inherited(), in.Labels)
+	if in.conversation() != "" && o.previous != nil {
+		if key := machine.ChangedLabel(o.previous.Labels, o.Run.Labels); key != "" {
+			return nil, fmt.Errorf("%w: conversation %q has another value for the label %q", ErrConflict, in.conversation(), key)
 		}
+		o.Run.Labels = machine.InheritLabels(o.previous.Labels, o.Run.Labels)
 	}
-	o.Run.Labels = machine.InheritLabels(inherited, in.Labels)
 	if outer := executionFrom(ctx); outer != nil && r.Store == nil {
 		o.Run.Labels, err = labelsWithin(o.Run.Labels, outer.call().Labels)
 	}
@@ -57,12 +56,15 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	}
 	var err error
 	switch {
-	case in.Conversation != "" && o.previous != nil && len(in.History) > 0:
-		err = &ConfigError{fmt.Errorf("conversation %q has begun, so it takes no History", in.Conversation)}
+	case in.conversation() != "" && o.previous != nil && len(in.History) > 0:
+		err = &ConfigError{fmt.Errorf("conversation %q has begun, so it takes no History", in.conversation())}
 	case o.previous != nil && o.previous.Status == journal.Running && r.Engine != nil:
 		err = driver.Refused(fmt.Errorf("run %s is still at work, or waits for a worker", o.previous.Run))
 	case o.previous != nil:
 		err = o.follow(ctx, run.store, o.previous)
+		if in.conversation() == "" && machine.Branches(o.previous.Labels, o.Run.Labels) {
+			o.Run.Conversation = randomID()
+		}
 	case in.continued() != nil:
 		err = o.copy(ctx, in.continued())
 	}
@@ -73,8 +75,8 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	switch {
 	case !errors.Is(err, journal.ErrContinued):
 		return err
-	case in.Conversation != "":
-		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", in.Conversation))
+	case in.conversation() != "":
+		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", in.conversation()))
 	}
 	o.Run.Conversation = randomID() // to continue an earlier turn is to branch
 	return r.create(run, o, agent, release)

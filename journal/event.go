@@ -175,6 +175,8 @@ type Earlier struct {
 	Run            string   `json:"run"`
 	Tasks          []Task   `json:"tasks,omitempty"`  // copies of the root's, unless [RunStart.Previous] is set
 	UnknownEffects []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
+	// Notes are those of the root and of Tasks, by task, unless [RunStart.Previous] is set.
+	Notes map[string]map[string]string `json:"notes,omitempty"`
 }
 
 // TaskStart begins or continues a task.

@@ -25,7 +25,7 @@ type turn struct {
 type memoryRun struct {
 	order   int
 	next    []*memoryRun // that continue it
-	events  []Event
+	events  []*Event
 	summary Summary        // without its Pending
 	parked  map[string]int // the Seq of each CallParked, by Pending.ID
 	inbox   []Letter
@@ -191,7 +191,8 @@ func (m *Memory) List(_ context.Context, filter Filter) ([]Summary, error) {
 			break
 		}
 		s := r.summarize()
-		if (before == nil || r.order < before.order) && filter.Match(&s) && filter.MatchText(r.events) {
+		if (before == nil || r.order < before.order) && filter.Match(&s) &&
+			(filter.Text == "" || filter.MatchText(r.after(0))) {
 			s.Labels = maps.Clone(s.Labels)
 			list = append(list, s)
 		}
@@ -246,9 +247,10 @@ func (r *memoryRun) append(events []Event) {
 	if len(events) == 0 {
 		return
 	}
-	r.events = append(r.events, events...)
+	events = slices.Clone(events)
 	for i := range events {
 		e := &events[i]
+		r.events = append(r.events, e)
 		r.summary.Apply(e)
 		r.summary.Pending = nil
 		switch e.Kind {
@@ -266,9 +268,14 @@ func (r *memoryRun) append(events []Event) {
 	r.wake()
 }
 
-// after returns the events whose Seq is greater than seq. Later appends do not touch them.
+// after returns the events whose Seq is greater than seq.
 func (r *memoryRun) after(seq int) []Event {
-	return slices.Clip(r.events[min(max(seq, 0), len(r.events)):])
+	later := r.events[min(max(seq, 0), len(r.events)):]
+	events := make([]Event, len(later))
+	for i, e := range later {
+		events[i] = *e
+	}
+	return events
 }
 
 func (r *memoryRun) endsWith(events []Event) bool {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"iter"
 	"math"
-	"slices"
 	"sync"
 
 	"github.com/errand-go/errand/chat"
@@ -18,9 +17,9 @@ const keptDeltas = 1 << 14
 // only a position in it, so nothing waits or queues up for a slow one.
 type Feed struct {
 	mu      sync.Mutex
-	events  []journal.Event // the whole journal; only appended to, so consumers read it without the lock
-	deltas  []delta         // only appended to or replaced, so consumers read it without the lock
-	dropped int             // deltas before those
+	events  []*journal.Event // the whole journal; only appended to, so consumers read it without the lock
+	deltas  []delta          // only appended to or replaced, so consumers read it without the lock
+	dropped int              // deltas before those
 	closed  bool
 	err     error
 	changed chan struct{} // made by a waiting consumer
@@ -33,13 +32,15 @@ type delta struct {
 	after   int // the Seq of the event before it
 }
 
-// add publishes events that the run's store has, and that a machine has folded.
+// add publishes events that the run's store has, and that a machine has folded. It keeps them.
 func (f *Feed) add(events []journal.Event) {
 	if len(events) == 0 {
 		return
 	}
 	f.mu.Lock()
-	f.events = append(f.events, events...)
+	for i := range events {
+		f.events = append(f.events, &events[i])
+	}
 	f.unlockAndWake()
 }
 
@@ -47,7 +48,7 @@ func (f *Feed) stream(task string, request int, d chat.Delta) {
 	f.mu.Lock()
 	if len(f.deltas) == 2*keptDeltas {
 		f.deltas = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...)
-		f.dropped = f.dropped + keptDeltas
+		f.dropped += keptDeltas
 	}
 	f.deltas = append(f.deltas, delta{d, task, request, len(f.events)})
 	f.unlockAndWake()
@@ -72,7 +73,11 @@ func (f *Feed) unlockAndWake() {
 func (f *Feed) journal() []journal.Event {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return slices.Clip(f.events)
+	events := make([]journal.Event, len(f.events))
+	for i, e := range f.events {
+		events[i] = *e
+	}
+	return events
 }
 
 // Events yields the events past after, with deltas in their places, until the session is over.
@@ -107,7 +112,7 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 			}
 			for _, e := range fresh {
 				after = e.Seq
-				if !streamUpTo(e.Seq) || !yield(e, nil) {
+				if !streamUpTo(e.Seq) || !yield(*e, nil) {
 					return
 				}
 			}

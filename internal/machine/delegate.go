@@ -233,7 +233,7 @@ func (t *Task) answer() string {
 // progress tells a parent what a task that did not finish had done, and how to go on from there.
 func (t *Task) progress() string {
 	if t.historyUnloaded {
-		return ""
+		return fmt.Sprintf(textProgressUnread, t.ID)
 	}
 	done := map[string]int{}
 	for _, m := range t.Messages {

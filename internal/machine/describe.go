@@ -128,6 +128,11 @@ func (s *State) Earlier() *journal.Earlier {
 			e.Tasks = append(e.Tasks, t.Describe())
 		}
 	}
+	for _, t := range append([]*Task{s.Root}, s.Root.children...) {
+		if t.host == nil && len(t.notes) > 0 {
+			setKey(&e.Notes, t.ID, t.notes.latest())
+		}
+	}
 	return e
 }
 

@@ -144,6 +144,11 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 		t.phase, t.reported = ended, true
 		s.reserveIDs(t, t.Messages)
 	}
+	for id, notes := range earlier.Notes {
+		if t := s.tasks[id]; t != nil {
+			t.notes = Notes{notes}
+		}
+	}
 	for _, identity := range earlier.UnknownEffects {
 		setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], &unknownEffect{task: s.Root}))
 	}

@@ -40,6 +40,20 @@ func ChangedLabel(earlier, own map[string]string) string {
 	return ""
 }
 
+// Branches reports whether a run that continues a given run leaves its conversation. It does if it acts
+// for somebody else, or is outside the earlier run's chat thread, whose user would otherwise be shown it.
+func Branches(earlier, own map[string]string) bool {
+	thread := earlier[journal.ThreadLabel]
+	return ChangedLabel(earlier, own) != "" || thread != "" && thread != own[journal.ThreadLabel]
+}
+
+// UserLabels returns labels without errand's own.
+func UserLabels(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
+	maps.DeleteFunc(labels, func(key, _ string) bool { return strings.HasPrefix(key, "errand.") })
+	return labels
+}
+
 // An Input is what a caller asks to start a run with.
 type Input struct {
 	Agent        string

@@ -1,6 +1,9 @@
 package machine
 
-import "slices"
+import (
+	"maps"
+	"slices"
+)
 
 // Notes are what a task's tools have noted, oldest first. They only grow, so steps can share them.
 type Notes []map[string]string
@@ -13,6 +16,15 @@ func (n Notes) Get(key string) string {
 		}
 	}
 	return ""
+}
+
+// latest returns the latest note with each key.
+func (n Notes) latest() map[string]string {
+	all := map[string]string{}
+	for _, notes := range n {
+		maps.Copy(all, notes)
+	}
+	return all
 }
 
 // after returns the earlier notes followed by n.

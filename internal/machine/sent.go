@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"regexp"
 	"slices"
+	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
 
@@ -50,13 +51,18 @@ func encode[T any](v T) string {
 	return string(data)
 }
 
-var credentialName = regexp.MustCompile(`(?i)(authorization|secret|password|credentials?|api[_-]?key|token|headers)$`)
+var (
+	credentialName = regexp.MustCompile(`(?i)authoriz|secret|passw|credential|cookie|bearer|headers|(key|auth|token)$`)
+	urlUser        = regexp.MustCompile(`(://)[^/?#\s]*@`)
+	urlQuery       = regexp.MustCompile(`(://[^?\s]*\?)\S*`)
+)
 
 // withoutCredentials hides the members of extra settings that are named like credentials, such as a remote
-// server's token.
+// server's token, and the user and query of URLs.
 func withoutCredentials(extra json.RawMessage) json.RawMessage {
 	var members map[string]json.RawMessage
 	var items []json.RawMessage
+	var text string
 	switch {
 	case storable(extra) == nil:
 		return nil
@@ -73,6 +79,9 @@ func withoutCredentials(extra json.RawMessage) json.RawMessage {
 			items[i] = withoutCredentials(items[i])
 		}
 		extra, _ = json.Marshal(items)
+	case json.Unmarshal(extra, &text) == nil && strings.Contains(text, "://"):
+		text = urlUser.ReplaceAllString(text, "${1}[hidden]@")
+		extra, _ = json.Marshal(urlQuery.ReplaceAllString(text, "${1}[hidden]"))
 	}
 	return extra
 }

@@ -2,11 +2,13 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"flag"
 	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
@@ -90,5 +92,28 @@ func BenchmarkTurn(b *testing.B) {
 				must(runner.Run(b.Context(), errand.Input{Continue: last, Prompt: "look"}))
 			}
 		})
+	}
+}
+
+func TestTheNextRemovalFinishesAScrubThatWasCutShort(t *testing.T) {
+	t.Parallel()
+	path := engine.Place(t)
+	store := must(Open(t.Context(), path))
+	defer store.Close()
+	must(researcher(store, func() string { return "secret" }).Run(t.Context(),
+		errand.Input{Conversation: "c", Prompt: "x"}))
+	db := must(sql.Open("sqlite", path))
+	defer db.Close()
+	reader := must(db.Query(`SELECT 1 FROM errand_appends`))
+	reader.Next()
+	brief, cancel := context.WithTimeout(t.Context(), time.Second)
+	defer cancel()
+	if _, err := journal.Remove(brief, store, journal.Removal{Conversation: "c"}); err == nil {
+		t.Fatal("a reader did not hold up the removal")
+	}
+	reader.Close()
+	must(journal.Remove(t.Context(), store, journal.Removal{Conversation: "c"}))
+	if strings.Contains(snapshot(t, path), "secret") {
+		t.Error("the text is still in the files")
 	}
 }

@@ -180,8 +180,8 @@ func (hs *heads) get(api API, req *chat.Request) (*head, error) {
 		return nil, err
 	}
 	s := req.Settings
-	s.Temperature, s.TopP, s.Stop, s.Extra = cloneNumber(s.Temperature), cloneNumber(s.TopP), slices.Clone(
-		s.Stop), slices.Clone(s.Extra)
+	s.Temperature, s.TopP = cloneNumber(s.Temperature), cloneNumber(s.TopP)
+	s.Stop, s.Extra = slices.Clone(s.Stop), slices.Clone(s.Extra)
 	h = &head{json: data, streamed: req.OnDelta != nil, req: chat.Request{
 		Instructions: req.Instructions, Tools: slices.Clone(req.Tools), Output: slices.Clone(req.Output), Settings: s,
 	}}

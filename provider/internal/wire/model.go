@@ -181,8 +181,7 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	case err != nil:
 		return nil, err
 	}
-	r := bufio.NewReader(x)
-
+	r := bufio.NewReaderSize(x, 0) // only to look at the first byte
 	// Servers mislabel their replies, and some ignore the wish for a stream or for none.
 	first, err := r.Peek(1)
 	if err != nil {
@@ -192,6 +191,7 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 		!strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
 		return m.plain(r, emit)
 	}
+	r = bufio.NewReaderSize(r, 8<<10)
 	reply, err := m.api.Stream(r, wholeDeltas(emit))
 	if err == nil {
 		mendReply(reply, true)

@@ -8,7 +8,12 @@ import (
 )
 
 // Delete implements [journal.Store]. It also removes a run whose journal is damaged.
+// Whatever it is given, it finishes the scrub of an earlier call that was cut short.
 func (s *Store) Delete(ctx context.Context, runs ...string) error {
+	return errors.Join(s.removeAll(ctx, runs), s.scrub(ctx))
+}
+
+func (s *Store) removeAll(ctx context.Context, runs []string) error {
 	going := map[int64]bool{}
 	for _, run := range runs {
 		h, err := s.removable(ctx, run, going)
@@ -17,14 +22,31 @@ func (s *Store) Delete(ctx context.Context, runs ...string) error {
 		}
 		going[h.number] = true
 	}
-	if len(runs) == 0 {
-		return nil
+	for _, run := range runs {
+		if err := s.remove(ctx, run); err != nil {
+			return err
+		}
 	}
-	var err error
-	for i := 0; i < len(runs) && err == nil; i++ {
-		err = s.remove(ctx, runs[i])
+	return nil
+}
+
+// scrub clears deleted runs out of the database's files. Until then each has a mark: a label under its negated number.
+func (s *Store) scrub(ctx context.Context) error {
+	var unmark []Statement
+	err := s.query(ctx, statement(`SELECT run FROM errand_labels WHERE run < 0`), func(row Row) error {
+		var mark int64
+		err := scan(row, &mark)
+		unmark = append(unmark, statement(`DELETE FROM errand_labels WHERE run = $1`, mark))
+		return err
+	})
+	if err != nil || unmark == nil {
+		return err
 	}
-	return errors.Join(err, s.db.Scrub(ctx))
+	if err := s.db.Scrub(ctx); err != nil {
+		return err
+	}
+	_, err = s.write(ctx, unmark...) // if another process was first, any mark that is left costs one more scrub
+	return err
 }
 
 // removable returns the head of a run that has no live owner, and that only runs which are going continue.
@@ -55,7 +77,9 @@ func (s *Store) remove(ctx context.Context, run string) error {
 		for _, table := range Tables[1:] {
 			statements = append(statements, statement(`DELETE FROM `+table+` WHERE run = $1`, h.number))
 		}
-		statements = append(statements, statement(`DELETE FROM errand_letters WHERE run = $1`, -h.number))
+		statements = append(statements,
+			statement(`DELETE FROM errand_letters WHERE run = $1`, -h.number),
+			statement(`INSERT INTO errand_labels (run, digest) VALUES ($1, $2)`, -h.number, digest("deleted")))
 		if ok, err := s.write(ctx, statements...); ok || err != nil {
 			return err
 		}

@@ -6,6 +6,7 @@ import (
 	"errors"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -17,7 +18,8 @@ type link struct {
 	number       int64
 	conversation string
 	turn         int
-	continued    bool
+	labels       map[string]string
+	continued    bool   // by the next turn of its conversation, so that any other run is a branch
 	opening      int    // how many messages it began with
 	prompt       string // a digest of the last of them
 }
@@ -63,7 +65,7 @@ func linkTurn(ctx context.Context, tx Tx, run string, links map[string]*link) er
 	}
 
 	// A conversation's id is not its first run's, which a program may come to choose for a new conversation.
-	l := &link{number: h.number, conversation: hex.EncodeToString(digest(run)[:8]), turn: 1}
+	l := &link{number: h.number, conversation: hex.EncodeToString(digest(run)[:8]), turn: 1, labels: summary.Labels}
 	var previous *int64
 	messages := opening(events)
 	l.opening = len(messages)
@@ -73,10 +75,10 @@ func linkTurn(ctx context.Context, tx Tx, run string, links map[string]*link) er
 	if len(events) > 0 && events[0].Run.Earlier != nil {
 		id := events[0].Run.Earlier.Run
 		if earlier := links[id]; earlier != nil && earlier.leadsTo(messages) {
-			if !earlier.continued { // a second run that continues it is a branch
+			if !earlier.continued && !machine.Branches(earlier.labels, summary.Labels) {
 				l.conversation = earlier.conversation
 			}
-			earlier.continued = true
+			earlier.continued = earlier.continued || l.conversation == earlier.conversation
 			l.turn = earlier.turn + 1
 			previous = &earlier.number
 			summary.Previous = id

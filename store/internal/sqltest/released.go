@@ -78,14 +78,26 @@ func CheckConversations(t *testing.T, store journal.Store) {
 
 	handler := shop.Chat(store)
 	shop.Send(handler, "hello", "edited", "more")
+	runs, err := store.List(ctx, journal.Filter{Limit: 1})
+	is(t, "List", err, nil)
+	thread := runs[0].Conversation
+	run, err := desk.Attach(ctx, runs[0].Run)
+	is(t, "Attach", err, nil)
+	clients, _ := run.Wait()
+	_, err = desk.Run(ctx, errand.Input{Continue: clients, Prompt: "which the client must not see"})
+	is(t, "Run", err, nil)
+	say(thread, "backend")
 	shown := httptest.NewRecorder()
 	handler.ServeHTTP(shown, httptest.NewRequest(http.MethodGet, "/t/messages", nil))
 	texts := regexp.MustCompile(`"text":"[^"]*"`).FindAllString(shown.Body.String(), -1)
 	equal(t, "the thread", strings.NewReplacer(`"text":`, "", `"`, "").Replace(strings.Join(texts, "|")),
-		"hello|hello|edited|hello edited|more|hello edited more")
+		"hello|hello|edited|hello edited|more|hello edited more|backend|hello edited more backend")
+	removed, err := journal.Remove(ctx, store, journal.Removal{Conversation: thread})
+	is(t, "Remove", err, nil)
+	equal(t, "runs removed with the thread", len(removed), 6)
 
 	is(t, "Delete of a turn that others build on", store.Delete(ctx, "two"), journal.ErrContinued)
-	removed, err := journal.Remove(ctx, store, journal.Removal{Conversation: first.Conversation})
+	removed, err = journal.Remove(ctx, store, journal.Removal{Conversation: first.Conversation})
 	is(t, "Remove", err, nil)
 	equal(t, "runs removed", len(removed), 7)
 }

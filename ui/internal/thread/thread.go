@@ -1,6 +1,7 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"fmt"
@@ -15,7 +16,7 @@ import (
 
 // The labels of a thread's runs.
 const (
-	labelKey     = "errand.thread_key" // a digest of scope, caller and thread
+	labelKey     = journal.ThreadLabel // a digest of scope, caller and thread
 	LabelCaller  = "errand.caller"
 	labelThread  = "errand.thread"
 	labelMessage = "errand.message" // the client's id of the prompt
@@ -47,13 +48,31 @@ func (s *Service) load(ctx context.Context, caller, id string) (*thread, error) 
 	}
 	t := &thread{Service: s, caller: caller, id: id, key: digest(s.options.Scope, caller, id)}
 	runs, err := s.runner.Store.List(ctx, journal.Filter{Labels: map[string]string{labelKey: t.key}})
+	if err != nil || len(runs) == 0 {
+		return t, err
+	}
+	// The thread points to the conversation of its newest run, to which a program may have added turns.
+	known := map[string]journal.Summary{}
 	for _, run := range runs {
-		if n := len(t.chain); n == 0 || t.chain[n-1].Previous == run.Run {
-			t.chain = append(t.chain, run)
+		known[run.Run] = run
+	}
+	latest, err := s.runner.Store.List(ctx, journal.Filter{Conversation: runs[0].Conversation, Limit: 1})
+	t.chain = latest
+	for err == nil && len(t.chain) > 0 && t.chain[len(t.chain)-1].Previous != "" {
+		id := t.chain[len(t.chain)-1].Previous
+		run, found := known[id]
+		if !found {
+			run, err = s.runner.Store.Get(ctx, id)
 		}
+		t.chain = append(t.chain, run)
 	}
 	slices.Reverse(t.chain)
 	return t, err
+}
+
+// messageID returns the id of a run's prompt, which is the client's if the client sent it.
+func messageID(run *journal.Summary) string {
+	return cmp.Or(run.Labels[labelMessage], run.Run+"-prompt")
 }
 
 func (t *thread) newest() *journal.Summary { return &t.chain[len(t.chain)-1] }
@@ -61,7 +80,7 @@ func (t *thread) newest() *journal.Summary { return &t.chain[len(t.chain)-1] }
 // find returns the position of the run that answers a message, or -1.
 func (t *thread) find(said public.Said) int {
 	return slices.IndexFunc(t.chain, func(run journal.Summary) bool {
-		return said.User && run.Labels[labelMessage] == said.ID
+		return said.User && messageID(&run) == said.ID
 	})
 }
 

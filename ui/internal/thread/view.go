@@ -147,11 +147,11 @@ func (v *view) taskStarted(n *tree.Node) {
 	v.tasks[n] = t
 	if t.parent == nil {
 		if v.prompts {
-			if v.run.Previous == "" {
+			if v.tree.Run.Earlier == nil {
 				public.Replay(start.Messages[:len(start.Messages)-1], v.run.Run+"-history-", v.w.Write)
 			}
 			text, files := prompt(start)
-			v.w.Write(public.Event{Kind: public.Prompted, ID: v.run.Labels[labelMessage], Text: text, Files: files})
+			v.w.Write(public.Event{Kind: public.Prompted, ID: messageID(v.run), Text: text, Files: files})
 		}
 		v.w.Write(public.Event{Kind: public.Replying, ID: v.run.Run})
 		return

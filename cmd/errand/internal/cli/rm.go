@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -57,6 +58,14 @@ func (o *options) remove(ctx context.Context, run []string, chosen journal.Remov
 
 func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen journal.Removal) error {
 	removed, err := journal.Remove(ctx, s, chosen)
+	if errors.Is(err, journal.ErrOwned) {
+		notef("a run has an owner: waiting a few seconds to see whether that process is alive")
+		select {
+		case <-time.After(ownerPatience):
+			removed, err = journal.Remove(ctx, s, chosen)
+		case <-ctx.Done():
+		}
+	}
 	switch {
 	case err != nil:
 		return err
