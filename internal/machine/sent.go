@@ -37,7 +37,7 @@ func setupPiece(setup journal.Setup) *journal.Piece {
 	setup.Settings.Extra = withoutCredentials(setup.Settings.Extra)
 	setup.Output = storable(setup.Output)
 	// Schemas are hashed as they are, since encoding them would check them again.
-	texts := []string{string(setup.Output)}
+	texts := append(make([]string, 0, 3*len(setup.Tools)+2), string(setup.Output))
 	for _, tool := range setup.Tools {
 		texts = append(texts, tool.Name, tool.Description, string(tool.Schema))
 	}

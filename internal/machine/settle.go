@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/errand-go/errand/chat"
@@ -250,8 +251,11 @@ func (m *Machine) retryBudgetFailure(t *Task) *journal.Failure {
 // digest returns a short name for a list of texts.
 func digest(texts ...string) string {
 	h := sha256.New()
+	var part []byte
 	for _, text := range texts {
-		fmt.Fprintf(h, "%d:%s", len(text), text)
+		part = append(strconv.AppendInt(part[:0], int64(len(text)), 10), ':')
+		part = append(part, text...)
+		h.Write(part)
 	}
 	return hex.EncodeToString(h.Sum(nil)[:12])
 }
