@@ -78,17 +78,17 @@ func (w *Worker) Cancel(ctx context.Context, run string) error {
 
 var cancelRun = journal.Order{Task: journal.Root, Cancel: journal.Hard}
 
-func (onStep StepFunc) execute(ctx context.Context, job *driver.Job, here driver.Execute) machine.Outcome {
+func (onStep StepFunc) execute(ctx context.Context, job *driver.Job, here driver.Execute) *machine.Outcome {
 	if onStep == nil || !driver.Visible(job.Step) {
 		return here(ctx, job)
 	}
 	done, err := onStep(ctx, Step{ID: job.ID, Title: driver.Title(job.Step)})
 	if err != nil {
 		_ = job.Session.Order(context.WithoutCancel(ctx), cancelRun) // it may be ending already
-		return machine.Outcome{Signal: machine.Lost}
+		return &machine.Outcome{Signal: machine.Lost}
 	}
 	o := here(ctx, job)
-	done(driver.Summary(&o), o.Failure != nil || o.Signal == machine.Fail || o.Signal == machine.Retry)
+	done(driver.Summary(o), o.Failure != nil || o.Signal == machine.Fail || o.Signal == machine.Retry)
 	return o
 }
 

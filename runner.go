@@ -93,7 +93,7 @@ func (r *Runner) configure(
 	payer := r.payer(ctx)
 	config := driver.Config{
 		Stream: r.Stream, Logger: r.logger(), OnOver: release, Trace: driver.Trace(ctx, r.Tracer, run.ID, past, r.logger()),
-		Execute: func(ctx context.Context, job *driver.Job) machine.Outcome {
+		Execute: func(ctx context.Context, job *driver.Job) *machine.Outcome {
 			if payer != nil {
 				return r.executeFor(ctx, payer, runInfo{run}, job)
 			}

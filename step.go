@@ -60,7 +60,8 @@ func (x *execution) call() Call {
 }
 
 // execute runs the user code of one step of a run.
-func (r *Runner) execute(x *execution) (o machine.Outcome) {
+func (r *Runner) execute(x *execution) *machine.Outcome {
+	o := new(machine.Outcome)
 	x.args = x.job.Args
 	for s := x.job.Scope; s != nil; s = s.Parent {
 		if h := &agentOf(s).Hooks; h.any() && !slices.Contains(x.hooks, h) {
@@ -68,8 +69,8 @@ func (r *Runner) execute(x *execution) (o machine.Outcome) {
 		}
 	}
 	// Even an error's own methods are user code, and may panic.
-	if err := protect(func() error { r.dispatch(x, &o); return nil }); err != nil {
-		o = errorOutcome(err, "the agent's code")
+	if err := protect(func() error { r.dispatch(x, o); return nil }); err != nil {
+		*o = errorOutcome(err, "the agent's code")
 	}
 	return o
 }

@@ -30,11 +30,11 @@ func (x *execution) charge(c machine.Charge) *Failure {
 }
 
 // executeFor executes a step of a run that payer is charged for.
-func (r *Runner) executeFor(ctx context.Context, payer *execution, run runInfo, job *driver.Job) machine.Outcome {
+func (r *Runner) executeFor(ctx context.Context, payer *execution, run runInfo, job *driver.Job) *machine.Outcome {
 	if f := payer.charge(job.ChargeBefore()); f != nil {
-		return machine.Outcome{Signal: machine.Error, Failure: f}
+		return &machine.Outcome{Signal: machine.Error, Failure: f}
 	}
 	o := r.execute(&execution{Context: ctx, job: job, run: run, payer: payer})
-	payer.charge(job.ChargeAfter(&o)) // tokens that are spent are never refused
+	payer.charge(job.ChargeAfter(o)) // tokens that are spent are never refused
 	return o
 }

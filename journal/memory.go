@@ -247,7 +247,6 @@ func (r *memoryRun) append(events []Event) {
 	if len(events) == 0 {
 		return
 	}
-	events = slices.Clone(events)
 	for i := range events {
 		e := &events[i]
 		r.events = append(r.events, e)

@@ -59,8 +59,8 @@ type Store interface {
 // A Lease is the ownership of one run. It keeps itself alive until it is released.
 // Its methods are called from one goroutine at a time.
 type Lease interface {
-	// Append adds events, all or none, and returns once they are durable. The caller reuses the slice,
-	// but not what its events point to. After a takeover it fails with ErrLost.
+	// Append adds events, all or none, and returns once they are durable. The store may keep the slice,
+	// which the caller leaves unchanged. After a takeover it fails with ErrLost.
 	// It is a repeat if the journal ends with these events.
 	Append(ctx context.Context, events []Event) error
 	// Watch has notify called, on any goroutine, whenever there may be unread letters or the

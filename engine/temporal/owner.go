@@ -86,7 +86,7 @@ func (o *owner) Letters(ctx context.Context) ([]journal.Letter, error) {
 	return letters, err
 }
 
-func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execute) machine.Outcome {
+func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execute) *machine.Outcome {
 	ref := job.Ref()
 	o.mu.Lock()
 	answer := o.awaited[ref]
@@ -104,7 +104,7 @@ func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execut
 		for answer = o.start(job.Step, t); answer == nil; answer = o.start(job.Step, t) {
 			job.Session.LeaveIf(o.idle)
 			if !driver.Sleep(ctx, 50*time.Millisecond) {
-				return machine.Outcome{Signal: machine.Lost}
+				return &machine.Outcome{Signal: machine.Lost}
 			}
 		}
 	}
@@ -123,10 +123,10 @@ func (o *owner) execute(ctx context.Context, job *driver.Job, here driver.Execut
 		for _, letter := range stale {
 			job.Session.Report(letter, nil, nil)
 		}
-		job.Session.Report(letterID(ref), job.Step, &r.Outcome)
-		return r.Outcome
+		job.Session.Report(letterID(ref), job.Step, new(r.Outcome))
+		return &r.Outcome
 	case <-job.Session.Done():
-		return machine.Outcome{Signal: machine.Lost}
+		return &machine.Outcome{Signal: machine.Lost}
 	}
 }
 

@@ -32,12 +32,12 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	defer cancel()
 	o := driver.RemoteJob(step, refusal(step)).Execute(working, run.config.Execute)
 	if working.Err() != nil {
-		o = o.CutShort()
+		*o = o.CutShort()
 	}
 	for failures := 1; ; failures++ {
-		err := a.report(context.WithoutCancel(ctx), t, o)
+		err := a.report(context.WithoutCancel(ctx), t, *o)
 		if err == nil || failures == driver.Tries || !driver.Sleep(ctx, driver.Pause(failures)) {
-			return driver.Summary(&o), err
+			return driver.Summary(o), err
 		}
 	}
 }

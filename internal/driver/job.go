@@ -44,7 +44,7 @@ func (j *Job) Charge(c machine.Charge) (refusal *journal.Failure) {
 }
 
 // Execute runs the job's code within its timeout.
-func (j *Job) Execute(ctx context.Context, execute func(context.Context, *Job) machine.Outcome) machine.Outcome {
+func (j *Job) Execute(ctx context.Context, execute func(context.Context, *Job) *machine.Outcome) *machine.Outcome {
 	if j.Timeout() > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, j.Timeout())
@@ -71,9 +71,9 @@ func (j *Job) reportTimeout(ctx context.Context) {
 // addJob makes a step ready for a goroutine to take.
 func (s *Session) addJob(step *machine.Step) {
 	if s.storeErr != nil { // its start is not on record
-		outcome := machine.Outcome{Signal: machine.Lost}
+		outcome := &machine.Outcome{Signal: machine.Lost}
 		if step.Call() != "" { // a lost call could be started again, without end
-			outcome = machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.storeErr).Public}
+			outcome = &machine.Outcome{Signal: machine.Interrupted, Text: StoreFailure(s.storeErr).Public}
 		}
 		s.submit(&input{step: step, outcome: outcome}, false)
 		return
@@ -141,11 +141,11 @@ func (s *Session) work() {
 	for job != nil {
 		outcome, done := job.Execute(job.ctx, s.execute), job
 		job = nil
-		job = s.finish(done, &outcome, true)
+		job = s.finish(done, outcome, true)
 	}
 }
 
 func (s *Session) finish(job *Job, o *machine.Outcome, takeJob bool) *Job {
 	job.Cancel()
-	return s.submit(&input{step: job.Step, outcome: *o}, takeJob)
+	return s.submit(&input{step: job.Step, outcome: o}, takeJob)
 }

@@ -10,7 +10,7 @@ import (
 func (s *Session) postLate(batch []input) {
 	for i := range batch {
 		if in := &batch[i]; in.step != nil {
-			if letter, ok := in.step.LateLetter(&in.outcome); ok {
+			if letter, ok := in.step.LateLetter(in.outcome); ok {
 				s.late = append(s.late, letter)
 			}
 		}

@@ -55,7 +55,7 @@ func (s *Session) drain(takeJob bool) *Job {
 		now := Now()
 		for i := range batch {
 			if in := &batch[i]; in.step != nil {
-				s.machine.Done(now, in.step, &in.outcome)
+				s.machine.Done(now, in.step, in.outcome)
 			} else if in.apply != nil {
 				in.apply(now)
 			}

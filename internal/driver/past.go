@@ -68,13 +68,13 @@ func recall(ctx context.Context, store journal.Store, task string, runs []string
 }
 
 // execute runs a step: the session's own reading of the store, or else user code.
-func (s *Session) execute(ctx context.Context, job *Job) machine.Outcome {
+func (s *Session) execute(ctx context.Context, job *Job) *machine.Outcome {
 	if job.Op != machine.RecallTask {
 		return s.config.Execute(ctx, job)
 	}
 	recalled, err := recall(ctx, s.store, job.Text, job.Runs)
 	if err != nil {
-		return machine.Outcome{Signal: machine.Error, Failure: StoreFailure(err)}
+		return &machine.Outcome{Signal: machine.Error, Failure: StoreFailure(err)}
 	}
-	return machine.Outcome{Recalled: recalled}
+	return &machine.Outcome{Recalled: recalled}
 }

@@ -16,7 +16,7 @@ import (
 // Config is what a [Session] needs besides its machine.
 type Config struct {
 	// Execute runs a step. It recovers from panics in user code.
-	Execute func(ctx context.Context, job *Job) machine.Outcome
+	Execute func(ctx context.Context, job *Job) *machine.Outcome
 	Stream  bool
 	Logger  *slog.Logger
 	Trace   journal.Trace
@@ -55,7 +55,7 @@ type Session struct {
 // An input is the end of a step, or any other call of the machine. With neither it only flushes.
 type input struct {
 	step    *machine.Step
-	outcome machine.Outcome
+	outcome *machine.Outcome
 	apply   func(now time.Time)
 	// committed is called once what apply did is durable, or never will be.
 	committed func()

@@ -22,12 +22,12 @@ type Worker struct {
 }
 
 // Execute runs a step in this process.
-type Execute = func(ctx context.Context, job *Job) machine.Outcome
+type Execute = func(ctx context.Context, job *Job) *machine.Outcome
 
 // Hooks are an engine's part in a worker's work on a run.
 type Hooks struct {
 	// Execute runs a step: with here, or on another worker.
-	Execute func(ctx context.Context, job *Job, here Execute) machine.Outcome
+	Execute func(ctx context.Context, job *Job, here Execute) *machine.Outcome
 	// Resumed, if set, is called before the machine decides anything. It returns the lease to use.
 	Resumed func(ctx context.Context, m *machine.Machine, lease journal.Lease) (journal.Lease, error)
 }
@@ -99,7 +99,7 @@ func (w *Worker) resume(
 		}
 	}
 	here := config.Execute
-	config.Execute = func(ctx context.Context, job *Job) machine.Outcome { return hooks.Execute(ctx, job, here) }
+	config.Execute = func(ctx context.Context, job *Job) *machine.Outcome { return hooks.Execute(ctx, job, here) }
 	return Resume(context.WithoutCancel(ctx), w.Store, lease, past, m, config), nil
 }
 

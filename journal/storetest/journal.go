@@ -44,22 +44,6 @@ var journalTests = []test{
 		same(s, "list", s.list(journal.Filter{ID: awkward, Labels: map[string]string{awkward: awkward}}),
 			[]journal.Summary{summarize(w, true)})
 	}},
-	{"CallerMayReuseItsSlice", func(s *suite) {
-		var w jt.Writer
-		batch := make([]journal.Event, 2)
-		fill := func(events ...journal.Event) []journal.Event {
-			copy(batch, w.Next(events...))
-			w.Events = append(w.Events, batch...)
-			return batch
-		}
-		lease, err := s.Store.Create(s.Context(), "r", fill(jt.Started("r", nil), jt.Parked("p")))
-		s.is("Create", err, nil)
-		defer func() { s.is("Release", lease.Release(), nil) }()
-		s.is("Append", lease.Append(s.Context(), fill(jt.Told("a"), jt.Parked("q"))), nil)
-		clear(batch)
-		s.holds(&w)
-		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(&w, true)})
-	}},
 	{"LargeAppend", func(s *suite) {
 		w := s.start("r")
 		w.Append(jt.Told(strings.Repeat("0123456789", 5<<20)), jt.Told("after"))
