@@ -140,7 +140,7 @@ func TestCallsThatRunAloneKeepTheirOrderWhateverIsDecidedFirst(t *testing.T) {
 		pending := suspended(t)(r.Run(t.Context(), begin)).Pending
 		look.ran(t, 1)
 		res, err := r.Resume(t.Context(), "r", errand.Approve(pending[1].ID))
-		suspended(t)(res, err)
+		_ = suspended(t)(res, err)
 		equal(t, res.Tasks[0].Status, journal.Deferred)
 		completed(t)(r.Resume(t.Context(), "r", errand.Approve(pending[0].ID)))
 		equal(t, order, "ab")

@@ -222,7 +222,7 @@ func TestATurnThatDidNotStartIsContinuedInItsConversation(t *testing.T) {
 		turn(t, r, "c", "one")
 		broken := &errand.Runner{Agent: agent("lead", nil), Store: r.Store}
 		failed, err := broken.Run(t.Context(), errand.Input{Conversation: "c", Prompt: "two"})
-		as[*errand.ConfigError](t, err)
+		_ = as[*errand.ConfigError](t, err)
 		res := completed(t)(r.Run(t.Context(), errand.Input{Continue: failed, Prompt: "three"}))
 		equal(t, res.Conversation, "c")
 		equal(t, strings.Join(strings.Fields(res.Output), " "), "one two three")

@@ -57,8 +57,8 @@ func (p *pipeline) run() error {
 		return cmp.Or[error](p.deferral, Defer(nil))
 	case p.tool == nil:
 		return nil
-	case p.Context.Err() != nil:
-		return p.Context.Err()
+	case p.cancelled() != nil:
+		return p.cancelled()
 	}
 	p.stage = machine.InBody
 	if err := protect(func() (err error) { p.result, err = body.run(p.execution); return err }); err != nil {
@@ -66,6 +66,9 @@ func (p *pipeline) run() error {
 	}
 	return p.after()
 }
+
+// cancelled returns the error of the step's context.
+func (p *pipeline) cancelled() error { return p.Err() }
 
 // before runs all that comes before approval, and returns the body bound to the final arguments.
 func (p *pipeline) before() (body body, err error) {
@@ -152,7 +155,7 @@ func (p *pipeline) after() error {
 // onError offers the hooks an error that would end the agent.
 func (p *pipeline) onError(err error) error {
 	for _, h := range slices.Backward(p.hooks) {
-		if h.OnToolError == nil || p.Context.Err() != nil {
+		if h.OnToolError == nil || p.cancelled() != nil {
 			continue
 		}
 		if o := outcomeOf(err, ""); o.Signal == machine.Error && machine.IsRecoverable(o.Failure) ||

@@ -35,6 +35,6 @@ func (r *Runner) executeFor(ctx context.Context, payer *execution, run runInfo, 
 		return &machine.Outcome{Signal: machine.Error, Failure: f}
 	}
 	o := r.execute(&execution{Context: ctx, job: job, run: run, payer: payer})
-	payer.charge(job.ChargeAfter(o)) // tokens that are spent are never refused
+	_ = payer.charge(job.ChargeAfter(o)) // tokens that are spent are never refused
 	return o
 }

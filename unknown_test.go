@@ -67,7 +67,7 @@ func TestTheSettingForRepeatsIsInherited(t *testing.T) {
 		a.Permissions.Repeats = errand.DenyRepeats
 		outcomes(t, completed(t)(durable(a).Run(t.Context(), begin)).Tasks[0].Messages, "interrupted denied")
 		a.Permissions.Repeats = errand.AskRepeats
-		suspended(t)(run(t, a))
+		_ = suspended(t)(run(t, a))
 	})
 }
 
@@ -198,7 +198,7 @@ func TestWorkThatWasDeferredAndExpiredIsNotStartedAgainUnasked(t *testing.T) {
 		job := returning("job", "", errand.Defer(nil))
 		job.Expiry = time.Second
 		r := durable(agent("a", thenDone(call("job"), call("job")), job))
-		suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(r.Run(t.Context(), begin))
 		time.Sleep(time.Minute)
 		equal(t, suspended(t)(r.Resume(t.Context(), "r")).Pending[0].Repeat, true)
 		job.ran(t, 1)

@@ -32,7 +32,7 @@ func TestAConversationFromItsFirstTurnToItsRemoval(t *testing.T) {
 		"--status completed --since 0s": {},
 	} {
 		var listed []report
-		err := json.Unmarshal([]byte(p.run(0, strings.Fields("runs --json "+flags)...).stdout.String()), &listed)
+		err := json.Unmarshal(p.run(0, strings.Fields("runs --json "+flags)...).stdout.Bytes(), &listed)
 		if err != nil || !slices.EqualFunc(listed, want, func(r report, id string) bool { return r.Run == id }) {
 			t.Errorf("runs %s lists %+v, want %v: %v", flags, listed, want, err)
 		}

@@ -100,7 +100,8 @@ func (w *worker) tend(ctx context.Context, f record) error {
 		final.Name = "HandedOver"
 		final.Message = "Its worker was stopped. A new flow run goes on with the run."
 	case end.Status == journal.Suspended:
-		final.Name, final.Message = "AwaitingDecision", fmt.Sprintf(
+		final.Name = "AwaitingDecision"
+		final.Message = fmt.Sprintf(
 			"%d call(s) wait for a decision. A new flow run will go on with the run.", end.Pending)
 	case end.Status == journal.Cancelled:
 		final.Type = cancelled

@@ -198,7 +198,7 @@ func (w *world) progress() {
 	if k.Timeout() > 0 && !k.stopped && w.chance(30) {
 		w.m.TimedOut(w.now, k.Step)
 	} else if k.Op == Request && !w.calm && w.chance(3) {
-		w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
+		_ = w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
 	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked &&
 		(k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
 		k.waiting = &NestedRequest{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}

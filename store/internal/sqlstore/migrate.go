@@ -93,8 +93,8 @@ func linkTurn(ctx context.Context, tx Tx, run string, links map[string]*link) er
 	}
 	return tx.Exec(ctx, statement(`UPDATE errand_runs
 		SET checksum = $2, summary = $3, conversation = $4, turn = $5, previous = $6, status = $7, updated = $8 WHERE run = $1`,
-		h.number, sealed.checksum, sealed.data, digest(l.conversation), l.turn, previous, string(summary.Status), nanos(
-			summary.Updated)))
+		h.number, sealed.checksum, sealed.data, digest(l.conversation), l.turn, previous,
+		string(summary.Status), nanos(summary.Updated)))
 }
 
 // leadsTo tells the run that was continued from one in another store that had the same id.
