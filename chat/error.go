@@ -15,6 +15,7 @@ const (
 	Quota       ErrorKind = "quota"        // the account's credit or quota is used up
 	Setup       ErrorKind = "setup"        // a missing or rejected key, an unknown model
 	Overflow    ErrorKind = "overflow"     // the request does not fit the context window
+	BadFile     ErrorKind = "bad_file"     // the model cannot take an image or document that the request holds
 	Invalid     ErrorKind = "invalid"      // any other bad request, or an answer that is no model's reply
 )
 
@@ -27,7 +28,11 @@ type Error struct {
 	// Crowded marks a rate limit met while other requests to the model were getting through.
 	Crowded bool
 	Usage   Usage // tokens that the failed request is known to have used
-	Err     error // the cause, if any
+	// Fallbacks lists the models that were asked after the first, in order.
+	Fallbacks []Share
+	// Window is the model's window in tokens, if the provider named it with an Overflow.
+	Window int
+	Err    error // the cause, if any
 }
 
 func (e *Error) Error() string {

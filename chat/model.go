@@ -8,7 +8,7 @@ import (
 // A Model answers requests. It must be safe for concurrent use, and makes one attempt
 // for each call: retries belong to the caller. It reports a provider's failures as [*Error].
 //
-// A Model may also implement [Checker], and [fmt.Stringer] to give its name as "provider:model".
+// A Model may also implement [Checker], [Describer], and [fmt.Stringer] to give its name as "provider:model".
 type Model interface {
 	Reply(ctx context.Context, req *Request) (*Reply, error)
 }
@@ -74,6 +74,8 @@ type Reply struct {
 	Detail string `json:"detail,omitempty"`
 	Model  string `json:"model,omitempty"` // as the provider names it
 	Usage  Usage  `json:"usage,omitzero"`
+	// Fallbacks lists the models that were asked after the first, in order. The last of them answered.
+	Fallbacks []Share `json:"fallbacks,omitempty"`
 }
 
 // Message returns the reply as a message of the assistant.
@@ -102,7 +104,11 @@ type Usage struct {
 	CacheReadTokens  int     `json:"cache_read_tokens,omitzero"`
 	CacheWriteTokens int     `json:"cache_write_tokens,omitzero"`
 	ReasoningTokens  int     `json:"reasoning_tokens,omitzero"`
-	Cost             float64 `json:"cost,omitzero"` // at the prices that the agent was given
+	Cost             float64 `json:"cost,omitzero"` // in dollars, or at the prices that the agent was given
+	// Unpriced counts the requests that Cost leaves out, since their model's prices are unknown.
+	Unpriced int `json:"unpriced,omitzero"`
+	// Estimated counts the requests whose tokens are estimates, since the server reported none.
+	Estimated int `json:"estimated,omitzero"`
 }
 
 // Add adds v to u.
@@ -115,4 +121,6 @@ func (u *Usage) Add(v Usage) {
 	u.CacheWriteTokens += v.CacheWriteTokens
 	u.ReasoningTokens += v.ReasoningTokens
 	u.Cost += v.Cost
+	u.Unpriced += v.Unpriced
+	u.Estimated += v.Estimated
 }
