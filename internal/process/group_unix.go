@@ -15,7 +15,7 @@ import (
 	"time"
 )
 
-var basicEnv = []string{"PATH", "HOME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "TMP", "TEMP"}
+var basicEnv = []string{"PATH", "HOME", "USER", "LOGNAME", "LANG", "LANGUAGE", "TZ", "TMPDIR", "TMP", "TEMP"}
 
 // Shell returns the command that runs a script: with bash if there is one, and else with sh.
 func Shell(script, dir string, env map[string]string) *exec.Cmd {

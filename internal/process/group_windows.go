@@ -11,7 +11,7 @@ import (
 
 var basicEnv = []string{
 	"PATH", "PATHEXT", "HOME", "USERPROFILE", "HOMEDRIVE", "HOMEPATH", "APPDATA", "LOCALAPPDATA", "PROGRAMFILES",
-	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "LANG", "TZ", "TMP", "TEMP",
+	"SYSTEMROOT", "SYSTEMDRIVE", "COMSPEC", "LANG", "TZ", "TMP", "TEMP", "USERNAME",
 }
 
 // Shell returns the command that runs a script with cmd.exe.

@@ -20,6 +20,14 @@ import (
 // grace is how long a child has to end by itself, and then its output to reach its end.
 const grace = time.Second
 
+// networkEnv is how programs find a proxy and the certificates to trust. Like the names of basicEnv,
+// these count in lower case too.
+var networkEnv = []string{
+	"HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY", "NODE_USE_ENV_PROXY",
+	"SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "GIT_SSL_CAINFO", "PIP_CERT",
+	"NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "NPM_CONFIG_CAFILE", "UV_NATIVE_TLS", "AWS_CA_BUNDLE",
+}
+
 // A Spec says what to run.
 type Spec struct {
 	// Args[0] is a name to find in PATH, or a path that is relative to Dir.
@@ -41,7 +49,7 @@ func (s Spec) Command() *exec.Cmd {
 	}
 	cmd.Dir, cmd.Env = s.Dir, slices.DeleteFunc(os.Environ(), func(entry string) bool {
 		name, _, _ := strings.Cut(strings.ToUpper(entry), "=")
-		return !strings.HasPrefix(name, "LC_") && !slices.Contains(basicEnv, name)
+		return !strings.HasPrefix(name, "LC_") && !slices.Contains(basicEnv, name) && !slices.Contains(networkEnv, name)
 	})
 	for _, name := range slices.Sorted(maps.Keys(s.Env)) {
 		cmd.Env = append(cmd.Env, name+"="+s.Env[name])
