@@ -6,6 +6,7 @@ import (
 	"github.com/errand-go/errand/internal/tree"
 
 	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/metric"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
@@ -66,6 +67,7 @@ func (r *run) callEvent(e *journal.Event, c *tree.Node) {
 func (r *run) endCall(c *tree.Node, outcome string) {
 	span := r.open[c]
 	span.label(toolOutcome.String(outcome))
-	r.end(span)
+	span.End(trace.WithTimestamp(r.now))
+	r.meters.toolDuration.Record(span.ctx, r.now.Sub(span.began).Seconds(), metric.WithAttributes(span.labels...))
 	delete(r.open, c)
 }

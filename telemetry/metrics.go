@@ -4,13 +4,15 @@ import (
 	"errors"
 
 	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/metric"
+	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/semconv/v1.41.0/genaiconv"
 )
 
 type meters struct {
-	duration metric.Float64Histogram
-	tokens   metric.Int64Histogram
+	clientDuration, toolDuration metric.Float64Histogram
+	tokens                       metric.Int64Histogram
 }
 
 // newMeters makes the instruments, with the buckets that the conventions advise.
@@ -19,10 +21,20 @@ func newMeters(meter metric.Meter) meters {
 	for i := range 14 {
 		seconds, counts = append(seconds, 0.01*float64(int(1)<<i)), append(counts, float64(int(1)<<(2*i)))
 	}
-	duration, durationErr := genaiconv.NewClientOperationDuration(meter, metric.WithExplicitBucketBoundaries(seconds...))
+	buckets := metric.WithExplicitBucketBoundaries(seconds...)
+	client, clientErr := genaiconv.NewClientOperationDuration(meter, buckets)
+	tool, toolErr := meter.Float64Histogram("gen_ai.execute_tool.duration", buckets, metric.WithUnit("s"),
+		metric.WithDescription("The duration of a tool call."))
 	tokens, tokensErr := genaiconv.NewClientTokenUsage(meter, metric.WithExplicitBucketBoundaries(counts...))
-	if err := errors.Join(durationErr, tokensErr); err != nil {
+	if err := errors.Join(clientErr, toolErr, tokensErr); err != nil {
 		otel.Handle(err) // what failed records nothing
 	}
-	return meters{duration.Inst(), tokens.Inst()}
+	return meters{client.Inst(), tool, tokens.Inst()}
+}
+
+// withProvider returns the labels of a gen_ai.client metric. The conventions require a provider's
+// name there, which a program's own model need not have.
+func withProvider(labels []attribute.KeyValue) metric.MeasurementOption {
+	unknown := []attribute.KeyValue{semconv.GenAIProviderNameKey.String("_OTHER")}
+	return metric.WithAttributes(append(unknown, labels...)...) // the last value for a key counts
 }

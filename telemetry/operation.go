@@ -39,9 +39,10 @@ func (o *operation) label(labels ...attribute.KeyValue) {
 	o.labels = append(o.labels, labels...)
 }
 
+// end ends a request to a model, or an agent's task.
 func (r *run) end(o *operation) {
 	o.End(trace.WithTimestamp(r.now))
-	r.meters.duration.Record(o.ctx, r.now.Sub(o.began).Seconds(), metric.WithAttributes(o.labels...))
+	r.meters.clientDuration.Record(o.ctx, r.now.Sub(o.began).Seconds(), withProvider(o.labels))
 }
 
 // fail gives an operation error status, unless it was only cancelled or left.
@@ -65,7 +66,7 @@ func (r *run) countTokens(o *operation, u chat.Usage) {
 	if u.InputTokens+u.OutputTokens == 0 {
 		return
 	}
-	labels := metric.WithAttributes(o.labels...)
+	labels := withProvider(o.labels)
 	r.meters.tokens.Record(o.ctx, int64(u.InputTokens), labels, metric.WithAttributes(semconv.GenAITokenTypeInput))
 	r.meters.tokens.Record(o.ctx, int64(u.OutputTokens), labels, metric.WithAttributes(semconv.GenAITokenTypeOutput))
 	o.SetAttributes(

@@ -313,14 +313,17 @@ func TestUsageAndMetrics(t *testing.T) {
 			for _, p := range h.DataPoints {
 				got = append(got, fmt.Sprintln(m.Name, label(p.Attributes, "gen_ai.operation.name"),
 					label(p.Attributes, "errand.tool.outcome"), p.Count))
+				if strings.HasPrefix(m.Name, "gen_ai.client.") && label(p.Attributes, "gen_ai.provider.name") == "" {
+					t.Errorf("%s names no provider: %v", m.Name, p.Attributes.ToSlice())
+				}
 			}
 		}
 	}
 	const want = `gen_ai.client.operation.duration chat  2
-gen_ai.client.operation.duration execute_tool failed 1
 gen_ai.client.operation.duration invoke_agent  1
 gen_ai.client.token.usage chat input 60
 gen_ai.client.token.usage chat output 8
+gen_ai.execute_tool.duration execute_tool failed 1
 `
 	slices.Sort(got)
 	if strings.Join(got, "") != want {
