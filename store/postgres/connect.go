@@ -40,11 +40,6 @@ func configure(url string) (*pgxpool.Config, error) {
 	if config.ConnConfig.ConnectTimeout == 0 {
 		config.ConnConfig.ConnectTimeout = connectTimeout
 	}
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		// A guard must wait for a row and test it again, whatever the server's default.
-		_, err := conn.Exec(ctx, `SET default_transaction_isolation = 'read committed'`)
-		return err
-	}
 	return config, nil
 }
 
@@ -53,9 +48,16 @@ func open(ctx context.Context, url string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
+	db := &database{}
+	db.pooled, err = isPooled(ctx, config.ConnConfig)
+	if err != nil {
+		return nil, err
+	}
+	if db.pooled && config.ConnConfig.DefaultQueryExecMode == pgx.QueryExecModeCacheStatement {
+		config.ConnConfig.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe // which names no statement
+	}
 	single := config.Copy()
 	single.MaxConns, single.MinConns, single.MinIdleConns = 1, 0, 0
-	db := &database{}
 	db.pool, err = pgxpool.NewWithConfig(ctx, config)
 	if err != nil {
 		return nil, err
@@ -65,10 +67,24 @@ func open(ctx context.Context, url string) (*database, error) {
 		db.pool.Close()
 		return nil, err
 	}
-	if err := pgx.BeginFunc(ctx, db.pool, func(tx pgx.Tx) error { return setUp(ctx, tx) }); err != nil {
+	options := pgx.TxOptions{IsoLevel: pgx.ReadCommitted}
+	if err := pgx.BeginTxFunc(ctx, db.pool, options, func(tx pgx.Tx) error { return setUp(ctx, tx) }); err != nil {
 		return nil, errors.Join(explain(err), db.Close())
 	}
 	return db, nil
+}
+
+// isPooled reports whether connections go through a pooler, such as PgBouncer, which may give each
+// transaction another session. A pooler makes up the process id that it greets its clients with.
+func isPooled(ctx context.Context, config *pgx.ConnConfig) (bool, error) {
+	conn, err := pgx.ConnectConfig(ctx, config)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close(ctx)
+	var pid int64
+	err = conn.QueryRow(ctx, `SELECT pg_backend_pid()`, pgx.QueryExecModeExec).Scan(&pid)
+	return pid != int64(conn.PgConn().PID()), err
 }
 
 // transaction implements [sqlstore.Tx].

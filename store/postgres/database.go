@@ -34,6 +34,7 @@ const (
 type database struct {
 	pool       *pgxpool.Pool
 	heartbeats *pgxpool.Pool // one connection, so that a heartbeat never waits behind appends
+	pooled     bool          // nothing may outlast a transaction, since the session is then somebody else's
 }
 
 func (*database) Dialect() sqlstore.Dialect { return dialect }
@@ -73,16 +74,24 @@ func (d *database) Write(ctx context.Context, statements []sqlstore.Statement) (
 	defer conn.Release()
 	// Once it is sent, only the answer tells whether it was committed: wait for that a little beyond ctx.
 	defer context.AfterFunc(ctx, func() { time.AfterFunc(sqlstore.Lifetime, cancel) })()
-	var batch pgx.Batch
+	batch := newWrite()
 	batch.Queue(`WITH guard AS (`+statements[0].SQL+` RETURNING 1) SELECT 1 / count(*) FROM guard`, statements[0].Args...)
 	for _, s := range statements[1:] {
 		batch.Queue(s.SQL, s.Args...)
 	}
-	err = conn.SendBatch(sending, &batch).Close()
+	err = conn.SendBatch(sending, batch).Close()
 	if code(err) == divisionByZero || code(err) == foreignKey {
 		return false, nil
 	}
 	return err == nil, explain(err)
+}
+
+// newWrite begins a transaction in which a statement waits for a row and tests it again, whatever the
+// server's default isolation. The setting ends with the transaction.
+func newWrite() *pgx.Batch {
+	batch := new(pgx.Batch)
+	batch.Queue(`SET transaction_isolation = 'read committed'`)
+	return batch
 }
 
 // Scrub leaves deleted rows to the server's own vacuum.
@@ -90,10 +99,11 @@ func (*database) Scrub(context.Context) error { return nil }
 
 // Beat goes by the server's clock, and does not wait for its disk.
 func (d *database) Beat(ctx context.Context, owner string) error {
-	_, err := d.heartbeats.Exec(ctx,
+	batch := newWrite()
+	batch.Queue(
 		`INSERT INTO errand_owners SELECT $1, clock_timestamp() FROM set_config('synchronous_commit', 'off', true)
 		ON CONFLICT (owner) DO UPDATE SET beat = excluded.beat`, owner)
-	return explain(err)
+	return explain(d.heartbeats.SendBatch(ctx, batch).Close())
 }
 
 func (d *database) Silences(ctx context.Context) (map[string]time.Duration, error) {
@@ -114,10 +124,11 @@ func silences(ctx context.Context, db querier) (map[string]time.Duration, error)
 }
 
 func (d *database) Retire(ctx context.Context, owner string) error {
-	_, err := d.heartbeats.Exec(ctx,
+	batch := newWrite()
+	batch.Queue(
 		`DELETE FROM errand_owners WHERE owner = $1 OR greatest(beat, pg_postmaster_start_time()) < now() - $2::interval`,
 		owner, sqlstore.Patience)
-	return explain(err)
+	return explain(d.heartbeats.SendBatch(ctx, batch).Close())
 }
 
 func (d *database) Close() error {

@@ -16,7 +16,11 @@ func (d *database) Announce(ctx context.Context, topic string) {
 	_, _ = d.pool.Exec(ctx, `SELECT pg_notify($1, $2)`, channel, topic) // failing that, a poll finds the change
 }
 
+// Listen leaves it to the polls behind a pooler, where LISTEN would stay with a session that other clients get next.
 func (d *database) Listen(ctx context.Context, heard func(topic string)) {
+	if d.pooled {
+		return
+	}
 	for pause := time.Second; ; pause = min(2*pause, time.Minute) {
 		if d.listen(ctx, heard) {
 			pause = time.Second

@@ -21,6 +21,7 @@ var _ journal.Store = (*Store)(nil)
 //
 // The URL takes libpq's parameters and PG* variables, search_path to choose a schema, and
 // those of pgxpool, such as pool_max_conns. No error holds the password.
+// A pooler such as PgBouncer needs no setting, in transaction pooling too.
 //
 // Tables that are not a store's are refused with [journal.ErrDamaged], and those of a
 // newer version with [journal.ErrNewer]. Neither are changed. Those of an earlier
