@@ -21,6 +21,8 @@ type Call struct {
 	// Attempt counts from 1. It rises after a transient failure, a decision or a crash.
 	Attempt  int
 	Approved bool
+	// Answer is set if an earlier attempt returned [NeedAnswer].
+	Answer *Answer
 
 	nonce string
 }

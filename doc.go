@@ -28,7 +28,7 @@ type (
 	Event = journal.Event
 	// A Task describes one delegation.
 	Task = journal.Task
-	// Pending is a call that waits for approval or for a result.
+	// Pending is a call that waits for approval, for a result or for an answer.
 	Pending = journal.Pending
 	// A Decision settles a Pending call. See [Approve], [Deny] and [Supply].
 	Decision = journal.Decision

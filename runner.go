@@ -25,6 +25,9 @@ type Runner struct {
 	// Approver, if set, is asked about each call that needs approval, possibly about several
 	// at once, while the rest of the run goes on. A zero Decision leaves the call parked.
 	Approver func(ctx context.Context, p Pending) Decision
+	// Answerer, if set, is asked in the same way about each [Question] of a tool or MCP server.
+	// It answers with [Supply], or declines with [Deny].
+	Answerer func(ctx context.Context, p Pending) Decision
 	// Logger is told of failures that a parent contained. The default is [slog.Default].
 	Logger *slog.Logger
 	// Tracer, if set, watches each run. Package telemetry has one for OpenTelemetry.
@@ -89,7 +92,9 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 func (r *Runner) configure(
 	ctx context.Context, run *journal.RunStart, past []Event, agent *machine.Agent, release func(),
 ) (machine.Config, driver.Config) {
-	rules := machine.Config{Agent: agent, Durable: r.Store != nil, Approver: r.Approver != nil}
+	rules := machine.Config{
+		Agent: agent, Durable: r.Store != nil, Approver: r.Approver != nil, Answerer: r.Answerer != nil,
+	}
 	payer := r.payer(ctx)
 	config := driver.Config{
 		Stream: r.Stream, Logger: r.logger(), OnOver: release, Trace: driver.Trace(ctx, r.Tracer, run.ID, past, r.logger()),

@@ -13,7 +13,7 @@ type Signal struct {
 	Kind SignalKind
 	// Message is for the model.
 	Message string
-	// Value is the details of a failure, the metadata of a parked call, or the result of a skip.
+	// Value is the details of a failure, the metadata of a parked call, a [Question], or the result of a skip.
 	Value any
 	// Disable, with a failure, turns the tool off for the rest of the agent's run.
 	Disable bool
@@ -30,6 +30,8 @@ const (
 	SignalTransient   SignalKind = "transient"
 	SignalApproval    SignalKind = "approval"
 	SignalDefer       SignalKind = "defer"
+	SignalQuestion    SignalKind = "question"
+	SignalStop        SignalKind = "stop"
 	SignalSkip        SignalKind = "skip"
 	SignalDenied      SignalKind = "denied"
 	SignalInterrupted SignalKind = "interrupted"
@@ -39,6 +41,7 @@ var signals = map[SignalKind]machine.Signal{
 	SignalFail: machine.Fail, SignalRetry: machine.Retry, SignalTransient: machine.Transient,
 	SignalApproval: machine.NeedApproval, SignalDefer: machine.Defer, SignalSkip: machine.Skip,
 	SignalDenied: machine.Denied, SignalInterrupted: machine.Interrupted,
+	SignalQuestion: machine.NeedAnswer, SignalStop: machine.Stop,
 }
 
 func (s *Signal) Error() string {
@@ -83,6 +86,16 @@ func Transient(err error) error {
 		return nil
 	}
 	return &Signal{Kind: SignalTransient, Err: err}
+}
+
+// Stop says that the call had no effect, and needs something that only an operator can mend, such as
+// a login. A run with a Store stops with err, at whatever depth, and the call starts again when the
+// run is resumed. Otherwise err is a [*ConfigError]. Stop(nil) is nil.
+func Stop(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Signal{Kind: SignalStop, Err: err}
 }
 
 // NeedApproval parks the call until a person decides; metadata, which may be nil, is shown to them.

@@ -55,6 +55,7 @@ func (x *execution) call() Call {
 	}
 	if job.Tool != nil {
 		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved
+		c.Answer = answerOf(job.Answer)
 	}
 	return c
 }
@@ -91,7 +92,11 @@ func (r *Runner) dispatch(x *execution, o *machine.Outcome) {
 
 func (r *Runner) ask(x *execution) *Decision {
 	var d Decision
-	if err := protect(func() error { d = r.Approver(x, *x.job.Pending); return nil }); err != nil {
+	ask := r.Approver
+	if x.job.Pending.Question != nil {
+		ask = r.Answerer
+	}
+	if err := protect(func() error { d = ask(x, *x.job.Pending); return nil }); err != nil {
 		r.logger().ErrorContext(x, "the approver panicked; the call stays parked", "error", err)
 	}
 	return &d

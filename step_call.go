@@ -5,11 +5,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/schema"
+	"github.com/errand-go/errand/journal"
 )
 
 // A pipeline takes one call through its hooks, checks and body, noting how far it got.
@@ -33,6 +35,11 @@ func (p *pipeline) report(o *machine.Outcome, err error) {
 		*o = outcomeOf(err, "tool '"+p.job.Tool.Name+"'")
 	} else {
 		o.Text, o.Files = p.result.Text, p.result.Files
+	}
+	// An agent that the tool runs may have a toolset that cannot be opened until something is mended.
+	if s, ok := errors.AsType[*Signal](err); ok && s.Kind == SignalStop && p.job.Tool.Idempotent &&
+		o.Failure != nil && o.Failure.Kind == journal.ConfigFailure {
+		o.Signal = machine.Stop
 	}
 	o.Stage, o.Args = p.stage, p.args
 	p.mu.Lock()

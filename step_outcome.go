@@ -54,7 +54,9 @@ func outcomeOf(err error, who string) machine.Outcome {
 	switch e := meaning(err).(type) { //nolint:errorlint // already unwrapped
 	case *Signal:
 		o.Signal = cmp.Or(signals[e.Kind], machine.Error)
-		if o.Signal != machine.Transient && o.Signal != machine.Error {
+		if o.Signal == machine.Stop {
+			f.Kind, f.Public = journal.ConfigFailure, who+" is not set up correctly"
+		} else if o.Signal != machine.Transient && o.Signal != machine.Error {
 			return signalled(o, e, who)
 		}
 	case *Suspended:
@@ -90,11 +92,15 @@ func outcomeOf(err error, who string) machine.Outcome {
 func signalled(o machine.Outcome, s *Signal, who string) machine.Outcome {
 	var err error
 	o.Text, o.Disable = s.Message, s.Disable
-	if o.Signal == machine.Skip {
+	switch {
+	case o.Signal == machine.Skip:
 		var c Content
 		c, err = contentOf(s.Value)
 		o.Text, o.Files = c.Text, c.Files
-	} else if s.Value != nil {
+	case o.Signal == machine.NeedAnswer:
+		q, _ := s.Value.(Question)
+		o.Question = &q
+	case s.Value != nil:
 		o.Details, err = marshal(s.Value)
 	}
 	if err != nil {

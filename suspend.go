@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -30,11 +31,12 @@ func (s *Suspended) Error() string {
 		more)
 }
 
-// Kind is [journal.NeedsApproval] if any of the calls does, and otherwise [journal.NeedsResult].
+// Kind is [journal.NeedsApproval] if any of the calls does, else [journal.NeedsAnswer] if any does,
+// and otherwise [journal.NeedsResult].
 func (s *Suspended) Kind() journal.PendingKind {
-	for _, p := range s.Pending {
-		if p.Kind == journal.NeedsApproval {
-			return p.Kind
+	for _, kind := range []journal.PendingKind{journal.NeedsApproval, journal.NeedsAnswer} {
+		if slices.ContainsFunc(s.Pending, func(p Pending) bool { return p.Kind == kind }) {
+			return kind
 		}
 	}
 	return journal.NeedsResult
@@ -60,11 +62,12 @@ func (s *Suspended) Reopen(ctx context.Context, decisions ...Decision) (*Run, er
 // Approve lets a parked call run. Set the decision's Args to edit the call, and By to say who decided.
 func Approve(id string) Decision { return Decision{ID: id, Verdict: journal.Approve} }
 
-// Deny refuses a parked call. The model is told the reason, which may be empty.
+// Deny refuses a parked call, or declines its question. The model is told the reason for a refusal, which may be empty.
 func Deny(id, reason string) Decision { return Decision{ID: id, Verdict: journal.Deny, Text: reason} }
 
 // Supply gives a deferred call what its body would have returned: a value, or else [Fail] or
 // [Retry]. Any other error is a failure whose text is kept from the model.
+// For a [Question], value is the answer: a struct or map that matches its schema.
 func Supply(id string, value any, err error) Decision {
 	if err == nil {
 		err = Skip(value)

@@ -14,7 +14,21 @@ type PendingKind string
 const (
 	NeedsApproval PendingKind = "approval" // decided with Approve or Deny; see also [Pending.Repeat]
 	NeedsResult   PendingKind = "deferred" // decided with Supply, Fail or Correct
+	NeedsAnswer   PendingKind = "question" // decided with Supply or Deny; see [Pending.Question]
 )
+
+// A Question is what a tool asks a person in the middle of its work.
+type Question struct {
+	// From says who asks, if not the tool itself, as `MCP server "tracker"`.
+	From    string `json:"from,omitempty"`
+	Message string `json:"message"`
+	// Schema is the JSON Schema of the answer, which is an object. Without one, the answer is {}, for yes.
+	Schema json.RawMessage `json:"schema,omitempty"`
+	// URL is a page where the person is asked to do something before they answer.
+	URL string `json:"url,omitempty"`
+	// State is the tool's own. It is journaled, and comes back with the answer.
+	State string `json:"state,omitempty"`
+}
 
 // Pending is a parked call.
 type Pending struct {
@@ -33,6 +47,11 @@ type Pending struct {
 	// If it did happen, Supply gives its result in place of an approval.
 	Repeat  bool      `json:"repeat,omitzero"`
 	Expires time.Time `json:"expires,omitzero"`
+	// Question is set for NeedsAnswer.
+	Question *Question `json:"question,omitempty"`
+	// Live says that a running tool waits for the answer. The run does not suspend meanwhile, and
+	// the question does not outlast its process.
+	Live bool `json:"live,omitzero"`
 }
 
 // Expired reports whether it is too late to decide the call, which its run will deny or, if it is deferred, fail.
@@ -45,7 +64,7 @@ type Verdict string
 const (
 	Approve  Verdict = "approve"  // run it, with Args if they are set
 	Deny     Verdict = "deny"     // do not run it; Text is the reason
-	Supply   Verdict = "supply"   // Text is its result
+	Supply   Verdict = "supply"   // Text is its result, or the answer to its question
 	Fail     Verdict = "fail"     // it failed; Text is the message
 	Correct  Verdict = "correct"  // the model should correct the call; Text is the message
 	Withdraw Verdict = "withdraw" // its task ended first; only the run itself decides this

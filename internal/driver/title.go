@@ -21,7 +21,7 @@ var summaries = map[machine.Signal]string{
 	machine.OK: "success", machine.Skip: "success", machine.Fail: "failed", machine.Retry: "retry",
 	machine.Transient: "transient", machine.NeedApproval: "needs approval", machine.Defer: "deferred",
 	machine.Blocked: "waits for a decision", machine.Denied: "denied", machine.Interrupted: "interrupted",
-	machine.Error: "error", machine.Lost: "lost",
+	machine.Error: "error", machine.Lost: "lost", machine.NeedAnswer: "has a question", machine.Stop: "stopped the run",
 }
 
 // Summary is all that an engine is told of an outcome. The rest is in the journal.

@@ -136,7 +136,7 @@ func (m *Machine) startAttempt(c *call) {
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
 		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
-		Notes:       slices.Clip(t.notes),
+		Notes: slices.Clip(t.notes), Answer: c.answer,
 		LastAttempt: c.outer == nil && c.transientRetries >= m.scope(t).backoff.Retries,
 	}
 	// Edited arguments go through the hooks again. A plain approval fixes the arguments that were shown.
@@ -201,6 +201,8 @@ func (m *Machine) closeCall(c *call) {
 		return
 	}
 	switch {
+	case c.answer != nil && c.state != running:
+		m.interruptAtQuestion(c)
 	case deferred:
 		m.interruptUnknown(c, textCancelled, c.pending.Args)
 	case c.state == running && s == nil:

@@ -53,7 +53,8 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.CallWaiting:
 		ok = open && c.state == running && e.Wait != nil && s.canWait(c, e.Wait)
 	case journal.CallParked:
-		ok = open && c.state == running && e.Pending != nil && s.byPendingID[e.Pending.ID] == nil
+		ok = open && c.state == running && e.Pending != nil && s.byPendingID[e.Pending.ID] == nil &&
+			(e.Pending.Kind == journal.NeedsAnswer) == (e.Pending.Question != nil)
 	case journal.CallDecided:
 		ok = alive && c != nil && e.Decision != nil && s.byPendingID[e.Decision.ID] == c
 	case journal.CallSettled:

@@ -91,6 +91,8 @@ func (o Outcome) CutShort() Outcome {
 	switch {
 	case o.Signal == OK, o.Signal == Skip, o.Signal == NeedApproval, o.Signal == Defer, o.Reply != nil && !o.FromModel:
 		return o
+	case o.Signal == NeedAnswer, o.Signal == Stop:
+		return o
 	case o.Signal == Fail:
 		return Outcome{Signal: Lost, Text: o.Text, Details: o.Details, TimedOut: o.TimedOut, Spent: o.Spent}
 	}

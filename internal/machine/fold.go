@@ -99,25 +99,16 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
 		s.setState(c, running)
 	case journal.CallRetrying:
-		c.transientRetries++
+		c.transientRetries += oneIf(!e.Retry.Free)
 		c.retryAt = e.Retry.At
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:
 		s.callWaiting(e, c)
 	case journal.CallParked:
-		c.pending, c.approved = e.Pending, false
-		s.everParked = append(s.everParked, e.Pending)
-		setKey(&s.byPendingID, e.Pending.ID, c)
-		s.setState(c, parked)
+		s.callParked(e.Pending, c)
 	case journal.CallDecided:
-		d := e.Decision
-		s.byPendingID[d.ID], c.decision = nil, d
-		c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args
-		if !c.edited {
-			c.agreed = c.pending.Args
-		}
-		s.setState(c, unstarted)
+		s.callDecided(e.Decision, c)
 	case journal.CallSettled:
 		s.callSettled(e, c)
 	}

@@ -27,6 +27,28 @@ func (s *State) callWaiting(e *journal.Event, c *call) {
 	s.setState(c, waiting)
 }
 
+func (s *State) callParked(p *journal.Pending, c *call) {
+	c.pending = p
+	c.approved = c.approved && p.Kind == journal.NeedsAnswer // an approval covers the whole of the tool's work
+	s.everParked = append(s.everParked, p)
+	setKey(&s.byPendingID, p.ID, c)
+	s.setState(c, parked)
+}
+
+func (s *State) callDecided(d *journal.Decision, c *call) {
+	s.byPendingID[d.ID] = nil
+	s.setState(c, unstarted)
+	if p := c.pending; p.Kind == journal.NeedsAnswer && !p.Live { // whatever was decided goes to its tool
+		c.answer = &Answer{Question: p.Question, Decision: d}
+		return
+	}
+	c.decision = d
+	c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args
+	if !c.edited {
+		c.agreed = c.pending.Args
+	}
+}
+
 // forgetFailures keeps what failed inside a call from being replayed to its next attempt.
 func (c *call) forgetFailures() {
 	for _, in := range c.inner {

@@ -42,7 +42,7 @@ func newBook() *book {
 
 func (b *book) done(s *Step, o *Outcome) {
 	key := [2]string{s.Task(), s.Call()}
-	if o.Signal != Lost && o.Stage < InBody || o.Signal == Transient {
+	if o.Signal != Lost && o.Stage < InBody || o.Signal == Transient || o.Signal == Stop {
 		b.inBody[key] = false
 	}
 	switch {
@@ -50,6 +50,8 @@ func (b *book) done(s *Step, o *Outcome) {
 	case o.Signal == OK || o.Signal == Skip:
 		b.earned[key] = true
 	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Retry && o.Stage < InBody:
+		b.ran[key] = false
+	case o.Signal == NeedAnswer || o.Signal == Stop:
 		b.ran[key] = false
 	}
 }
@@ -130,12 +132,15 @@ func (w *world) checkEvent(e *journal.Event) {
 	w.checkUnknown(e, t, w.shadow.calls[callKey{t, e.Call}])
 	switch e.Kind {
 	case journal.CallParked:
-		b.approved[key] = false
+		b.approved[key] = b.approved[key] && e.Pending.Question != nil
 	case journal.CallDecided:
 		if b.decided[e.Decision.ID] {
 			w.fatalf("%s is decided twice", e.Decision.ID)
 		}
-		b.decided[e.Decision.ID], b.approved[key], b.earned[key] = true, e.Decision.Verdict == journal.Approve, e.Decision.Verdict == journal.Supply
+		b.decided[e.Decision.ID] = true
+		if p := w.shadow.byPendingID[e.Decision.ID].pending; p.Question == nil || p.Live {
+			b.approved[key], b.earned[key] = e.Decision.Verdict == journal.Approve, e.Decision.Verdict == journal.Supply
+		}
 	case journal.Replied:
 		b.requests++
 	case journal.CallSettled:

@@ -28,6 +28,8 @@ type Config struct {
 	Durable bool
 	// Approver says that the driver can be asked for approvals.
 	Approver bool
+	// Answerer says that it can be asked the questions of tools.
+	Answerer bool
 	// OnEngine says that if this process leaves the run, an engine resumes it in another.
 	OnEngine bool
 	// Trace is kept in the event that starts or resumes the run.

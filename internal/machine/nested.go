@@ -25,6 +25,8 @@ type NestedRequest struct {
 
 	Tool *Tool
 	Args json.RawMessage
+	// Question makes the call a live question. See [LiveQuestion].
+	Question *journal.Question
 
 	Agent   *Agent
 	History []chat.Message
@@ -84,7 +86,7 @@ func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 	key := s.occurrence(e.Tool.Name, string(args))
 	i := -1
 	if outer.attempt > 1 {
-		i = slices.IndexFunc(outer.inner, func(c *call) bool { return c.key == key })
+		i = slices.IndexFunc(outer.inner, func(c *call) bool { return c.key == key && !c.wentUnanswered() })
 	}
 	if i < 0 {
 		i = len(outer.inner)
@@ -158,6 +160,8 @@ func (m *Machine) dismissNested(e *NestedRequest) {
 func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
 	m.now = now
 	switch {
+	case e.Question != nil && e.call != nil && e.call.mem.caller == e && e.call.isOpen():
+		m.closeCall(e.call)
 	case e.From.cancelledFor != 0: // what is nested was stopped along with it
 	case e.task != nil && e.task.mem.caller == e:
 		m.cancelTask(e.task, journal.Hard)
@@ -180,6 +184,10 @@ func (m *Machine) advanceNested(c *call) {
 	default:
 		f, wholeRun := m.overLimit(c.task, true)
 		switch {
+		case c.mem.caller.Question != nil && f == nil:
+			m.askLive(c)
+		case c.mem.caller.Question != nil:
+			m.interruptCall(c, textUnanswered)
 		case f == nil || c.attempt > 0:
 			m.startAttempt(c)
 		case (wholeRun || m.limitStopsRun(c.task, f)) && m.config.Durable && c.outermost().mem.tool.Idempotent:

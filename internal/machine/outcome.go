@@ -24,6 +24,8 @@ const (
 	Interrupted                // a nested call was; Text
 	Error                      // Failure
 	Lost                       // the step never reported, and may or may not have run; what its tool said, as for Fail
+	NeedAnswer                 // Args, Question
+	Stop                       // the call had no effect, and needs something that an operator can mend; Failure
 )
 
 // A Stage is how far a call got.
@@ -48,6 +50,8 @@ type Outcome struct {
 	Args    json.RawMessage  `json:"args,omitempty"` // as the hooks left them
 	Disable bool             `json:"disable,omitzero"`
 	Failure *journal.Failure `json:"failure,omitempty"`
+	// Question is what its tool asks.
+	Question *journal.Question `json:"question,omitempty"`
 	// TimedOut says that the step's [Step.Timeout] had passed when it ended.
 	TimedOut bool `json:"timed_out,omitzero"`
 	// Spent is what would have been a [Charge], had the step run in the machine's process.

@@ -39,19 +39,16 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 			c.Name, host.Name))
 		return
 	}
-	p := &journal.Pending{
-		ID: m.newID(), Kind: journal.NeedsResult, Agent: t.Path, Task: t.ID, Call: c.ID,
-		Tool: c.Name, Metadata: o.Details, Note: note,
-	}
-	p.Args = c.Args
+	p := m.newPending(c, tool)
+	p.Metadata, p.Note = o.Details, note
 	if !bytes.Equal(o.Args, c.Args) {
 		p.Args, _ = object(o.Args)
 	}
-	if tool.Expiry > 0 {
-		p.Expires = m.now.Add(tool.Expiry)
-	}
-	if o.Signal == NeedApproval {
+	switch o.Signal {
+	case NeedApproval:
 		p.Kind, p.Repeat = journal.NeedsApproval, c.isRepeat(tool)
+	case NeedAnswer:
+		p.Kind, p.Question = journal.NeedsAnswer, storableQuestion(*o.Question)
 	}
 	if p.Repeat {
 		p.Note = cmp.Or(p.Note, textRepeat)
@@ -60,17 +57,34 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	m.touchHosts(c)
 }
 
+func (m *Machine) newPending(c *call, tool *Tool) *journal.Pending {
+	p := &journal.Pending{
+		ID: m.newID(), Kind: journal.NeedsResult, Agent: c.task.Path, Task: c.task.ID, Call: c.ID, Tool: c.Name, Args: c.Args,
+	}
+	if tool.Expiry > 0 {
+		p.Expires = m.now.Add(tool.Expiry)
+	}
+	return p
+}
+
 func (m *Machine) advanceParked(c *call) {
 	p := c.pending
+	if m.holdsUpEnd(c) {
+		m.closeCall(c)
+		return
+	}
 	if !p.Expires.IsZero() && m.dueOrSetTimer(timer{at: p.Expires, call: c}, &c.mem.timer) {
 		m.expireParked(c)
 		return
 	}
-	if m.config.Approver && p.Kind == journal.NeedsApproval && c.mem.asked != p && m.Stop == nil {
+	attended := m.config.Approver && p.Kind == journal.NeedsApproval || m.config.Answerer && p.Kind == journal.NeedsAnswer
+	if attended && c.mem.asked != p && m.Stop == nil {
 		c.mem.asked = p
 		m.launch(c.task, c, &Step{Op: AskApprover, Pending: p, Attempt: 1})
 	}
-	m.returnCall(c)
+	if !p.Live {
+		m.returnCall(c)
+	}
 }
 
 func (m *Machine) expireParked(c *call) {
@@ -79,7 +93,7 @@ func (m *Machine) expireParked(c *call) {
 		m.withdrawPending(c)
 		m.touchHosts(c)
 		m.interruptUnknown(c, textNoResultInTime, p.Args)
-	case p.Kind == journal.NeedsResult:
+	case p.Kind != journal.NeedsApproval:
 		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Fail, Text: textNoResultInTime}})
 	default:
 		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textExpired}})
@@ -126,6 +140,8 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 		return fmt.Errorf("was given details that are not JSON, or are nested too deeply: %s", brief(string(d.Details)))
 	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:
 		return fmt.Errorf("was given more than the limit of %d bytes", maxResult)
+	case p.Kind == journal.NeedsAnswer:
+		return checkAnswer(d, p.Question)
 	}
 	return nil
 }

@@ -18,7 +18,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
 	c.mem.err = nil // a host is given the tool's own error only in the last case below
 	o.Details = storable(o.Details)
-	parks := o.Signal == NeedApproval || o.Signal == Defer
+	parks := o.Signal == NeedApproval || o.Signal == Defer || o.Signal == NeedAnswer
 	cutShort := s.cancelledFor != 0 || o.Signal == Lost
 	parksAtGate := parks && o.Stage == Checked // its body has not begun, so this stands even if it was cancelled
 	edited := c.approved && c.edited
@@ -33,7 +33,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		m.callCutShort(s, o)
 	case o.Stage == Validating && parks:
 		m.failCallAndTask(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
-	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked):
+	case o.Stage == AfterBody && (parks || o.Signal == Transient || o.Signal == Blocked || o.Signal == Stop):
 		m.failCallAndTask(c, configFailure(t, "a hook asked for tool '%s' to be parked or run again after it had succeeded",
 			c.Name))
 	case o.Signal == NeedApproval && edited && parksAtGate:
@@ -41,6 +41,8 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
 	case parks:
 		m.park(c, s.Tool, o, "")
+	case o.Signal == Stop:
+		m.stopAtCall(c, metBy(t, o.Failure))
 	case o.Signal == Blocked && s.blocked:
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
 	case o.Signal == Retry && edited && o.Stage < InBody:
@@ -51,6 +53,17 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		c.mem.err = o.Err
 		m.callFailed(s, o)
 	}
+}
+
+// stopAtCall stops the run at a call that had no effect, so that the call starts again when the run is resumed.
+// Where that cannot be, its failure is a setup mistake like any other.
+func (m *Machine) stopAtCall(c *call, f *journal.Failure) {
+	if !m.config.Durable || c.task.ending != nil || c.unrestartableHost() != nil {
+		m.failCallAndTask(c, f)
+		return
+	}
+	m.emit(c.task, c, journal.Event{Kind: journal.CallRetrying, Failure: f, Retry: &journal.Retry{At: m.now, Free: true}})
+	m.stopRun(c.task, f)
 }
 
 // callFailed settles or retries a call whose tool or hooks returned a failure.

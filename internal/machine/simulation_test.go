@@ -37,7 +37,7 @@ func TestSimulation(t *testing.T) {
 			nests: rapid.Bool().Draw(t, "nested"),
 			chaos: rapid.IntRange(0, 12).Draw(t, "chaos"),
 		}
-		w.config = Config{Agent: w.tree(), Durable: !w.chance(25), Approver: w.chance(20)}
+		w.config = Config{Agent: w.tree(), Durable: !w.chance(25), Approver: w.chance(20), Answerer: w.chance(20)}
 		w.run(rapid.IntRange(5, 120).Draw(t, "moves"))
 	})
 }
@@ -186,6 +186,11 @@ func (w *world) flush() {
 func (w *world) progress() {
 	able := slices.DeleteFunc(slices.Clone(w.working), func(k *work) bool { return k.waiting != nil })
 	if len(able) == 0 {
+		if live := slices.DeleteFunc(w.m.Pending(), func(p journal.Pending) bool { return !p.Live }); len(live) > 0 &&
+			w.m.Order(w.now, journal.Order{Decisions: []journal.Decision{w.decision(live[0])}}) == nil {
+			w.flush()
+			return
+		}
 		if w.wake.IsZero() {
 			w.fatalf("deadlock: nothing can end, and no timer is set")
 		}
@@ -204,6 +209,9 @@ func (w *world) progress() {
 		k.waiting = &NestedRequest{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
 		if w.chance(60) {
 			k.waiting = &NestedRequest{From: k.Step, Tool: &simTools[w.rand.IntN(6)], Args: json.RawMessage(`{}`)}
+		}
+		if w.chance(15) {
+			k.waiting = LiveQuestion(k.Step, &journal.Question{Message: "which?"}, pick(w, 0, time.Minute))
 		}
 		w.m.StartNested(w.now, k.waiting)
 	} else {
@@ -268,6 +276,9 @@ func (w *world) decision(p journal.Pending) journal.Decision {
 	d := journal.Decision{ID: p.ID, Text: "decided", Verdict: pick(w, journal.Approve, journal.Approve, journal.Deny)}
 	if p.Kind == journal.NeedsResult {
 		d.Verdict = pick(w, journal.Supply, journal.Fail, journal.Correct)
+	}
+	if p.Kind == journal.NeedsAnswer {
+		d.Verdict, d.Text = pick(w, journal.Supply, journal.Supply, journal.Deny), "{}"
 	}
 	if p.Repeat && w.chance(30) {
 		d.Verdict = journal.Supply
@@ -354,7 +365,8 @@ func (w *world) outcome(k *work) *Outcome {
 	case n < 75 || w.calm || k.Op == BeforeTask:
 	default:
 		o.Stage = pick(w, Checked, InBody, InBody)
-		o.Signal = pick(w, Fail, Fail, Retry, Retry, Transient, Transient, Skip, Error, Interrupted)
+		o.Signal = pick(w, Fail, Fail, Retry, Retry, Transient, Transient, Skip, Error, Interrupted, NeedAnswer, Stop)
+		o.Question = &journal.Question{Message: "which?"}
 		o.TimedOut = k.Timeout() > 0 && w.chance(30)
 		o.Failure = w.failure(journal.ToolFailure, journal.ToolFailure, journal.ConfigFailure)
 	}

@@ -146,6 +146,7 @@ type call struct {
 	pending  *journal.Pending  // its last
 	decision *journal.Decision // on pending, until it is acted on
 	agreed   json.RawMessage   // the arguments that were approved
+	answer   *Answer           // to its last question
 
 	outer *call
 	key   string // of a nested call

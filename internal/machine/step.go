@@ -20,7 +20,7 @@ const (
 	RunTool                   // take a call through its hooks, checks and body
 	BeforeTask                // take a delegation through the hooks that come before a body
 	AfterTask                 // take its result through those that come after
-	AskApprover               // put a parked call to the approver
+	AskApprover               // put a parked call to the approver, or its question to the answerer
 	RecallTask                // read a task's earlier history from the store
 )
 
@@ -45,6 +45,7 @@ type Step struct {
 	Args        json.RawMessage // possibly malformed
 	Agreed      json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
 	Nested      *NestedRequest  // of a nested call
+	Answer      *Answer         // to the question of an earlier attempt
 	Pending     *journal.Pending
 	Op          Op
 	Approved    bool

@@ -45,6 +45,8 @@ func (m *Machine) stopRun(t *Task, f *journal.Failure) {
 			m.abandonStep(s)
 		case s.Op == RunTool && (s.repeatable() && s.call.outer == nil || s.call.runsAgent()):
 			m.cancelStep(s, runStopping)
+		case s.Op == RunTool:
+			eachOpen(s.call.inner, m.touchCall) // a live question would keep it from finishing
 		}
 	}
 }
