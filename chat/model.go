@@ -54,7 +54,8 @@ type Settings struct {
 	Temperature *float64 `json:"temperature,omitempty"`
 	TopP        *float64 `json:"top_p,omitempty"`
 	Stop        []string `json:"stop,omitempty"`
-	// Reasoning is the effort to spend on it: "none", "low", "medium" or "high".
+	// Reasoning is the effort to spend on it: "none", "minimal", "low", "medium", "high", "xhigh" or "max".
+	// A model that is known not to take it is sent the nearest that it does.
 	Reasoning string `json:"reasoning,omitempty"`
 	// Extra is a JSON object whose members are added to the provider's request body.
 	Extra json.RawMessage `json:"extra,omitempty"`

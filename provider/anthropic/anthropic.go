@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -24,13 +25,16 @@ type Config struct {
 	// APIKey defaults to $ANTHROPIC_API_KEY. Without one, the model tries $ANTHROPIC_AUTH_TOKEN,
 	// a profile and workload identity. Only Anthropic's own host must have a credential.
 	APIKey string
-	// Header is added to every request, to turn on a beta for example.
+	// Header is added to every request, to turn on a beta for example. So is $ANTHROPIC_CUSTOM_HEADERS,
+	// where credentials are read from the environment.
 	Header http.Header
 	// HTTPClient defaults to a shared client that keeps enough connections for a fan-out.
 	HTTPClient *http.Client
 	// StallTimeout is how long the server may stay silent. It defaults to $ERRAND_STALL_TIMEOUT,
 	// then to 5 minutes for a streamed reply and 15 for a plain one.
 	StallTimeout time.Duration
+	// Catalog corrects, or adds to, what the catalog says of the model.
+	Catalog catalog.Entry
 }
 
 const (
@@ -42,9 +46,11 @@ const (
 
 // Model returns the named model.
 func (c Config) Model(name string) chat.Model {
-	a := &api{header: http.Header{"Anthropic-Version": {version}}, model: name, claude: wire.ClaudeVersion(name)}
+	a := &api{header: http.Header{"Anthropic-Version": {version}}, model: name}
 	var setup error
+	var custom http.Header
 	if c.BaseURL == "" || wire.Within(c.BaseURL, ownHost) {
+		custom = customHeaders()
 		c.BaseURL = cmp.Or(c.BaseURL, wire.Env("ANTHROPIC_BASE_URL"), "https://"+ownHost)
 		c.APIKey = cmp.Or(c.APIKey, wire.Env("ANTHROPIC_API_KEY"))
 		if c.APIKey == "" {
@@ -55,14 +61,27 @@ func (c Config) Model(name string) chat.Model {
 		a.header.Set("Authorization", "Bearer "+c.APIKey)
 		a.header.Set("X-Api-Key", c.APIKey)
 	}
-	for key, values := range c.Header {
-		a.header.Set(key, strings.Join(values, ","))
-	}
+	wire.AddHeader(a.header, custom)
+	wire.AddHeader(a.header, c.Header)
+	entry, unlisted := c.Catalog.For(provider, name, c.BaseURL)
+	a.entry = entry
 	a.url = wire.JoinURL(c.BaseURL, "v1/messages")
 	return wire.New(a, wire.Options{
 		Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey,
-		HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout, Check: func() error { return setup },
+		HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout, Entry: entry, NeedsLimit: true,
+		Check: func() error { return cmp.Or(unlisted, setup) },
 	})
+}
+
+// customHeaders reads a variable that has a "Name: value" on each line.
+func customHeaders() http.Header {
+	header := http.Header{}
+	for line := range strings.Lines(wire.Env("ANTHROPIC_CUSTOM_HEADERS")) {
+		if name, value, ok := strings.Cut(line, ":"); ok {
+			header.Set(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+	}
+	return header
 }
 
 type api struct {
@@ -70,7 +89,7 @@ type api struct {
 	header http.Header
 	login  *login // nil with a fixed credential
 	model  string
-	claude wire.Claude
+	entry  catalog.Entry
 }
 
 // findCredential looks in the environment for a credential other than a key.

@@ -6,6 +6,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -77,15 +78,15 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 	// One cache mark follows the conversation. The other, below, serves an agent's other tasks.
 	p := params{
 		Model: a.model, Stream: req.OnDelta != nil, Temperature: s.Temperature, TopP: s.TopP, StopSequences: s.Stop,
-		CacheControl: ephemeral,
+		CacheControl: ephemeral, MaxTokens: s.MaxTokens,
 	}
 	var err error
-	p.Thinking, p.OutputConfig.Effort, p.MaxTokens, err = a.claude.Think(s)
+	p.Thinking, p.OutputConfig.Effort, err = wire.Think(a.entry, s)
 	if err != nil {
 		return nil, err
 	}
 	instructions := wire.Prompted(req)
-	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.claude.HasFormats() {
+	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.entry.Has(catalog.OutputSchema) {
 		instructions, p.OutputConfig.Format.Type, p.OutputConfig.Format.Schema = req.Instructions, "json_schema", schema
 	}
 	if !wire.Blank(instructions) {

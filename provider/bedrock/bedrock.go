@@ -22,6 +22,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/config"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -39,11 +40,15 @@ type Config struct {
 	APIKey string
 	// Credentials sign requests if there is no key. They default to the AWS SDK's chain.
 	Credentials aws.CredentialsProvider
+	// Header is added to every request.
+	Header http.Header
 	// HTTPClient defaults to a shared client that keeps enough connections for a fan-out.
 	HTTPClient *http.Client
 	// StallTimeout is how long the server may stay silent. It defaults to $ERRAND_STALL_TIMEOUT,
 	// then to 5 minutes for a streamed reply and 15 for a plain one.
 	StallTimeout time.Duration
+	// Catalog corrects, or adds to, what the catalog says of the model.
+	Catalog catalog.Entry
 }
 
 const ownDomain = "amazonaws.com"
@@ -59,17 +64,19 @@ func (c Config) Model(id string) chat.Model {
 	if setup != nil {
 		c.BaseURL = "https://" + ownDomain // never used: it keeps the URL from being blamed
 	}
+	entry, unlisted := c.Catalog.For("bedrock", id, c.BaseURL)
 	a := &api{
 		url: strings.TrimRight(c.BaseURL, "/") + "/model/" + strings.ReplaceAll(url.PathEscape(id), ":", "%3A"),
-		key: c.APIKey, region: c.Region, signer: v4.NewSigner(), family: familyOf(id),
+		key: c.APIKey, region: c.Region, signer: v4.NewSigner(), family: familyOf(id, entry), header: c.Header.Clone(),
 	}
 	if c.Credentials != nil {
 		a.credentials = aws.NewCredentialsCache(c.Credentials)
 	}
 	return wire.New(a, wire.Options{
 		Provider: "bedrock", Model: id, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient,
-		StallTimeout: c.StallTimeout,
-		Check:        func() error { return setup },
+		StallTimeout: c.StallTimeout, Entry: entry,
+		NeedsLimit: entry.Family == catalog.Claude, // Bedrock's own default is 4,096
+		Check:      func() error { return cmp.Or(unlisted, setup) },
 	})
 }
 
@@ -118,6 +125,7 @@ func profileEndpoint(shared aws.Config) string {
 type api struct {
 	family
 	url, key, region string
+	header           http.Header
 	credentials      aws.CredentialsProvider
 	signer           *v4.Signer
 	loggedIn         atomic.Bool // credentials have been found
@@ -129,9 +137,14 @@ func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
 		method = "/converse-stream"
 	}
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+method, nil)
-	if err == nil && a.key != "" {
+	if err != nil {
+		return &chat.Error{Kind: chat.Setup, Err: err}
+	}
+	if a.key != "" {
 		req.Header.Set("Authorization", "Bearer "+a.key)
-	} else if err == nil && a.credentials != nil {
+	}
+	wire.AddHeader(req.Header, a.header)
+	if a.key == "" && a.credentials != nil {
 		err = a.sign(req, x.Body.Reader())
 	}
 	if err != nil {

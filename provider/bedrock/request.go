@@ -9,33 +9,33 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
-// A family is what a model's id says about the requests that it takes.
+// A family is what is known of the requests that a model takes.
 type family struct {
-	model    string
-	identity string // marks reasoning, which only the models that made it can read
-	claude   wire.Claude
-	nova     bool
+	model        string
+	identity     string // marks reasoning, which only the models that made it can read
+	entry        catalog.Entry
+	claude, nova bool
 }
 
-func familyOf(id string) family {
+func familyOf(id string, entry catalog.Entry) family {
 	f := family{
-		model: id, identity: "bedrock/" + id, claude: wire.ClaudeVersion(id), nova: strings.Contains(id, "amazon.nova"),
+		model: id, identity: "bedrock/" + id, entry: entry,
+		claude: entry.Family == catalog.Claude, nova: entry.Family == catalog.Nova,
 	}
-	if f.claude > 0 {
+	if f.claude {
 		f.identity = "bedrock/claude"
 	}
 	return f
 }
 
 // rich reports whether results can hold files, and share a turn with other blocks.
-func (f *family) rich() bool { return f.claude > 0 || f.nova }
+func (f *family) rich() bool { return f.claude || f.nova }
 
-func (f *family) caches() bool {
-	return f.claude >= 37 || f.nova || strings.Contains(f.model, "claude-3-5-haiku")
-}
+func (f *family) caches() bool { return f.rich() && f.entry.Has(catalog.CacheMarks) }
 
 type params struct {
 	Inference struct {
@@ -142,7 +142,7 @@ func (f *family) blocks(place int) wire.Blocks[block] {
 				return b, false
 			case wire.IsImage(file):
 				return block{Image: m}, true
-			case f.claude == 0 && (t == "video/mp4" || t == "video/webm" || t == "video/mpeg"):
+			case !f.claude && (t == "video/mp4" || t == "video/webm" || t == "video/mpeg"):
 				return block{Video: m}, true
 			}
 			documents++
@@ -154,29 +154,31 @@ func (f *family) blocks(place int) wire.Blocks[block] {
 	}
 }
 
+var threeLevels = catalog.Entry{Efforts: []string{"low", "medium", "high"}}
+
 var cachePoint = []byte(`{"cachePoint":{"type":"default"}}`)
 
 func (a *api) Head(req *chat.Request) ([]byte, error) {
 	var p params
 	s, in, more := req.Settings, &p.Inference, &p.Additional
 	in.MaxTokens, in.Temperature, in.TopP, in.StopSequences = s.MaxTokens, s.Temperature, s.TopP, s.Stop
-	switch {
-	case s.Reasoning == "" || s.Reasoning == "none" && a.claude < 46:
-	case a.claude > 0:
+	switch effort := a.entry.Effort(s.Reasoning); {
+	case effort == "" || effort == "none" && (!a.claude || a.entry.Has(catalog.ReasoningBudget)):
+	case a.claude:
 		var err error
-		more.Thinking, more.Claude.Effort, in.MaxTokens, err = a.claude.Think(s)
+		more.Thinking, more.Claude.Effort, err = wire.Think(a.entry, s)
 		if err != nil {
 			return nil, err
 		}
 	case a.nova:
-		more.Nova.Type, more.Nova.Effort = "enabled", s.Reasoning
-	case strings.Contains(a.model, "qwen"):
-		more.Qwen = s.Reasoning
+		more.Nova.Type, more.Nova.Effort = "enabled", threeLevels.Effort(effort)
+	case a.entry.Family == catalog.Qwen:
+		more.Qwen = effort
 	default:
-		more.Other = s.Reasoning
+		more.Other = effort
 	}
 	instructions := wire.Prompted(req)
-	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.claude.HasFormats() {
+	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.claude && a.entry.Has(catalog.OutputSchema) {
 		format := &p.Output.Format
 		instructions, format.Type = req.Instructions, "json_schema"
 		format.Structure.JSONSchema.Name, format.Structure.JSONSchema.Schema = "output", string(schema)
@@ -221,7 +223,7 @@ func (a *api) Turns(dst []wire.Turn, m chat.Message, tools bool) ([]wire.Turn, e
 			continue
 		}
 		out, text := &toolResult{ID: callID(r.CallID)}, wire.Framed(r)
-		if r.Outcome == chat.Failed && !strings.Contains(a.model, "writer.") { // Writer's models refuse a status
+		if r.Outcome == chat.Failed && a.entry.Family != catalog.Writer { // Writer's models refuse a status
 			out.Status, text = "error", wire.Flagged(r)
 		}
 		if wire.Blank(text) {

@@ -13,9 +13,10 @@ import (
 
 // New returns a model that asks each of models in turn until one replies.
 //
-// It moves on after an outage, a rate limit, exhausted quota or a context overflow. A setup
-// mistake or a bad request is returned at once, since hiding it would leave it unmended.
-// If all fail, the error is the one that is worth another try soonest, or else the first.
+// It moves on after an outage, a rate limit, exhausted quota, a context overflow or a refused file.
+// A setup mistake or a bad request is returned at once, since hiding it would leave it unmended.
+// If all fail, the error is the one that is worth another try soonest, else the first overflow or
+// refused file, else the first.
 //
 // Two models' text is never joined. When one fails after streaming some, the request fails
 // as transient, and the conversation's next request starts with the model after it.
@@ -38,6 +39,14 @@ func (c *chain) String() string {
 		}
 	}
 	return "fallback:" + strings.Join(names, ",")
+}
+
+// Info describes the first model, with which a request starts.
+func (c *chain) Info() chat.Info {
+	if len(c.models) == 0 {
+		return chat.Info{}
+	}
+	return chat.Describe(c.models[0])
 }
 
 func (c *chain) Check() error {
@@ -70,14 +79,16 @@ func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 		inner.OnDelta = func(d chat.Delta) { streamed = true; req.OnDelta(d) }
 	}
 	var spent chat.Usage
+	var shares []chat.Share
 	var chosen chat.Error
 	for n := range c.models {
 		i := (first + n) % len(c.models)
 		inner.Memo = &conv.memos[i]
 		reply, err := c.models[i].Reply(ctx, &inner)
 		if err == nil {
-			if reply != nil && spent != (chat.Usage{}) {
+			if reply != nil && (n > 0 || i > 0) {
 				reply = new(*reply)
+				reply.Fallbacks = append(shares, c.shares(i, reply.Usage, reply.Fallbacks)...)
 				reply.Usage.Add(spent)
 			}
 			return reply, nil
@@ -87,8 +98,11 @@ func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 			return nil, err
 		}
 		spent.Add(e.Usage)
+		shares = append(shares, c.shares(i, e.Usage, e.Fallbacks)...)
 		mistake := e.Kind == chat.Setup || e.Kind == chat.Invalid
-		if n == 0 || mistake || e.Temporary() && (!chosen.Temporary() || e.RetryAfter < chosen.RetryAfter) {
+		// The caller can mend an overflow or a file, whatever else has failed for good.
+		mendable := isMendable(e) && !isMendable(&chosen) && !chosen.Temporary()
+		if n == 0 || mistake || mendable || e.Temporary() && (!chosen.Temporary() || e.RetryAfter < chosen.RetryAfter) {
 			chosen = *e
 		}
 		if streamed && !mistake && i+1 < len(c.models) {
@@ -99,6 +113,24 @@ func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 			break
 		}
 	}
-	chosen.Usage = spent
+	chosen.Usage, chosen.Fallbacks = spent, shares
 	return nil, &chosen
+}
+
+func isMendable(e *chat.Error) bool { return e.Kind == chat.Overflow || e.Kind == chat.BadFile }
+
+// shares divides the usage of the model at i, which may have fallbacks of its own, among those that had it.
+// The first model's part is not listed: it is what the others leave of the total.
+func (c *chain) shares(i int, total chat.Usage, inner []chat.Share) []chat.Share {
+	if i == 0 {
+		return inner
+	}
+	for _, s := range inner {
+		total.InputTokens -= s.Usage.InputTokens
+		total.OutputTokens -= s.Usage.OutputTokens
+		total.CacheReadTokens -= s.Usage.CacheReadTokens
+		total.CacheWriteTokens -= s.Usage.CacheWriteTokens
+		total.ReasoningTokens -= s.Usage.ReasoningTokens
+	}
+	return append([]chat.Share{{Usage: total, Tiers: chat.Describe(c.models[i]).Tiers}}, inner...)
 }

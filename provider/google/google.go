@@ -16,6 +16,7 @@ import (
 	"cloud.google.com/go/auth"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -29,17 +30,23 @@ type Config struct {
 	BaseURL string
 	// APIKey defaults to $GOOGLE_API_KEY, then $GEMINI_API_KEY, unless a Vertex project is set.
 	APIKey string
-	// Vertex selects Vertex AI, as do Project, Credentials and $GOOGLE_GENAI_USE_VERTEXAI.
+	// Vertex selects Vertex AI, as do Project, Credentials, $GOOGLE_GENAI_USE_ENTERPRISE and
+	// $GOOGLE_GENAI_USE_VERTEXAI.
 	Vertex bool
-	// Project defaults to $GOOGLE_CLOUD_PROJECT, and Location to $GOOGLE_CLOUD_LOCATION, then "global".
+	// Project defaults to $GOOGLE_CLOUD_PROJECT, and Location to $GOOGLE_CLOUD_LOCATION,
+	// then $GOOGLE_CLOUD_REGION, then "global".
 	Project, Location string
 	// Credentials are for Vertex AI. They default to Application Default Credentials.
 	Credentials *auth.Credentials
+	// Header is added to every request.
+	Header http.Header
 	// HTTPClient defaults to a shared client that keeps enough connections for a fan-out.
 	HTTPClient *http.Client
 	// StallTimeout is how long the server may stay silent. It defaults to $ERRAND_STALL_TIMEOUT,
 	// then to 5 minutes for a streamed reply and 15 for a plain one.
 	StallTimeout time.Duration
+	// Catalog corrects, or adds to, what the catalog says of the model.
+	Catalog catalog.Entry
 }
 
 const (
@@ -47,22 +54,21 @@ const (
 	ownDomain = "googleapis.com"
 )
 
-var (
-	generation = regexp.MustCompile(`gemini-(\d+)`)
-	location   = regexp.MustCompile(`^[a-z0-9-]+$`)
-)
+var location = regexp.MustCompile(`^[a-z0-9-]+$`)
+
+// wantsVertex reads the two variables that select Vertex AI, of which the newer wins.
+func wantsVertex() bool {
+	vertex, _ := strconv.ParseBool(strings.ToLower(wire.Env("GOOGLE_GENAI_USE_ENTERPRISE", "GOOGLE_GENAI_USE_VERTEXAI")))
+	return vertex
+}
 
 // Model returns the named model.
 func (c Config) Model(name string) chat.Model {
 	useEnv := c.BaseURL == "" || wire.Within(c.BaseURL, ownDomain)
-	a := new(api)
-	if m := generation.FindStringSubmatch(name); m != nil {
-		a.generation, _ = strconv.Atoi(m[1])
-	}
+	a := &api{header: c.Header.Clone()}
 	var setup error
 	version, path := "v1beta", name
-	if vertex, _ := strconv.ParseBool(wire.Env("GOOGLE_GENAI_USE_VERTEXAI")); vertex && useEnv || c.Vertex ||
-		c.Project != "" || c.Credentials != nil {
+	if useEnv && wantsVertex() || c.Vertex || c.Project != "" || c.Credentials != nil {
 		version = "v1beta1"
 		path, setup = c.vertex(name)
 		if c.Credentials != nil || c.APIKey == "" && c.Project != "" && useEnv {
@@ -80,12 +86,17 @@ func (c Config) Model(name string) chat.Model {
 	if a.login == nil && c.APIKey == "" && wire.Within(c.BaseURL, ownDomain) {
 		setup = errors.New("no API key: set GOOGLE_API_KEY or GEMINI_API_KEY, or GOOGLE_CLOUD_PROJECT for Vertex AI")
 	}
-	path = "/" + cmp.Or(wire.Env("GOOGLE_GENAI_API_VERSION"), version) + "/" + path
+	if chosen := wire.Env("GOOGLE_GENAI_API_VERSION"); chosen != "" && chosen != "beta" {
+		version = chosen
+	}
+	path = "/" + version + "/" + path
+	entry, unlisted := c.Catalog.For(provider, name, c.BaseURL)
+	a.entry = entry
 	a.url, a.key = strings.TrimRight(c.BaseURL, "/")+(&url.URL{Path: path}).EscapedPath(), c.APIKey
 	return model{wire.New(a, wire.Options{
 		Provider: provider, Model: name, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient,
-		StallTimeout: c.StallTimeout,
-		Check:        func() error { return setup },
+		StallTimeout: c.StallTimeout, Entry: entry,
+		Check: func() error { return cmp.Or(unlisted, setup) },
 	})}
 }
 
@@ -94,7 +105,7 @@ func (c *Config) vertex(name string) (path string, err error) {
 	if c.APIKey == "" {
 		c.Project = cmp.Or(c.Project, wire.Env("GOOGLE_CLOUD_PROJECT"))
 	}
-	c.Location = cmp.Or(c.Location, wire.Env("GOOGLE_CLOUD_LOCATION"), "global")
+	c.Location = cmp.Or(c.Location, wire.Env("GOOGLE_CLOUD_LOCATION", "GOOGLE_CLOUD_REGION"), "global")
 	host := c.Location + "-aiplatform."
 	switch {
 	case !location.MatchString(c.Location):
@@ -116,9 +127,10 @@ func (c *Config) vertex(name string) (path string, err error) {
 }
 
 type api struct {
-	url, key   string
-	login      *login // nil if the key is used
-	generation int    // zero if the name does not say
+	url, key string
+	login    *login // nil if the key is used
+	header   http.Header
+	entry    catalog.Entry
 }
 
 func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
@@ -135,6 +147,7 @@ func (a *api) Send(ctx context.Context, x *wire.Exchange) error {
 	if err != nil {
 		return credentialError(err)
 	}
+	wire.AddHeader(req.Header, a.header)
 	_, err = x.Do(req)
 	return err
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -86,27 +87,40 @@ var parts = wire.Blocks[part]{
 	},
 }
 
-// isOld reports whether the model is from before Gemini 3.
-func (a *api) isOld() bool { return a.generation == 1 || a.generation == 2 }
+// levels are the efforts that the API has words for.
+var levels = catalog.Entry{Efforts: []string{"minimal", "low", "medium", "high", "xhigh"}}
+
+// think returns the setting that is nearest to an effort, of those that the model takes.
+func (a *api) think(effort string) (thinking, error) {
+	if effort == "" {
+		return thinking{}, nil
+	}
+	nearest := a.entry.Effort(effort)
+	budget, err := wire.Budget(nearest)
+	t := thinking{Include: effort != "none"}
+	switch unknown := a.entry.Efforts == nil; {
+	case a.entry.Has(catalog.ReasoningBudget), unknown && a.entry.Family != catalog.Gemini:
+		t.Budget = &budget
+	case unknown && effort == "none": // not every model takes a lower level
+		t.Level = "LOW"
+	default:
+		t.Level = strings.ToUpper(levels.Effort(nearest))
+	}
+	return t, err
+}
 
 func (a *api) Head(req *chat.Request) ([]byte, error) {
 	var p params
 	s, c := req.Settings, &p.Config
 	c.MaxOutputTokens, c.Temperature, c.TopP, c.StopSequences = s.MaxTokens, s.Temperature, s.TopP, s.Stop
-	if s.Reasoning != "" {
-		budget, err := wire.Budget(s.Reasoning)
-		c.Thinking.Include = budget > 0
-		switch {
-		case err != nil:
-			return nil, err
-		case a.generation < 3 || budget == 0:
-			c.Thinking.Budget = &budget
-		default:
-			c.Thinking.Level = strings.ToUpper(s.Reasoning)
-		}
+	var err error
+	c.Thinking, err = a.think(s.Reasoning)
+	if err != nil {
+		return nil, err
 	}
 	instructions := wire.Prompted(req)
-	if schema, ok := wire.Rewrite(jsontext.Value(req.Output), simplify); ok && (len(req.Tools) == 0 || a.generation >= 3) {
+	native := len(req.Tools) == 0 || a.entry.Has(catalog.OutputSchema)
+	if schema, ok := wire.Rewrite(jsontext.Value(req.Output), simplify); ok && native {
 		instructions, c.MIMEType, c.Schema = req.Instructions, "application/json", schema
 	}
 	if instructions != "" {
@@ -192,7 +206,7 @@ func (a *api) assistant(m chat.Message) []part {
 		switch {
 		case p.Call != nil:
 			out.Call = &functionCall{p.Call.ID, toolName(p.Call.Name), wire.Args(p.Call)}
-			if firstCall && out.Native == nil && !a.isOld() {
+			if firstCall && out.Native == nil && (a.entry.Has(catalog.SignedCalls) || a.entry.Family == "") {
 				out.Native = unsigned
 			}
 			firstCall = false

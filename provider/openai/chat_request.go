@@ -2,13 +2,14 @@ package openai
 
 import (
 	"cmp"
-	"regexp"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -20,22 +21,21 @@ type chatAPI struct {
 	noThoughts    bool // Groq does not take reasoning back
 	noFormat      bool // json_schema is refused, at least for some models
 	needsSigning  bool // Gemini refuses calls without a signature
-	marksCache    bool // OpenRouter caches for Claude only when asked
+	marksCache    bool // a gateway caches for Claude only when asked
 }
 
 func newChatAPI(s server) *chatAPI {
-	model := strings.ToLower(s.model)
+	family := s.entry.Family
 	groq := strings.Contains(s.identity, "groq")
-	deepSeek := strings.Contains(s.identity, "deepseek") || !groq && strings.HasPrefix(model, "deepseek-")
+	deepSeek := strings.Contains(s.identity, "deepseek") || !groq && family == catalog.DeepSeek
 	return &chatAPI{
-		server: s,
-		mistral: wire.ContainsAny(s.identity+model, "mistral", "mixtral", "magistral", "ministral", "codestral",
-			"devstral", "pixtral"),
+		server:        s,
+		mistral:       family == catalog.Mistral || strings.Contains(s.identity, "mistral"),
 		needsThoughts: deepSeek,
 		noThoughts:    groq,
 		noFormat:      groq || deepSeek,
-		needsSigning:  strings.HasPrefix(model, "gemini-"),
-		marksCache:    strings.Contains(s.identity, "openrouter") && strings.HasPrefix(model, "anthropic/"),
+		needsSigning:  s.entry.Has(catalog.SignedCalls) && !strings.Contains(s.identity, "openrouter"),
+		marksCache:    family == catalog.Claude && (strings.Contains(s.identity, "openrouter") || s.entry.Base != ""),
 	}
 }
 
@@ -130,19 +130,30 @@ var chatBlocks = wire.Blocks[chatBlock]{
 	},
 }
 
-// toolsOrReasoning matches the models that, on this API, refuse tools while they reason.
-var toolsOrReasoning = regexp.MustCompile(`^gpt-(5\.[5-9]|[6-9])`)
+// effort returns the setting of reasoning for req.
+func (a *chatAPI) effort(req *chat.Request) (string, error) {
+	switch {
+	case len(req.Tools) == 0 || !a.entry.Has(catalog.ToolsOrReasoning):
+	case a.entry.Effort("none") != "none":
+		return "", &chat.Error{Kind: chat.Setup, Message: fmt.Sprintf(
+			"%s takes no tools on Chat Completions: use openai:%[1]s, which speaks the Responses API", a.model)}
+	case req.Settings.Reasoning == "" && a.entry.Efforts != nil:
+		return "none", nil
+	}
+	return a.entry.Effort(req.Settings.Reasoning), nil
+}
 
 func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 	s := req.Settings
-	p := chatParams{Model: a.model, Temperature: s.Temperature, TopP: s.TopP, Stop: s.Stop, ReasoningEffort: s.Reasoning}
-	if a.official || a.isReasoner() {
+	effort, err := a.effort(req)
+	if err != nil {
+		return nil, err
+	}
+	p := chatParams{Model: a.model, Temperature: s.Temperature, TopP: s.TopP, Stop: s.Stop, ReasoningEffort: effort}
+	if a.official || a.entry.Family == catalog.GPT && !a.entry.Has(catalog.NoReasoning) {
 		p.MaxCompletionTokens = s.MaxTokens
 	} else {
 		p.MaxTokens = s.MaxTokens
-	}
-	if s.Reasoning == "" && len(req.Tools) > 0 && toolsOrReasoning.MatchString(a.model) {
-		p.ReasoningEffort = "none"
 	}
 	if req.OnDelta != nil {
 		p.Stream, p.StreamOptions = true, jsontext.Value(`{"include_usage":true}`)

@@ -7,10 +7,10 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -35,6 +35,8 @@ type Config struct {
 	// StallTimeout is how long the server may stay silent. It defaults to $ERRAND_STALL_TIMEOUT,
 	// then to 5 minutes for a streamed reply and 15 for a plain one.
 	StallTimeout time.Duration
+	// Catalog corrects, or adds to, what the catalog says of the model.
+	Catalog catalog.Entry
 	// Provider names the server in errors and events, as in "groq:llama-3.3-70b".
 	Provider string
 }
@@ -56,6 +58,7 @@ type server struct {
 	url      string
 	header   http.Header
 	model    string
+	entry    catalog.Entry
 	official bool   // it is OpenAI's own, or Azure's
 	identity string // marks reasoning, which only the server that made it can read
 }
@@ -77,21 +80,23 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 	if c.APIKey != "" {
 		header.Set("Authorization", "Bearer "+c.APIKey)
 	}
-	for name, values := range c.Header {
-		header.Set(name, strings.Join(values, ", "))
-	}
+	wire.AddHeader(header, c.Header)
 
 	o := wire.Options{
 		Provider: cmp.Or(c.Provider, provider), Model: model,
 		BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient, StallTimeout: c.StallTimeout,
 	}
+	var setup error
+	o.Entry, setup = c.Catalog.For(o.Provider, model, c.BaseURL)
 	if c.APIKey == "" && wire.Within(c.BaseURL, ownHost) {
-		o.Check = func() error { return errors.New("no API key: set OPENAI_API_KEY") }
+		setup = errors.New("no API key: set OPENAI_API_KEY")
 	}
+	o.Check = func() error { return setup }
 	return server{
 		url:      wire.JoinURL(c.BaseURL, path),
 		header:   header,
 		model:    model,
+		entry:    o.Entry,
 		official: wire.Within(c.BaseURL, ownHost) || wire.Within(c.BaseURL, "openai.azure.com"),
 		identity: o.Provider + "@" + wire.Host(c.BaseURL) + "/" + path,
 	}, o
@@ -100,11 +105,4 @@ func (c Config) server(provider, path, model string) (server, wire.Options) {
 func (s *server) Send(_ context.Context, x *wire.Exchange) error {
 	_, err := x.Post(s.url, s.header)
 	return err
-}
-
-// isReasoner reports whether the model is one of OpenAI's that reason.
-func (s *server) isReasoner() bool {
-	m := s.model
-	return len(m) > 1 && m[0] == 'o' && '1' <= m[1] && m[1] <= '9' ||
-		len(m) > 4 && strings.HasPrefix(m, "gpt-") && '5' <= m[4] && m[4] <= '9' && !strings.Contains(m, "-chat")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
 
@@ -86,8 +87,8 @@ func (a *responsesAPI) Head(req *chat.Request) ([]byte, error) {
 	p := responsesParams{
 		Model: a.model, Stream: req.OnDelta != nil, MaxOutputTokens: s.MaxTokens, Temperature: s.Temperature, TopP: s.TopP,
 	}
-	p.Reasoning.Effort = s.Reasoning
-	if !wire.ContainsAny(a.model, "gpt-3", "gpt-4", "-chat") { // those without reasoning refuse to be asked for it
+	p.Reasoning.Effort = a.entry.Effort(s.Reasoning)
+	if !a.entry.Has(catalog.NoReasoning) {
 		p.Include = []string{"reasoning.encrypted_content"}
 	}
 	p.Instructions, p.Text.Format = a.output(req)

@@ -81,7 +81,7 @@ func (c catalog) review(tree fs.FS) (problems []string, err error) {
 			return fs.SkipDir
 		case !entry.Type().IsRegular() || strings.HasSuffix(base, "_test.go") && !strings.HasPrefix(base, "example"):
 			return nil
-		case base == "CHANGELOG.md" || base == "go.sum":
+		case base == "CHANGELOG.md" || base == "go.sum" || name == "provider/catalog/models.tsv":
 			return nil
 		}
 		data, err := fs.ReadFile(tree, name)

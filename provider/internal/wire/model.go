@@ -13,11 +13,14 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 	"unicode"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider/catalog"
 )
 
 // An API is one provider's dialect.
@@ -43,6 +46,9 @@ type Options struct {
 	APIKey          string
 	HTTPClient      *http.Client
 	StallTimeout    time.Duration
+	Entry           catalog.Entry
+	// NeedsLimit says that a request without MaxTokens must be given a default.
+	NeedsLimit bool
 	// Check, if set, finds the provider's own setup mistakes.
 	Check func() error
 }
@@ -57,6 +63,10 @@ type Model struct {
 	check  func() error
 	gate   gate
 	heads  heads
+
+	entry       catalog.Entry
+	needsLimit  bool
+	learntLimit atomic.Int64 // the most MaxTokens that the server has room for, or zero
 }
 
 const (
@@ -71,6 +81,7 @@ const (
 func New(api API, o Options) *Model {
 	m := &Model{
 		api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check,
+		entry: o.Entry, needsLimit: o.NeedsLimit,
 	}
 	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
 		m.stall, _ = time.ParseDuration(s)
@@ -101,6 +112,13 @@ func Env(names ...string) string {
 	return ""
 }
 
+// AddHeader sets the fields of more in h.
+func AddHeader(h, more http.Header) {
+	for name, values := range more {
+		h.Set(name, strings.Join(values, ", "))
+	}
+}
+
 // Host returns the host name in a URL, or "".
 func Host(rawURL string) string {
 	u, err := url.Parse(rawURL)
@@ -122,6 +140,13 @@ func Within(rawURL, domain string) bool { return strings.HasSuffix("."+Host(rawU
 // String returns "provider:model".
 func (m *Model) String() string { return m.name }
 
+// Info returns the model's limits and prices.
+func (m *Model) Info() chat.Info {
+	info := m.entry.Info
+	info.Tiers = slices.Clone(info.Tiers)
+	return info
+}
+
 // Check reports a mistake in the model's setup, as a [*chat.Error].
 func (m *Model) Check() error {
 	err := m.setup
@@ -134,16 +159,26 @@ func (m *Model) Check() error {
 	return nil
 }
 
-// Reply makes one attempt at req.
+// Reply makes one attempt at req. It asks again only if the server refuses a choice of the adapter's own.
 func (m *Model) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 	if err := m.Check(); err != nil {
 		return nil, err
 	}
+	if m.needsLimit && req.Settings.MaxTokens == 0 {
+		return m.withDefaultLimit(ctx, req)
+	}
+	return m.send(ctx, req)
+}
+
+func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 	x := &Exchange{Streamed: req.OnDelta != nil, client: m.client, stall: cmp.Or(m.stall, plainStall)}
 	if x.Streamed {
 		x.stall = cmp.Or(m.stall, streamStall)
 	}
 	if err := m.encode(&x.Body, req); err != nil {
+		if e, ok := errors.AsType[*chat.Error](err); ok {
+			return nil, e
+		}
 		return nil, &chat.Error{Kind: chat.Invalid, Err: err}
 	}
 	ticket, err := m.gate.enter(ctx)

@@ -112,17 +112,6 @@ func TestStrictKeepsToWhatEachAPITakes(t *testing.T) {
 	}
 }
 
-func TestClaudeVersion(t *testing.T) {
-	for model, want := range map[string]Claude{
-		"claude-3-haiku-20240307": 30, "us.anthropic.claude-3-7-sonnet-20250219-v1:0": 37, "claude-sonnet-4-20250514": 40,
-		"claude-haiku-4-5-20251001": 45, "claude-opus-5": 50, "claude-mythos-preview": 50, "kimi-k2": 0,
-	} {
-		if got := ClaudeVersion(model); got != want {
-			t.Errorf("%s is %d, want %d", model, got, want)
-		}
-	}
-}
-
 func TestRetryAfter(t *testing.T) {
 	for value, want := range map[string]time.Duration{
 		"1.5": 1500 * time.Millisecond, "-1": 0, "soon": 0, "": 0, "Mon, 02 Jan 2006 15:04:05 GMT": 0,
