@@ -21,8 +21,10 @@ type Agent struct {
 	// Model defaults to the parent's.
 	Model    chat.Model
 	Settings chat.Settings
-	// Prices are those of Model, and are inherited with it. Without them, cost is not counted.
+	// Prices replace those that Model knows for itself, and are inherited with it. They do not hold for a fallback.
 	Prices *Prices
+	// Context says how a history is kept within the model's window. By default it is compacted as needed.
+	Context Context
 	// Output is the type of the answer. The default is text.
 	Output Output
 
@@ -173,8 +175,24 @@ type Backoff struct {
 	Transient func(error) bool
 }
 
-// Prices are per million tokens, in any currency. Those of the cache default to Input.
-type Prices struct{ Input, Output, CacheRead, CacheWrite float64 }
+// Prices are per million tokens, in dollars like those of the catalog. Those of the cache default to Input.
+type Prices = chat.Prices
+
+// Context holds the settings for compaction. What is unset is the parent's.
+type Context struct {
+	// Window is the model's context window in tokens, or less to compact sooner. It is inherited with
+	// the model. The default is what the model knows of itself, or else what an overflow shows.
+	Window int
+	// NoCompact turns compaction off, for the agents below too. An overflow then ends the agent.
+	NoCompact bool
+	// Instructions say what a summary should hold, in place of the default.
+	Instructions string
+	// Model writes the summaries, without the agent's Settings. The default is the agent's model.
+	Model chat.Model
+	// Summarize, if set, writes them instead of any model. It is given the messages that are to be
+	// dropped, as the model was sent them. The earlier summary is in an injected one at their start.
+	Summarize func(ctx context.Context, messages []chat.Message) (string, error)
+}
 
 // Hooks run before and after model requests and tool calls. Before hooks run parent first, and
 // after hooks child first. A hook may return a signal, which means the same as from a tool.

@@ -275,8 +275,11 @@ func TestALongResultCanBePaged(t *testing.T) {
 func TestManyResultsAreAllDelivered(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		model := thenDone(fanOut(200, spawn))
-		completes(t, over(agent("a", model), agent("child", after(time.Second, et.Say(strings.Repeat("x", 1500)+"END")))))
-		equal(t, strings.Count(asJSON(lastRequest(model).Messages), "END"), 200)
+		completes(t, over(agent("a", model), agent("child", after(time.Second, et.Say("BEGIN"+strings.Repeat("x", 50_000))))))
+		told := asJSON(lastRequest(model).Messages)
+		equal(t, strings.Count(told, "BEGIN"), 200)
+		equal(t, strings.Count(told, "For the rest, call check_task"), 200)
+		equal(t, len(told) < 200_000, true)
 	})
 }
 

@@ -36,7 +36,9 @@ func TestAnAgentInsideAModelHookCountsAgainstTheBudget(t *testing.T) {
 	}{"requests": {errand.Limits{Requests: 5}, 2}, "tokens": {errand.Limits{InputTokens: 250}, 3}} {
 		subtest(t, name, func(t *testing.T) {
 			judge := et.Script(costly)
-			a := agent("a", et.Script(call("t"), call("t"), call("t"), call("t"), et.Say("done")), returning("t", "", nil))
+			free := et.Give(chat.Reply{Usage: chat.Usage{OutputTokens: 1}})
+			turn := et.Together(call("t"), free)
+			a := agent("a", et.Script(turn, turn, turn, turn, et.Together(et.Say("done"), free)), returning("t", "", nil))
 			a.Budget.Limits = c.budget
 			a.Hooks.AfterModel = func(ctx context.Context, _ *chat.Reply) error {
 				_, err := agent("judge", judge).Run(ctx, "x")

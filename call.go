@@ -23,6 +23,8 @@ type Call struct {
 	Approved bool
 	// Answer is set if an earlier attempt returned [NeedAnswer].
 	Answer *Answer
+	// Compacting tells a model and the model hooks that the request is for the summary of a history.
+	Compacting bool
 
 	nonce string
 }
@@ -36,7 +38,7 @@ func (c Call) IdempotencyKey() string {
 }
 
 // CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
-// a function that computes settings, only Run, Labels, Task, Agent and Attempt are set.
+// a function that computes settings, only Run, Labels, Task, Agent, Attempt and Compacting are set.
 // In [Toolset.Open] only Run and Labels are, and nothing is when [Agent.Check] opens it.
 func CallFrom(ctx context.Context) Call {
 	if c, ok := ctx.Value(callKey{}).(interface{ call() Call }); ok {

@@ -23,8 +23,12 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 	if root.Model == nil && !nested {
 		c.mistake(name, "it has no model")
 	}
+	var inherited machine.Model
+	if nested { // the machine checks the prices of the model that it inherits
+		inherited.Tiers = make([]chat.Tier, 1)
+	}
 	var a *machine.Agent
-	if err := protect(func() error { a = c.agent(root, name, name, nested); return nil }); err != nil {
+	if err := protect(func() error { a = c.agent(root, name, name, inherited); return nil }); err != nil {
 		c.mistake(name, "%w", err)
 	}
 	releases := c.releases
@@ -58,21 +62,21 @@ func (c *compiler) mistake(path, format string, args ...any) {
 
 const nameRule = "a name has up to 64 ASCII letters, digits, '_' and '-', and starts with a letter or '_'"
 
-// agent compiles one agent. priced says whether the model that it would inherit has prices.
-func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agent {
+// agent compiles one agent. model is the one that it would inherit.
+func (c *compiler) agent(a *Agent, name, path string, model machine.Model) *machine.Agent {
 	if m := c.seen[a]; m != nil {
 		return m
 	}
 	h := &a.Hooks
 	m := &machine.Agent{
-		Model: modelName(a.Model), Instructions: a.Instructions, Settings: a.Settings,
+		Model: c.model(a.Model, path), Context: c.context(&a.Context, path), Instructions: a.Instructions, Settings: a.Settings,
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
 		Backoff: machine.Backoff{
 			Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay,
 			MaxRetryAfter: a.Backoff.MaxRetryAfter,
 		},
 		Repeats: machine.Repeats(a.Permissions.Repeats),
-		Prices:  (*machine.Prices)(a.Prices), OwnModel: a.Model != nil, OutputRetries: a.Output.Retries,
+		Prices:  a.Prices, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),
 		WrapUp: a.WrapUp, CancelTasks: a.CancelTasks, RevealErrors: a.RevealErrors, Descriptions: a.ToolDescriptions,
 		Prepared: a.MoreInstructions != nil,
@@ -84,9 +88,10 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	if r := a.Permissions.Repeats; r != "" && r != AskRepeats && r != DenyRepeats {
 		c.mistake(path, "its setting for repeats is %q, not %q or %q", r, AskRepeats, DenyRepeats)
 	}
-	c.model(a.Model, path)
-	if priced = a.Prices != nil || a.Model == nil && priced; !priced && (c.needPrices || a.Limits.Cost > 0) {
-		c.mistake(path, "a cost limit needs prices for its model")
+	model = m.ModelUnder(model)
+	if c.needPrices || a.Limits.Cost > 0 {
+		c.priced(&model, "its model", path)
+		c.priced(m.Context.Model, "the model that writes its summaries", path)
 	}
 	if s := a.Output.schema; s != nil && s.Err != nil {
 		c.mistake(path, "its output has a bad schema: %w", s.Err)
@@ -103,7 +108,7 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 		if c.seen == nil {
 			c.seen = map[*Agent]*machine.Agent{}
 		}
-		c.subagents(a, m, path, priced)
+		c.subagents(a, m, path, model)
 	}
 	if c.seen != nil {
 		c.seen[a] = m
@@ -112,18 +117,44 @@ func (c *compiler) agent(a *Agent, name, path string, priced bool) *machine.Agen
 	return m
 }
 
-func modelName(model chat.Model) string {
-	if named, ok := model.(fmt.Stringer); ok {
-		return named.String()
+// model checks a model, which may be nil, and describes it.
+func (c *compiler) model(model chat.Model, path string) *machine.Model {
+	if model == nil {
+		return nil
 	}
-	return ""
-}
-
-func (c *compiler) model(model chat.Model, path string) {
 	if checker, ok := model.(chat.Checker); ok {
 		if err := checker.Check(); err != nil {
 			c.mistake(path, "%w", err)
 		}
+	}
+	m := &machine.Model{Info: chat.Describe(model)}
+	if named, ok := model.(fmt.Stringer); ok {
+		m.Name = named.String()
+	}
+	return m
+}
+
+// priced reports a model, which may be nil, whose replies a cost limit could not count.
+func (c *compiler) priced(model *machine.Model, which, path string) {
+	switch {
+	case model == nil || model.Priced():
+	case len(model.Tiers) > 0:
+		c.mistake(path, "a cost limit needs prices for each fallback of %s", which)
+	default:
+		c.mistake(path, "a cost limit needs prices for %s", which)
+	}
+}
+
+func (c *compiler) context(own *Context, path string) machine.Context {
+	if own.Window < 0 {
+		c.mistake(path, "its context window is negative")
+	}
+	if own.Model != nil && own.Summarize != nil {
+		c.mistake(path, "its summaries are written by a Model or by Summarize, not both")
+	}
+	return machine.Context{
+		Window: own.Window, Off: own.NoCompact, Instructions: own.Instructions,
+		Model: c.model(own.Model, path), Summarizer: own.Summarize != nil,
 	}
 }
 
@@ -136,7 +167,7 @@ func (c *compiler) reserved(m *machine.Agent, terms *machine.Subagent, path stri
 	}
 }
 
-func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced bool) {
+func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, model machine.Model) {
 	c.seen[a] = m
 	subs := a.Subagents
 	if im := a.Improvise; im != nil {
@@ -146,18 +177,17 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced boo
 		}
 		template := Subagent{Agent: made, MaxQuestions: im.MaxQuestions}
 		m.Improvise = &machine.Improvise{
-			Template: c.subagent(&template, path, priced), Models: slices.Sorted(maps.Keys(im.Models)), Max: im.Max,
+			Template: c.subagent(&template, path, model), Models: slices.Sorted(maps.Keys(im.Models)), Max: im.Max,
 		}
-		m.Improvise.ModelNames = map[string]string{}
+		m.Improvise.Described = map[string]*machine.Model{}
 		for _, name := range m.Improvise.Models {
-			m.Improvise.ModelNames[name] = modelName(im.Models[name])
-			c.model(im.Models[name], path)
+			m.Improvise.Described[name] = c.model(im.Models[name], path)
 			if im.Models[name] == nil {
 				c.mistake(path, "model %q for its made subagents is nil", name)
 			}
-		}
-		if len(im.Models) > 0 && (c.needPrices || im.Limits.Cost > 0) {
-			c.mistake(path, "a cost limit cannot cover the models for its made subagents, which have no prices")
+			if c.needPrices || im.Limits.Cost > 0 {
+				c.priced(m.Improvise.Described[name], fmt.Sprintf("model %q of its made subagents", name), path)
+			}
 		}
 		if im.GeneralPurpose {
 			subs = append(slices.Clip(subs), template)
@@ -174,18 +204,18 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, priced boo
 			c.mistake(path, "it has two subagents named %q", sub.Agent.Name)
 		default:
 			names[sub.Agent.Name] = true
-			m.Subagents = append(m.Subagents, c.subagent(sub, path, priced))
+			m.Subagents = append(m.Subagents, c.subagent(sub, path, model))
 		}
 	}
 }
 
-func (c *compiler) subagent(sub *Subagent, path string, priced bool) machine.Subagent {
+func (c *compiler) subagent(sub *Subagent, path string, model machine.Model) machine.Subagent {
 	path += "/" + sub.Agent.Name
 	if sub.Mode != "" && sub.Mode != Sync && sub.Mode != Async {
 		c.mistake(path, "its mode is %q, not %q or %q", sub.Mode, Sync, Async)
 	}
 	m := machine.Subagent{
-		Agent: c.agent(sub.Agent, sub.Agent.Name, path, priced), Code: sub, Description: sub.Agent.Description,
+		Agent: c.agent(sub.Agent, sub.Agent.Name, path, model), Code: sub, Description: sub.Agent.Description,
 		OnFailure: sub.OnFailure, Crashes: machine.Crashes(sub.Crashes), Mode: machine.Mode(sub.Mode),
 		MaxQuestions: sub.MaxQuestions, Retries: sub.Retries, Prepared: sub.Limits != nil,
 	}

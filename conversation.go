@@ -55,6 +55,9 @@ func (r *Runner) turn(ctx context.Context, run string) (Turn, error) {
 // Requests returns each request that the run has made, retries included, as its model got it.
 func (r *Run) Requests(ctx context.Context) ([]journal.Request, error) {
 	state, events, err := driver.LoadWhole(ctx, r.store, r.ID)
+	if err == nil {
+		err = driver.AddTurns(ctx, r.store, state, true) // the first of them has the instructions
+	}
 	if err != nil {
 		return nil, storeError(err)
 	}
@@ -97,7 +100,8 @@ func (o *opening) follow(ctx context.Context, store journal.Store, previous *jou
 	o.Run.Turn = previous.Turn + 1
 	o.Run.Previous = previous.Run
 	o.Run.Earlier = state.Unsettled()
-	o.Past, err = driver.ReadPast(ctx, store, previous.Run)
+	o.Run.Reads = state.NextReads()
+	o.Past, err = driver.ReadPast(ctx, store, previous.Run, o.Run.Reads)
 	return err
 }
 
@@ -105,10 +109,10 @@ func (o *opening) follow(ctx context.Context, store journal.Store, previous *jou
 func (o *opening) copy(ctx context.Context, earlier *Result) error {
 	state, err := supersede(ctx, earlier.store, earlier.Run)
 	if err == nil {
-		err = driver.AddPast(ctx, earlier.store, state)
+		err = driver.AddTurns(ctx, earlier.store, state, true)
 	}
 	if err == nil {
-		err = driver.RecallTasks(ctx, earlier.store, state, true)
+		err = driver.AddHistories(ctx, earlier.store, state, true)
 	}
 	if err != nil {
 		return err

@@ -140,7 +140,7 @@ func (d *damaged) Watch(func())                                         {}
 func (d *damaged) Get(context.Context, string) (journal.Summary, error) {
 	return journal.Summary{Run: "r"}, nil
 }
-func (d *damaged) History(context.Context, string) ([][]errand.Event, error) {
+func (d *damaged) History(context.Context, string, int) ([][]errand.Event, error) {
 	return nil, journal.ErrNotFound
 }
 func (d *damaged) Release() error { return nil }

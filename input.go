@@ -30,6 +30,8 @@ type Input struct {
 	// This run begins a new conversation, a branch, if that one is not the latest turn of its own,
 	// or if Labels change one of its labels.
 	Continue *Result
+	// Compact has the history compacted before the first request, however much room is left.
+	Compact bool
 	// ID defaults to a random one. Starting an id again with the same input gives a handle on
 	// that run. With another agent, input or labels, the error wraps [ErrConflict].
 	ID string

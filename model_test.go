@@ -225,8 +225,12 @@ func TestThePrefixOfARequestNeverChanges(t *testing.T) {
 		s := suspended(t)(durable(a).Run(t.Context(), begin))
 		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
 		last := lastRequest(model)
-		for _, req := range model.Requests() {
+		equal(t, last.Tools[len(last.Tools)-1].Name, "recall")
+		for i, req := range model.Requests() {
 			equal(t, req.Instructions, "Fixed.\n\nRun 1")
+			if i == 0 { // before the cut, which adds that tool
+				req.Tools = append(slices.Clip(req.Tools), last.Tools[len(last.Tools)-1])
+			}
 			equal(t, asJSON(req.Tools), asJSON(last.Tools))
 			equal(t, asJSON(req.Messages) == asJSON(last.Messages[:len(req.Messages)]), true)
 		}

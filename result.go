@@ -23,7 +23,8 @@ type Result struct {
 	Failure *Failure
 	// Resumable is true until the run has ended for good.
 	Resumable bool
-	// Messages is the root's history, earlier turns included. Every call in it has a result, unless the run is Resumable.
+	// Messages is the root's history: earlier turns as last compacted, and then this turn whole.
+	// Every call in it has a result, unless the run is Resumable.
 	Messages []chat.Message
 	// Usage is that of the whole tree.
 	Usage chat.Usage
@@ -43,9 +44,9 @@ type Result struct {
 }
 
 func newResult(s *machine.State, store journal.Store) *Result {
-	root := s.Root.Describe()
+	root := s.Root
 	res := &Result{
-		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: root.Messages,
+		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: s.RootMessages(),
 		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
 		Conversation: s.Run.Conversation, created: s.Created,
 	}

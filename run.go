@@ -14,7 +14,7 @@ import (
 
 // A Run is a handle on a run, in this process or another. It is safe for concurrent use.
 //
-// Decide, Send and Cancel return once their effect is durable, or with an error that wraps
+// Decide, Send, Compact and Cancel return once their effect is durable, or with an error that wraps
 // [ErrRefused]. On a run that no process is working on, they are recorded and start nothing.
 // If their context ends first they return its error, and may still take effect.
 type Run struct {
@@ -146,6 +146,11 @@ func (r *Run) Decide(ctx context.Context, decisions ...Decision) error {
 // The root agent's task is [journal.Root].
 func (r *Run) Send(ctx context.Context, task, message string) error {
 	return r.order(ctx, journal.Order{Task: task, Message: message})
+}
+
+// Compact has a task's history compacted before its next request, however much room is left.
+func (r *Run) Compact(ctx context.Context, task string) error {
+	return r.order(ctx, journal.Order{Task: task, Compact: true})
 }
 
 // Cancel cancels a task and all below it, keeping their finished work; [journal.Root] is the

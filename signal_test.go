@@ -284,7 +284,7 @@ func TestLargeResultsAreCutForTheModelOnly(t *testing.T) {
 		a.MaxTurnBytes = 90_000
 		res, total := completes(t, a), 0
 		for i, r := range et.LastResults(lastRequest(model)) {
-			has(t, r.Text, "bytes cut", "check_task")
+			has(t, r.Text, "bytes cut", "recall")
 			equal(t, utf8.ValidString(r.Text) && res.Tasks[i].Output == text, true)
 			total += len(r.Text)
 		}

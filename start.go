@@ -28,7 +28,7 @@ func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err err
 		ID: cmp.Or(in.ID, randomID()), Conversation: cmp.Or(in.conversation(), randomID()), Turn: 1,
 		Seed: rand.Uint64(), Nonce: randomID(),
 	}
-	o.History, o.Prompt = in.ownHistory(), in.message()
+	o.History, o.Prompt, o.Compact = in.ownHistory(), in.message(), in.Compact
 	o.previous, err = r.previousTurn(ctx, in)
 	if err != nil {
 		return nil, storeError(err)

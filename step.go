@@ -3,13 +3,11 @@ package errand
 import (
 	"context"
 	"encoding/json"
-	"errors"
 	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
 
-	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 )
@@ -53,6 +51,7 @@ func (x *execution) call() Call {
 			break
 		}
 	}
+	c.Compacting = job.Summary != nil
 	if job.Tool != nil {
 		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved
 		c.Answer = answerOf(job.Answer)
@@ -124,81 +123,4 @@ func (x *execution) prepare(o *machine.Outcome) {
 	if err != nil {
 		*o = errorOutcome(err, "the function that computes its instructions or limits")
 	}
-}
-
-// model returns the model of a scope and the test for its transient errors, both of which are inherited.
-func model(s *machine.Scope) (model chat.Model, transient func(error) bool) {
-	for ; s != nil; s = s.Parent {
-		a := agentOf(s)
-		if model == nil && s.Made != nil && s.Made.Model != "" {
-			model = agentOf(s.Parent).Improvise.Models[s.Made.Model]
-		}
-		if model == nil {
-			model = a.Model
-		}
-		if transient == nil {
-			transient = a.Backoff.Transient
-		}
-	}
-	return model, transient
-}
-
-func (x *execution) newRequest() *chat.Request {
-	job, setup := x.job, x.job.Setup.Setup
-	return &chat.Request{
-		Instructions: setup.Instructions, Messages: job.Messages, Tools: setup.Tools, Output: setup.Output,
-		Settings: agentOf(job.Scope).Settings, OnDelta: job.OnDelta, Memo: job.Memo,
-	}
-}
-
-// request asks the model, between its hooks, and checks an answer against the agent's output type.
-func (x *execution) request(o *machine.Outcome) {
-	req := x.newRequest()
-	var reply *chat.Reply
-	var change *machine.Change
-	defer func() { o.Change = change }()
-	for _, h := range x.hooks {
-		if h.BeforeModel != nil && reply == nil {
-			req.Messages, req.Tools = slices.Clone(req.Messages), slices.Clone(req.Tools)
-			if err := protect(func() (err error) { reply, err = h.BeforeModel(x, req); return err }); err != nil {
-				*o = errorOutcome(err, "the BeforeModel hook", machine.Skip, machine.Transient)
-				return
-			}
-		}
-	}
-	if slices.ContainsFunc(x.hooks, func(h *Hooks) bool { return h.BeforeModel != nil }) {
-		change = x.job.Change(req)
-	}
-	if reply == nil {
-		model, transient := model(x.job.Scope)
-		x.inModel.Store(true)
-		err := protect(func() (err error) { reply, err = model.Reply(x, req); return err })
-		x.inModel.Store(false)
-		if err == nil && reply == nil {
-			err = errors.New("it returned neither a reply nor an error")
-		}
-		if err != nil {
-			*o = modelOutcome(err, transient)
-			return
-		}
-	}
-	who := "the AfterModel hook"
-	err := protect(func() (err error) {
-		for _, h := range slices.Backward(x.hooks) {
-			if h.AfterModel != nil && err == nil {
-				reply = new(*reply)
-				reply.Parts = slices.Clone(reply.Parts)
-				err = h.AfterModel(x, reply)
-			}
-		}
-		if err == nil && machine.IsAnswer(reply) {
-			who = "the output validator"
-			o.Text, err = agentOf(x.job.Scope).Output.check(x, reply.Message().Text())
-		}
-		return err
-	})
-	if err != nil {
-		*o = errorOutcome(err, who, machine.Skip, machine.Retry)
-	}
-	o.Reply = reply
 }

@@ -138,12 +138,14 @@ func modelOutcome(err error, transient func(error) bool) machine.Outcome {
 		f.Message, retry = err.Error(), e.Temporary()
 		o.RetryAfter = int64(e.RetryAfter)
 		o.Crowded = e.Crowded
-		o.Reply = &chat.Reply{Usage: e.Usage}
+		o.Reply = &chat.Reply{Usage: e.Usage, Fallbacks: e.Fallbacks}
 		switch e.Kind {
 		case chat.Setup:
 			f.Kind = journal.ConfigFailure
-		case chat.Overflow, chat.Invalid:
-			f.BadHistory = e.Kind == chat.Overflow || e.Status/100 == 4
+		case chat.Overflow, chat.BadFile:
+			o.Refusal, o.Window, f.BadHistory = e.Kind, e.Window, true
+		case chat.Invalid:
+			f.BadHistory = e.Status/100 == 4
 		case chat.Quota:
 			f.Kind, f.Limit = journal.LimitFailure, "quota"
 			f.Message = machine.LimitPrefix + f.Message

@@ -15,6 +15,8 @@ type Info struct {
 	MaxOutput int `json:"max_output,omitzero"`
 	// Tiers holds the prices in dollars, by rising size of the request. Most models have one tier.
 	Tiers []Tier `json:"tiers,omitempty"`
+	// Fallbacks describes the models that may answer in its place.
+	Fallbacks []Info `json:"-"`
 }
 
 // Describe returns what m knows of itself, which may be nothing.

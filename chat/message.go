@@ -22,6 +22,8 @@ const (
 type Message struct {
 	Role  Role   `json:"role"`
 	Parts []Part `json:"parts"`
+	// Injected marks a message with the role User that errand wrote, such as advice on a reply.
+	Injected bool `json:"injected,omitzero"`
 }
 
 // UserMessage returns a message from the user.

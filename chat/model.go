@@ -37,6 +37,8 @@ type Request struct {
 	// OnDelta, if set, asks for a streamed reply. It is called in order, from one
 	// goroutine at a time, and not after Reply has returned.
 	OnDelta func(Delta)
+	// Compacting marks a request for the summary of a history that is being compacted.
+	Compacting bool
 	// Memo, if set, is shared by the requests of one conversation.
 	Memo *Memo
 }

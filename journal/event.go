@@ -35,7 +35,7 @@ const (
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
 	TaskChanged  Kind = "task_changed"  // Task, Status; Spent
-	TaskTold     Kind = "task_told"     // Task, Text for its next request, Reported
+	TaskTold     Kind = "task_told"     // Task, Text for its next request, Injected, Reported
 	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure
 	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
 
@@ -45,6 +45,11 @@ const (
 	RequestFailed  Kind = "request_failed"  // Task, Failure, Retry, Answered, Reply (usage); drop its streamed text
 	Replied        Kind = "replied"         // Task, Reply; Failure if it is unusable; Text if only that is the answer
 	Streamed       Kind = "streamed"        // Task, Delta; never stored
+
+	CompactionAsked  Kind = "compaction_asked"  // Task
+	SummaryRequested Kind = "summary_requested" // Task, Sent; once for each attempt at each part
+	Summarized       Kind = "summarized"        // Task, Reply (usage), and Text or Failure; Retry or Window to ask again
+	Compacted        Kind = "compacted"         // Task, Compaction; Failure if its summary failed
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
 	CallStarted  Kind = "call_started"  // Task, Call; once for each attempt
@@ -79,6 +84,11 @@ type Event struct {
 	Last bool `json:"last,omitzero"`
 	// Answered marks a request that failed after the model had replied, so that to ask again counts as a new one.
 	Answered bool `json:"answered,omitzero"`
+	// Injected marks a Text that errand wrote, and not a user or a parent.
+	Injected bool `json:"injected,omitzero"`
+	// Window is set on a request that overflowed and is to be made smaller. It is the most tokens that
+	// the model named in Sent is then taken to hold.
+	Window int `json:"window,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
 
@@ -99,6 +109,10 @@ type Event struct {
 	Spent *chat.Usage `json:"spent,omitempty"`
 	Sent  *Sent       `json:"sent,omitempty"`
 	Piece *Piece      `json:"piece,omitempty"`
+	// NoFiles is set on a request that failed for a file, and is sent again without the files of these messages.
+	// Its positions count as those of a [Compaction].
+	NoFiles    *Span       `json:"no_files,omitempty"`
+	Compaction *Compaction `json:"compaction,omitempty"`
 	// Notes are what a call's tool noted for the later calls of its task.
 	Notes map[string]string `json:"notes,omitempty"`
 }
@@ -160,11 +174,13 @@ type RunStart struct {
 	Conversation string `json:"conversation,omitempty"`
 	Turn         int    `json:"turn,omitzero"`
 	// Previous is the run in the same store whose history this one goes on from. That history is not repeated here.
-	Previous string            `json:"previous,omitempty"`
-	Agent    string            `json:"agent"`
-	Prompt   string            `json:"prompt,omitempty"` // its beginning, for lists
-	Labels   map[string]string `json:"labels,omitempty"`
-	Seed     uint64            `json:"seed,string"` // of ids and jitter
+	Previous string `json:"previous,omitempty"`
+	// Reads is how many turns, back from Previous, hold what the model can be sent. Zero means all.
+	Reads  int               `json:"reads,omitzero"`
+	Agent  string            `json:"agent"`
+	Prompt string            `json:"prompt,omitempty"` // its beginning, for lists
+	Labels map[string]string `json:"labels,omitempty"`
+	Seed   uint64            `json:"seed,string"` // of ids and jitter
 	// Nonce keeps the run's idempotency keys apart from those of any other run that has had its id.
 	Nonce   string   `json:"nonce,omitempty"`
 	Earlier *Earlier `json:"earlier,omitempty"`
@@ -177,6 +193,7 @@ type Earlier struct {
 	UnknownEffects []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
 	// Notes are those of the root and of Tasks, by task, unless [RunStart.Previous] is set.
 	Notes map[string]map[string]string `json:"notes,omitempty"`
+	Views map[string]View              `json:"views,omitempty"` // of their histories, likewise
 }
 
 // TaskStart begins or continues a task.

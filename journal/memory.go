@@ -107,9 +107,9 @@ func (m *Memory) Events(_ context.Context, run string, after int) (events []Even
 }
 
 // History implements [Store].
-func (m *Memory) History(_ context.Context, run string) (turns [][]Event, err error) {
+func (m *Memory) History(_ context.Context, run string, limit int) (turns [][]Event, err error) {
 	err = m.with(run, func(r *memoryRun) error {
-		for ; r != nil; r = m.runs[r.summary.Previous] {
+		for ; r != nil && (limit == 0 || len(turns) < limit); r = m.runs[r.summary.Previous] {
 			turns = append(turns, r.after(0))
 		}
 		return nil

@@ -81,14 +81,16 @@ type Decision struct {
 	By      string          `json:"by,omitempty"`      // who decided, for the journal
 }
 
-// An Order reaches a run from outside. It has one of Decisions, Message, Cancel and Supersede.
+// An Order reaches a run from outside. It has one of Decisions, Message, Cancel, Compact and Supersede.
 type Order struct {
 	// Decisions apply all together or not at all.
 	Decisions []Decision `json:"decisions,omitempty"`
-	// Task is what Message or Cancel is for.
+	// Task is what Message, Cancel or Compact is for.
 	Task    string `json:"task,omitempty"`
 	Message string `json:"message,omitempty"`
 	Cancel  Force  `json:"cancel,omitzero"`
+	// Compact has the task's history compacted before its next request.
+	Compact bool `json:"compact,omitzero"`
 	// Supersede ends a run that another is about to continue: its parked calls are denied.
 	Supersede bool `json:"supersede,omitzero"`
 }

@@ -16,6 +16,8 @@ type Setup struct {
 	// MaxResultBytes and MaxTurnBytes are the agent's settings, by which results were cut.
 	MaxResultBytes int `json:"max_result_bytes,omitzero"`
 	MaxTurnBytes   int `json:"max_turn_bytes,omitzero"`
+	// Recall is the name of the tool to which cut results and stubs refer.
+	Recall string `json:"recall,omitempty"`
 }
 
 // A Piece is something that requests hold. A conversation stores it once, and events name it by its ID.
@@ -31,6 +33,8 @@ type Sent struct {
 	Model string `json:"model,omitempty"` // of that setup, which may be stored in an earlier turn
 	// Messages is set if hooks changed the messages. Otherwise they are the task's history.
 	Messages []Span `json:"messages,omitzero"`
+	// Summary is set on a request for a summary.
+	Summary *SummaryPart `json:"summary,omitempty"`
 }
 
 // A Span is some of a request's messages: the [Piece] with an ID, or else those of the history from From up to To.
@@ -42,10 +46,12 @@ type Span struct {
 
 // A Request is a request to a model, as the model got it.
 type Request struct {
-	// Step is the Seq of its Requested event.
+	// Step is the Seq of its Requested or SummaryRequested event.
 	Step     int
 	Task     string
 	Agent    string // a path, as "lead/payer"
 	Setup           // which is empty for a request that was stored in format 1
 	Messages []chat.Message
+	// Compacting marks a request for a summary.
+	Compacting bool
 }

@@ -41,7 +41,8 @@ type Store interface {
 	Events(ctx context.Context, run string, after int) ([]Event, error)
 	// History returns a list for the run and for each turn that [RunStart.Previous] leads to, oldest
 	// first. Each has that run's events that are [Event.InHistory], and may have others.
-	History(ctx context.Context, run string) ([][]Event, error)
+	// Unless turns is zero, it returns no more than that many of the latest.
+	History(ctx context.Context, run string, turns int) ([][]Event, error)
 	// Wait blocks until the run has events past after, or has no live owner.
 	Wait(ctx context.Context, run string, after int) error
 	// Post adds a letter to the run's inbox, where it stays until a LetterRead event names it.

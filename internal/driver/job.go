@@ -87,7 +87,7 @@ func (s *Session) addJob(step *machine.Step) {
 	}
 	job.ctx, job.cancel = context.WithCancel(ctx)
 	step.Handle = job
-	if s.config.Stream && step.Op == machine.Request {
+	if s.config.Stream && step.Op == machine.Request && step.Summary == nil {
 		request := s.machine.Seq
 		job.OnDelta = func(d chat.Delta) {
 			if job.ctx.Err() == nil {

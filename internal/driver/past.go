@@ -17,22 +17,31 @@ func LoadWhole(ctx context.Context, store journal.Store, run string) (*machine.S
 	return state, events, err
 }
 
-// AddPast gives a state whatever it lacks of earlier turns: the root's history, and that of the tasks which it
-// continues.
+// AddPast gives a state whatever it lacks of earlier turns: the root's history since its last compaction,
+// and the histories of the tasks that it continues.
 func AddPast(ctx context.Context, store journal.Store, state *machine.State) error {
-	if state.NeedsPast() {
-		past, err := ReadPast(ctx, store, state.Run.Previous)
-		if err != nil {
-			return err
-		}
-		state.SetPast(past)
+	if err := AddTurns(ctx, store, state, false); err != nil {
+		return err
 	}
-	return RecallTasks(ctx, store, state, false)
+	return AddHistories(ctx, store, state, false)
 }
 
-// ReadPast reads what a turn that continues run takes over.
-func ReadPast(ctx context.Context, store journal.Store, run string) (*machine.Past, error) {
-	turns, err := retryRead(ctx, func() ([][]journal.Event, error) { return store.History(ctx, run) })
+// AddTurns gives a state the root's part of the earlier turns that it needs, or with whole of all.
+func AddTurns(ctx context.Context, store journal.Store, state *machine.State, whole bool) error {
+	turns, needs := state.NeedsPast(whole)
+	if !needs {
+		return nil
+	}
+	past, err := ReadPast(ctx, store, state.Run.Previous, turns)
+	if err == nil {
+		state.SetPast(past)
+	}
+	return err
+}
+
+// ReadPast reads what a turn that continues run takes over, from so many turns; zero means all.
+func ReadPast(ctx context.Context, store journal.Store, run string, limit int) (*machine.Past, error) {
+	turns, err := retryRead(ctx, func() ([][]journal.Event, error) { return store.History(ctx, run, limit) })
 	if err != nil {
 		return nil, err
 	}
@@ -43,19 +52,19 @@ func ReadPast(ctx context.Context, store journal.Store, run string) (*machine.Pa
 	return past, nil
 }
 
-// RecallTasks gives a state the earlier histories of its tasks. See [machine.State.InStore].
-func RecallTasks(ctx context.Context, store journal.Store, state *machine.State, all bool) error {
+// AddHistories gives a state the earlier histories of its tasks. See [machine.State.UnloadedHistories].
+func AddHistories(ctx context.Context, store journal.Store, state *machine.State, all bool) error {
 	for task, runs := range state.UnloadedHistories(all) {
-		recalled, err := recall(ctx, store, task, runs)
+		history, err := readHistory(ctx, store, task, runs)
 		if err != nil {
 			return err
 		}
-		state.SetRecalled(task, recalled)
+		state.SetEarlier(task, history)
 	}
 	return nil
 }
 
-func recall(ctx context.Context, store journal.Store, task string, runs []string) (*machine.Recalled, error) {
+func readHistory(ctx context.Context, store journal.Store, task string, runs []string) (*machine.History, error) {
 	turns := make([]*machine.State, len(runs))
 	for i, run := range runs {
 		var err error
@@ -64,17 +73,23 @@ func recall(ctx context.Context, store journal.Store, task string, runs []string
 			return nil, err
 		}
 	}
-	return machine.Recall(task, turns), nil
+	return machine.HistoryOf(task, turns), nil
 }
 
 // execute runs a step: the session's own reading of the store, or else user code.
 func (s *Session) execute(ctx context.Context, job *Job) *machine.Outcome {
-	if job.Op != machine.RecallTask {
+	var o machine.Outcome
+	var err error
+	switch job.Op {
+	case machine.ReadHistory:
+		o.History, err = readHistory(ctx, s.store, job.Text, job.Runs)
+	case machine.ReadWholePast:
+		o.Past, err = ReadPast(ctx, s.store, job.Text, 0)
+	default:
 		return s.config.Execute(ctx, job)
 	}
-	recalled, err := recall(ctx, s.store, job.Text, job.Runs)
 	if err != nil {
 		return &machine.Outcome{Signal: machine.Error, Failure: StoreFailure(err)}
 	}
-	return &machine.Outcome{Recalled: recalled}
+	return &o
 }

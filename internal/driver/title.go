@@ -11,6 +11,9 @@ func Visible(s *machine.Step) bool { return s.Op == machine.Request || s.Op == m
 
 // Title names a visible step, as "lead/payer: pay".
 func Title(s *machine.Step) string {
+	if s.Summary != nil {
+		return s.Path() + ": summary"
+	}
 	if s.Op == machine.Request {
 		return s.Path() + ": model request"
 	}

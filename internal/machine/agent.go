@@ -39,7 +39,7 @@ const maxResult = 32 << 20
 // can be resumed with mended ones. Zero means the default, and a negative number none.
 type Agent struct {
 	Name         string
-	Model        string // the name of its own, if it has one
+	Model        *Model // nil means its parent's
 	Instructions string
 	Settings     chat.Settings
 	Output       json.RawMessage
@@ -51,8 +51,8 @@ type Agent struct {
 	Limits        journal.Limits
 	Budget        Budget
 	Backoff       Backoff
-	Prices        *Prices
-	OwnModel      bool // and so its parent's prices do not apply
+	Prices        *chat.Prices // in place of its model's
+	Context       Context
 	Timeout       time.Duration
 	OutputRetries int
 	ResultBytes   int
@@ -72,6 +72,21 @@ type Agent struct {
 	Code any
 
 	offers [2][]chat.ToolSpec // without and with ask_parent
+}
+
+// A Model is what the rules know of a model.
+type Model struct {
+	Name string // if it gives one
+	chat.Info
+}
+
+// Context is the settings for compaction. What is unset is the parent's, and the window goes with the model.
+type Context struct {
+	Window       int
+	Off          bool
+	Model        *Model // that writes summaries
+	Instructions string
+	Summarizer   bool // a function of the user's writes them
 }
 
 // A Tool is the settings of one tool.
@@ -106,10 +121,10 @@ type Subagent struct {
 
 // Improvise lets a model make subagents. Template holds all the tools that they may have.
 type Improvise struct {
-	Template   Subagent
-	Models     []string
-	ModelNames map[string]string // of each of Models
-	Max        int
+	Template  Subagent
+	Models    []string
+	Described map[string]*Model // each of Models
+	Max       int
 }
 
 // Budget bounds a whole tree.
@@ -126,9 +141,6 @@ type Backoff struct {
 	Delay, MaxDelay time.Duration
 	MaxRetryAfter   time.Duration
 }
-
-// Prices are per million tokens.
-type Prices struct{ Input, Output, CacheRead, CacheWrite float64 }
 
 // Crashes says what the crash of a sync subagent does to its parent.
 type Crashes int

@@ -45,7 +45,7 @@ func (m *Machine) checkTaskTool(c *call, args checkArgs) (mistake string) {
 	if args.ID == "" {
 		m.settleReports(c, c.task.tasks(), "")
 	} else if t := m.ownTask(c, args.ID); t != nil && t.historyUnloaded && t.phase == ended {
-		m.recall(c.task, c, t)
+		m.readHistory(c.task, c, t)
 	} else if t != nil {
 		if args.Offset < 0 || args.Offset > len(t.answer()) {
 			return fmt.Sprintf("offset must be between 0 and %d.", len(t.answer()))

@@ -128,7 +128,7 @@ func (s *Step) ChargeBefore() Charge {
 	switch {
 	case s.Attempt > 1:
 	case s.Op == Request:
-		return Charge{Usage: chat.Usage{Requests: 1}, Unpriced: s.Scope.prices == nil}
+		return Charge{Usage: chat.Usage{Requests: 1}, Unpriced: !s.Scope.priced()}
 	case s.Op == RunTool:
 		return Charge{Usage: chat.Usage{ToolCalls: 1}}
 	}
@@ -136,9 +136,4 @@ func (s *Step) ChargeBefore() Charge {
 }
 
 // ChargeAfter returns the same for the tokens of its outcome.
-func (s *Step) ChargeAfter(o *Outcome) Charge {
-	if o.Reply == nil {
-		return Charge{}
-	}
-	return Charge{Usage: s.Scope.prices.priced(o.Reply.Usage)}
-}
+func (s *Step) ChargeAfter(o *Outcome) Charge { return Charge{Usage: s.usageOf(o)} }

@@ -17,7 +17,13 @@ func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 		m.interruptCall(c, textNotRun)
 		return
 	}
+	if m.reachesBack(c, args) {
+		m.launch(c.task, c, &Step{Op: ReadWholePast, Text: m.Run.Previous, Args: args, Attempt: 1})
+		return
+	}
 	switch c.Name {
+	case m.scope(c.task).recallName():
+		withArgs(m, c, args, m.recallTool)
 	case toolTask:
 		withArgs(m, c, args, m.delegate)
 	case toolCheck:
@@ -31,7 +37,7 @@ func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 	case toolAsk:
 		withArgs(m, c, args, m.askParentTool)
 	default:
-		m.askForRetry(c, unknownTool(c.Name, m.scope(c.task)), unknownToolsKey, nil)
+		m.askForRetry(c, m.unknownTool(c), unknownToolsKey, nil)
 	}
 }
 

@@ -64,8 +64,8 @@ func (m *Machine) startCall(c *call) bool {
 		return true
 	}
 	switch {
-	case tool == nil && !s.offered(c.Name): // neither the user's nor built in
-		m.askForRetry(c, unknownTool(c.Name, s), unknownToolsKey, nil)
+	case tool == nil && !s.offered(c.Name) && (c.Name != s.recallName() || !m.recalls(t)):
+		m.askForRetry(c, m.unknownTool(c), unknownToolsKey, nil)
 	case t.disabledTools[c.Name]:
 		m.refuseCall(c, fmt.Sprintf(textIsDisabled, c.Name))
 	case t.mem.alone != nil && t.mem.alone.isActive(), tool != nil && tool.Alone && t.activeCalls > 0:
@@ -94,13 +94,13 @@ func (m *Machine) startCall(c *call) bool {
 // unknownToolsKey names the retry budget that all unknown tools share. No tool can have this name.
 const unknownToolsKey = "?"
 
-func unknownTool(name string, s *Scope) string {
+func (m *Machine) unknownTool(c *call) string {
 	var names []string
-	for _, spec := range s.offer() {
+	for _, spec := range m.setup(c.task).Setup.Tools {
 		names = append(names, spec.Name)
 	}
 	slices.Sort(names)
-	return fmt.Sprintf(textUnknownTool, name, list(names))
+	return fmt.Sprintf(textUnknownTool, c.Name, list(names))
 }
 
 func list(names []string) string {

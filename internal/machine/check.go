@@ -28,7 +28,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = e.Failure != nil
 	case journal.TaskStarted:
 		ok = e.Start != nil && !alive && wellFormed(e.Start.Messages) && s.canStart(e, t)
-	case journal.TaskPrepared, journal.TaskTold:
+	case journal.TaskPrepared, journal.TaskTold, journal.CompactionAsked:
 		ok = alive
 	case journal.TaskChanged:
 		ok = alive && e.Status != journal.Completed && e.Status != journal.Failed && e.Status != journal.Cancelled
@@ -41,7 +41,13 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.RequestChanged:
 		ok = alive && t.phase == requesting && e.Sent != nil
 	case journal.Requested, journal.RequestFailed:
-		ok = alive && t.openCalls == 0
+		ok = alive && t.openCalls == 0 && (e.Window <= 0 || e.Sent != nil)
+	case journal.SummaryRequested:
+		ok = alive && t.openCalls == 0 && e.Sent != nil && e.Sent.Summary != nil
+	case journal.Summarized:
+		ok = alive && t.summary != nil && t.summary.request != nil
+	case journal.Compacted:
+		ok = alive && t.openCalls == 0 && e.Compaction != nil
 	case journal.Replied:
 		ok = alive && t.openCalls == 0 && e.Reply != nil && s.freshCalls(t, e.Reply.Parts)
 	case journal.CallNested:

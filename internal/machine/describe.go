@@ -132,6 +132,9 @@ func (s *State) Earlier() *journal.Earlier {
 		if t.host == nil && len(t.notes) > 0 {
 			setKey(&e.Notes, t.ID, t.notes.latest())
 		}
+		if t.host == nil {
+			setKey(&e.Views, t.ID, t.view)
+		}
 	}
 	return e
 }

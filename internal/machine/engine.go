@@ -64,7 +64,11 @@ func (m *Machine) Adopt(ref Ref) (*Step, error) {
 		if t.phase != requesting || t.Attempts != ref.N || t.mem.step != nil {
 			return nil, nil
 		}
-		m.launchRequest(t, s)
+		if t.summary != nil {
+			m.launchSummary(t)
+		} else {
+			m.launchRequest(t, s)
+		}
 		return t.mem.step, nil
 	case c == nil || c.state != running || c.attempt != ref.N || c.mem.step != nil:
 		return nil, nil

@@ -69,6 +69,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		}
 	case journal.TaskTold:
 		t.pendingTexts = append(t.pendingTexts, e.Text)
+		t.pendingWords = t.pendingWords || !e.Injected
 		if t.phase == answered {
 			s.setPhase(t, ready)
 		}
@@ -84,6 +85,14 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.requestFailed(e, t)
 	case journal.Replied:
 		s.replied(e, t)
+	case journal.CompactionAsked:
+		t.due = cmp.Or(t.due, journal.Asked)
+	case journal.SummaryRequested:
+		s.summaryRequested(e, t)
+	case journal.Summarized:
+		s.summarized(e, t)
+	case journal.Compacted:
+		s.compacted(e, t)
 	case journal.CallNested:
 		outer := s.calls[callKey{t, e.Nested.In}]
 		c = &call{
@@ -143,6 +152,9 @@ func setKey[K comparable, V any](m *map[K]V, k K, v V) {
 // the run, computed limits are out of date: that is how they can be raised.
 func (s *State) resumed(gap time.Duration) {
 	limited := s.Stop != nil && s.Stop.Kind == journal.LimitFailure
+	if t := s.stoppedBy; t != nil && s.Stop.BadHistory { // the window may have been made larger
+		s.windows, t.due, t.overflows = nil, "", 0
+	}
 	s.Status, s.Stop, s.stoppedBy = journal.Running, nil, nil
 	s.timeStopped += gap
 	for _, t := range s.tasks {

@@ -54,6 +54,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	} else {
 		t.setReported(true)
 	}
+	s.namesOldTask = s.namesOldTask || start.Earlier
 	if start.Earlier || t.Created.IsZero() { // an event may have named the task already, without saying more
 		t.Agent, t.Made, t.Created = start.Agent, start.Made, e.Time
 		t.Path = path(parent, t.Agent)
@@ -65,6 +66,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 	t.Failure = nil
 	t.Ended = time.Time{}
 	t.Messages = slices.Concat(t.Messages, start.Messages)
+	t.openedAt = t.position(len(t.Messages))
 	if n := len(start.Messages); n > 0 {
 		t.Description = start.Messages[n-1].Text()
 	}
@@ -149,6 +151,12 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 			t.notes = Notes{notes}
 		}
 	}
+	for id, view := range earlier.Views {
+		if t := s.tasks[id]; t != nil {
+			t.view, t.inherited = view, view
+			t.copiedCount = max(len(t.Messages)-oneIf(t == s.Root), 0) // the root has a new prompt too
+		}
+	}
 	for _, identity := range earlier.UnknownEffects {
 		setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], &unknownEffect{task: s.Root}))
 	}
@@ -191,8 +199,10 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 // deliver moves what the task was told into its history.
 func (t *Task) deliver() {
 	if len(t.pendingTexts) > 0 {
-		t.Messages = append(t.Messages, chat.UserMessage(strings.Join(t.pendingTexts, "\n\n")))
-		t.pendingTexts = nil
+		m := chat.UserMessage(strings.Join(t.pendingTexts, "\n\n"))
+		m.Injected = !t.pendingWords
+		t.Messages = append(t.Messages, m)
+		t.pendingTexts, t.pendingWords = nil, false
 	}
 }
 
@@ -202,6 +212,10 @@ func (s *State) requested(e *journal.Event, t *Task) {
 		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
 		s.spend(t, chat.Usage{Requests: 1})
 	}
+	if e.Sent != nil {
+		t.sentWith(e.Sent.Setup)
+	}
+	t.due = "" // if it still was, there was nothing to compact
 	t.requestCounted, t.lastRetried, t.Output, t.Partial = true, nil, "", e.Last
 	t.Attempts++
 	t.setStatus(journal.Running, e.Time)
@@ -214,6 +228,12 @@ func (s *State) requestFailed(e *journal.Event, t *Task) {
 	}
 	if e.Answered {
 		t.requestCounted = false
+	}
+	if e.Window > 0 {
+		s.overflowed(e, t)
+	}
+	if e.NoFiles != nil {
+		t.filesRefused(*e.NoFiles)
 	}
 	if e.Retry == nil {
 		t.failedAttempts = 0
@@ -232,6 +252,7 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	if len(m.Parts) > 0 {
 		t.Messages = append(t.Messages, m)
 	}
+	t.measured(e.Reply.Usage)
 	for i, made := range m.Calls() {
 		c := &call{Call: made, task: t, place: i}
 		s.calls[callKey{t, c.ID}] = c

@@ -26,10 +26,10 @@ func firstMessages(earlier, history []chat.Message, prompt chat.Message) []chat.
 		before = earlier
 	}
 	if len(prompt.Parts) == 0 && (len(before) == 0 || before[len(before)-1].Role == chat.Assistant) {
-		prompt = chat.UserMessage(textContinue)
+		prompt = injected(textContinue)
 	}
 	if len(prompt.Parts) > 0 {
-		messages = append(messages, chat.Message{Role: chat.User, Parts: validText(prompt.Parts)})
+		messages = append(messages, chat.Message{Role: chat.User, Parts: validText(prompt.Parts), Injected: prompt.Injected})
 	}
 	return messages
 }
@@ -59,7 +59,7 @@ func Repair(history []chat.Message) []chat.Message {
 			continue
 		}
 		if m.Role != chat.Assistant {
-			repaired = append(repaired, chat.Message{Role: chat.User, Parts: validText(parts)})
+			repaired = append(repaired, chat.Message{Role: chat.User, Parts: validText(parts), Injected: m.Injected})
 			continue
 		}
 		given := m.Calls()

@@ -77,7 +77,7 @@ func (m *Machine) tellLate(t *Task, r *chat.Result) {
 		result = headAndTail(result, defaultResultBytes)
 	}
 	m.emit(t, nil, journal.Event{
-		Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result),
+		Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result), Injected: true,
 	})
 	m.touchTask(t)
 }

@@ -61,10 +61,14 @@ func spentLimit(l journal.Limits, u chat.Usage, toolCall bool) (name string, bou
 	return "", 0
 }
 
-// unpriced reports whether t is under a cost limit that nothing would count against. Limits that
-// are computed, and nested agents, are not known before the run.
-func (m *Machine) unpriced(t *Task) bool {
-	return m.scope(t).prices == nil && (m.limitsOf(t).Cost > 0 || m.hasCostBudget(t))
+// overSummaryLimit is overLimit for a request for a summary, which is not one of the agent's own.
+func (m *Machine) overSummaryLimit(t *Task) (f *journal.Failure, wholeRun bool) {
+	limits := m.limitsOf(t)
+	limits.Requests = -1
+	if name, bound := spentLimit(limits, t.spent, false); name != "" {
+		return limitFailure(t, "its limit", name, bound), false
+	}
+	return m.overBudget(t, false)
 }
 
 // limitReached stops the run for its budget, and fails t for any other limit.
@@ -85,16 +89,4 @@ func (m *Machine) limitStopsRun(t *Task, f *journal.Failure) bool {
 		t = t.parent
 	}
 	return t.ending == nil && t == m.Root
-}
-
-// priced returns the tokens of u, with their cost. Requests and calls are counted by the machine alone.
-func (p *Prices) priced(u chat.Usage) chat.Usage {
-	u.Requests, u.ToolCalls = 0, 0
-	if p != nil {
-		plain := max(0, u.InputTokens-u.CacheReadTokens-u.CacheWriteTokens)
-		u.Cost = (float64(plain)*p.Input + float64(u.OutputTokens)*p.Output +
-			float64(u.CacheReadTokens)*cmp.Or(p.CacheRead, p.Input) + float64(u.CacheWriteTokens)*cmp.Or(p.CacheWrite,
-			p.Input)) / 1e6
-	}
-	return u
 }

@@ -76,6 +76,8 @@ type Opening struct {
 	Past    *Past
 	History []chat.Message
 	Prompt  chat.Message
+	// Compact has the history compacted before the first request.
+	Compact bool
 }
 
 // Start begins a run.
@@ -91,6 +93,9 @@ func (m *Machine) Start(now time.Time, o Opening) {
 	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: firstMessages(earlier, o.History, o.Prompt)})
 	if o.Past != nil {
 		m.SetPast(o.Past)
+	}
+	if o.Compact {
+		m.emit(m.Root, nil, journal.Event{Kind: journal.CompactionAsked})
 	}
 }
 

@@ -54,7 +54,7 @@ func (m *Machine) Refusal(now time.Time, o journal.Order) error {
 		return nil
 	case t.ending != nil:
 		return fmt.Errorf("task %s is ending", t.ID)
-	case strings.TrimSpace(o.Message) == "":
+	case !o.Compact && strings.TrimSpace(o.Message) == "":
 		return errors.New("the message is empty")
 	}
 	return nil
@@ -74,6 +74,8 @@ func (m *Machine) order(o journal.Order) error {
 		m.cancelTask(m.Root, journal.Hard)
 	case o.Cancel != 0:
 		m.cancelTask(t, min(max(o.Cancel, journal.Soft), journal.Hard))
+	case o.Compact:
+		m.emit(t, nil, journal.Event{Kind: journal.CompactionAsked})
 	default:
 		m.message(t, toValidUTF8(o.Message))
 	}

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
@@ -61,16 +62,24 @@ type Outcome struct {
 	// request it can hold the usage.
 	Reply *chat.Reply `json:"reply,omitempty"`
 	// FromModel says that the model itself failed, not a hook.
-	FromModel  bool  `json:"from_model,omitzero"`
-	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
-	Crowded    bool  `json:"crowded,omitzero"`
+	FromModel bool `json:"from_model,omitzero"`
+	// FromHook says that a hook gave the reply, so that no model was asked.
+	FromHook bool `json:"from_hook,omitzero"`
+	// Refusal is set if the model refused the request for its size or for a file, and Window if it named that.
+	Refusal    chat.ErrorKind `json:"refusal,omitempty"`
+	Window     int            `json:"window,omitzero"`
+	RetryAfter int64          `json:"retry_after,omitzero"` // a time.Duration
+	Crowded    bool           `json:"crowded,omitzero"`
 
 	Change   *Change           `json:"change,omitempty"`
 	Notes    map[string]string `json:"notes,omitempty"`
-	Recalled *Recalled         `json:"-"`
+	History  *History          `json:"-"`
+	Past     *Past             `json:"-"`
 	Limits   *journal.Limits   `json:"limits,omitempty"`
 	Decision *journal.Decision `json:"decision,omitempty"`
 
 	// Err is the error as it was returned, for the caller of a nested call.
 	Err error `json:"-"`
 }
+
+func (o *Outcome) retryAfter() time.Duration { return time.Duration(o.RetryAfter) }

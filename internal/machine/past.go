@@ -1,8 +1,8 @@
 package machine
 
 import (
+	"encoding/json"
 	"fmt"
-	"maps"
 	"slices"
 
 	"github.com/errand-go/errand/chat"
@@ -10,14 +10,24 @@ import (
 )
 
 // A turn's journal holds only what is new in that turn, and folds without the turns before it.
-// To go on with it, a machine is given their Past. The histories of their subagents are left in
-// the store until a step recalls one.
+// To go on with it, a machine is given their Past, back to the last compaction. Older turns, and the
+// histories of subagents, are left in the store until a step reads them.
 
 // A Past is what a run takes over from the turns before it.
 type Past struct {
-	root   Recalled
+	root   History
 	tasks  []*pastTask // that the root delegated, oldest first
 	pieces map[string]*journal.Piece
+	// turnEnds has the index in the root's messages at which each turn ends.
+	turnEnds []int
+	whole    bool // it goes back to the first turn
+}
+
+// pastState is what a state knows of its past.
+type pastState struct {
+	hasPast, hasWholePast bool
+	namesOldTask          bool // an event names a task of an earlier turn
+	turnEnds              []int
 }
 
 type pastTask struct {
@@ -25,25 +35,28 @@ type pastTask struct {
 	runs         []string // in which it worked
 }
 
-// Recalled is what earlier turns hold of one task.
-type Recalled struct {
+// History is what earlier turns hold of one task.
+type History struct {
 	Messages []chat.Message
 	Output   string
 	Partial  bool
 	notes    Notes
+	view     journal.View
 }
 
 // ReadPast reads what [journal.Store.History] returns.
 func ReadPast(turns [][]journal.Event) (*Past, error) {
 	p := &Past{pieces: map[string]*journal.Piece{}}
 	byID := map[string]*pastTask{}
-	for _, events := range turns {
+	for i, events := range turns {
 		s, err := foldHistory(events)
 		if err != nil {
 			return nil, err
 		}
 		p.root.add(s.Root)
-		maps.Copy(p.pieces, s.pieces)
+		p.turnEnds = append(p.turnEnds, len(p.root.Messages))
+		p.whole = p.whole || i == 0 && s.Run.Previous == ""
+		addPieces(&p.pieces, s.pieces)
 		for _, t := range s.Root.children {
 			if t.host != nil || t.Agent == "" {
 				continue
@@ -59,6 +72,15 @@ func ReadPast(turns [][]journal.Event) (*Past, error) {
 		}
 	}
 	return p, nil
+}
+
+// addPieces adds pieces to a set. One that is known only by its ID replaces none.
+func addPieces(set *map[string]*journal.Piece, pieces map[string]*journal.Piece) {
+	for id, piece := range pieces {
+		if (*set)[id] == nil || piece.Setup != nil {
+			setKey(set, id, piece)
+		}
+	}
 }
 
 // foldHistory folds the events of a run that are [journal.Event.InHistory].
@@ -80,9 +102,9 @@ func foldHistory(events []journal.Event) (*State, error) {
 	return s, nil
 }
 
-// Recall returns what the states of earlier turns, oldest first, hold of a task.
-func Recall(task string, turns []*State) *Recalled {
-	r := new(Recalled)
+// HistoryOf returns what the states of earlier turns, oldest first, hold of a task.
+func HistoryOf(task string, turns []*State) *History {
+	r := new(History)
 	for _, s := range turns {
 		if t := s.tasks[task]; t != nil {
 			r.add(t)
@@ -92,7 +114,8 @@ func Recall(task string, turns []*State) *Recalled {
 }
 
 // add appends a task's part in the next turn.
-func (r *Recalled) add(t *Task) {
+func (r *History) add(t *Task) {
+	r.view = t.viewAfter(r.view, len(r.Messages))
 	r.Messages = append(r.Messages, t.Describe().Messages...)
 	r.Output, r.Partial = t.Output, t.Partial
 	r.notes = t.notes.after(r.notes)
@@ -113,16 +136,34 @@ func rootStart(events []journal.Event) []chat.Message {
 		func(e journal.Event) bool { return e.Kind == journal.TaskStarted })].Start.Messages
 }
 
-// NeedsPast reports whether the state has yet to be given the turns before its run.
-func (s *State) NeedsPast() bool { return s.Run.Previous != "" && !s.hasPast }
-
-// SetPast gives the state the turns before its run.
-func (s *State) SetPast(p *Past) {
-	s.hasPast = true
-	s.SetRecalled(journal.Root, &p.root)
-	for id, piece := range p.pieces {
-		setKey(&s.pieces, id, piece)
+// NextReads returns the [journal.RunStart.Reads] of the turn after this run.
+func (s *State) NextReads() int {
+	switch c := s.Root.view.Compaction; {
+	case c != nil:
+		return max(c.Turns, 0) + 1
+	case s.Run.Reads > 0:
+		return s.Run.Reads + 1
 	}
+	return 0
+}
+
+// NeedsPast reports whether the state has yet to be given turns before its run, and how many; zero means all.
+func (s *State) NeedsPast(whole bool) (turns int, needs bool) {
+	if whole || s.namesOldTask {
+		return 0, s.Run.Previous != "" && !s.hasWholePast
+	}
+	return max(s.Run.Reads, 0), s.Run.Previous != "" && !s.hasPast
+}
+
+// SetPast gives the state the turns before its run, or more of them than it had.
+func (s *State) SetPast(p *Past) {
+	if s.hasPast {
+		s.Root.extend(p.root.Messages)
+	} else {
+		s.SetEarlier(journal.Root, &p.root)
+	}
+	s.hasPast, s.hasWholePast, s.turnEnds = true, p.whole, p.turnEnds
+	addPieces(&s.pieces, p.pieces)
 	for _, past := range p.tasks {
 		t := s.earlierTask(past.ID)
 		if !t.listed {
@@ -143,8 +184,8 @@ func (s *State) SetPast(p *Past) {
 // CopyPast gives the state the earlier messages that another state of its run has.
 func (s *State) CopyPast(from *State) {
 	for id := range s.tasks {
-		if t := from.tasks[id]; t != nil && t.recalled > 0 {
-			s.SetRecalled(id, &Recalled{Messages: t.Messages[:t.recalled]})
+		if t := from.tasks[id]; t != nil && t.earlierCount > 0 {
+			s.SetEarlier(id, t.earlier())
 		}
 	}
 }
@@ -169,7 +210,7 @@ func (s *State) addNamedTasks(e *journal.Event) {
 		ids = slices.Concat(ids, e.Wait.Tasks.IDs)
 	}
 	for _, id := range ids {
-		s.earlierTask(id)
+		s.namesOldTask = s.namesOldTask || !s.earlierTask(id).listed
 	}
 }
 
@@ -185,31 +226,74 @@ func (s *State) UnloadedHistories(all bool) map[string][]string {
 	return runs
 }
 
-// SetRecalled puts what earlier turns hold of a task before what this run does.
-func (s *State) SetRecalled(id string, r *Recalled) {
+// SetEarlier puts what earlier turns hold of a task before what this run does.
+func (s *State) SetEarlier(id string, r *History) {
 	t := s.tasks[id]
-	t.Messages = slices.Concat(r.Messages, t.Messages)
-	t.notes = t.notes.after(r.notes)
-	t.historyUnloaded, t.recalled = false, len(r.Messages)
+	t.prepend(r)
 	if t.parent != nil && !t.listed {
 		t.Output, t.Partial = r.Output, r.Partial
 	}
-	s.reserveIDs(t, r.Messages)
+	// Only the ids that the model is still shown are taken, however far back the history has been read.
+	s.reserveIDs(t, r.Messages[viewFor(nil, r.view, cut{}).from(r.Messages):])
 }
 
-// recall has a step read the earlier history of a task, for t's next request or for its call c.
-func (m *Machine) recall(t *Task, c *call, wanted *Task) {
-	m.launch(t, c, &Step{Op: RecallTask, Text: wanted.ID, Runs: wanted.earlierRuns, Attempt: 1})
+func (t *Task) prepend(r *History) {
+	t.view, t.inherited = t.viewAfter(r.view, len(r.Messages)), r.view
+	t.Messages = slices.Concat(r.Messages, t.Messages)
+	t.notes = t.notes.after(r.notes)
+	t.historyUnloaded, t.earlierCount = false, len(r.Messages)
 }
 
-func (m *Machine) recallDone(s *Step, o *Outcome) {
+// earlier returns the messages that t has from earlier turns.
+func (t *Task) earlier() *History {
+	return &History{Messages: t.Messages[:t.earlierCount], view: t.inherited}
+}
+
+// extend replaces the messages that t has from earlier turns by a list that goes further back.
+func (t *Task) extend(earlier []chat.Message) {
+	added := len(earlier) - t.earlierCount
+	t.Messages = slices.Concat(earlier[:added], t.Messages)
+	t.view, t.inherited, t.earlierCount = shifted(t.view, added), shifted(t.inherited, added), len(earlier)
+}
+
+// reachesBack reports whether a call of a built-in tool may need turns that have not been read.
+func (m *Machine) reachesBack(c *call, data json.RawMessage) bool {
+	if _, needs := m.NeedsPast(true); !needs || c.task != m.Root {
+		return false
+	}
+	var args struct {
+		Subagent string   `json:"subagent_type"`
+		Continue string   `json:"continue_task"`
+		ID       string   `json:"task_id"`
+		IDs      []string `json:"task_ids"`
+	}
+	_ = json.Unmarshal(data, &args) // the tool reports any mistake
+	s := m.scope(c.task)
+	old := func(id string) bool { return id != "" && (m.tasks[id] == nil || !m.tasks[id].listed) }
+	return c.Name == s.recallName() || old(args.Continue) || old(args.ID) || slices.ContainsFunc(args.IDs, old) ||
+		c.Name == toolTask && s.Improvise != nil && s.subagent(args.Subagent) == nil && c.task.madeAgent(args.Subagent) == nil
+}
+
+// readHistory has a step read the earlier history of a task, for t's next request or for its call c.
+func (m *Machine) readHistory(t *Task, c *call, wanted *Task) {
+	s := &Step{Op: ReadHistory, Text: wanted.ID, Runs: wanted.earlierRuns, Attempt: 1}
+	if c != nil {
+		s.Args = c.rawArgs()
+	}
+	m.launch(t, c, s)
+}
+
+func (m *Machine) readDone(s *Step, o *Outcome) {
 	switch {
 	case o.Signal == OK:
-		if m.tasks[s.Text].historyUnloaded { // another step may have read it meanwhile
-			m.SetRecalled(s.Text, o.Recalled)
+		// Another step may have read the same meanwhile.
+		if s.Op == ReadWholePast && !m.hasWholePast {
+			m.SetPast(o.Past)
+		} else if s.Op == ReadHistory && m.tasks[s.Text].historyUnloaded {
+			m.SetEarlier(s.Text, o.History)
 		}
 		if s.call != nil {
-			m.runBuiltin(s.call, s.call.rawArgs())
+			m.runBuiltin(s.call, s.Args)
 		}
 	case s.cancelledFor == 0 && o.Signal != Lost:
 		m.stopRunOrFail(s.task, metBy(s.task, o.Failure), true)

@@ -9,8 +9,12 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// minPage is the least of a task's result that a report shows.
-const minPage = 2000
+// A report on many tasks has about reportBytes, so as not to flood the parent. It shows the
+// first minPage bytes of each result if it has the room, and at least minShare.
+const reportBytes, minPage = 24_000, 1000
+
+// headingBytes is about the most that a report has besides its result.
+const headingBytes = 400
 
 // A wording gives the text of a task's failure for some reader.
 type wording func(*Task, *journal.Failure) string
@@ -18,13 +22,13 @@ type wording func(*Task, *journal.Failure) string
 // forEndUsers is the wording that never has the real error.
 func forEndUsers(_ *Task, f *journal.Failure) string { return f.Public }
 
-// room returns how much can be told to t's model in one result without being cut.
+// room returns how much can be told to t's model in one result, without being cut or crowding its window.
 func (m *Machine) room(t *Task) int {
 	limit := m.scope(t).resultBytes()
 	if limit < 0 {
-		return math.MaxInt
+		return m.pageBytes(t, math.MaxInt)
 	}
-	return max(limit-1000, limit/2)
+	return m.pageBytes(t, max(limit-1000, limit/2))
 }
 
 // reports describes as many of parent's tasks as fit in one result, news first. The rest stay
@@ -38,7 +42,14 @@ func (m *Machine) reports(
 	isNews := func(t *Task) bool { return t.awaiter == nil && (t.question != nil || t.phase == ended && !t.reported) }
 	slices.SortStableFunc(tasks, func(a, b *Task) int { return oneIf(isNews(b)) - oneIf(isNews(a)) })
 	room := m.room(parent)
-	page := min(room, max(room/len(tasks)-400, minPage))
+	news := 0
+	for _, t := range tasks {
+		news += oneIf(isNews(t))
+	}
+	page := max(room/max(news, 1)-headingBytes, min(room, minShare))
+	if news > 1 {
+		page = min(page, max(reportBytes/news, minPage))
+	}
 	var b strings.Builder
 	for i, t := range tasks {
 		report := m.report(t, 0, page*oneIf(isNews(t)), show)
@@ -65,8 +76,13 @@ func (m *Machine) statusReport(t *Task) string { return m.report(t, 0, 0, m.erro
 
 // report describes a task to its parent's model, with at most page bytes of its result, from offset on.
 func (m *Machine) report(t *Task, offset, page int, show wording) string {
-	status, last := m.currentStatus(t), ""
-	switch status {
+	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, m.currentStatus(t),
+		brief(t.Description), m.lastLine(t, offset, page, show))
+}
+
+// lastLine returns the end of a report: the task's result, error or question, or what it waits for.
+func (m *Machine) lastLine(t *Task, offset, page int, show wording) (last string) {
+	switch m.currentStatus(t) {
 	case journal.Completed:
 		last = "Result: " + excerpt(t, offset, page)
 	case journal.Failed:
@@ -95,8 +111,7 @@ func (m *Machine) report(t *Task, offset, page int, show wording) string {
 	default:
 		last = "Waiting on: its own work"
 	}
-	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, status,
-		brief(t.Description), last)
+	return last
 }
 
 func excerpt(t *Task, offset, page int) string {

@@ -15,7 +15,7 @@ import (
 func (m *Machine) request(t *Task) {
 	s := m.scope(t)
 	if t.historyUnloaded {
-		m.recall(t, nil, t)
+		m.readHistory(t, nil, t)
 		return
 	}
 	if !t.requestCounted {
@@ -39,12 +39,15 @@ func (m *Machine) request(t *Task) {
 	if !m.takeSlot(t) {
 		return
 	}
+	if waits := m.compactIfDue(t); waits {
+		return
+	}
 	last := t.requestCounted && t.Partial
 	if !t.requestCounted && s.WrapUp && t.spent.Requests+1 == m.limitsOf(t).Requests {
 		last = true
-		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp})
+		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textWrapUp, Injected: true})
 	}
-	setup := s.setup(t)
+	setup := m.setup(t)
 	sent := &journal.Sent{Setup: m.storePiece(setup), Model: setup.Setup.Model}
 	m.emit(t, nil, journal.Event{Kind: journal.Requested, Last: last, Sent: sent})
 	m.launchRequest(t, s)
@@ -52,13 +55,12 @@ func (m *Machine) request(t *Task) {
 
 // launchRequest hands the driver the request that has been recorded.
 func (m *Machine) launchRequest(t *Task, s *Scope) {
-	setup := s.setup(t)
 	if t.mem.memo == nil {
-		t.mem.memo, t.mem.view = new(chat.Memo), &view{cut: cutOf(setup.Setup)}
+		t.mem.memo = new(chat.Memo)
 	}
 	m.launch(t, nil, &Step{
 		Op: Request, Attempt: t.failedAttempts + 1, sent: t.Attempts,
-		Setup: setup, Messages: t.mem.view.of(t.Messages), Memo: t.mem.memo,
+		Setup: m.setup(t), Messages: m.shown(t), Memo: t.mem.memo, tiers: s.model.Tiers,
 	})
 }
 
@@ -83,40 +85,38 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 	case o.Signal == Skip:
 		reply := chat.Reply{Parts: []chat.Part{chat.TextPart(toValidUTF8(o.Text))}}
 		if o.Reply != nil {
-			reply.Usage, reply.Model = s.Scope.prices.priced(o.Reply.Usage), o.Reply.Model
+			reply.Usage, reply.Model = s.usageOf(o), o.Reply.Model
 		}
 		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
 	case o.Signal == Error && s.cancelledFor == 0 && m.limitStopsRun(t, o.Failure):
 		// a reply that its hooks could not finish with is asked for again
-		m.retryOrFailRequest(t, s.Scope, o)
+		m.retryOrFailRequest(t, s, o)
 	case o.Reply != nil && !o.FromModel && (s.cancelledFor != runStopping || o.Signal != Error):
 		// or else its check was cut short
 		m.replyArrived(t, s, o)
 	case s.cancelledFor != 0 || o.Signal == Lost:
 		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
-		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.Scope.usageOf(o.Reply)})
+		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.spending(o)})
+	case o.Refusal == chat.Overflow && !s.Scope.context.Off && t.ending == nil:
+		m.overflow(t, s, o)
+	case o.Refusal == chat.BadFile && m.refusedFiles(t) != nil:
+		m.emit(t, nil, journal.Event{
+			Kind: journal.RequestFailed, Failure: metBy(t, o.Failure), Reply: s.spending(o), NoFiles: m.refusedFiles(t),
+		})
 	default:
-		m.retryOrFailRequest(t, s.Scope, o)
+		m.retryOrFailRequest(t, s, o)
 	}
-}
-
-// usageOf returns a reply that holds only what the given one, which may be nil, cost.
-func (s *Scope) usageOf(reply *chat.Reply) *chat.Reply {
-	if reply == nil {
-		return nil
-	}
-	return &chat.Reply{Usage: s.prices.priced(reply.Usage)}
 }
 
 // retryOrFailRequest retries a failed request, or lets the failure take its course.
-func (m *Machine) retryOrFailRequest(t *Task, s *Scope, o *Outcome) {
-	f := metBy(t, o.Failure)
+func (m *Machine) retryOrFailRequest(t *Task, step *Step, o *Outcome) {
+	s, f := step.Scope, metBy(t, o.Failure)
 	transient := o.Signal == Transient
-	if wait := time.Duration(o.RetryAfter); transient && exceeds(wait, s.backoff.MaxRetryAfter) {
+	if wait := o.retryAfter(); transient && exceeds(wait, s.backoff.MaxRetryAfter) {
 		f, transient = quotaFailure(f, wait), false
 	}
 	e := journal.Event{
-		Kind: journal.RequestFailed, Failure: f, Reply: s.usageOf(o.Reply), Answered: o.Reply != nil && !o.FromModel,
+		Kind: journal.RequestFailed, Failure: f, Reply: step.spending(o), Answered: o.Reply != nil && !o.FromModel,
 	}
 	if retries := max(0, s.backoff.Retries); transient && t.ending == nil &&
 		(t.failedAttempts < retries || o.Crowded && retries > 0) {
@@ -145,7 +145,7 @@ func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 	reply := new(tidy(o.Reply, t.callCount, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
-	reply.Usage = s.Scope.prices.priced(reply.Usage)
+	reply.Usage, reply.Fallbacks = s.usageOf(o), nil
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
 	fault, advice := checkReply(t, reply, o)
 	e.Failure = fault
@@ -174,7 +174,7 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 	case t.corrections > countOrDefault(s.Scope.OutputRetries, defaultCorrections):
 		m.failTask(t, fault)
 	default:
-		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: advice})
+		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: advice, Injected: true})
 	}
 }
 

@@ -52,7 +52,8 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 		return lacks(t, "subagent", t.Agent)
 	}
 	for _, c := range t.replyCalls {
-		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) {
+		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) &&
+			c.Name != m.scope(t).recallName() {
 			return lacks(t, "tool", c.Name)
 		}
 	}

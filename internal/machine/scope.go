@@ -15,10 +15,11 @@ type Scope struct {
 	Terms  *Subagent     // nil for the root and for a nested agent
 	Made   *journal.Made // set for a subagent made on the spot
 
-	model   string
-	setups  map[string]*journal.Piece // by a task's computed instructions
+	model   Model
+	context Context
+	setups  map[setupKey]*journal.Piece
 	backoff Backoff
-	prices  *Prices
+
 	crashes Crashes
 	repeats Repeats
 	reveal  bool
@@ -36,20 +37,36 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 			cmp.Or(a.Backoff.MaxDelay, up.backoff.MaxDelay),
 			cmp.Or(a.Backoff.MaxRetryAfter, up.backoff.MaxRetryAfter),
 		},
-		prices:  a.Prices,
+		context: a.Context.after(up.context, a.Model == nil),
 		crashes: cmp.Or(a.Crashes, up.crashes),
 		repeats: cmp.Or(a.Repeats, up.repeats),
 		reveal:  a.RevealErrors || up.reveal,
 		hooked:  a.Hooked || up.hooked,
 	}
-	if s.prices == nil && !a.OwnModel {
-		s.prices = up.prices
-	}
-	s.model = up.model
-	if a.OwnModel {
-		s.model = a.Model
-	}
+	s.model = a.ModelUnder(up.model)
 	return s
+}
+
+// ModelUnder returns the agent's model at its prices, given its parent's.
+func (a *Agent) ModelUnder(parent Model) Model {
+	model := *cmp.Or(a.Model, &parent)
+	if a.Prices != nil {
+		model.Tiers = []chat.Tier{{Prices: *a.Prices}}
+	}
+	return model
+}
+
+// after fills in what is unset from a parent's settings.
+func (c Context) after(parent Context, sameModel bool) Context {
+	if sameModel {
+		c.Window = cmp.Or(c.Window, parent.Window)
+	}
+	if c.Model == nil && !c.Summarizer {
+		c.Model, c.Summarizer = parent.Model, parent.Summarizer
+	}
+	c.Off = c.Off || parent.Off
+	c.Instructions = cmp.Or(c.Instructions, parent.Instructions)
+	return c
 }
 
 var topScope = Scope{
@@ -65,8 +82,7 @@ func (s *Scope) sub(name string, made *journal.Made) *Scope {
 	if made != nil && s.Improvise != nil {
 		terms := &s.Improvise.Template
 		a := *terms.Agent
-		a.Name, a.OwnModel, a.offers = name, made.Model != "", [2][]chat.ToolSpec{}
-		a.Model = s.Improvise.ModelNames[made.Model]
+		a.Name, a.Model, a.offers = name, s.Improvise.Described[made.Model], [2][]chat.ToolSpec{}
 		a.Tools = slices.DeleteFunc(slices.Clone(a.Tools), func(t Tool) bool { return !slices.Contains(made.Tools, t.Name) })
 		a.Specs = slices.DeleteFunc(slices.Clone(a.Specs), func(t chat.ToolSpec) bool {
 			return !slices.Contains(made.Tools, t.Name)

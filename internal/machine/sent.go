@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"reflect"
 	"regexp"
@@ -13,9 +14,16 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
+// A setupKey tells apart the setups of one scope's tasks.
+type setupKey struct {
+	instructions string // that were computed
+	recalls      bool
+}
+
 // setup returns what t's requests hold besides their messages, unless hooks change it.
-func (s *Scope) setup(t *Task) *journal.Piece {
-	if piece := s.setups[t.instructions]; piece != nil {
+func (m *Machine) setup(t *Task) *journal.Piece {
+	s, key := m.scope(t), setupKey{t.instructions, m.recalls(t)}
+	if piece := s.setups[key]; piece != nil {
 		return piece
 	}
 	instructions := s.Instructions
@@ -25,12 +33,17 @@ func (s *Scope) setup(t *Task) *journal.Piece {
 	if instructions != "" && t.instructions != "" {
 		instructions += "\n\n"
 	}
-	piece := setupPiece(journal.Setup{
-		Model: s.model, Instructions: instructions + t.instructions, Tools: s.offer(), Output: s.Output, Settings: s.Settings,
-		MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
-	})
-	setKey(&s.setups, t.instructions, piece)
-	return piece
+	setup := journal.Setup{
+		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: s.offer(), Output: s.Output,
+		Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
+	}
+	if key.recalls {
+		spec := recallSpec
+		spec.Name, spec.Description = s.recallName(), cmp.Or(s.Descriptions[toolRecall], spec.Description)
+		setup.Tools, setup.Recall = append(setup.Tools, spec), spec.Name
+	}
+	setKey(&s.setups, key, setupPiece(setup))
+	return s.setups[key]
 }
 
 func setupPiece(setup journal.Setup) *journal.Piece {
@@ -184,26 +197,33 @@ func (m *Machine) recordChange(t *Task, c *Change) {
 }
 
 // Requests returns each request in a journal as its model got it. whole is the journal's state,
-// with its past and with the tasks that it continues recalled.
+// with all of its past and the histories of the tasks that it continues.
 func Requests(events []journal.Event, whole *State) []journal.Request {
 	var requests []journal.Request
 	s, latest, views := new(State), map[string]int{}, map[string]*view{}
 	for i := range events {
 		e := &events[i]
 		_ = s.Apply(e) // it has been folded before
-		switch e.Kind {
-		case journal.Requested:
-			latest[e.Task] = len(requests)
-			r := journal.Request{Step: e.Seq, Task: e.Task, Agent: s.tasks[e.Task].Path, Setup: whole.setupOf(e.Sent)}
-			requests = append(requests, r)
-			if views[e.Task] == nil || views[e.Task].cut != cutOf(&r.Setup) {
-				views[e.Task] = &view{cut: cutOf(&r.Setup)}
+		switch t := s.tasks[e.Task]; e.Kind {
+		case journal.TaskStarted:
+			if from := whole.tasks[e.Task]; from.earlierCount > 0 && t.earlierCount == 0 {
+				t.prepend(from.earlier())
 			}
-			t := whole.tasks[e.Task]
-			requests[latest[e.Task]].Messages = views[e.Task].of(t.Messages[:t.recalled+len(s.tasks[e.Task].Messages)])
+		case journal.Requested, journal.SummaryRequested:
+			sent := cmp.Or(e.Sent, new(journal.Sent))
+			r := journal.Request{Step: e.Seq, Task: e.Task, Agent: t.Path, Setup: whole.setupOf(sent.Setup)}
+			r.Compacting = sent.Summary != nil
+			if r.Compacting {
+				r.Messages = t.summaryMessages(cutOf(&r.Setup), sent.Summary)
+			} else {
+				views[e.Task] = viewFor(views[e.Task], t.view, cutOf(&r.Setup))
+				r.Messages = views[e.Task].of(t.Messages)
+			}
+			latest[e.Task] = len(requests)
+			requests = append(requests, r)
 		case journal.RequestChanged:
 			r := &requests[latest[e.Task]]
-			r.Setup = whole.setupOf(e.Sent)
+			r.Setup = whole.setupOf(e.Sent.Setup)
 			if e.Sent.Messages != nil {
 				r.Messages = whole.messagesOf(e.Sent.Messages, r.Messages)
 			}
@@ -212,11 +232,11 @@ func Requests(events []journal.Event, whole *State) []journal.Request {
 	return requests
 }
 
-func (s *State) setupOf(sent *journal.Sent) journal.Setup {
-	if sent == nil || s.pieces[sent.Setup] == nil || s.pieces[sent.Setup].Setup == nil {
+func (s *State) setupOf(id string) journal.Setup {
+	if s.pieces[id] == nil || s.pieces[id].Setup == nil {
 		return journal.Setup{}
 	}
-	return *s.pieces[sent.Setup].Setup
+	return *s.pieces[id].Setup
 }
 
 func (s *State) messagesOf(spans []journal.Span, history []chat.Message) []chat.Message {

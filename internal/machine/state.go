@@ -21,7 +21,8 @@ type State struct {
 	timeStopped time.Duration // spent with no process working on the run
 
 	Created time.Time
-	hasPast bool
+	pastState
+	windows map[string]int            // that overflows have shown, by [Task.windowKey]
 	pieces  map[string]*journal.Piece // the setups and messages of requests that the conversation has stored
 
 	tasks          map[string]*Task
@@ -75,7 +76,13 @@ type Task struct {
 
 	historyUnloaded bool     // the history that it has from earlier turns has not been read
 	earlierRuns     []string // that hold that history
-	recalled        int      // how many of its messages are from there
+	earlierCount    int      // how many of its messages are from there
+	copiedCount     int      // how many are a copy of a run in another store
+
+	view         journal.View
+	inherited    journal.View // as earlier turns left it
+	firstSetup   string       // of its requests in this run
+	firstSetupAt int          // the position at which that was sent
 
 	phaseLoad load // what its phase adds to ownLoad
 	ownLoad   load // of the task with its calls
@@ -100,7 +107,14 @@ type assignment struct {
 	elapsed        time.Duration // towards its timeout, before clockStarted
 	clockStarted   time.Time     // zero while its clock stands still
 
+	openedAt  int           // the position after the messages with which it began
+	due       journal.Cause // of a compaction that its next request must wait for
+	summary   *summary
+	overflows int  // of its next request
+	compacted bool // since its last reply
+
 	pendingTexts   []string // for its next request
+	pendingWords   bool     // a user or its parent wrote one of them
 	requestCounted bool     // the next attempt is of a request that is already counted
 	failedAttempts int      // at this request
 	retryAt        time.Time

@@ -15,13 +15,14 @@ type Op uint8
 
 // The kinds of step.
 const (
-	Prepare     Op = iota + 1 // compute a task's instructions and limits
-	Request                   // ask the model, with its hooks, and check an answer
-	RunTool                   // take a call through its hooks, checks and body
-	BeforeTask                // take a delegation through the hooks that come before a body
-	AfterTask                 // take its result through those that come after
-	AskApprover               // put a parked call to the approver, or its question to the answerer
-	RecallTask                // read a task's earlier history from the store
+	Prepare       Op = iota + 1 // compute a task's instructions and limits
+	Request                     // ask the model, with its hooks, and check an answer
+	RunTool                     // take a call through its hooks, checks and body
+	BeforeTask                  // take a delegation through the hooks that come before a body
+	AfterTask                   // take its result through those that come after
+	AskApprover                 // put a parked call to the approver, or its question to the answerer
+	ReadHistory                 // read a task's earlier history from the store
+	ReadWholePast               // read the turns that a compaction has dropped
 )
 
 // A Step is user code that the driver must run. It carries all that the code needs, and what
@@ -33,10 +34,12 @@ type Step struct {
 	// Handle is where the driver keeps how to stop the step. The machine never uses it.
 	Handle interface{ Cancel() }
 
-	// Text is the task's description for Prepare, the result for AfterTask, and the task's id for RecallTask.
+	// Text is the task's description for Prepare, the result for AfterTask, the task's id for ReadHistory,
+	// and the previous run's for ReadWholePast.
 	Text     string
-	Runs     []string       // that RecallTask reads
-	Setup    *journal.Piece // of a request
+	Runs     []string             // that ReadHistory reads
+	Setup    *journal.Piece       // of a request
+	Summary  *journal.SummaryPart // of a request for a summary
 	Notes    Notes
 	Messages []chat.Message
 	Memo     *chat.Memo
@@ -60,6 +63,7 @@ type Step struct {
 	task         *Task
 	call         *call
 	sent         int            // of a request: its number among all the attempts of its task
+	tiers        []chat.Tier    // the prices of a request's model
 	nestedCounts map[string]int // how often its tool has made each nested call or run
 }
 
@@ -124,13 +128,17 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	switch s.Op {
 	case Prepare:
 		m.prepareDone(s, o)
-	case RecallTask:
-		m.recallDone(s, o)
+	case ReadHistory, ReadWholePast:
+		m.readDone(s, o)
 	case Request:
 		if o.Change != nil {
 			m.recordChange(s.task, o.Change)
 		}
-		m.requestDone(s, o)
+		if s.Summary != nil {
+			m.summaryDone(s, o)
+		} else {
+			m.requestDone(s, o)
+		}
 	case AskApprover:
 		if o.Decision != nil && s.cancelledFor == 0 {
 			d := *o.Decision

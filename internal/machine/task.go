@@ -96,7 +96,7 @@ func (m *Machine) acceptAnswer(t *Task) {
 		}
 	case t.unawaited == 0 || t.newQuestion():
 		text, reported, _ := m.reports(t, t.uncollected(), m.errorForModel)
-		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textCollected + text, Reported: reported})
+		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textCollected + text, Injected: true, Reported: reported})
 		m.touchTask(t)
 	default:
 		for len(t.asking) > 0 { // it has seen these questions and passed over them

@@ -75,7 +75,6 @@ const (
 	textNoTasks         = "There are no tasks to report."
 	textMoreTasks       = "\n\n%d more tasks did not fit. Call wait_tasks for those that you have not seen."
 	textMoreResult      = "\n[Cut: bytes %d to %d of %d. For the rest, call check_task with task_id %q and offset %d.]"
-	textRestOfTask      = "\n[check_task lists this task, and with its id gives all of its result.]"
 	textGivenEarlier    = "given earlier; check_task with this id repeats it."
 	textNoAnswer        = "Your parent did not answer. Use your own judgement, and say what you assumed."
 	textOneQuestion     = "Ask one question at a time."

@@ -84,5 +84,5 @@ func (m *Machine) backoff(policy Backoff, failed int, o *Outcome) *journal.Retry
 		delay = policy.MaxDelay
 	}
 	delay -= time.Duration(m.random(0) % uint64(delay/2+1))
-	return &journal.Retry{At: m.now.Add(max(delay, time.Duration(o.RetryAfter))), Free: o.Crowded}
+	return &journal.Retry{At: m.now.Add(max(delay, o.retryAfter())), Free: o.Crowded}
 }

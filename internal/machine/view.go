@@ -4,30 +4,48 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
-	"unicode/utf8"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
-// minShare is the least that a result is cut to, however many share its turn.
-const minShare = 256
-
-// A view is a history as its model sees it, with large results cut. The history keeps them whole.
+// A view is a history as its model is sent it: compacted, with large results cut, and without
+// what the model would refuse. The history keeps everything.
 type view struct {
-	cut      cut
-	seen     int
-	messages []chat.Message // nil until something has been cut
+	journal.View
+	cut cut
+
+	seen     int            // messages of the history
+	messages []chat.Message // nil while they are the history's own
+	tokens   int            // the estimate of messages
+	wasCut   bool
+}
+
+// viewFor returns v, which may be nil, if it shows a history in the given way, and otherwise a new view.
+func viewFor(v *view, way journal.View, c cut) *view {
+	if v != nil && v.cut == c && v.Compaction == way.Compaction && v.Base == way.Base && v.StaleTo == way.StaleTo &&
+		slices.Equal(v.NoFiles, way.NoFiles) {
+		return v
+	}
+	return &view{View: way, cut: c}
 }
 
 // of brings the view up to date with a history that has only grown.
 func (v *view) of(history []chat.Message) []chat.Message {
+	if v.Compaction != nil && v.messages == nil {
+		v.messages = v.opening(history)
+		v.tokens = messageTokens(v.messages...)
+		v.seen = v.from(history)
+	}
 	for ; v.seen < len(history); v.seen++ {
-		m, cut := v.cut.fit(history[v.seen])
-		if cut && v.messages == nil {
+		m, changed := v.show(history, v.seen)
+		if changed && v.messages == nil {
 			v.messages = append(make([]chat.Message, 0, len(history)), history[:v.seen]...)
 		}
+		if len(m.Parts) == 0 { // it had nothing but reasoning
+			continue
+		}
+		v.tokens += messageTokens(m)
 		if v.messages != nil {
 			v.messages = append(v.messages, m)
 		}
@@ -38,86 +56,141 @@ func (v *view) of(history []chat.Message) []chat.Message {
 	return slices.Clip(history)
 }
 
-func (a *Agent) resultBytes() int { return cmp.Or(a.ResultBytes, defaultResultBytes) }
-
-// A cut says how much of its results a model sees.
-type cut struct {
-	each, all int  // bytes of one result, and of a turn's
-	canCheck  bool // the model has check_task, to get the rest of a task's result
+// from returns the index of the first message that has not been dropped.
+func (v *view) from(history []chat.Message) int {
+	if v.Compaction == nil {
+		return 0
+	}
+	return min(max(v.Base+v.Compaction.From, 0), len(history))
 }
 
-func cutOf(setup *journal.Setup) cut {
-	return cut{
-		each:     cmp.Or(setup.MaxResultBytes, defaultResultBytes),
-		all:      cmp.Or(setup.MaxTurnBytes, defaultTurnBytes),
-		canCheck: slices.ContainsFunc(setup.Tools, func(t chat.ToolSpec) bool { return t.Name == toolCheck }),
+// opening returns what stands before the messages that have not been dropped: the kept ones, and the reminder.
+func (v *view) opening(history []chat.Message) []chat.Message {
+	messages := []chat.Message{}
+	for _, kept := range v.Compaction.Kept {
+		if i := v.Base + kept; 0 <= i && i < len(history) {
+			m, _ := v.show(history, i)
+			messages = append(messages, m)
+		}
 	}
+	if text := reminder(v.Compaction, v.cut.recall); text != "" {
+		messages = append(messages, injected(text))
+	}
+	return messages
 }
 
-// fit cuts the results of one turn, each and together. Small results leave their share to the others.
-func (c cut) fit(m chat.Message) (_ chat.Message, changed bool) {
-	if m.Role != chat.Tool {
+// injected returns a message to the model that errand wrote.
+func injected(text string) chat.Message {
+	m := chat.UserMessage(text)
+	m.Injected = true
+	return m
+}
+
+// show returns one message of a history as the model is sent it.
+func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool) {
+	m = history[i]
+	switch c := v.Compaction; {
+	case m.Role == chat.Assistant && i < v.StaleTo:
+		m, changed = withoutSigned(m)
+	case m.Role != chat.Tool:
+	case c != nil && i < v.Base+c.StubsTo:
+		m, changed = stubs(m, v.cut.recall), true
+	case c != nil && c.CutBytes > 0 && i < v.Base+c.CutTo:
+		m, changed = v.cut.within(c.CutBytes).fit(m)
+	default:
+		m, changed = v.cut.fit(m)
+		v.wasCut = v.wasCut || changed
+	}
+	if slices.ContainsFunc(v.NoFiles, func(s journal.Span) bool { return s.From <= i && i < s.To }) && hasFiles(m) {
+		return withoutFiles(m), true
+	}
+	return m, changed
+}
+
+// within returns a cut that also keeps the results of a turn to size bytes.
+func (c cut) within(size int) cut {
+	if c.all <= 0 || size < c.all {
+		c.all = size
+	}
+	return c
+}
+
+// withoutSigned removes the reasoning that a provider has signed or hidden.
+func withoutSigned(m chat.Message) (_ chat.Message, changed bool) {
+	signed := func(p chat.Part) bool {
+		return p.Native != nil && (p.Kind == chat.KindReasoning || p.Kind == chat.KindOpaque)
+	}
+	if !slices.ContainsFunc(m.Parts, signed) {
 		return m, false
 	}
-	each, all := c.each, c.all
-	sizes := make([]int, 0, 8)
-	for _, p := range m.Parts {
-		sizes = append(sizes, len(p.Result.Text)+len(p.Result.Details))
-	}
-	slices.Sort(sizes)
-	share := each
-	for i, size := range sizes {
-		if reached(size, each) {
-			size = each
-		}
-		if left := len(sizes) - i; all > 0 && size*left > all {
-			share = all / left
-			if share = max(share, minShare); reached(share, each) {
-				share = each
-			}
-			break
-		}
-		all -= size
-	}
-	if share <= 0 || sizes[len(sizes)-1] <= share {
-		return m, false
-	}
-	m.Parts = slices.Clone(m.Parts)
-	for i, p := range m.Parts {
-		if r := *p.Result; len(r.Text)+len(r.Details) > share {
-			rest := ""
-			if r.Name == toolTask && c.canCheck && share >= minShare {
-				rest = textRestOfTask
-			}
-			r.Text = headAndTail(withDetails(r.Text, r.Details), share-len(rest)) + rest
-			r.Details = nil
-			m.Parts[i].Result = &r
-		}
-	}
+	m.Parts = slices.DeleteFunc(slices.Clone(m.Parts), signed)
 	return m, true
 }
 
-func headAndTail(text string, size int) string {
-	keep := max(0, size-len(fmt.Sprintf(textCut, len(text), len(text))))
-	head, tail := text[:boundary(text, keep*2/3)], text[boundary(text, len(text)-keep/3+utf8.UTFMax-1):]
-	return head + fmt.Sprintf(textCut, len(text)-len(head)-len(tail), len(text)) + tail
+// What a stub keeps of a result, in bytes. A failure's reason matters more than a success's beginning.
+const stubOfSuccess, stubOfFailure = 60, 240
+
+// stubs replaces each result of a message by its beginning, unless that would win little.
+func stubs(m chat.Message, recall string) chat.Message {
+	m.Parts = slices.Clone(m.Parts)
+	for i, p := range m.Parts {
+		r, keep := *p.Result, stubOfFailure
+		if r.Outcome == chat.Success {
+			keep = stubOfSuccess
+		}
+		stub := beginning(r.Text, keep) + fmt.Sprintf(textStub, recall, r.CallID)
+		if len(r.Files) > 0 || len(r.Text)+len(r.Details) > 2*len(stub) {
+			r.Text, r.Details, r.Files = stub, nil, nil
+			m.Parts[i].Result = &r
+		}
+	}
+	return m
 }
 
-// boundary returns the start of the character that holds byte i of text, or the end of the text.
-func boundary(text string, i int) int {
-	if i >= len(text) {
-		return len(text)
-	}
-	for i > 0 && !utf8.RuneStart(text[i]) {
-		i--
-	}
-	return i
+func hasFiles(m chat.Message) bool {
+	return slices.ContainsFunc(m.Parts, func(p chat.Part) bool {
+		return p.File != nil || p.Result != nil && len(p.Result.Files) > 0
+	})
 }
 
-// brief returns the beginning of a text, on one line.
-func brief(text string) string {
-	if end := boundary(text, 200); end < len(text) {
-		text = text[:end] + "…"
+// withoutFiles replaces each file of a message by a note.
+func withoutFiles(m chat.Message) chat.Message {
+	note := func(f chat.File) string { return fmt.Sprintf(textFileRefused, cmp.Or(brief(f.Name), f.MediaType)) }
+	m.Parts = slices.Clone(m.Parts)
+	for i, p := range m.Parts {
+		if p.File != nil {
+			m.Parts[i] = chat.TextPart(note(*p.File))
+		}
+		if p.Result != nil {
+			r := *p.Result
+			for _, f := range r.Files {
+				r.Text += "\n" + note(f)
+			}
+			r.Files = nil
+			m.Parts[i].Result = &r
+		}
 	}
-	return toValidUTF8(strings.Join(strings.Fields(text), " "))
+	return m
+}
+
+// shown returns t's history as its model is sent it.
+func (m *Machine) shown(t *Task) []chat.Message {
+	t.mem.view = viewFor(t.mem.view, t.view, m.scope(t).cut())
+	return t.mem.view.of(t.Messages)
+}
+
+func (s *Scope) cut() cut {
+	return cutOf(&journal.Setup{MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes, Recall: s.recallName()})
+}
+
+// RootMessages returns the root's history: the earlier turns as last compacted, and then this turn whole.
+func (s *State) RootMessages() []chat.Message {
+	t := s.Root
+	messages := t.Describe().Messages
+	if t.inherited.Compaction == nil {
+		return messages
+	}
+	own := min(t.earlierCount+t.copiedCount, len(messages))
+	earlier := view{View: t.inherited, cut: cut{recall: cmp.Or(s.setupOf(t.inherited.Setup).Recall, toolRecall)}}
+	return slices.Concat(earlier.of(messages[:own]), messages[own:])
 }

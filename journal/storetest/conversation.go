@@ -75,7 +75,7 @@ var conversationTests = []test{
 	}},
 	{"HistoryFollowsPrevious", func(s *suite) {
 		s.family()
-		turns, err := s.Peer.History(s.Context(), "d")
+		turns, err := s.Peer.History(s.Context(), "d", 0)
 		s.is("History", err, nil)
 		needed := func(events []journal.Event) []journal.Event {
 			return slices.DeleteFunc(slices.Clone(events), func(e journal.Event) bool { return !e.InHistory() })
@@ -89,7 +89,16 @@ var conversationTests = []test{
 		events, err := s.Peer.Events(s.Context(), "d", 0)
 		s.is("Events", err, nil)
 		same(s, "events", events, turnEvents("d", "2", 2, "a"))
-		_, err = s.Peer.History(s.Context(), "gone")
+		for limit, want := range []string{"abc", "c", "bc", "abc", "abc"} {
+			turns, err := s.Peer.History(s.Context(), "c", limit)
+			s.is("History", err, nil)
+			got := ""
+			for _, turn := range turns {
+				got += turn[0].Run.ID
+			}
+			same(s, fmt.Sprint("the latest ", limit), []string{got}, []string{want})
+		}
+		_, err = s.Peer.History(s.Context(), "gone", 0)
 		s.is("History", err, journal.ErrNotFound)
 	}},
 	{"GetFindsOneRun", func(s *suite) {

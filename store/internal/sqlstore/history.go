@@ -1,19 +1,22 @@
 package sqlstore
 
 import (
+	"cmp"
 	"context"
+	"math"
 	"slices"
 
 	"github.com/errand-go/errand/journal"
 )
 
 // historyQuery selects the appends of a run and the turns before it, back to one in format 1,
-// which has a copy of all before. $2 says whether to go back at all.
-const historyQuery = `WITH RECURSIVE chain (run, id, seq, version, previous) AS (
-		SELECT run, id, seq, version, previous FROM errand_runs WHERE id = $1
+// which has a copy of all before. $2 is the most turns to select.
+const historyQuery = `WITH RECURSIVE chain (run, id, seq, version, previous, n) AS (
+		SELECT run, id, seq, version, previous, 1 FROM errand_runs WHERE id = $1
 		UNION ALL
-		SELECT r.run, r.id, r.seq, r.version, r.previous FROM chain c JOIN errand_runs r ON r.run = c.previous AND r.run < c.run
-		WHERE c.version > 1 AND $2)
+		SELECT r.run, r.id, r.seq, r.version, r.previous, c.n + 1
+		FROM chain c JOIN errand_runs r ON r.run = c.previous AND r.run < c.run
+		WHERE c.version > 1 AND c.n < $2)
 	SELECT c.id, c.seq, a.first_seq, a.last_seq, a.checksum, a.data FROM chain c JOIN errand_appends a ON a.run = c.run`
 
 // A turnRead is the history of one run, as its rows come in.
@@ -23,16 +26,17 @@ type turnRead struct {
 }
 
 // History implements [journal.Store].
-func (s *Store) History(ctx context.Context, run string) ([][]journal.Event, error) {
+func (s *Store) History(ctx context.Context, run string, limit int) ([][]journal.Event, error) {
+	limit = cmp.Or(limit, math.MaxInt32)
 	if _, err := s.head(ctx, run); err != nil {
 		return nil, err
 	}
-	read, err := s.readHistory(ctx, run, true)
+	read, err := s.readHistory(ctx, run, limit)
 	if err != nil {
 		return nil, err
 	}
 	var turns [][]journal.Event
-	for id := run; id != ""; id = turns[len(turns)-1][0].Run.Previous {
+	for id := run; id != "" && len(turns) < limit; id = turns[len(turns)-1][0].Run.Previous {
 		turn := read[id]
 		switch {
 		case turn == nil && id == run:
@@ -49,10 +53,10 @@ func (s *Store) History(ctx context.Context, run string) ([][]journal.Event, err
 	return turns, nil
 }
 
-// readHistory returns the history of a run, and with earlier those of the turns before it, by id.
-func (s *Store) readHistory(ctx context.Context, run string, earlier bool) (map[string]*turnRead, error) {
+// readHistory returns the history of a run and of those before it, up to limit turns, by id.
+func (s *Store) readHistory(ctx context.Context, run string, limit int) (map[string]*turnRead, error) {
 	read := map[string]*turnRead{}
-	err := s.query(ctx, statement(historyQuery, []byte(run), earlier), func(row Row) error {
+	err := s.query(ctx, statement(historyQuery, []byte(run), limit), func(row Row) error {
 		var id []byte
 		var seq, first, last int
 		var r record

@@ -65,7 +65,7 @@ func (s *Store) holdsText(ctx context.Context, run string, filter journal.Filter
 	if filter.Text == "" {
 		return true, nil
 	}
-	read, err := s.readHistory(ctx, run, false)
+	read, err := s.readHistory(ctx, run, 1)
 	return read[run] != nil && filter.MatchText(read[run].events), err
 }
 

@@ -41,14 +41,28 @@ type errorReport struct {
 
 // usageReport is a [chat.Usage] that keeps its zeros.
 type usageReport struct {
-	Requests         int     `json:"requests"`
-	ToolCalls        int     `json:"tool_calls"`
-	InputTokens      int     `json:"input_tokens"`
-	OutputTokens     int     `json:"output_tokens"`
-	CacheReadTokens  int     `json:"cache_read_tokens"`
-	CacheWriteTokens int     `json:"cache_write_tokens"`
-	ReasoningTokens  int     `json:"reasoning_tokens"`
-	Cost             float64 `json:"cost"`
+	Requests         int      `json:"requests"`
+	ToolCalls        int      `json:"tool_calls"`
+	InputTokens      int      `json:"input_tokens"`
+	OutputTokens     int      `json:"output_tokens"`
+	CacheReadTokens  int      `json:"cache_read_tokens"`
+	CacheWriteTokens int      `json:"cache_write_tokens"`
+	ReasoningTokens  int      `json:"reasoning_tokens"`
+	Cost             *float64 `json:"cost"` // null if no request could be priced
+	Unpriced         int      `json:"unpriced"`
+	Estimated        int      `json:"estimated"`
+}
+
+func newUsageReport(u chat.Usage) usageReport {
+	r := usageReport{
+		Requests: u.Requests, ToolCalls: u.ToolCalls, InputTokens: u.InputTokens, OutputTokens: u.OutputTokens,
+		CacheReadTokens: u.CacheReadTokens, CacheWriteTokens: u.CacheWriteTokens, ReasoningTokens: u.ReasoningTokens,
+		Unpriced: u.Unpriced, Estimated: u.Estimated,
+	}
+	if u.Cost > 0 || u.Unpriced == 0 {
+		r.Cost = &u.Cost
+	}
+	return r
 }
 
 type taskReport struct {
@@ -80,7 +94,7 @@ func newReport(res *errand.Result, err error) *report {
 	r := &report{
 		Run: res.Run, Conversation: res.Conversation, Status: res.Status, Resumable: res.Resumable, Output: res.Output,
 		Partial: res.Partial,
-		Error:   failure, Usage: usageReport(res.Usage),
+		Error:   failure, Usage: newUsageReport(res.Usage),
 		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)),
 		Messages: make([]chat.Message, len(res.Messages)),
 	}
@@ -90,7 +104,7 @@ func newReport(res *errand.Result, err error) *report {
 	for i, t := range res.Tasks {
 		r.Tasks[i] = taskReport{
 			ID: t.ID, Agent: t.Agent, Status: t.Status, Path: t.Path, Parent: t.Parent, Description: t.Description,
-			Output: t.Output, Usage: usageReport(t.Usage), Started: timeOrNil(t.Started), Ended: timeOrNil(t.Ended),
+			Output: t.Output, Usage: newUsageReport(t.Usage), Started: timeOrNil(t.Started), Ended: timeOrNil(t.Ended),
 		}
 		if t.Failure != nil {
 			r.Tasks[i].Error = t.Failure.Message

@@ -1,0 +1,152 @@
+package machine
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// The reminder is the message that opens a compacted history. Apart from the summary, all of it
+// comes from the state, so no model can get it wrong or leave it out.
+
+// reminder returns that message's text, or "" if there is nothing to say.
+func reminder(c *journal.Compaction, recall string) string {
+	var sections []string
+	add := func(when bool, text string) {
+		if when {
+			sections = append(sections, text)
+		}
+	}
+	calls := textCallsMade
+	if c.MoreCalls > 0 {
+		calls += fmt.Sprintf(textMoreCalls, c.MoreCalls, recall)
+	}
+	for _, call := range c.Calls {
+		calls += "\n- " + call.Text
+	}
+	add(c.Dropped > 0, fmt.Sprintf(textDropped, recall))
+	add(len(c.Words) > 0, textWords+"\n<message>\n"+strings.Join(c.Words, "\n</message>\n<message>\n")+"\n</message>")
+	add(c.Summary != "", textSummary+c.Summary)
+	add(c.Gap, fmt.Sprintf(textGap, recall))
+	add(len(c.Calls)+c.MoreCalls > 0, calls)
+	add(c.Standing != "", c.Standing)
+	add(c.Dropped > 0, textGoOn)
+	return strings.Join(sections, "\n\n")
+}
+
+// remind fills in what the plan's reminder takes from the state.
+func (m *Machine) remind(t *Task, p *plan) {
+	var last journal.Compaction
+	if t.view.Compaction != nil {
+		last = *t.view.Compaction
+	}
+	p.Dropped, p.MoreCalls, p.Kept, p.drops = last.Dropped, last.MoreCalls, nil, false
+	words, calls := slices.Clone(last.Words), slices.Clone(last.Calls)
+	prompt := t.prompt()
+	for i, message := range t.Messages[:t.index(p.From)] {
+		switch {
+		case i == prompt:
+			p.Kept = []int{t.position(i)}
+			continue
+		case t.dropped(i):
+			continue
+		case message.Role == chat.User && !message.Injected && message.Text() != "":
+			words = append(words, message.Text())
+		case message.Role == chat.Tool && i > 0:
+			calls = append(calls, m.droppedCalls(t, t.Messages[i-1].Calls(), message.Results())...)
+		}
+		p.Dropped++
+		p.drops = p.drops || i >= p.from
+	}
+	size := min(p.percent(listPercent), maxListTokens) * bytesPerToken
+	p.Words = latestWords(words, size)
+	p.Calls = m.latestCalls(calls, size)
+	p.MoreCalls += len(calls) - len(p.Calls)
+	p.Standing = m.standing(t, size)
+	p.Summary = shorten(last.Summary, p.summaryTokens()*bytesPerToken)
+}
+
+// latestWords returns as many of the user's messages as fit in size bytes: the first, which
+// often sets the rules for the rest, and the latest.
+func latestWords(words []string, size int) []string {
+	if len(words) == 0 {
+		return nil
+	}
+	first := shorten(words[0], max(size/min(len(words), 3), minShare))
+	size -= len(first)
+	var latest []string
+	for _, text := range slices.Backward(words[1:]) {
+		if len(text) > size && latest != nil {
+			break
+		}
+		text = shorten(text, max(size, minShare))
+		latest = append(latest, text)
+		size -= len(text) + len("<message></message>")
+	}
+	slices.Reverse(latest)
+	return append([]string{first}, latest...)
+}
+
+// droppedCalls describes those of a reply's calls that should not be made twice.
+func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Result) (lines []journal.DroppedCall) {
+	s := m.scope(t)
+	for i, c := range calls[:min(len(calls), len(results))] {
+		tool := s.tool(c.Name)
+		if tool != nil && tool.Idempotent || tool == nil && c.Name != toolTask && (IsBuiltin(c.Name) || c.Name == s.recallName()) {
+			continue
+		}
+		line, outcome := journal.DroppedCall{}, string(results[i].Outcome)
+		if id := identity(c.Name, c.Args); results[i].Outcome == chat.Interrupted && len(m.unknownEffects[id]) > 0 {
+			line.Unknown, outcome = id, textEffectUnknown
+		}
+		line.Text = fmt.Sprintf("%s %s: %s (id %s)", c.Name, beginning(string(c.Args), 120), outcome, brief(c.ID))
+		lines = append(lines, line)
+	}
+	return lines
+}
+
+// latestCalls returns the latest lines that fit in size bytes, and any earlier one whose effect is still unknown.
+func (m *Machine) latestCalls(calls []journal.DroppedCall, size int) (kept []journal.DroppedCall) {
+	for _, c := range slices.Backward(calls) {
+		size -= len(c.Text)
+		if size >= 0 || len(m.unknownEffects[c.Unknown]) > 0 {
+			kept = append(kept, c)
+		}
+	}
+	slices.Reverse(kept)
+	return kept
+}
+
+// standing describes t's tasks that are at work or uncollected, with the calls that are parked in
+// them, in about size bytes, and its disabled tools.
+func (m *Machine) standing(t *Task, size int) string {
+	var lines []string
+	open := t.uncollected()
+	for i, task := range open {
+		if i == 0 {
+			lines = append(lines, textOpenTasks)
+		}
+		status := m.currentStatus(task)
+		line := fmt.Sprintf("- %s (%s, %s): %s", task.ID, task.Agent, status, beginning(task.Description, 100))
+		if status == journal.Asking || status == journal.Deferred {
+			line += " " + brief(m.lastLine(task, 0, 0, m.errorForModel))
+		}
+		size -= len(line)
+		if size < 0 && i >= minOpenTasks {
+			lines = append(lines, fmt.Sprintf(textMoreOpenTasks, len(open)-i))
+			break
+		}
+		lines = append(lines, line)
+	}
+	if len(t.disabledTools) > 0 {
+		lines = append(lines, fmt.Sprintf(textDisabledTools, list(slices.Sorted(maps.Keys(t.disabledTools)))))
+	}
+	return strings.Join(lines, "\n")
+}
+
+// minOpenTasks is how many open tasks the reminder names, however small the window.
+const minOpenTasks = 3

@@ -1,0 +1,219 @@
+package machine
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+const (
+	maxSummaryRetries = 2
+	// minSummaryRequest is the size in tokens below which a request for a summary is not split further.
+	minSummaryRequest = 1000
+)
+
+// The ways in which a reply can be no summary.
+var (
+	errSummaryCalled = errors.New("the model called a tool instead of writing a summary")
+	errSummaryCutOff = errors.New("the summary was refused or not finished")
+	errSummaryEmpty  = errors.New("the summary was empty")
+	errSummaryLong   = errors.New("the summary was no shorter than what it stood for")
+)
+
+// lacks reports whether the summary, which may be nil, has yet to cover the messages before a position.
+func (s *summary) lacks(position int) bool {
+	return s == nil || s.failure == nil && (s.text == "" || s.to < position)
+}
+
+// requestSummary asks for the summary of what a plan drops, or for its next part.
+func (m *Machine) requestSummary(t *Task, p *plan) {
+	part := m.summaryPart(t, p)
+	if counted := t.summary != nil && t.summary.counted; !counted && part.Ask != "" {
+		if f, wholeRun := m.overSummaryLimit(t); f != nil {
+			m.limitReached(t, f, wholeRun)
+			return
+		}
+	}
+	setup := m.summarySetup(t, part)
+	part.Unsigned = setup.ID != t.view.Setup
+	sent := &journal.Sent{Setup: m.storePiece(setup), Model: setup.Setup.Model, Summary: part}
+	m.emit(t, nil, journal.Event{Kind: journal.SummaryRequested, Sent: sent})
+	m.launchSummary(t)
+}
+
+// summaryPart chooses what the next request for a summary holds. Where it can, that is the task's own
+// request with one more message, which a provider has cached. Otherwise it is as much text as fits.
+func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
+	s, sum := m.scope(t), cmp.Or(t.summary, new(summary))
+	from, to := p.from, t.index(p.From)
+	if s.context.Summarizer {
+		return &journal.SummaryPart{To: p.From}
+	}
+	words := max(p.summaryTokens()/2*3/4, 50)
+	ask := fmt.Sprintf(textAskSummary, words)
+	if s.context.Instructions != "" {
+		ask = fmt.Sprintf(textAskOwnSummary, s.context.Instructions, words)
+	}
+	window := m.window(t)
+	if s.context.Model != nil {
+		window = cmp.Or(s.context.Model.window(), window)
+	}
+	// The request leaves room for the summary, and a twentieth for what the estimate misses.
+	fits := p.estimate(least(cmp.Or(window, p.size*2), sum.maxTokens))*95/100 - p.summaryTokens()/2 - textTokens(ask)
+	if s.context.Model == nil && sum.text == "" && !p.Plain {
+		for _, end := range []int{len(t.Messages), to} {
+			if setupTokens(m.setup(t).Setup)+messageTokens(viewFor(nil, t.view, s.cut()).of(t.Messages[:end])...) <= fits {
+				return &journal.SummaryPart{Ask: ask, To: t.position(end)}
+			}
+		}
+	}
+	if sum.text != "" {
+		from = t.index(sum.to)
+	}
+	part := &journal.SummaryPart{Ask: ask, From: t.position(from), TextBytes: max(fits, minSummaryRequest/2) * bytesPerToken}
+	size := part.TextBytes - min(len(t.summarySoFar()), part.TextBytes/3)
+	for part.To = part.From; t.index(part.To) < to; part.To++ {
+		shown, _ := t.mem.view.show(t.Messages, t.index(part.To))
+		size -= len(transcribe(shown))
+		if size < 0 && part.To > part.From {
+			break
+		}
+	}
+	return part
+}
+
+// summarySoFar returns the summary that the next part adds to.
+func (t *Task) summarySoFar() string {
+	switch {
+	case t.summary != nil && t.summary.text != "":
+		return t.summary.text
+	case t.view.Compaction != nil:
+		return t.view.Compaction.Summary
+	}
+	return ""
+}
+
+// summaryMessages returns the messages of a request for a summary.
+func (t *Task) summaryMessages(c cut, part *journal.SummaryPart) []chat.Message {
+	v := viewFor(nil, t.view, c)
+	if part.Unsigned {
+		v.StaleTo = len(t.Messages)
+	}
+	if part.TextBytes == 0 {
+		messages := v.of(t.Messages[:t.index(part.To)])
+		if part.Ask == "" {
+			return messages
+		}
+		return append(messages, injected(part.Ask))
+	}
+	var b strings.Builder
+	if soFar := t.summarySoFar(); soFar != "" {
+		b.WriteString(textSummary + shorten(soFar, part.TextBytes/3) + "\n\n")
+	}
+	for i := t.index(part.From); i < t.index(part.To); i++ {
+		shown, _ := v.show(t.Messages, i)
+		b.WriteString(transcribe(shown))
+	}
+	return []chat.Message{injected("<history>\n" + shorten(b.String(), part.TextBytes) + "</history>\n\n" + part.Ask)}
+}
+
+// transcribe returns a message as text.
+func transcribe(m chat.Message) string {
+	var b strings.Builder
+	for _, e := range entriesOf(m) {
+		fmt.Fprintf(&b, "%s: %s\n\n", e.label, e.text)
+	}
+	return b.String()
+}
+
+// summarySetup returns the setup of a request for a summary. No output type holds for it.
+func (m *Machine) summarySetup(t *Task, part *journal.SummaryPart) *journal.Piece {
+	own, s := m.setup(t), m.scope(t)
+	setup := *own.Setup
+	switch {
+	case part.TextBytes > 0:
+		setup.Instructions, setup.Tools = textSummarizer, nil
+	case setup.Output == nil:
+		return own
+	}
+	setup.Output = nil
+	if s.context.Model != nil {
+		setup.Model, setup.Settings = s.context.Model.Name, chat.Settings{}
+	}
+	return setupPiece(setup)
+}
+
+// launchSummary hands the driver the request for a summary that has been recorded.
+func (m *Machine) launchSummary(t *Task) {
+	s, part := m.scope(t), t.summary.request.Summary
+	step := &Step{
+		Op: Request, Summary: part, Attempt: t.summary.retries + 1, sent: t.Attempts,
+		Setup: m.summarySetup(t, part), Messages: t.summaryMessages(s.cut(), part), tiers: s.model.Tiers,
+	}
+	if s.context.Model != nil {
+		step.tiers = s.context.Model.Tiers
+	}
+	m.launch(t, nil, step)
+}
+
+// summaryDone records how a request for a summary ended. No failure of it fails the task.
+func (m *Machine) summaryDone(s *Step, o *Outcome) {
+	t := s.task
+	e := journal.Event{Kind: journal.Summarized, Reply: s.spending(o)}
+	size := setupTokens(s.Setup.Setup) + messageTokens(s.Messages...)
+	switch {
+	case o.Signal == OK:
+		text, err := checkSummary(o, messageTokens(s.Messages...))
+		if err != nil {
+			e.Failure = newFailure(t, journal.ModelFailure, err)
+		}
+		e.Text = text
+	case s.cancelledFor != 0 || o.Signal == Lost:
+		e.Failure = newFailure(t, journal.Cancellation, errors.New("the request was given up"))
+	case o.Failure == nil:
+		e.Failure = newFailure(t, journal.ToolFailure, errors.New("a hook did not accept the summary"))
+	default:
+		e.Failure = metBy(t, o.Failure)
+		if e.Failure.Kind == journal.Cancellation { // of something that the step ran, and not of the step
+			e.Failure = newFailure(t, journal.ToolFailure, errors.New(e.Failure.Public))
+		}
+		if half := least(m.gauge(t).tokens(size), t.summary.maxTokens) / 2; o.Refusal == chat.Overflow && half >= minSummaryRequest {
+			e.Window = least(half, o.Window)
+		} else if m.retriesSummary(t, o) {
+			e.Retry = m.backoff(s.Scope.backoff, t.summary.retries, o)
+		}
+	}
+	m.emit(t, nil, e)
+}
+
+func (m *Machine) retriesSummary(t *Task, o *Outcome) bool {
+	policy := m.scope(t).backoff
+	retries := min(policy.Retries, maxSummaryRetries)
+	return o.Signal == Transient && t.ending == nil && !exceeds(o.retryAfter(), policy.MaxRetryAfter) &&
+		(t.summary.retries < retries || o.Crowded && retries > 0)
+}
+
+// checkSummary returns the summary in an outcome, or what is wrong with it. size is that of what it stands for.
+func checkSummary(o *Outcome, size int) (string, error) {
+	text := o.Text // from the user's function
+	if o.Reply != nil {
+		text = o.Reply.Message().Text()
+	}
+	text = strings.TrimSpace(text)
+	switch {
+	case o.Reply != nil && slices.ContainsFunc(o.Reply.Parts, func(p chat.Part) bool { return p.Call != nil }):
+		return "", errSummaryCalled
+	case o.Reply != nil && o.Reply.Stop != chat.Done:
+		return "", errSummaryCutOff
+	case text == "":
+		return "", errSummaryEmpty
+	case textTokens(text) >= size:
+		return "", errSummaryLong
+	}
+	return text, nil
+}

@@ -1,0 +1,43 @@
+package machine
+
+// What a model is told of what it is no longer shown.
+const (
+	textStub         = " [Removed to save space. %s has it under id %s.]"
+	textRestOfResult = "\n[To read or search all of it, call %s with id %q.]"
+	textFileRefused  = "[The file %s is left out: this model cannot take it.]"
+
+	textDropped = "[Earlier messages of this conversation were removed to save space. The %s tool can search and read them.]"
+	textWords   = "Earlier messages that you were sent, which hold unless a later one says otherwise:"
+	textSummary = "Your notes on the earlier messages:\n"
+	textGap     = "Some of the removed messages are in no notes. Search them with %s for anything that you miss."
+	textGoOn    = "[Go on with your task from where the messages end.]"
+
+	textCallsMade     = "Calls that you have already made, oldest first. Do not repeat them by mistake:"
+	textMoreCalls     = "\n- %d earlier ones, which %s can find"
+	textEffectUnknown = "interrupted, and may have taken effect"
+	textOpenTasks     = "Tasks that you have started and not collected. Do not start them again; wait_tasks collects them:"
+	textMoreOpenTasks = "- %d more, which check_task lists"
+	textDisabledTools = "Disabled tools, which you must not call: %s."
+)
+
+// What a model is asked for a summary.
+const (
+	textSummarizer = "You summarize the history of an AI agent, so that it can go on with its work without that history."
+	textAskSummary = "The messages above are about to be removed. Write a summary of them, from which the work can go on: " +
+		"the goal, the rules and preferences that were stated, what has been done, the facts found so far with their " +
+		"exact names and numbers, and what is left to do. Keep what still matters of any earlier notes. " +
+		"Use at most %d words. Call no tool, and reply with the summary alone."
+	textAskOwnSummary = "The messages above are about to be removed. Write a summary of them.\n\n%s\n\n" +
+		"Use at most %d words. Call no tool, and reply with the summary alone."
+)
+
+// What the recall tool says.
+const (
+	textNoEntry        = "Nothing has the id %q. Search with pattern instead."
+	textNoMatch        = "Nothing matches. Try one short word."
+	textTooManyMatches = "[There are more matches. Use a narrower pattern.]"
+	textMoreRecalled   = "\n[Bytes %d to %d of %d. For the rest, call %s again with the same arguments and offset %d.]"
+)
+
+const textCannotFit = "the request does not fit the model's context window, and compaction can remove no more: " +
+	"the instructions and tools take about %d tokens, and the message that set the task about %d"
