@@ -170,7 +170,7 @@ func TestFilesReachTheModel(t *testing.T) {
 			}
 		}
 		_, err := s.try(t, request(chat.UserMessage("Look.", archive)), false)
-		wantKind(t, err, chat.Invalid, "all.zip")
+		wantKind(t, err, chat.BadFile, "all.zip")
 	})
 }
 
@@ -249,7 +249,7 @@ func TestRefusalsAreSorted(t *testing.T) {
 		for _, r := range slices.Concat(a.refusals, []refusal{
 			{chat.Transient, 502, "<html>" + strings.Repeat("Bad gateway ", 9999), ""},
 			{chat.Transient, 408, "", ""},
-			{chat.Invalid, 409, "", ""},
+			{chat.Transient, 409, "", ""},
 			{chat.Setup, 404, "404 page not found", ""},
 			{chat.Invalid, 422, `{"detail":[{"msg":"no"}]}`, ""},
 		}) {

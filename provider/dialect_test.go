@@ -66,7 +66,9 @@ func TestRequestsSuitTheirModel(t *testing.T) {
 		{responsesAPI, "gpt-4o", paths{"include": "null"}},
 		{
 			anthropicAPI, "claude-opus-4-6", paths{
-				"cache_control": mark, "system.0.cache_control": mark, "thinking": `{"type":"adaptive"}`,
+				"cache_control": "null", "messages.2.content.1.cache_control": mark,
+				"messages.2.content.0.cache_control": "null", "messages.0.content.0.cache_control": mark,
+				"system.0.cache_control": mark, "thinking": `{"type":"adaptive"}`,
 				"output_config.effort": `"medium"`, "output_config.format.schema": strict,
 			},
 		},

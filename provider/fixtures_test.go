@@ -191,7 +191,7 @@ var anthropicFixtures = fixtures{
 			chat.Overflow, 400,
 			`{"type":"error","error":{"type":"invalid_request_error","message":"prompt is too long: 9 tokens > 8 maximum"}}`, "",
 		},
-		{chat.Invalid, 413, `{"type":"error","error":{"type":"request_too_large","message":"Too many bytes"}}`, ""},
+		{chat.Overflow, 413, `{"type":"error","error":{"type":"request_too_large","message":"Too many bytes"}}`, ""},
 		{chat.Transient, 529, `{"type":"error","error":{"type":"overloaded_error","message":"Overloaded"}}`, ""},
 	},
 }

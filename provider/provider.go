@@ -52,9 +52,6 @@ var providers = map[string]func(c Config, model string) chat.Model{
 	"deepseek":   preset{"deepseek", "https://api.deepseek.com", true}.open,
 }
 
-// Names returns the names of the providers, in order.
-func Names() []string { return slices.Sorted(maps.Keys(providers)) }
-
 // Open returns the model named "provider:model", configured by the environment.
 //
 // It fails only on a name of the wrong form or an unknown provider. Other mistakes, such
@@ -68,7 +65,7 @@ func (c Config) Open(name string) (chat.Model, error) {
 	open, ok := providers[provider]
 	if model = strings.TrimSpace(model); !ok || model == "" {
 		return nil, fmt.Errorf("model %q: want PROVIDER:MODEL, where PROVIDER is one of %s", name,
-			strings.Join(Names(), ", "))
+			strings.Join(slices.Sorted(maps.Keys(providers)), ", "))
 	}
 	return open(c, model), nil
 }

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 )
 
@@ -22,10 +23,21 @@ func (r *review) require(ok bool, rule string) {
 	}
 }
 
+var patterns sync.Map
+
+func matches(pattern, s string) bool {
+	re, ok := patterns.Load(pattern)
+	if !ok {
+		re = regexp.MustCompile(pattern)
+		patterns.Store(pattern, re)
+	}
+	return re.(*regexp.Regexp).MatchString(s)
+}
+
 func (r *review) call(id, idPattern, name string, args tree) {
-	r.require(regexp.MustCompile(idPattern).MatchString(id), "bad call id")
+	r.require(matches(idPattern, id), "bad call id")
 	r.require(id == "" || !slices.Contains(r.seen, id), "repeated call id")
-	r.require(regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`).MatchString(name), "bad tool name")
+	r.require(matches(`^[a-zA-Z0-9_-]{1,64}$`, name), "bad tool name")
 	r.require(args.isObject(), "arguments are no object")
 	r.open, r.seen = append(r.open, id), append(r.seen, id)
 }
@@ -49,6 +61,7 @@ func (r *review) schema(s tree) {
 
 // signature insists on one that this API's fake server issued.
 func (r *review) signature(s, api string) {
+	s, _, _ = strings.Cut(s, " ") // a host adds what the signature is bound to
 	r.require(s == thoughtSignature(api) || s == callSignature(api), "bad signature")
 }
 
@@ -116,6 +129,7 @@ func reviewAnthropic(body tree) error {
 	turns := body.list("messages")
 	r.require(len(turns) > 0, "no messages")
 	r.require(len(turns) == 0 || turns[len(turns)-1].str("role") == "user", "the user must speak last")
+	r.require(!body.has("cache_control"), "some gateways take cache_control only on a block")
 	r.require(body.num("max_tokens") > body.num("thinking.budget_tokens"), "max_tokens is missing")
 	for _, t := range body.list("tools") {
 		r.schema(t.at("input_schema"))
@@ -177,7 +191,7 @@ func reviewGoogle(body tree) error {
 			if c := p.at("functionCall"); c.isObject() {
 				r.require(i > 0 && turns[i-1].str("role") == "user", "a call must follow the user")
 				r.require(len(r.open) > 0 || p.has("thoughtSignature"), "the first call is unsigned")
-				r.require(regexp.MustCompile(`^[a-zA-Z_]`).MatchString(c.str("name")), "bad tool name")
+				r.require(matches(`^[a-zA-Z_]`, c.str("name")), "bad tool name")
 				r.call(c.str("id"), ``, c.str("name"), c.at("args"))
 			}
 		}
@@ -191,14 +205,16 @@ func reviewBedrock(body tree) error {
 	r.require(len(turns) > 0, "no messages")
 	r.require(len(turns)%2 == 1, "the user must speak last")
 	for _, t := range body.list("toolConfig.tools") {
-		r.schema(t.at("toolSpec.inputSchema.json"))
+		if !t.has("cachePoint") {
+			r.schema(t.at("toolSpec.inputSchema.json"))
+		}
 	}
 	var documents []string
 	content := func(b tree) {
 		r.require(len(b.v.(map[string]any)) == 1, "a block must have one member")
 		r.require(!b.has("text") || strings.TrimSpace(b.str("text")) != "", "blank text")
 		if name := b.str("document.name"); b.has("document") {
-			r.require(regexp.MustCompile(`^[a-zA-Z0-9 ()-]+$`).MatchString(name) &&
+			r.require(matches(`^[a-zA-Z0-9 ()-]+$`, name) &&
 				!slices.Contains(documents, name), "bad document name")
 			documents = append(documents, name)
 		}

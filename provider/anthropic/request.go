@@ -1,6 +1,7 @@
 package anthropic
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -25,15 +26,15 @@ type params struct {
 			Schema jsontext.Value `json:"schema"`
 		} `json:"format,omitzero"`
 	} `json:"output_config,omitzero"`
-	CacheControl jsontext.Value `json:"cache_control"`
-	Tools        []tool         `json:"tools,omitempty"`
-	System       []block        `json:"system,omitempty"`
+	Tools  []tool  `json:"tools,omitempty"`
+	System []block `json:"system,omitempty"`
 }
 
 type tool struct {
-	Name        string         `json:"name"`
-	Description string         `json:"description,omitempty"`
-	InputSchema jsontext.Value `json:"input_schema"`
+	Name         string         `json:"name"`
+	Description  string         `json:"description,omitempty"`
+	InputSchema  jsontext.Value `json:"input_schema"`
+	CacheControl jsontext.Value `json:"cache_control,omitzero"`
 }
 
 type block struct {
@@ -75,10 +76,9 @@ var ephemeral = jsontext.Value(`{"type":"ephemeral"}`)
 
 func (a *api) Head(req *chat.Request) ([]byte, error) {
 	s := req.Settings
-	// One cache mark follows the conversation. The other, below, serves an agent's other tasks.
 	p := params{
 		Model: a.model, Stream: req.OnDelta != nil, Temperature: s.Temperature, TopP: s.TopP, StopSequences: s.Stop,
-		CacheControl: ephemeral, MaxTokens: s.MaxTokens,
+		MaxTokens: s.MaxTokens,
 	}
 	var err error
 	p.Thinking, p.OutputConfig.Effort, err = wire.Think(a.entry, s)
@@ -89,15 +89,18 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 	if schema, ok := wire.Strict(req.Output, wire.ClaudeRules); ok && a.entry.Has(catalog.OutputSchema) {
 		instructions, p.OutputConfig.Format.Type, p.OutputConfig.Format.Schema = req.Instructions, "json_schema", schema
 	}
-	if !wire.Blank(instructions) {
-		p.System = []block{{Type: "text", Text: instructions, CacheControl: ephemeral}}
-	}
 	for _, t := range req.Tools {
 		schema, err := wire.ToolSchema(t)
 		if err != nil {
 			return nil, err
 		}
-		p.Tools = append(p.Tools, tool{t.Name, t.Description, schema})
+		p.Tools = append(p.Tools, tool{Name: t.Name, Description: t.Description, InputSchema: schema})
+	}
+	// This cache mark serves an agent's other tasks. Another follows the conversation.
+	if !wire.Blank(instructions) {
+		p.System = []block{{Type: "text", Text: instructions, CacheControl: ephemeral}}
+	} else if len(p.Tools) > 0 {
+		p.Tools[len(p.Tools)-1].CacheControl = ephemeral
 	}
 	return wire.Open(&p, s.Extra, "messages")
 }
@@ -121,6 +124,7 @@ func (*api) Turns(dst []wire.Turn, m chat.Message, _ bool) ([]wire.Turn, error) 
 func assistant(m chat.Message) []block {
 	var content []block
 	whole := 0 // a turn cannot end in thinking
+	hasOpaque := slices.ContainsFunc(m.Parts, func(p chat.Part) bool { return p.Kind == chat.KindOpaque })
 	for _, p := range m.Parts {
 		b := block{Native: wire.NativeData(p, provider)}
 		switch {
@@ -128,6 +132,9 @@ func assistant(m chat.Message) []block {
 			b.Type, b.ID, b.Name, b.Input = "tool_use", callID(p.Call.ID), wire.ToolName(p.Call.Name), wire.Args(p.Call)
 		case p.Kind == chat.KindText && !wire.Blank(p.Text):
 			b.Type, b.Text = "text", p.Text
+			if !hasOpaque && bytes.Contains(b.Native, []byte(`"encrypted_index"`)) { // it cites results that are gone
+				b.Native = nil
+			}
 		case p.Kind == chat.KindText || b.Native == nil:
 			continue
 		}
@@ -169,5 +176,7 @@ func (*api) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 		slices.ContainsFunc(req.Messages[len(req.Messages)-1].Parts, func(p chat.Part) bool {
 			return p.Kind == chat.KindOpaque && wire.NativeData(p, provider) != nil
 		})
-	dialogue.Write(b, turns, paused, nil)
+	dialogue.Write(b, wire.MarkCache(turns, req.Messages, cacheMark, nil), paused)
 }
+
+var cacheMark = []byte(`,"cache_control":` + string(ephemeral) + `}`)

@@ -83,7 +83,8 @@ type tool struct {
 		InputSchema struct {
 			JSON jsontext.Value `json:"json"`
 		} `json:"inputSchema"`
-	} `json:"toolSpec"`
+	} `json:"toolSpec,omitzero"`
+	CachePoint jsontext.Value `json:",embed"`
 }
 
 type block struct {
@@ -199,6 +200,9 @@ func (a *api) Head(req *chat.Request) ([]byte, error) {
 		out.Spec.Name, out.Spec.Description = t.Name, t.Description
 		p.ToolConfig.Tools = append(p.ToolConfig.Tools, out)
 	}
+	if a.claude && a.caches() && len(p.System) == 0 && len(req.Tools) > 0 {
+		p.ToolConfig.Tools = append(p.ToolConfig.Tools, tool{CachePoint: cachePoint})
+	}
 	return wire.Open(&p, s.Extra, "messages")
 }
 
@@ -282,13 +286,16 @@ var dialogue = wire.Dialogue{
 func (a *api) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
 	d := dialogue
 	d.Apart = !a.rich()
-	var tail []byte
 	// A cache point is refused after some documents, and by Nova after results.
-	if n := len(req.Messages); n > 0 && a.caches() &&
-		!slices.ContainsFunc(req.Messages[n-1].Parts, func(p chat.Part) bool {
+	refusesPoint := func(m chat.Message) bool {
+		return slices.ContainsFunc(m.Parts, func(p chat.Part) bool {
 			return p.File != nil || p.Result != nil && (a.nova || len(p.Result.Files) > 0)
-		}) {
-		tail = cachePoint
+		})
 	}
-	d.Write(b, turns, false, tail)
+	if a.caches() {
+		turns = wire.MarkCache(turns, req.Messages, cacheMark, refusesPoint)
+	}
+	d.Write(b, turns, false)
 }
+
+var cacheMark = slices.Concat([]byte("},"), cachePoint)

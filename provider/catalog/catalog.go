@@ -23,7 +23,7 @@ type Entry struct {
 	chat.Info
 	Family Family
 	Traits Traits
-	// Efforts lists the settings of reasoning that the model takes, in the order of [Efforts].
+	// Efforts lists the settings of reasoning that the model takes, from among [Efforts].
 	Efforts []string
 	// Retires is the day on which the provider ends the model, as in "2027-01-14".
 	Retires string

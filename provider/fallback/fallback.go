@@ -41,6 +41,9 @@ func (c *chain) String() string {
 	return "fallback:" + strings.Join(names, ",")
 }
 
+// Models returns the models in order, for a program that lists them.
+func (c *chain) Models() []chat.Model { return slices.Clone(c.models) }
+
 // Info describes the first model, with which a request starts.
 func (c *chain) Info() chat.Info {
 	if len(c.models) == 0 {

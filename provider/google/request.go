@@ -231,5 +231,5 @@ var dialogue = wire.Dialogue{
 }
 
 func (*api) History(b *wire.Body, _ *chat.Request, turns []wire.Turn) {
-	dialogue.Write(b, turns, false, nil)
+	dialogue.Write(b, turns, false)
 }

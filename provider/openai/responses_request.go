@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -21,6 +22,7 @@ type responsesParams struct {
 	Store           bool     `json:"store"`
 	Include         []string `json:"include,omitempty"`
 	Instructions    string   `json:"instructions,omitempty"`
+	CacheKey        string   `json:"prompt_cache_key,omitempty"`
 	MaxOutputTokens int      `json:"max_output_tokens,omitzero"`
 	Temperature     *float64 `json:"temperature,omitzero"`
 	TopP            *float64 `json:"top_p,omitzero"`
@@ -62,6 +64,7 @@ type inputBlock struct {
 	FileName    string         `json:"filename,omitempty"`
 	FileData    string         `json:"file_data,omitempty"`
 	FileURL     string         `json:"file_url,omitempty"`
+	Breakpoint  jsontext.Value `json:"prompt_cache_breakpoint,omitzero"`
 }
 
 var inputBlocks = wire.Blocks[inputBlock]{
@@ -102,7 +105,31 @@ func (a *responsesAPI) Head(req *chat.Request) ([]byte, error) {
 		}
 		p.Tools = append(p.Tools, function{"function", t.Name, t.Description, schema, new(false)})
 	}
-	return wire.Open(&p, s.Extra, "input")
+	if a.official || a.entry.Family == catalog.GPT {
+		p.CacheKey = cacheKey(req)
+	}
+	if a.entry.Family != catalog.GPT || !a.entry.Has(catalog.CacheMarks) || p.Instructions == "" {
+		return wire.Open(&p, s.Extra, "input")
+	}
+	// These models cache only up to a breakpoint, which the member for instructions cannot hold.
+	instructions := inputBlocks.Text(p.Instructions)
+	instructions.Breakpoint, p.Instructions = jsontext.Value(`{"mode":"explicit"}`), ""
+	head, err := wire.Open(&p, s.Extra, "input")
+	if err != nil {
+		return nil, err
+	}
+	first, err := wire.Marshal(&inputItem{Role: "developer", Content: []inputBlock{instructions}})
+	return append(head, first...), err
+}
+
+// cacheKey is the same for all requests of an agent, which sends them to the same cache.
+func cacheKey(req *chat.Request) string {
+	var prefix strings.Builder
+	prefix.WriteString(req.Instructions)
+	for _, t := range req.Tools {
+		prefix.WriteString("\x00" + t.Name)
+	}
+	return wire.Digest(prefix.String())[:32]
 }
 
 func (a *responsesAPI) Turns(dst []wire.Turn, m chat.Message, _ bool) ([]wire.Turn, error) {

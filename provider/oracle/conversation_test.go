@@ -40,7 +40,7 @@ var chatAPI = api{
 
 var responsesAPI = api{
 	name:   "responses",
-	models: []string{"gpt-5.5", "gpt-4.1"},
+	models: []string{"gpt-6.2-sol", "gpt-5.5", "gpt-4.1"},
 	open:   func(url, model string) chat.Model { return openai.Config{BaseURL: url}.Responses(model) },
 	reply: `{"status":"completed","output":[
 		{"type":"reasoning","id":"rs_1","summary":[{"type":"summary_text","text":"Rain?"}],"encrypted_content":"c2ln"},

@@ -16,6 +16,10 @@ import (
 type Turn struct {
 	Role chat.Role
 	JSON []byte // array elements joined by commas; never empty
+	// Last, if set, stands in for the brace that closes the last element, so that it can add a member.
+	Last []byte
+
+	message int // the index of the message that it comes from
 }
 
 // AppendTurn appends a turn that holds the elements, if there are any.
@@ -27,7 +31,7 @@ func AppendTurn[E any](dst []Turn, role chat.Role, elements []E) ([]Turn, error)
 	if err != nil {
 		return dst, err
 	}
-	return append(dst, Turn{role, data[1 : len(data)-1]}), nil
+	return append(dst, Turn{Role: role, JSON: data[1 : len(data)-1]}), nil
 }
 
 // A Body is a request body that refers to its pieces, so that a long history is not copied.
@@ -52,6 +56,16 @@ func (b *Body) Element(data []byte) {
 		b.add(comma)
 	}
 	b.add(data)
+}
+
+// Turn adds the elements of t to the innermost open array.
+func (b *Body) Turn(t Turn) {
+	if t.Last == nil {
+		b.Element(t.JSON)
+		return
+	}
+	b.Element(t.JSON[:len(t.JSON)-1])
+	b.add(t.Last)
 }
 
 // Close ends the innermost open array and the object that holds it.
@@ -82,8 +96,8 @@ func (s seenMessage) is(m chat.Message) bool {
 	return s.Role == m.Role && len(s.Parts) == len(m.Parts) && (len(m.Parts) == 0 || &s.Parts[0] == &m.Parts[0])
 }
 
-// encode writes req to b, encoding only what earlier requests have not.
-func (m *Model) encode(b *Body, req *chat.Request) error {
+// encode writes req to b, encoding only what earlier requests have not. It returns the head that it used.
+func (m *Model) encode(b *Body, req *chat.Request) (*head, error) {
 	c, _ := req.Memo.Take(m).(*conversation)
 	tools := len(req.Tools) > 0
 	if c == nil || tools != (len(c.head.req.Tools) > 0) {
@@ -94,7 +108,7 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	if !c.head.fits(req) {
 		c.head, err = m.heads.get(m.api, req)
 		if err != nil {
-			return err
+			return nil, err
 		}
 	}
 	same, end := 0, 0
@@ -104,9 +118,13 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	}
 	c.seen, c.turns = c.seen[:same], c.turns[:end]
 	for i, msg := range req.Messages[same:] {
+		start := len(c.turns)
 		c.turns, err = m.api.Turns(c.turns, msg, tools)
 		if err != nil {
-			return fmt.Errorf("message %d: %w", same+i+1, err)
+			return nil, fmt.Errorf("message %d: %w", same+i+1, err)
+		}
+		for j := start; j < len(c.turns); j++ {
+			c.turns[j].message = same + i
 		}
 		c.seen = append(c.seen, seenMessage{msg, len(c.turns)})
 	}
@@ -118,8 +136,8 @@ func (m *Model) encode(b *Body, req *chat.Request) error {
 	if b.size <= wholeBody {
 		b.pieces = [][]byte{bytes.Join(b.pieces, nil)}
 	}
-	req.Memo.Keep(m, c)
-	return nil
+	defer req.Memo.Keep(m, c)
+	return c.head, nil
 }
 
 // A head is the encoded start of a request, and what it was made from.
@@ -127,6 +145,7 @@ type head struct {
 	req      chat.Request
 	streamed bool
 	json     []byte
+	prefix   uint64 // stands for the instructions and tools
 }
 
 func (h *head) fits(req *chat.Request) bool {
@@ -166,7 +185,7 @@ var seed = maphash.MakeSeed()
 func (hs *heads) get(api API, req *chat.Request) (*head, error) {
 	key := maphash.String(seed, req.Instructions) + maphash.Bytes(seed, req.Output)
 	for _, t := range req.Tools {
-		key = 31*key + maphash.String(seed, t.Name)
+		key = 31*key + maphash.Comparable(seed, [...]string{t.Name, t.Description}) + maphash.Bytes(seed, t.Schema)
 	}
 	hs.mu.Lock()
 	h := hs.recent[key]
@@ -182,7 +201,7 @@ func (hs *heads) get(api API, req *chat.Request) (*head, error) {
 	s := req.Settings
 	s.Temperature, s.TopP = cloneNumber(s.Temperature), cloneNumber(s.TopP)
 	s.Stop, s.Extra = slices.Clone(s.Stop), slices.Clone(s.Extra)
-	h = &head{json: data, streamed: req.OnDelta != nil, req: chat.Request{
+	h = &head{json: data, prefix: key, streamed: req.OnDelta != nil, req: chat.Request{
 		Instructions: req.Instructions, Tools: slices.Clone(req.Tools), Output: slices.Clone(req.Output), Settings: s,
 	}}
 	hs.mu.Lock()

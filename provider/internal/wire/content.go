@@ -129,10 +129,15 @@ type Blocks[B any] struct {
 	File func(*chat.File) (B, bool) // false if the API cannot take it
 }
 
-func (bs Blocks[B]) file(f *chat.File) (B, bool) {
+// isText reports whether f is sent as text.
+func isText(f *chat.File) bool {
 	t := MediaType(f)
-	if f.URL == "" && (strings.HasPrefix(t, "text/") || strings.HasSuffix(t, "json") || strings.HasSuffix(t, "yaml") ||
-		strings.HasSuffix(t, "/xml") || strings.HasSuffix(t, "+xml")) {
+	return f.URL == "" && (strings.HasPrefix(t, "text/") || strings.HasSuffix(t, "json") || strings.HasSuffix(t, "yaml") ||
+		strings.HasSuffix(t, "/xml") || strings.HasSuffix(t, "+xml"))
+}
+
+func (bs Blocks[B]) file(f *chat.File) (B, bool) {
+	if isText(f) {
 		return bs.Text(fmt.Sprintf("File %s:\n%s", describe(f), f.Data)), true
 	}
 	return bs.File(f)
@@ -153,7 +158,7 @@ func (bs Blocks[B]) User(m chat.Message) ([]B, error) {
 		if p.File != nil {
 			b, ok := bs.file(p.File)
 			if !ok {
-				return nil, fmt.Errorf("this provider cannot take the file %s", describe(p.File))
+				return nil, &chat.Error{Kind: chat.BadFile, Message: "this provider cannot take the file " + describe(p.File)}
 			}
 			blocks = append(blocks, b)
 		} else if p.Kind == chat.KindText && !Blank(p.Text) {

@@ -49,6 +49,7 @@ type Exchange struct {
 	res     *http.Response
 	refusal *Failure // set if the status is not one of success
 	read    int
+	report  func(begun bool) // tells the requests that wait for this one to cache their prefix
 
 	ctx     context.Context
 	stall   time.Duration

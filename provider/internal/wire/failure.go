@@ -28,6 +28,7 @@ type Failure struct {
 	details    string
 	generation string
 	wait       time.Duration
+	window     int
 }
 
 func (f *Failure) Error() string { return f.message }
@@ -63,6 +64,8 @@ func (f *Failure) read(data jsontext.Value, depth int) {
 	f.message = cmp.Or(text("message"), text("Message"), text("detail"))
 	f.claimed, _ = strconv.Atoi(cmp.Or(text("status_code"), f.code))
 
+	f.window, _ = strconv.Atoi(text("n_ctx"))
+
 	var metadata Object
 	if Unmarshal(o.Get("metadata"), &metadata) == nil && Present(metadata.Get("raw")) {
 		f.message += ": " + Text(metadata.Get("raw"))
@@ -82,7 +85,7 @@ func (f *Failure) read(data jsontext.Value, depth int) {
 
 // sort returns the failure as an error or, if it is the model's doing, as a reply.
 // Partial, which may be nil, is what was read before it.
-func (f *Failure) sort(partial *chat.Reply) (*chat.Reply, error) {
+func (f *Failure) sort(req *chat.Request, partial *chat.Reply) (*chat.Reply, error) {
 	reply := &chat.Reply{Detail: excerpt(f.message)}
 	if partial != nil {
 		reply.Model, reply.Usage = partial.Model, partial.Usage
@@ -99,7 +102,10 @@ func (f *Failure) sort(partial *chat.Reply) (*chat.Reply, error) {
 		return reply, nil
 	}
 
-	e := &chat.Error{Kind: f.kind(), Status: f.status, Message: reply.Detail}
+	e := &chat.Error{Kind: f.kind(holdsFiles(req)), Status: f.status, Message: reply.Detail}
+	if e.Kind == chat.Overflow && !strings.Contains(reply.Detail, "bytes") {
+		e.Window = cmp.Or(f.window, namedWindow(reply.Detail))
+	}
 	if f.status/100 == 3 {
 		e.Message = "redirects are not followed; check the base URL"
 	}
@@ -115,31 +121,36 @@ func (f *Failure) sort(partial *chat.Reply) (*chat.Reply, error) {
 	return reply, e
 }
 
-func (f *Failure) kind() chat.ErrorKind {
+func (f *Failure) kind(hasFiles bool) chat.ErrorKind {
 	errorType, _, _ := strings.Cut(f.header.Get("X-Amzn-Errortype"), ":")
 	names := strings.ToLower(f.Type + " " + f.code + " " + errorType)
-	words := strings.ToLower(f.message)
+	words := strings.ToLower(excerpt(f.message))
 	status := cmp.Or(f.status, impliedStatus(names, f.claimed))
 	limited := status == http.StatusTooManyRequests || ContainsAny(names, "throttling")
 
 	switch {
 	case status == http.StatusPaymentRequired, ContainsAny(names, quotaNames...),
-		ContainsAny(f.details, "enforced_spend_limit_reached", "PerDay"),
+		ContainsAny(f.details, "spend_limit_reached", "PerDay"),
 		status < 500 && ContainsAny(words, "credit balance", "api usage limits", "tokens per day", "requests per day",
 			"insufficient balance"):
 		return chat.Quota
-	case limited && strings.HasPrefix(words, "request too large"): // it exceeds a whole minute's allowance
-		return chat.Overflow
+	case strings.HasPrefix(words, "request too large") && (limited || strings.Contains(words, "tokens")):
+		return chat.Overflow // it exceeds a whole minute's allowance
 	case ContainsAny(names, "modelnotready", "modelstreamerror"):
 		return chat.Transient
 	case limited:
 		return chat.RateLimited
-	case ContainsAny(names, "context_length_exceeded", "exceed_context_size"), ContainsAny(words, overflowWords...):
+	case ContainsAny(names, "context_length_exceeded", "exceed_context_size", "context_window_exceeded",
+		"max_prompt_tokens"), overflowWords.MatchString(words):
 		return chat.Overflow
-	case status == http.StatusRequestTimeout, status >= 500:
+	case hasFiles && !ContainsAny(names, setupNames...) && !ContainsAny(words, setupWords...) && blamesFile(status, words):
+		return chat.BadFile
+	case status == http.StatusRequestEntityTooLarge, strings.Contains(words, "payload size exceeds"):
+		return chat.Overflow
+	case status == http.StatusRequestTimeout, status == http.StatusConflict, status >= 500:
 		return chat.Transient
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusNotFound, status < 400,
-		ContainsAny(names, "model_not_found", "model_decommissioned", "invalid_model", "invalid_api_key"),
+		ContainsAny(names, setupNames...),
 		ContainsAny(f.details, "API_KEY_INVALID"), ContainsAny(words, setupWords...):
 		return chat.Setup
 	}
@@ -149,15 +160,9 @@ func (f *Failure) kind() chat.ErrorKind {
 var (
 	quotaNames = []string{
 		"insufficient_quota", "credit_balance_exhausted", "billing_", "spend_limit_exceeded", "usage_limit_exceeded",
-		"servicequotaexceeded",
+		"servicequotaexceeded", "spend_limit_reached",
 	}
-	overflowWords = []string{
-		"maximum context length", "exceeds the context window", "prompt is too long", "exceed context limit",
-		"input is too long",
-		"exceeds the maximum number of tokens", "maximum prompt length", "exceeded model token limit",
-		"exceeds the available context size",
-		"reduce the length of the messages", "too many input tokens",
-	}
+	setupNames = []string{"model_not_found", "model_decommissioned", "invalid_model", "invalid_api_key"}
 	setupWords = []string{
 		"api key not valid", "api key expired", "incorrect api key", "model identifier is invalid", "not a valid model",
 		"model not exist",

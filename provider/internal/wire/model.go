@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"io"
 	"net/http"
 	"net/url"
@@ -65,6 +66,8 @@ type Model struct {
 	heads  heads
 
 	entry       catalog.Entry
+	caches      bool   // the provider is known to cache prefixes
+	cache       uint64 // stands for the cache that the model uses
 	needsLimit  bool
 	learntLimit atomic.Int64 // the most MaxTokens that the server has room for, or zero
 }
@@ -82,6 +85,8 @@ func New(api API, o Options) *Model {
 	m := &Model{
 		api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check,
 		entry: o.Entry, needsLimit: o.NeedsLimit,
+		caches: o.Entry.Has(catalog.CacheMarks) || len(o.Entry.Tiers) > 0 && o.Entry.Tiers[0].CacheRead > 0,
+		cache:  maphash.Comparable(seed, [...]string{o.BaseURL, o.Model, o.APIKey}),
 	}
 	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
 		m.stall, _ = time.ParseDuration(s)
@@ -175,12 +180,18 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 	if x.Streamed {
 		x.stall = cmp.Or(m.stall, streamStall)
 	}
-	if err := m.encode(&x.Body, req); err != nil {
+	head, err := m.encode(&x.Body, req)
+	if err != nil {
 		if e, ok := errors.AsType[*chat.Error](err); ok {
 			return nil, e
 		}
 		return nil, &chat.Error{Kind: chat.Invalid, Err: err}
 	}
+	x.report = func(bool) {}
+	if m.caches && len(head.json) >= largePrefix {
+		x.report = prefixes.wait(ctx, m.cache+head.prefix)
+	}
+	defer x.report(false)
 	ticket, err := m.gate.enter(ctx)
 	if err != nil {
 		return nil, err
@@ -191,7 +202,7 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 
 	got, err := m.attempt(ctx, x, req.OnDelta)
 	if f, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
-		got, err = f.sort(got)
+		got, err = f.sort(req, got)
 	}
 	switch {
 	case err == nil:
@@ -222,6 +233,7 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	if err != nil {
 		return nil, Broken(err)
 	}
+	x.report(true)
 	if strings.IndexByte(streamStarts, first[0]) < 0 &&
 		!strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
 		return m.plain(r, emit)
