@@ -15,12 +15,12 @@ import (
 
 // A scope is what an agent hands down to its subagents.
 type scope struct {
-	files   []string // that lead to it
-	aliases map[string]string
-	tools   []errand.Tool
-	servers []server
-	priced  bool // its model has prices
-	costed  bool // the tree has a budget of cost
+	files    []string // that lead to it
+	aliases  map[string]modelSpec
+	tools    []errand.Tool
+	servers  []server
+	unpriced string // the name of its model or a fallback, if that has no prices
+	costed   bool   // the tree has a budget of cost
 }
 
 // termKeys say how a parent delegates to an agent.
@@ -94,14 +94,21 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 	a.Output.Retries = int(spec.OutputRetries)
 	l.probe(spec.at("tool_descriptions"), errand.Agent{ToolDescriptions: spec.ToolDescriptions})
 
-	own := scope{files: append(slices.Clip(parent.files), spec.file), aliases: map[string]string{}, costed: parent.costed}
+	own := scope{
+		files: append(slices.Clip(parent.files), spec.file), aliases: map[string]modelSpec{}, costed: parent.costed,
+	}
 	maps.Copy(own.aliases, parent.aliases)
 	maps.Copy(own.aliases, spec.Models)
-	l.modelOf(a, spec, own.aliases, isRoot)
-	own.priced = a.Prices != nil || a.Model == nil && parent.priced
-	if !own.priced && (own.costed || spec.Limits.Cost > 0) {
+	models := l.modelOf(a, spec, own.aliases, isRoot)
+	own.unpriced = parent.unpriced
+	if a.Prices != nil {
+		own.unpriced = ""
+	} else if len(models) > 0 {
+		own.unpriced = firstUnpriced(models)
+	}
+	if own.unpriced != "" && (own.costed || spec.Limits.Cost > 0) {
 		l.fail(cmp.Or(spec.Limits.keys["cost"], spec.Budget.keys["cost"], spec.at("model")),
-			"a cost limit needs prices for this agent's model")
+			"a cost limit needs prices for %s, which the catalog lacks: set prices", own.unpriced)
 	}
 	own.tools, own.servers = l.toolsOf(spec, parent)
 	a.Tools = own.tools

@@ -72,8 +72,6 @@ func (d decoder) claudeKey(spec *agentSpec, e entry) {
 		}
 	case e.key == "effort" && slices.Contains(effort("").values(), n.Value):
 		spec.Settings.Reasoning = effort(n.Value)
-	case e.key == "effort" && (n.Value == "xhigh" || n.Value == "max"):
-		spec.Settings.Reasoning = "high"
 	case e.key == "effort":
 		d.warn(at, "effort %.80q has no meaning here, and is ignored", n.Value)
 	case strings.EqualFold(n.Value, "plan"):

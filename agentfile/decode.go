@@ -143,6 +143,9 @@ func (d decoder) special(n *yaml.Node, target any, key string) bool {
 			t.keys = map[string]position{"file": t.position}
 		}
 		return n.Kind == yaml.ScalarNode
+	case *modelSpec:
+		t.position, t.Model = d.at(n), n.Value
+		return n.Kind == yaml.ScalarNode
 	case *toolSpec:
 		t.position, t.Name = d.at(n), n.Value
 		return n.Kind == yaml.ScalarNode

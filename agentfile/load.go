@@ -23,7 +23,6 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/provider"
 )
 
 const (
@@ -40,6 +39,7 @@ type Options struct {
 	// Model replaces the model of the root agent.
 	Model string
 	// OpenModel is called once for each model that is named. The default is [provider.Open].
+	// It gets only the name, and none of the headers and figures that a file has under "models".
 	OpenModel func(spec string) (chat.Model, error)
 	// Warn is told of what is ignored in a Markdown file and, later, of trouble with an MCP server,
 	// possibly from several goroutines. The default logs to [slog.Default].
@@ -51,9 +51,8 @@ type Options struct {
 //
 // Its error is one [*errand.ConfigError] that lists every mistake with its file and line.
 func Load(path string, opts *Options) (*errand.Agent, error) {
-	l := &loader{Options: *cmp.Or(opts, new(Options)), models: map[string]chat.Model{}, parsed: map[string]*agentSpec{}}
-	if l.OpenModel == nil {
-		l.OpenModel = provider.Open
+	l := &loader{
+		Options: *cmp.Or(opts, new(Options)), models: map[modelKey]chat.Model{}, parsed: map[string]*agentSpec{},
 	}
 	if l.Warn == nil {
 		l.Warn = func(message string) { slog.Warn(message) }
@@ -77,7 +76,7 @@ func Load(path string, opts *Options) (*errand.Agent, error) {
 type loader struct {
 	Options
 	report
-	models map[string]chat.Model
+	models map[modelKey]chat.Model
 	parsed map[string]*agentSpec // by path
 	agents int
 }

@@ -110,9 +110,12 @@ func TestForeignFieldsAreTranslated(t *testing.T) {
 	equal(t, "fields", []any{
 		s.Agent.Name, s.Agent.Model, s.Agent.Limits.Requests, s.Mode, s.Agent.Settings.Reasoning, s.OnFailure,
 	},
-		[]any{"Revision-de-code", namedModel{name: "test:small"}, 7, errand.Async, "high", "Down: sorry"})
+		[]any{"Revision-de-code", namedModel{name: "test:small"}, 7, errand.Async, "max", "Down: sorry"})
 
-	for model, warnings := range map[string]int{"inherit": 0, "sonnet": 1, "claude-opus-4-1": 1} {
+	for model, warnings := range map[string]int{
+		"inherit": 0, "sonnet": 1, "claude-opus-4-1": 1,
+		"us.anthropic.claude-haiku-4-5-20251001-v1:0": 1, "arn:aws:bedrock:us-east-1:1:inference-profile/x": 1,
+	} {
 		p := withSubagent("model: " + model)
 		a := p.must(t).Subagents[0].Agent
 		equal(t, model, []any{a.Name, a.Model, len(p.warnings)}, []any{"a", nil, warnings})

@@ -1,27 +1,30 @@
 package agentfile
 
 import (
+	"cmp"
+	"fmt"
+	"net/http"
+	"regexp"
 	"strings"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/provider"
+	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/fallback"
 )
 
-// modelOf sets an agent's model and prices.
-func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]string, isRoot bool) {
-	if p := spec.Prices; p.keys != nil {
-		a.Prices = (&errand.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite})
-		if !p.has("input") || !p.has("output") {
-			l.fail(spec.at("prices"), "prices need both input and output")
-		}
+// modelOf sets an agent's model and prices. It returns the agent's own model and fallbacks, if it has any.
+func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]modelSpec, isRoot bool) []chat.Model {
+	if spec.Prices.keys != nil {
+		a.Prices = new(errand.Prices(l.prices(spec.Prices, spec.at("prices"))))
 	}
 	name, at, mistakes := l.Model, spec.at("model"), len(l.mistakes)
 	if !isRoot || name == "" {
 		name = l.expandEnv(spec.Model, at)
-		if name == "inherit" {
+		if _, isAlias := aliases[name]; name == "inherit" {
 			name = ""
-		} else if spec.markdown && name != "" && !strings.Contains(name, ":") && aliases[name] == "" {
+		} else if spec.markdown && name != "" && !isAlias && !namesProvider(name) {
 			l.warn(at, "model %.80q is ignored: it is neither PROVIDER:MODEL nor an alias in models", name)
 			name = ""
 		}
@@ -44,20 +47,87 @@ func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]st
 	if len(models) > 1 && len(l.mistakes) == 0 {
 		a.Model = fallback.New(models...)
 	}
+	if a.Model == nil {
+		return nil
+	}
+	return models
+}
+
+var providerPrefix = regexp.MustCompile(`^[\w-]+:`)
+
+// namesProvider reports whether name has the form PROVIDER:MODEL. Bedrock's ids and ARNs also hold colons.
+func namesProvider(name string) bool {
+	return providerPrefix.MatchString(name) && !strings.HasPrefix(name, "arn:")
+}
+
+func (l *loader) prices(p pricesSpec, at position) chat.Prices {
+	if !p.has("input") || !p.has("output") {
+		l.fail(at, "prices need both input and output")
+	}
+	return chat.Prices{Input: p.Input, Output: p.Output, CacheRead: p.CacheRead, CacheWrite: p.CacheWrite}
+}
+
+// firstUnpriced names the first of the models that has no prices, or returns "".
+func firstUnpriced(models []chat.Model) string {
+	for _, m := range models {
+		if m == nil || len(chat.Describe(m).Tiers) > 0 { // one that could not be opened has been reported
+			continue
+		}
+		if name, ok := m.(fmt.Stringer); ok {
+			return name.String()
+		}
+		return "this agent's model"
+	}
+	return ""
+}
+
+// A modelKey tells apart the models that must be opened apart.
+type modelKey struct {
+	name, alias string
+	at          position // of the mapping that describes the model, if there is one
 }
 
 // model opens a model once, so that the agents which use it share its rate limit.
-func (l *loader) model(name string, aliases map[string]string, at position) chat.Model {
-	if full, ok := aliases[name]; ok {
-		name = l.expandEnv(full, at)
+func (l *loader) model(name string, aliases map[string]modelSpec, at position) chat.Model {
+	spec := aliases[name]
+	key := modelKey{name: cmp.Or(l.expandEnv(spec.Model, at), name)}
+	if spec.keys == nil { // the model that an alias stands for may be described under its own name
+		name, spec = key.name, aliases[key.name]
 	}
-	if l.models[name] == nil {
-		model, err := l.OpenModel(name)
+	if spec.keys != nil {
+		key.alias, key.at = name, spec.position
+	}
+	if l.models[key] == nil {
+		open := l.modelConfig(&spec).Open
+		if l.OpenModel != nil {
+			open = l.OpenModel
+		}
+		model, err := open(key.name)
 		if err != nil {
 			l.fail(at, "%w", err)
 			return nil
 		}
-		l.models[name] = model
+		l.models[key] = model
 	}
-	return l.models[name]
+	return l.models[key]
+}
+
+func (l *loader) modelConfig(spec *modelSpec) provider.Config {
+	c := provider.Config{Header: http.Header{}, Catalog: catalog.Entry{
+		Base: l.expandEnv(spec.Base, spec.at("base")),
+		Info: chat.Info{Window: int(spec.Window), MaxOutput: int(spec.MaxOutput)},
+	}}
+	if _, err := c.Catalog.For("", "", ""); err != nil {
+		l.fail(spec.at("base"), "%w", err)
+	}
+	if spec.Prices.keys != nil {
+		c.Catalog.Tiers = []chat.Tier{{Prices: l.prices(spec.Prices, spec.at("prices"))}}
+	}
+	for _, e := range spec.Efforts {
+		c.Catalog.Efforts = append(c.Catalog.Efforts, string(e))
+	}
+	for name, value := range l.env(spec.Headers, spec.at("headers"), l.expandEnv) {
+		c.Header.Set(name, value)
+	}
+	return c
 }

@@ -32,13 +32,19 @@ func Schema() json.RawMessage {
 	for _, e := range []enum{mode(""), effort(""), exhausted(""), onError("")} {
 		types[reflect.TypeOf(e)] = &schema{Enum: anys(e.values())}
 	}
+	types[reflect.TypeFor[list[effort]]()] = either(&schema{Enum: anys(effort("").values())},
+		array(&schema{Enum: anys(effort("").values())}))
+	types[reflect.TypeFor[map[string]modelSpec]()] = &schema{
+		Type: "object", AdditionalProperties: either(text(), &schema{Ref: "#/$defs/model"}),
+	}
 	// The types are fixed, and a test generates the schema: nothing here can fail.
 	opts := &jsonschema.ForOptions{TypeSchemas: types}
 	agent, _ := jsonschema.For[agentSpec](opts)
 	tool, _ := jsonschema.For[toolSpec](opts)
+	model, _ := jsonschema.For[modelSpec](opts)
 	agent.Schema = "https://json-schema.org/draft/2020-12/schema"
 	agent.Title = "errand agent file"
-	agent.Defs = map[string]*schema{"tool": tool}
+	agent.Defs = map[string]*schema{"tool": tool, "model": model}
 	out, _ := json.MarshalIndent(agent, "", "  ")
 	return append(out, '\n')
 }

@@ -3,6 +3,8 @@ package agentfile
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/errand-go/errand/provider/catalog"
 )
 
 // These types are the format. Their json tags name the keys, for the decoder and for [Schema].
@@ -14,13 +16,13 @@ type agentSpec struct {
 	Description  string `json:"description,omitempty" jsonschema:"tells a parent when to delegate to this agent"`
 	Instructions string `json:"instructions,omitempty" jsonschema:"the system prompt"`
 
-	Model         string            `json:"model,omitempty" jsonschema:"PROVIDER:MODEL or an alias; a subagent's default is its parent's"`
-	Fallback      list[string]      `json:"fallback,omitempty" jsonschema:"models to turn to when model is unavailable"`
-	Models        map[string]string `json:"models,omitempty" jsonschema:"aliases for models, here and in every agent below"`
-	Settings      settingsSpec      `json:"settings,omitzero"`
-	Prices        pricesSpec        `json:"prices,omitzero" jsonschema:"per million tokens; a cost limit needs them"`
-	Output        object            `json:"output,omitempty" jsonschema:"the JSON Schema of the answer"`
-	OutputRetries count             `json:"output_retries,omitempty" jsonschema:"how many unusable answers in a row are sent back; 2 by default"`
+	Model         string               `json:"model,omitempty" jsonschema:"PROVIDER:MODEL or an alias; a subagent's default is its parent's"`
+	Fallback      list[string]         `json:"fallback,omitempty" jsonschema:"models to turn to when model is unavailable"`
+	Models        map[string]modelSpec `json:"models,omitempty" jsonschema:"aliases for models, and what is known of them, here and in every agent below"`
+	Settings      settingsSpec         `json:"settings,omitzero"`
+	Prices        pricesSpec           `json:"prices,omitzero" jsonschema:"per million tokens, in place of the catalog's"`
+	Output        object               `json:"output,omitempty" jsonschema:"the JSON Schema of the answer"`
+	OutputRetries count                `json:"output_retries,omitempty" jsonschema:"how many unusable answers in a row are sent back; 2 by default"`
 
 	Tools     []toolSpec            `json:"tools,omitempty"`
 	MCP       map[string]serverSpec `json:"mcp,omitempty" jsonschema:"MCP servers, by name"`
@@ -55,6 +57,17 @@ type agentSpec struct {
 	denied   []string // patterns of the tools that it must not have
 }
 
+type modelSpec struct {
+	place
+	Model     string            `json:"model,omitempty" jsonschema:"PROVIDER:MODEL; by default the alias itself"`
+	Base      string            `json:"base,omitempty" jsonschema:"the PROVIDER:MODEL in the catalog that this one is, or none"`
+	Window    uint32            `json:"window,omitempty" jsonschema:"tokens of a request and its reply together"`
+	MaxOutput uint32            `json:"max_output,omitempty" jsonschema:"tokens of a reply"`
+	Prices    pricesSpec        `json:"prices,omitzero" jsonschema:"dollars per million tokens"`
+	Efforts   list[effort]      `json:"efforts,omitempty" jsonschema:"the settings of reasoning that it takes"`
+	Headers   map[string]string `json:"headers,omitempty" jsonschema:"added to every request"`
+}
+
 type settingsSpec struct {
 	place
 	MaxTokens   uint32       `json:"max_tokens,omitempty"`
@@ -85,7 +98,7 @@ type limitsSpec struct {
 	InputTokens  bound    `json:"input_tokens,omitempty"`
 	OutputTokens bound    `json:"output_tokens,omitempty"`
 	TotalTokens  bound    `json:"total_tokens,omitempty"`
-	Cost         positive `json:"cost,omitempty" jsonschema:"in the currency of prices"`
+	Cost         positive `json:"cost,omitempty" jsonschema:"in dollars, or the currency of prices"`
 }
 
 type budgetSpec struct {
@@ -174,7 +187,7 @@ type (
 type enum interface{ values() []string }
 
 func (mode) values() []string      { return []string{"sync", "async"} }
-func (effort) values() []string    { return []string{"none", "low", "medium", "high"} }
+func (effort) values() []string    { return catalog.Efforts }
 func (exhausted) values() []string { return []string{"error", "fail"} }
 func (repeats) values() []string   { return []string{"ask", "deny"} }
 func (onError) values() []string   { return []string{"retry", "failed", "error"} }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"slices"
 	"strings"
@@ -12,8 +13,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/provider/catalog"
 )
 
 func checkCommand() *cobra.Command {
@@ -22,8 +25,8 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate an agent file and print its tree",
 		Long: `Find every mistake that a run would find before its first request, a missing key
-included, and print the tree of agents. MCP servers are started, to list their tools.
-No model is asked.`,
+included, and print the tree of agents, then each model's window and prices. MCP servers
+are started, to list their tools. No model is asked.`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeAgentFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -40,6 +43,7 @@ No model is asked.`,
 			}
 			o := outline{seen: map[*errand.Agent]bool{}}
 			o.agent(errand.Subagent{Agent: agent}, "", "")
+			o.listModels()
 			_, err = os.Stdout.WriteString(o.String())
 			return errors.Join(mistakes, err)
 		},
@@ -75,7 +79,8 @@ func noteToolsets(a *errand.Agent, seen map[*errand.Agent]bool) {
 // An outline is a tree of agents and their tools, as text.
 type outline struct {
 	strings.Builder
-	seen map[*errand.Agent]bool
+	seen   map[*errand.Agent]bool
+	models []string // a line for each
 }
 
 func (o *outline) agent(sub errand.Subagent, branch, indent string) {
@@ -92,6 +97,7 @@ func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 		return
 	}
 	o.seen[a] = true
+	o.noteModels(a)
 	if a.Description != "" {
 		line = append(line, view.Brief(a.Description, 70))
 	}
@@ -113,4 +119,69 @@ func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 		branch, indent := view.Branch(indent, i == len(a.Subagents)-1)
 		o.agent(sub, branch, indent)
 	}
+}
+
+// noteModels notes each model that an agent names.
+func (o *outline) noteModels(a *errand.Agent) {
+	o.noteModel(a.Model, a.Prices)
+	if a.Improvise != nil {
+		for _, name := range slices.Sorted(maps.Keys(a.Improvise.Models)) {
+			o.noteModel(a.Improvise.Models[name], nil)
+		}
+	}
+}
+
+// noteModel notes a model's window and prices. The agent's own prices, if any, replace the model's.
+func (o *outline) noteModel(m chat.Model, prices *errand.Prices) {
+	if chain, ok := m.(interface{ Models() []chat.Model }); ok {
+		for _, inner := range chain.Models() {
+			o.noteModel(inner, prices)
+			prices = nil
+		}
+		return
+	}
+	name, ok := m.(fmt.Stringer)
+	if !ok {
+		return
+	}
+	info := chat.Describe(m)
+	if prices != nil {
+		info.Tiers = []chat.Tier{{Prices: chat.Prices(*prices)}}
+	}
+	line := view.Line(name.String()) + "  " + describeWindow(info.Window) + "; " + describeTiers(info.Tiers)
+	if !slices.Contains(o.models, line) {
+		o.models = append(o.models, line)
+	}
+}
+
+func (o *outline) listModels() {
+	fmt.Fprintf(o, "\nModels, with prices per million tokens (catalog: %s)\n", catalog.Source())
+	for _, line := range o.models {
+		fmt.Fprintf(o, "  %s\n", line)
+	}
+}
+
+func describeWindow(tokens int) string {
+	if tokens == 0 {
+		return "window unknown"
+	}
+	return fmt.Sprintf("window %d", tokens)
+}
+
+func describeTiers(tiers []chat.Tier) string {
+	var parts []string
+	for _, t := range tiers {
+		part := fmt.Sprintf("$%g in, $%g out", t.Input, t.Output)
+		if t.CacheRead > 0 {
+			part += fmt.Sprintf(", $%g cache read", t.CacheRead)
+		}
+		if t.CacheWrite > 0 {
+			part += fmt.Sprintf(", $%g cache write", t.CacheWrite)
+		}
+		if t.Above > 0 {
+			part = fmt.Sprintf("above %d tokens %s", t.Above, part)
+		}
+		parts = append(parts, part)
+	}
+	return cmp.Or(strings.Join(parts, "; "), "prices unknown")
 }
