@@ -101,14 +101,14 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 	maps.Copy(own.aliases, spec.Models)
 	models := l.modelOf(a, spec, own.aliases, isRoot)
 	own.unpriced = parent.unpriced
-	if a.Prices != nil {
-		own.unpriced = ""
-	} else if len(models) > 0 {
-		own.unpriced = firstUnpriced(models)
+	if a.Prices != nil || len(models) > 0 {
+		own.unpriced = firstUnpriced(models, a.Prices)
 	}
-	if own.unpriced != "" && (own.costed || spec.Limits.Cost > 0) {
+	a.Context = l.context(&spec.Context, own.aliases)
+	if unpriced := cmp.Or(own.unpriced, firstUnpriced([]chat.Model{a.Context.Model}, nil)); unpriced != "" &&
+		(own.costed || spec.Limits.Cost > 0) {
 		l.fail(cmp.Or(spec.Limits.keys["cost"], spec.Budget.keys["cost"], spec.at("model")),
-			"a cost limit needs prices for %s, which the catalog lacks: set prices", own.unpriced)
+			"a cost limit needs prices for %s, which the catalog lacks: give them under models", unpriced)
 	}
 	own.tools, own.servers = l.toolsOf(spec, parent)
 	a.Tools = own.tools
@@ -156,6 +156,19 @@ func (l *loader) probe(at position, part errand.Agent) {
 			l.fail(at, "%w", cmp.Or(errors.Unwrap(err), err)) // without the name of the probe
 		}
 	}
+}
+
+func (l *loader) context(spec *contextSpec, aliases map[string]modelSpec) errand.Context {
+	c := errand.Context{
+		Window: int(spec.Window), NoCompact: spec.Compact != nil && !*spec.Compact, Instructions: spec.Instructions,
+	}
+	if c.NoCompact {
+		l.reject(&spec.place, "beside compact: false", "model", "instructions")
+	}
+	if name := l.expandEnv(spec.Model, spec.at("model")); name != "" {
+		c.Model = l.model(name, aliases, spec.at("model"))
+	}
+	return c
 }
 
 func (s *limitsSpec) limits() errand.Limits {

@@ -39,7 +39,7 @@ type Options struct {
 	// Model replaces the model of the root agent.
 	Model string
 	// OpenModel is called once for each model that is named. The default is [provider.Open].
-	// It gets only the name, and none of the headers and figures that a file has under "models".
+	// It is not told of the headers and efforts that a file has under "models".
 	OpenModel func(spec string) (chat.Model, error)
 	// Warn is told of what is ignored in a Markdown file and, later, of trouble with an MCP server,
 	// possibly from several goroutines. The default logs to [slog.Default].

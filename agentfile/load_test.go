@@ -114,7 +114,7 @@ const everything = `
 name: lead
 model: ${TEST_MODEL}
 fallback: test:spare
-models: {small: "test:small"}
+models: {small: "test:small", "test:spare": {prices: {input: 1, output: 1}}}
 instructions: You settle invoices.
 settings: {max_tokens: 100, temperature: 0, top_p: 0.5, stop: END, reasoning: low, extra: {z: 1, a: [true, null, 2024-01-02]}}
 prices: {input: 1, output: 2, cache_read: 0.1, cache_write: 3}

@@ -17,7 +17,7 @@ import (
 // modelOf sets an agent's model and prices. It returns the agent's own model and fallbacks, if it has any.
 func (l *loader) modelOf(a *errand.Agent, spec *agentSpec, aliases map[string]modelSpec, isRoot bool) []chat.Model {
 	if spec.Prices.keys != nil {
-		a.Prices = new(errand.Prices(l.prices(spec.Prices, spec.at("prices"))))
+		a.Prices = new(l.prices(spec.Prices, spec.at("prices")))
 	}
 	name, at, mistakes := l.Model, spec.at("model"), len(l.mistakes)
 	if !isRoot || name == "" {
@@ -68,9 +68,10 @@ func (l *loader) prices(p pricesSpec, at position) chat.Prices {
 }
 
 // firstUnpriced names the first of the models that has no prices, or returns "".
-func firstUnpriced(models []chat.Model) string {
-	for _, m := range models {
-		if m == nil || len(chat.Describe(m).Tiers) > 0 { // one that could not be opened has been reported
+// An agent's own prices count for its first model.
+func firstUnpriced(models []chat.Model, own *errand.Prices) string {
+	for i, m := range models {
+		if m == nil || i == 0 && own != nil || len(chat.Describe(m).Tiers) > 0 {
 			continue
 		}
 		if name, ok := m.(fmt.Stringer); ok {
@@ -98,11 +99,7 @@ func (l *loader) model(name string, aliases map[string]modelSpec, at position) c
 		key.alias, key.at = name, spec.position
 	}
 	if l.models[key] == nil {
-		open := l.modelConfig(&spec).Open
-		if l.OpenModel != nil {
-			open = l.OpenModel
-		}
-		model, err := open(key.name)
+		model, err := l.open(key.name, &spec)
 		if err != nil {
 			l.fail(at, "%w", err)
 			return nil
@@ -110,6 +107,44 @@ func (l *loader) model(name string, aliases map[string]modelSpec, at position) c
 		l.models[key] = model
 	}
 	return l.models[key]
+}
+
+func (l *loader) open(name string, spec *modelSpec) (chat.Model, error) {
+	config := l.modelConfig(spec)
+	if l.OpenModel == nil {
+		return config.Open(name)
+	}
+	model, err := l.OpenModel(name)
+	if err != nil || spec.keys == nil {
+		return model, err
+	}
+	entry, _ := config.Catalog.For("", "", "") // modelConfig has reported a bad base
+	return &described{model, name, entry.Info}, nil
+}
+
+// described adds a file's figures to a model from [Options.OpenModel].
+type described struct {
+	chat.Model
+	name string
+	info chat.Info
+}
+
+func (d *described) String() string { return d.name }
+
+func (d *described) Info() chat.Info {
+	info := chat.Describe(d.Model)
+	info.Window, info.MaxOutput = cmp.Or(d.info.Window, info.Window), cmp.Or(d.info.MaxOutput, info.MaxOutput)
+	if d.info.Tiers != nil {
+		info.Tiers = d.info.Tiers
+	}
+	return info
+}
+
+func (d *described) Check() error {
+	if checker, ok := d.Model.(chat.Checker); ok {
+		return checker.Check()
+	}
+	return nil
 }
 
 func (l *loader) modelConfig(spec *modelSpec) provider.Config {

@@ -32,6 +32,8 @@ func TestACostLimitNeedsPricesOnlyForAnUnknownModel(t *testing.T) {
 		known + "subagents: [{name: a}]": "",
 		known + "subagents: [{name: a, model: 'ollama:m'}]":                       "prices for ollama:m",
 		known + "subagents: [{name: a, model: 'ollama:m', " + prices + "}]":       "",
+		known + "context: {model: 'ollama:m'}":                                    "prices for ollama:m",
+		known + "fallback: 'ollama:m'\n" + prices:                                 "prices for ollama:m",
 		known + "fallback: 'ollama:m'":                                            "prices for ollama:m",
 		known + "fallback: 'ollama:m'\nmodels: {'ollama:m': {" + prices + "}}":    "",
 		known + "models: {'openai:gpt-5.5': {base: none}}":                        "prices for openai:gpt-5.5",
@@ -76,4 +78,17 @@ subagents: [{name: a, model: small}, {name: b, model: "openai-chat:prod"}]`)
 	if _, err := a.Run(t.Context(), "Hi"); err != nil || header != "red" {
 		t.Errorf("sent the header %q: %v", header, err)
 	}
+}
+
+func TestContextIsReadForEveryAgent(t *testing.T) {
+	a := single(`
+model: test:a
+models: {small: "test:small"}
+context: {window: 32_000, model: small, instructions: Keep the sums.}
+subagents: [{name: a, context: {compact: false}}, {name: b, context: {compact: true}}]`).must(t)
+	equal(t, "contexts", []errand.Context{a.Context, a.Subagents[0].Agent.Context, a.Subagents[1].Agent.Context},
+		[]errand.Context{
+			{Window: 32000, Model: namedModel{name: "test:small"}, Instructions: "Keep the sums."}, {NoCompact: true}, {},
+		})
+	contains(t, single("model: test:a\ncontext: {compact: false, model: test:b}").mistakes(t), "model has no effect")
 }

@@ -21,6 +21,7 @@ type agentSpec struct {
 	Models        map[string]modelSpec `json:"models,omitempty" jsonschema:"aliases for models, and what is known of them, here and in every agent below"`
 	Settings      settingsSpec         `json:"settings,omitzero"`
 	Prices        pricesSpec           `json:"prices,omitzero" jsonschema:"per million tokens, in place of the catalog's"`
+	Context       contextSpec          `json:"context,omitzero" jsonschema:"for compaction; what is unset is the parent's"`
 	Output        object               `json:"output,omitempty" jsonschema:"the JSON Schema of the answer"`
 	OutputRetries count                `json:"output_retries,omitempty" jsonschema:"how many unusable answers in a row are sent back; 2 by default"`
 
@@ -66,6 +67,14 @@ type modelSpec struct {
 	Prices    pricesSpec        `json:"prices,omitzero" jsonschema:"dollars per million tokens"`
 	Efforts   list[effort]      `json:"efforts,omitempty" jsonschema:"the settings of reasoning that it takes"`
 	Headers   map[string]string `json:"headers,omitempty" jsonschema:"added to every request"`
+}
+
+type contextSpec struct {
+	place
+	Window       uint32 `json:"window,omitempty" jsonschema:"tokens; by default the catalog's figure, or what an overflow shows"`
+	Compact      *bool  `json:"compact,omitempty" jsonschema:"false turns compaction off, here and in every agent below"`
+	Model        string `json:"model,omitempty" jsonschema:"the model that writes summaries; by default the agent's"`
+	Instructions string `json:"instructions,omitempty" jsonschema:"what a summary should hold"`
 }
 
 type settingsSpec struct {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/provider/catalog"
 )
 
 func TestExitStatusAndReport(t *testing.T) {
@@ -207,11 +208,14 @@ func TestTextCannotDriveATerminal(t *testing.T) {
 func TestCheckPrintsTheTreeAndAsksNoModel(t *testing.T) {
 	t.Parallel()
 	model := errandtest.Script(errandtest.Say("hello"))
-	const want = `lead  openai-chat:test
+	want := `lead  openai-chat:test
 └─ treasurer  Sees to payments
    └─ payer  Pays
       ├─ tool pay  (needs approval)
       └─ tool ask_bank
+
+Models, with prices per million tokens (catalog: ` + catalog.Source() + `)
+  openai-chat:test  window unknown; prices unknown
 `
 	if got := newProject(t, payments, model).run(0, "check", "agents.yaml").stdout.String(); got != want ||
 		len(model.Requests()) > 0 {

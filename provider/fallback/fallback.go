@@ -44,12 +44,16 @@ func (c *chain) String() string {
 // Models returns the models in order, for a program that lists them.
 func (c *chain) Models() []chat.Model { return slices.Clone(c.models) }
 
-// Info describes the first model, with which a request starts.
+// Info describes the first model, with which a request starts, and the others as its fallbacks.
 func (c *chain) Info() chat.Info {
 	if len(c.models) == 0 {
 		return chat.Info{}
 	}
-	return chat.Describe(c.models[0])
+	info := chat.Describe(c.models[0])
+	for _, m := range c.models[1:] {
+		info.Fallbacks = append(slices.Clip(info.Fallbacks), chat.Describe(m))
+	}
+	return info
 }
 
 func (c *chain) Check() error {

@@ -124,7 +124,7 @@ func TestEachModelAfterTheFirstHasAShare(t *testing.T) {
 			reply = &chat.Reply{Usage: e.Usage, Fallbacks: e.Fallbacks}
 		}
 		if !reflect.DeepEqual(reply.Fallbacks, c.want) || reply.Usage.InputTokens != 1+len(c.want) ||
-			chat.Describe(c.model).Window != 1 {
+			chat.Describe(c.model).Window != 1 || chat.Describe(c.model).Fallbacks == nil {
 			t.Errorf("%s: got %+v", name, reply)
 		}
 	}

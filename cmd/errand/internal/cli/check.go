@@ -92,6 +92,9 @@ func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 	if sub.Mode != "" {
 		line = append(line, "("+string(sub.Mode)+")")
 	}
+	if a.Context.Window > 0 {
+		line = append(line, "("+describeWindow(a.Context.Window)+")")
+	}
 	if o.seen[a] {
 		fmt.Fprintf(o, "%s%s  (as above)\n", branch, view.Line(a.Name))
 		return
@@ -124,6 +127,7 @@ func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 // noteModels notes each model that an agent names.
 func (o *outline) noteModels(a *errand.Agent) {
 	o.noteModel(a.Model, a.Prices)
+	o.noteModel(a.Context.Model, nil)
 	if a.Improvise != nil {
 		for _, name := range slices.Sorted(maps.Keys(a.Improvise.Models)) {
 			o.noteModel(a.Improvise.Models[name], nil)
@@ -146,7 +150,7 @@ func (o *outline) noteModel(m chat.Model, prices *errand.Prices) {
 	}
 	info := chat.Describe(m)
 	if prices != nil {
-		info.Tiers = []chat.Tier{{Prices: chat.Prices(*prices)}}
+		info.Tiers = []chat.Tier{{Prices: *prices}}
 	}
 	line := view.Line(name.String()) + "  " + describeWindow(info.Window) + "; " + describeTiers(info.Tiers)
 	if !slices.Contains(o.models, line) {
