@@ -1,0 +1,2 @@
+retries: 7
+theme: amber
