@@ -205,7 +205,8 @@ type Hooks struct {
 	BeforeModel func(ctx context.Context, req *chat.Request) (*chat.Reply, error)
 	// AfterModel may change the reply. [Retry] sends it back, and [Skip] gives the answer.
 	AfterModel func(ctx context.Context, reply *chat.Reply) error
-	// BeforeValidate sees the arguments as the model wrote them, and may replace call.Args.
+	// BeforeValidate sees the arguments even if they are invalid, and may replace call.Args.
+	// Those that have one clear reading, such as "2" for an integer, are already mended.
 	BeforeValidate func(ctx context.Context, call *Call) error
 	// BeforeTool sees valid arguments, and may replace call.Args.
 	BeforeTool func(ctx context.Context, call *Call) error

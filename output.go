@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"strings"
 
 	"github.com/errand-go/errand/internal/schema"
 	"github.com/errand-go/errand/journal"
@@ -69,27 +68,19 @@ func decode[T any](answer string) (value T, err error) {
 	return value, err
 }
 
-// check returns the part of an answer that is its value, if that is not the whole.
-func (o *Output) check(ctx context.Context, answer string) (part string, err error) {
+// check returns an answer's value, if that is not just its text.
+func (o *Output) check(ctx context.Context, answer string) (value string, err error) {
 	if o.schema != nil {
-		if inner := unfenced(answer); inner != answer {
-			part, answer = inner, inner
-		}
-		if mismatch := o.schema.Check([]byte(answer)); mismatch != "" {
+		text, mismatch := o.schema.Answer(answer)
+		if mismatch != "" {
 			return "", Retry("it must be JSON that matches the schema: %s", mismatch)
+		}
+		if string(text) != answer {
+			value, answer = string(text), string(text)
 		}
 	}
 	if o.validate != nil {
 		err = o.validate(ctx, answer)
 	}
-	return part, err
-}
-
-// unfenced takes off the Markdown fence that models put round JSON.
-func unfenced(text string) string {
-	text = strings.TrimSpace(text)
-	if inner, ok := strings.CutPrefix(text, "```"); ok && strings.HasSuffix(inner, "```") {
-		return strings.TrimSpace(strings.TrimPrefix(strings.TrimSuffix(inner, "```"), "json"))
-	}
-	return text
+	return value, err
 }

@@ -100,7 +100,7 @@ func TestRetryBudget(t *testing.T) {
 		"fail does not spend it": {[]chat.Model{down, down, down, down, bad}, false},
 		"fail does not reset it": {[]chat.Model{bad, bad, down, bad}, true},
 		"bad arguments spend it": {
-			[]chat.Model{et.Call("x", `{"n":"1"}`), et.Call("x", `{"m":1}`), et.Call("x", `{"n":1,"n":1}`)}, true,
+			[]chat.Model{et.Call("x", `{"n":"one"}`), et.Call("x", `{"m":1}`), et.Call("x", `{"n":1,"n":1}`)}, true,
 		},
 		"unknown tools share one":  {[]chat.Model{call("y"), call("z"), call("x_")}, true},
 		"and not with a known one": {[]chat.Model{call("y"), call("z"), bad, bad}, false},

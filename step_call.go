@@ -124,8 +124,13 @@ func (p *pipeline) bind() (body, error) {
 	if p.tool == nil {
 		return nil, checkArgs(anyObject, p.args)
 	}
-	if err := checkArgs(p.tool.schema, p.args); err != nil || p.tool.decode == nil {
-		return nil, err
+	if !p.job.Valid || !bytes.Equal(p.args, p.job.Args) {
+		if err := checkArgs(p.tool.schema, p.args); err != nil {
+			return nil, err
+		}
+	}
+	if p.tool.decode == nil {
+		return nil, nil
 	}
 	return p.tool.decode(p.args)
 }

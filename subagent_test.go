@@ -186,9 +186,8 @@ func TestBadDelegationsAreSentBack(t *testing.T) {
 		"mode must be":                           `{"subagent_type":"child","description":"x","mode":"auto"}`,
 		"cannot be given here":                   `{"subagent_type":"child","description":"x","tools":["shell"]}`,
 		"not a valid JSON object":                `{"subagent_type":"chi`,
-		`unknown field "prompt"`:                 `{"prompt":"x"}`,
-		"description cannot be a number":         `{"description":7}`,
-		"tools.1 cannot be an object":            `{"tools":["a",{}]}`,
+		`no field "prompt"`:                      `{"prompt":"x"}`,
+		"description must be a string":           `{"description":true}`,
 	} {
 		bubble(t, func(t *testing.T) {
 			res := completes(t, over(agent("a", thenDone(et.Call("task", args))), crasher()))

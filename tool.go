@@ -109,7 +109,7 @@ func (t *Tool) check() error {
 
 func (t *Tool) settings() machine.Tool {
 	return machine.Tool{
-		Name: t.Name, Code: t, Timeout: t.Timeout, Expiry: t.Expiry,
+		Name: t.Name, Schema: t.schema, Code: t, Timeout: t.Timeout, Expiry: t.Expiry,
 		Retries: t.Retries, DisableAfter: t.DisableAfter, FailWhenSpent: t.FailWhenSpent,
 		Idempotent: t.Idempotent, Alone: t.Alone, Approval: t.Approval, Deferred: t.decode == nil,
 	}

@@ -98,7 +98,7 @@ func TestAwkwardNamesAndSchemasCanBeCalled(t *testing.T) {
 	if r[1].Name != "test__a_b" || r[3].Name != "test__c_d" {
 		t.Errorf("the names are %s and %s", r[1].Name, r[3].Name)
 	}
-	is(t, results(t, f, errandtest.Call("test__ahead", map[string]int{"a": 1}))[0], chat.Failed, "string")
+	is(t, results(t, f, errandtest.Call("test__ahead", `{"a":true}`))[0], chat.Failed, "string")
 }
 
 func TestHintsNeitherLiftApprovalNorMakeAToolIdempotent(t *testing.T) {

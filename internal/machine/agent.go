@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/schema"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -92,6 +93,7 @@ type Context struct {
 // A Tool is the settings of one tool.
 type Tool struct {
 	Name          string
+	Schema        *schema.Schema
 	Timeout       time.Duration
 	Expiry        time.Duration
 	Retries       int

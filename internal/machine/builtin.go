@@ -3,12 +3,9 @@ package machine
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // runBuiltin carries out a call of one of the machine's own tools.
@@ -43,24 +40,17 @@ func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 
 var onlyKnown = jsonv2.RejectUnknownMembers(true)
 
-// mismatch puts an error from decoding arguments into words for the model that wrote them.
-func mismatch(err error) string {
-	e, ok := errors.AsType[*jsonv2.SemanticError](err)
-	if !ok || e.JSONPointer == "" {
-		return strings.TrimPrefix(err.Error(), "json: ")
+// mismatch puts an error from decoding a built-in tool's arguments into words for the model that wrote them.
+func (m *Machine) mismatch(c *call, args json.RawMessage, err error) string {
+	if s := m.builtinSchema(c.task, c.Name); s != nil {
+		if text := s.Check(args); text != "" {
+			return text
+		}
 	}
-	field := strings.Join(slices.Collect(e.JSONPointer.Tokens()), ".")
-	switch {
-	case errors.Is(err, jsonv2.ErrUnknownName):
-		return fmt.Sprintf("unknown field %q.", field)
-	case e.Err != nil:
-		return fmt.Sprintf("%s: %v.", field, e.Err)
+	if e, ok := errors.AsType[*jsonv2.SemanticError](err); ok && e.JSONPointer != "" { // a schema does not bound numbers
+		return e.JSONPointer.LastToken() + " is out of range."
 	}
-	return fmt.Sprintf("%s cannot be %s.", field, jsonKinds[e.JSONKind])
-}
-
-var jsonKinds = map[jsontext.Kind]string{
-	'n': "null", 't': "a boolean", 'f': "a boolean", '"': "a string", '0': "a number", '{': "an object", '[': "an array",
+	return strings.TrimPrefix(err.Error(), "json: ")
 }
 
 // withArgs decodes a call's arguments for do, which returns what is wrong with them, if anything.
@@ -69,7 +59,7 @@ func withArgs[A any](m *Machine, c *call, data json.RawMessage, do func(*call, A
 	if c.Malformed != "" && string(data) == c.Malformed {
 		m.askForRetry(c, TextNotObject, "", nil)
 	} else if err := jsonv2.Unmarshal(data, &args, onlyKnown); err != nil {
-		m.askForRetry(c, TextInvalid+mismatch(err), "", nil)
+		m.askForRetry(c, TextInvalid+m.mismatch(c, data, err), "", nil)
 	} else if mistake := do(c, args); mistake != "" {
 		m.askForRetry(c, TextInvalid+mistake, "", nil)
 	}

@@ -136,12 +136,12 @@ func (m *Machine) startAttempt(c *call) {
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
 		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
-		Notes: slices.Clip(t.notes), Answer: c.answer,
+		Notes: slices.Clip(t.notes), Answer: c.answer, Valid: c.mem.valid,
 		LastAttempt: c.outer == nil && c.transientRetries >= m.scope(t).backoff.Retries,
 	}
 	// Edited arguments go through the hooks again. A plain approval fixes the arguments that were shown.
 	if c.approved && c.edited {
-		s.Args = c.agreed
+		s.Args, s.Valid = c.agreed, false
 	} else if c.approved {
 		s.Agreed = c.agreed
 	}

@@ -31,6 +31,8 @@ type taskArgs struct {
 	Model        string   `json:"model"`
 }
 
+func (mode Mode) known() bool { return mode == "" || mode == Sync || mode == Async }
+
 // delegate carries out a call of "task". A mistake in its arguments is returned, and costs the model a
 // retry. Otherwise delegate starts the task, or refuses the call itself, which costs none.
 func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
@@ -38,7 +40,7 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 	if strings.TrimSpace(args.Description) == "" {
 		return "description must say what the subagent is to do."
 	}
-	if args.Mode != "" && args.Mode != Sync && args.Mode != Async {
+	if !args.Mode.known() {
 		return `mode must be "sync" or "async".`
 	}
 	continued, refusal := m.taskToContinue(t, args)

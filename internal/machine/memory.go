@@ -41,4 +41,5 @@ type callMemory struct {
 	dirty bool // it is in Machine.dirtyCalls
 	ready bool // it is in taskMemory.ready
 	held  bool // it is in taskMemory.held
+	valid bool // its arguments are known to match its tool's schema
 }

@@ -149,14 +149,16 @@ func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 	e := journal.Event{Kind: journal.Replied, Reply: reply}
 	fault, advice := checkReply(t, reply, o)
 	e.Failure = fault
+	var valid []bool
 	if fault == nil {
-		e.Text = o.Text
+		e.Text, valid = o.Text, m.mendCalls(t, reply)
 	}
 	m.emit(t, nil, e)
 	turn := t.replyCalls
 	switch {
 	case fault == nil:
-		for _, c := range turn {
+		for i, c := range turn {
+			c.mem.valid = valid[i]
 			m.touchCall(c)
 		}
 	case s.cancelledFor == unwanted:

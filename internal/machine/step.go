@@ -51,6 +51,7 @@ type Step struct {
 	Answer      *Answer         // to the question of an earlier attempt
 	Pending     *journal.Pending
 	Op          Op
+	Valid       bool // Args are known to match the schema
 	Approved    bool
 	MustAsk     bool // once the arguments are valid, park for approval
 	LastAttempt bool // Transient will not be retried

@@ -6,22 +6,15 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"math/big"
 	"reflect"
 	"strconv"
 	"strings"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
-// Decode reads JSON into a zero value as package encoding/json does, with two differences that
-// keep it true to the schema: 5.0 is an integer, and an integer that a float64 would round
-// becomes a [json.Number] in an interface.
+// Decode reads JSON into a zero value as package encoding/json does, except that an integer
+// that a float64 would round becomes a [json.Number] in an interface.
 func Decode(text []byte, into any) error {
 	err := decode(text, into)
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && strings.HasPrefix(e.Value, "number") {
-		err = decode(plainIntegers(text), into)
-	}
 	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && e.Field != "" {
 		return fmt.Errorf("%s cannot be the %s", e.Field, e.Value)
 	}
@@ -90,28 +83,6 @@ func makeFloats(v reflect.Value) {
 			if field, err := v.FieldByIndexErr(f.Index); err == nil {
 				makeFloats(field)
 			}
-		}
-	}
-}
-
-// plainIntegers returns valid JSON with numbers such as 5.0 and 1e3 written as integers.
-func plainIntegers(text []byte) []byte {
-	var out []byte
-	dec, copied := jsontext.NewDecoder(bytes.NewBuffer(text)), 0
-	for {
-		token, err := dec.ReadToken()
-		if err != nil {
-			return append(out, text[copied:]...)
-		}
-		if token.Kind() != '0' {
-			continue
-		}
-		number, err := parseNumber(token.String())
-		if exact, ok := new(big.Rat).SetString(string(number)); err == nil && ok && exact.IsInt() {
-			end := int(dec.InputOffset())
-			out = append(out, text[copied:end-len(number)]...)
-			out = append(out, exact.RatString()...)
-			copied = end
 		}
 	}
 }

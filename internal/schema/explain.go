@@ -8,38 +8,41 @@ import (
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
-	"golang.org/x/text/language"
-	"golang.org/x/text/message"
 )
 
 // maxReasons is how many of a value's faults are told at once.
 const maxReasons = 8
 
-// explain puts the validator's error into a few lines.
-func explain(err error) string {
+// explain puts an error about a value into a few lines. parts are those of its schema, if they are known.
+func explain(err error, value any, parts map[string]*jsonschema.Schema) string {
 	invalid, ok := errors.AsType[*jsonschema.ValidationError](err)
 	if !ok {
 		return err.Error()
 	}
-	return strings.Join(explainer{}.explain(invalid).reasons, "; ") + "."
+	ex := explainer{value, parts, map[*jsonschema.ValidationError]explanation{}}
+	return strings.Join(ex.explain(invalid).reasons, "; ") + "."
 }
 
 // An explainer remembers each error's explanation, since references make errors share their causes.
-type explainer map[*jsonschema.ValidationError]explanation
+type explainer struct {
+	value any
+	parts map[string]*jsonschema.Schema
+	known map[*jsonschema.ValidationError]explanation
+}
 
 type explanation struct {
 	reasons []string
 	depth   int // of the deepest value that they are about
 }
 
-func (known explainer) explain(e *jsonschema.ValidationError) explanation {
-	x, ok := known[e]
+func (ex explainer) explain(e *jsonschema.ValidationError) explanation {
+	x, ok := ex.known[e]
 	if ok {
 		return x
 	}
 	var causes []explanation
-	for _, cause := range e.Causes {
-		causes = append(causes, known.explain(cause))
+	for _, cause := range meant(e) {
+		causes = append(causes, ex.explain(cause))
 		x.depth = max(x.depth, causes[len(causes)-1].depth)
 	}
 	joiner := ""
@@ -54,7 +57,7 @@ func (known explainer) explain(e *jsonschema.ValidationError) explanation {
 		x.reasons = append(x.reasons, cause.reasons...)
 	}
 	if len(x.reasons) == 0 {
-		x = explanation{[]string{reason(e)}, len(e.InstanceLocation)}
+		x = explanation{[]string{ex.reason(e)}, len(e.InstanceLocation)}
 	}
 	slices.Sort(x.reasons)
 	x.reasons = slices.Compact(x.reasons)
@@ -62,18 +65,34 @@ func (known explainer) explain(e *jsonschema.ValidationError) explanation {
 	if joiner != "" {
 		x.reasons = []string{fmt.Sprintf("%.1000s", strings.Join(x.reasons, joiner))}
 	}
-	known[e] = x
+	ex.known[e] = x
 	return x
 }
 
-func reason(e *jsonschema.ValidationError) string {
-	text := "it is not allowed here"
-	if _, forbidden := e.ErrorKind.(*kind.FalseSchema); e.ErrorKind != nil && !forbidden {
-		text = fmt.Sprintf("%.500s", e.ErrorKind.LocalizedString(message.NewPrinter(language.English)))
+// meant returns an error's causes. Of choices that a constant member tells apart, it returns those that the value names.
+func meant(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
+	switch e.ErrorKind.(type) {
+	case *kind.AnyOf, *kind.OneOf:
+		named := slices.DeleteFunc(slices.Clone(e.Causes), func(choice *jsonschema.ValidationError) bool {
+			return isOtherChoice(choice, len(e.InstanceLocation))
+		})
+		if len(named) > 0 {
+			return named
+		}
 	}
-	// The validator goes on writing to the location of a wrong name.
-	if _, name := e.ErrorKind.(*kind.PropertyNames); name || len(e.InstanceLocation) == 0 {
-		return text
+	return e.Causes
+}
+
+// isOtherChoice reports whether a choice for a value at the given depth wants another type, or another constant member.
+func isOtherChoice(e *jsonschema.ValidationError, depth int) bool {
+	switch e.ErrorKind.(type) {
+	case *kind.Type:
+		return len(e.InstanceLocation) == depth
+	case *kind.Const:
+		return len(e.InstanceLocation) == depth+1
+	case *kind.Group:
+		return len(e.InstanceLocation) == depth &&
+			slices.ContainsFunc(e.Causes, func(cause *jsonschema.ValidationError) bool { return isOtherChoice(cause, depth) })
 	}
-	return fmt.Sprintf("%.300s: %s", strings.Join(e.InstanceLocation, "."), text)
+	return false
 }

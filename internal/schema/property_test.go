@@ -52,8 +52,9 @@ func TestSchemaAndDecoderAgree(t *testing.T) {
 // roundTrip checks and decodes text, and returns what package encoding/json finds in the value.
 func roundTrip(t *testing.T, s *Schema, typ reflect.Type, text []byte) []byte {
 	t.Helper()
-	if mismatch := s.Check(text); mismatch != "" {
-		t.Fatalf("%v\n%s\nrefuses %s: %s", typ, s.Text, text, mismatch)
+	text, matches := s.Mend(text)
+	if !matches {
+		t.Fatalf("%v\n%s\nrefuses %s: %s", typ, s.Text, text, s.Check(text))
 	}
 	value := reflect.New(typ).Interface()
 	if err := Decode(text, value); err != nil {

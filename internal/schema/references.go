@@ -76,9 +76,8 @@ func (r reference) Validate(ctx *jsonschema.ValidatorContext, value any) {
 }
 
 // prepare turns off a schema's formats and takes over its references, unless they go in a circle.
-// It returns nil if there are none.
-func prepare(root *jsonschema.Schema) (*references, error) {
-	all := reachable(root)
+// It is given all the schema's parts, and returns nil if they have no references.
+func prepare(all []*jsonschema.Schema) (*references, error) {
 	finished := map[*jsonschema.Schema]bool{}
 	for _, s := range all {
 		if circle := findCircle(s, finished); circle != nil {

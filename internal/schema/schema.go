@@ -1,5 +1,5 @@
 // Package schema makes JSON Schemas from Go types, checks what a model wrote against a schema
-// in bounded time, and decodes it. Its mismatches are worded for the model.
+// in bounded time, mends what has one clear reading, and decodes it. Its mismatches are worded for the model.
 package schema
 
 import (
@@ -7,9 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
 	"reflect"
-	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -20,7 +18,9 @@ type Schema struct {
 	Err  error
 
 	compiled *jsonschema.Schema
-	refs     *references // nil if it has none
+	parts    map[string]*jsonschema.Schema // by the location that an error gives
+	names    map[string]bool               // of the properties of all its parts
+	refs     *references                   // nil if it has none
 	object   bool
 }
 
@@ -33,62 +33,57 @@ func For(t reflect.Type) *Schema {
 	return Parse(text)
 }
 
-// Parse reads a schema. References to other documents are not followed, and formats are not checked.
+// Parse reads a schema. What only another dialect allows is rewritten for 2020-12.
+// References to other documents are not followed, and formats are not checked.
 func Parse(text json.RawMessage) *Schema {
 	var compact bytes.Buffer
 	if err := json.Compact(&compact, text); err != nil {
 		return &Schema{Err: err}
 	}
-	document, err := parse(compact.Bytes())
-	if err != nil {
+	given := compact.Bytes()
+	if _, err := parse(given); err != nil {
 		return &Schema{Err: err}
 	}
-	members, _ := document.(map[string]any)
-	s := &Schema{Text: compact.Bytes(), object: members["type"] == "object"}
-	dropEmpty(document)
-	s.compiled, s.Err = compile(document, jsonschema.Draft2020)
-	if s.Err != nil { // many schemas are written in draft 7 without saying so
-		if older, err := compile(document, jsonschema.Draft7); err == nil {
-			s.compiled, s.Err = older, nil
+	upgraded := upgrade(given)
+	if bytes.Equal(upgraded, given) {
+		if s := load(given, jsonschema.Draft2020); s.compiled != nil {
+			return s
 		}
 	}
-	if s.Err == nil {
-		s.refs, s.Err = prepare(s.compiled)
+	s := load(withoutDialect(upgraded), jsonschema.Draft2020)
+	if s.compiled == nil { // many schemas are written in draft 7 without saying so
+		if older := load(given, jsonschema.Draft7); older.compiled != nil {
+			return older
+		}
 	}
 	return s
 }
 
-// dropEmpty takes out what says nothing but is not allowed: keywords that are null, as
-// nil slices and maps are written, and names that are required twice.
-func dropEmpty(schema any) {
-	switch schema := schema.(type) {
-	case []any:
-		for _, item := range schema {
-			dropEmpty(item)
-		}
-	case map[string]any:
-		for keyword, value := range schema {
-			names, isList := value.([]any)
-			named, _ := value.(map[string]any)
-			switch {
-			case keyword == "const" || keyword == "enum" && isList: // their values are data
-			case value == nil:
-				delete(schema, keyword)
-			case keyword == "required" && isList:
-				seen := map[string]bool{}
-				schema[keyword] = slices.DeleteFunc(names, func(item any) bool {
-					name, isName := item.(string)
-					twice := isName && seen[name]
-					seen[name] = true
-					return twice
-				})
-			case keyword == "properties":
-				dropEmpty(slices.Collect(maps.Values(named)))
-			default:
-				dropEmpty(value)
-			}
-		}
+// load makes a Schema of valid JSON, in the given draft unless it names its own.
+func load(text []byte, draft *jsonschema.Draft) *Schema {
+	document, err := parse(text)
+	if err != nil {
+		return &Schema{Err: err}
 	}
+	compiled, err := compile(document, draft)
+	if err != nil {
+		return &Schema{Err: err}
+	}
+	s := &Schema{
+		Text: text, compiled: compiled, parts: map[string]*jsonschema.Schema{}, names: map[string]bool{},
+	}
+	members, _ := document.(map[string]any)
+	s.object = members["type"] == "object"
+	parts := reachable(compiled)
+	for _, part := range parts {
+		s.parts[part.Location] = part
+		for name := range part.Properties {
+			s.names[name] = true
+		}
+		wantPlainIntegers(part)
+	}
+	s.refs, s.Err = prepare(parts)
+	return s
 }
 
 const location = "errand:///schema"
@@ -102,7 +97,7 @@ func compile(document any, draft *jsonschema.Draft) (*jsonschema.Schema, error) 
 	}
 	compiled, err := c.Compile(location)
 	if invalid, ok := errors.AsType[*jsonschema.SchemaValidationError](err); ok {
-		return nil, errors.New(explain(invalid.Err))
+		return nil, errors.New(explain(invalid.Err, document, nil))
 	}
 	if unread, ok := errors.AsType[*jsonschema.LoadURLError](err); ok {
 		return nil, fmt.Errorf("it refers to another document, %.200q", unread.URL)
@@ -113,19 +108,35 @@ func compile(document any, draft *jsonschema.Draft) (*jsonschema.Schema, error) 
 // IsObject reports whether the schema's type is "object".
 func (s *Schema) IsObject() bool { return s.object }
 
-// Check returns why a JSON text does not match, or "".
+// Check returns why a JSON text does not match, or "". If some faults can be mended and others
+// cannot, it tells only of the others: a model may have no control over how its values are quoted.
 func (s *Schema) Check(text []byte) (mismatch string) {
-	value, err := parse(text)
-	if err != nil {
-		return "not valid JSON: " + err.Error()
+	first := s.judge(text)
+	if p := s.planFor(first); first.err == nil || p.whole && p.countBesides(plainer) == 0 { // 5.0 is an integer
+		return ""
 	}
-	if s.refs != nil {
+	if last := s.mend(first); last.err != nil {
+		return explain(last.err, last.value, s.parts)
+	}
+	return explain(first.err, first.value, s.parts)
+}
+
+// A verdict is a text, its value, and what is wrong with it.
+type verdict struct {
+	text  []byte
+	value any
+	err   error
+}
+
+func (s *Schema) judge(text []byte) verdict {
+	value, err := parse(text)
+	switch {
+	case err != nil:
+		err = fmt.Errorf("not valid JSON: %w", err)
+	case s.refs != nil:
 		err = s.refs.validate(s.compiled, value)
-	} else {
+	default:
 		err = s.compiled.Validate(value)
 	}
-	if err != nil {
-		return explain(err)
-	}
-	return ""
+	return verdict{text, value, err}
 }

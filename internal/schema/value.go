@@ -6,7 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -33,11 +35,18 @@ func TooDeep(text []byte) bool {
 	return true
 }
 
+var decoders = sync.Pool{New: func() any { return new(jsontext.Decoder) }}
+
 // parse decodes JSON without rounding its numbers. It refuses a name that is given twice.
 func parse(text []byte) (any, error) {
-	dec := jsontext.NewDecoder(bytes.NewBuffer(text))
+	dec := decoders.Get().(*jsontext.Decoder)
+	defer decoders.Put(dec)
+	dec.Reset(bytes.NewBuffer(text))
 	value, err := parseValue(dec)
-	if err != nil {
+	switch {
+	case errors.Is(err, io.ErrUnexpectedEOF), errors.Is(err, io.EOF):
+		return nil, errors.New("it ends before it is complete")
+	case err != nil:
 		return nil, errors.New(strings.TrimPrefix(err.Error(), "jsontext: "))
 	}
 	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
@@ -103,4 +112,27 @@ func parseNumber(text string) (json.Number, error) {
 		return "", fmt.Errorf("the number %.30s is out of range", text)
 	}
 	return json.Number(text), nil
+}
+
+// valueAt returns the part of a parsed value that a path of names and indexes leads to.
+func valueAt(value any, path []string) any {
+	for _, step := range path {
+		switch v := value.(type) {
+		case map[string]any:
+			value = v[step]
+		case []any:
+			i, _ := strconv.Atoi(step) // the validator wrote it
+			value = v[i]
+		}
+	}
+	return value
+}
+
+// spell returns a parsed value as JSON.
+func spell(value any) string {
+	var b strings.Builder
+	enc := json.NewEncoder(&b)
+	enc.SetEscapeHTML(false)
+	_ = enc.Encode(value) // it came from JSON
+	return strings.TrimSuffix(b.String(), "\n")
 }
