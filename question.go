@@ -19,10 +19,10 @@ type Question = journal.Question
 type Answer struct {
 	// Value is a JSON object that matches the question's schema. It is nil if the person
 	// declined, or if nobody answered in time.
-	Value    json.RawMessage
-	Declined bool
+	Value    json.RawMessage `json:"value,omitempty"`
+	Declined bool            `json:"declined,omitzero"`
 	// State is the question's.
-	State string
+	State string `json:"state,omitempty"`
 }
 
 // NeedAnswer parks the call until a person answers or declines. The call then starts again, in

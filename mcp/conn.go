@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -30,6 +29,11 @@ type conn struct {
 	process *process.Process // nil over HTTP
 	stderr  process.Capture
 	abort   func() // makes all of the session's I/O fail
+	// ping asks the server for a sign of life. The SDK's own method sends nothing on the current protocol.
+	ping func(context.Context) error
+
+	mu         sync.Mutex
+	deliveries []*delivery // of the calls in flight, oldest first
 
 	calls   sync.WaitGroup // added to under the toolset's lock
 	broken  atomic.Bool
@@ -38,42 +42,73 @@ type conn struct {
 	closing sync.Once
 }
 
+// connect opens a session, on the current protocol if the server speaks it. The caller holds the lock.
 func (s *Toolset) connect(ctx context.Context) (*conn, error) {
+	c, err := s.connectOn(ctx, s.older)
+	// A server may have died of the probe for the current protocol, or have been upgraded since the last time.
+	if err != nil && ctx.Err() == nil && (s.URL == "" || s.older) {
+		c, err = s.connectOn(ctx, !s.older)
+	}
+	s.older = err == nil && c.session.InitializeResult().ProtocolVersion < currentProtocol
+	return c, err
+}
+
+func (s *Toolset) connectOn(ctx context.Context, older bool) (*conn, error) {
 	ctx, cancel := s.startContext(ctx)
 	defer cancel()
 	c := &conn{stderr: process.Capture{Tail: 2 << 10}}
-	var transport sdk.Transport
-	if s.URL != "" {
-		transport, c.abort = s.httpTransport()
-	} else {
-		r, w := io.Pipe()
-		p, err := process.Start(process.Spec{Args: s.Command, Dir: s.Dir, Env: s.Env}.Command(), &messageFilter{to: w},
-			&c.stderr)
-		if err != nil {
-			return nil, err
-		}
-		c.process, c.abort = p, func() { r.Close(); p.Stop() }
-		transport = &sdk.IOTransport{Reader: r, Writer: p.Stdin}
-		go func() {
-			<-p.Done()
-			c.broken.Store(true)
-			w.Close()
-		}()
+	transport, err := s.transport(c)
+	if err != nil {
+		return nil, err
 	}
-	client := sdk.NewClient(implementation, &sdk.ClientOptions{Capabilities: &sdk.ClientCapabilities{}})
+	options := &sdk.ClientOptions{
+		Capabilities:   &sdk.ClientCapabilities{},
+		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // a question parks its call between the rounds
+	}
+	if !s.NoQuestions {
+		options.Capabilities.Elicitation = &sdk.ElicitationCapabilities{
+			Form: &sdk.FormElicitationCapabilities{}, URL: &sdk.URLElicitationCapabilities{},
+		}
+	}
+	client := sdk.NewClient(implementation, options)
+	client.AddSendingMiddleware(c.probing(s.startTimeout() / 3))
+	client.AddReceivingMiddleware(s.liveQuestions(c))
+	version := currentProtocol
+	if older {
+		version = olderProtocol
+	}
 	stop := context.AfterFunc(ctx, c.abort)
-	session, err := client.Connect(ctx, transport, nil)
-	c.session = session
+	c.session, err = client.Connect(ctx, transport, &sdk.ClientSessionOptions{ProtocolVersion: version})
 	if !stop() || err != nil {
 		err = cmp.Or(context.Cause(ctx), err)
 		c.close()
 		return nil, c.explain(err)
 	}
 	go func() {
-		_ = session.Wait() // its calls get the error
+		_ = c.session.Wait() // its calls get the error
 		c.broken.Store(true)
 	}()
 	return c, nil
+}
+
+// transport starts the server's process, if it has one, and sets how c is aborted.
+func (s *Toolset) transport(c *conn) (transport sdk.Transport, err error) {
+	if s.URL != "" {
+		transport, c.abort = s.httpTransport()
+		return transport, nil
+	}
+	r, w := io.Pipe()
+	p, err := process.Start(process.Spec{Args: s.Command, Dir: s.Dir, Env: s.Env}.Command(), w, &c.stderr)
+	if err != nil {
+		return nil, err
+	}
+	c.process, c.abort = p, func() { r.Close(); p.Stop() }
+	go func() {
+		<-p.Done()
+		c.broken.Store(true)
+		w.Close()
+	}()
+	return &sdk.IOTransport{Reader: readableLines(r), Writer: p.Stdin, MaxLineLength: -1}, nil
 }
 
 // explain adds the server's last words to an error, and takes out its URL, which may hold a key.
@@ -105,9 +140,11 @@ func (c *conn) usable(ctx context.Context) bool {
 	ping, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*grace)
 	defer cancel()
 	defer c.watch(ping)()
-	err := c.session.Ping(ping, nil)
-	return err == nil || protocolError(err) != nil
+	return answered(c.ping(ping))
 }
+
+// answered reports whether a request that returned err got a response.
+func answered(err error) bool { return err == nil || protocolError(err) != nil }
 
 // watch breaks the connection if a request outlasts ctx, as one does that is being written
 // to a server which no longer reads. The request calls done when it returns.
@@ -159,25 +196,4 @@ func protocolError(err error) *jsonrpc.Error {
 		return nil
 	}
 	return e
-}
-
-// A messageFilter passes on the lines that can be messages. Many servers also print banners.
-type messageFilter struct {
-	to            io.Writer
-	midLine, keep bool
-}
-
-func (f *messageFilter) Write(p []byte) (int, error) {
-	for part := range bytes.Lines(p) {
-		if !f.midLine {
-			f.keep = part[0] == '{'
-		}
-		f.midLine = part[len(part)-1] != '\n'
-		if f.keep {
-			if _, err := f.to.Write(part); err != nil {
-				return 0, err
-			}
-		}
-	}
-	return len(p), nil
 }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand-go/errand"
@@ -23,21 +24,23 @@ const maxTools = 10_000
 
 // list returns the server's tools, from every page. The caller holds the lock.
 func (s *Toolset) list(ctx context.Context) (tools []*sdk.Tool, err error) {
-	ctx, cancel := s.startContext(ctx)
-	defer cancel()
 	kept := s.conn
 	c, err := s.connection(ctx)
 	if err != nil {
 		return nil, err
 	}
-	defer c.watch(ctx)()
-	for tool, err := range c.session.Tools(ctx, nil) {
-		switch {
-		case err != nil && c == kept && ctx.Err() == nil: // the server may have restarted
+	listing, cancel := s.startContext(ctx)
+	defer cancel()
+	defer c.watch(listing)()
+	for tool, err := range c.session.Tools(listing, nil) {
+		switch refusal := protocolError(err); {
+		case refusal != nil && refusal.Code == jsonrpc.CodeMethodNotFound: // it has only resources or prompts
+			return nil, nil
+		case err != nil && c == kept && listing.Err() == nil: // the server may have restarted
 			c.broken.Store(true)
 			return s.list(ctx)
 		case err != nil:
-			return nil, c.explain(cmp.Or(context.Cause(ctx), err))
+			return nil, c.explain(cmp.Or(context.Cause(listing), err))
 		case len(tools) == maxTools:
 			return nil, fmt.Errorf("it lists more than %d tools", maxTools)
 		}
@@ -69,7 +72,7 @@ func (s *Toolset) offer(ctx context.Context, listed []*sdk.Tool) ([]errand.Tool,
 	only, exclude, approval, idempotent := choose(s.Only), choose(s.Exclude), choose(s.Approval), choose(s.Idempotent)
 	var tools []errand.Tool
 	for _, tool := range listed {
-		if s.Only != nil && !only[tool.Name] || exclude[tool.Name] {
+		if s.Only != nil && !only[tool.Name] || exclude[tool.Name] || tool.Meta[metaNeedsTasks] != nil {
 			continue
 		}
 		exclude[tool.Name] = true // if it is listed twice

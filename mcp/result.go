@@ -1,15 +1,14 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
-	"math"
 	"reflect"
 	"slices"
 	"strings"
 
-	jsonv2 "github.com/go-json-experiment/json"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/errand-go/errand"
@@ -22,9 +21,16 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 	if object, ok := structured.(map[string]any); ok && result.IsError && len(object) == 1 && object["result"] != nil {
 		structured = object["result"]
 	}
+	if _, null := structured.(json.RawMessage); null { // the SDK decodes all else
+		structured = nil
+	}
 	var more json.RawMessage
 	if structured != nil && !repeats(structured, content.Text) && !mirrors(structured, result.Content) {
-		more, _ = jsonv2.Marshal(structured, jsonv2.Deterministic(true), honestNumbers) // it came from JSON
+		var text bytes.Buffer
+		encoder := json.NewEncoder(&text)
+		encoder.SetEscapeHTML(false)
+		_ = encoder.Encode(structured) // it came from JSON
+		more = bytes.TrimSpace(text.Bytes())
 	}
 	if result.IsError {
 		rule := s.OnError
@@ -37,15 +43,6 @@ func (s *Toolset) result(tool string, result *sdk.CallToolResult) (errand.Conten
 	content.Text = joinLines(content.Text, string(more))
 	return content, nil
 }
-
-// honestNumbers marks the numbers that the SDK may have rounded in decoding them, lest a model take
-// one for an exact id.
-var honestNumbers = jsonv2.WithMarshalers(jsonv2.MarshalFunc(func(f float64) ([]byte, error) {
-	if math.Abs(f) < 1<<53 {
-		return json.Marshal(f)
-	}
-	return fmt.Appendf(nil, `"about %g (its last digits may be lost)"`, f), nil
-}))
 
 func joinLines(a, b string) string {
 	if a == "" || b == "" {
@@ -62,7 +59,9 @@ func repeats(structured any, text string) bool {
 		}
 	}
 	var parsed any
-	return structured == text || json.Unmarshal([]byte(text), &parsed) == nil &&
+	decoder := json.NewDecoder(strings.NewReader(text))
+	decoder.UseNumber()
+	return structured == text || decoder.Decode(&parsed) == nil &&
 		(reflect.DeepEqual(parsed, structured) || reflect.DeepEqual(map[string]any{"result": parsed}, structured))
 }
 

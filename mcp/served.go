@@ -39,38 +39,51 @@ type runArgs struct {
 	Prompt string `json:"prompt" jsonschema:"the whole task, with all that the agent needs to know"`
 }
 
-func (s served) run(ctx context.Context, _ *sdk.CallToolRequest, in runArgs) (*sdk.CallToolResult, any, error) {
+func (s served) run(ctx context.Context, req *sdk.CallToolRequest, in runArgs) (*sdk.CallToolResult, any, error) {
 	if strings.TrimSpace(in.Prompt) == "" {
 		return nil, nil, errors.New("the prompt is empty")
 	}
 	secret, labels := rand.Text(), map[string]string{}
 	maps.Copy(labels, s.Labels)
 	labels[labelTicket] = hash(secret)
-	res := &errand.Result{Status: journal.Failed}
-	run, err := s.runner.Start(ctx, errand.Input{Prompt: in.Prompt, Labels: labels})
-	if err == nil {
-		if s.OnStart != nil {
-			s.OnStart(run)
+	// The run outlives a call that returns a ticket, but not one that is cancelled.
+	running, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, cancel)()
+	w := s.newWait(req)
+	run, err := s.runner.Start(running, errand.Input{Prompt: in.Prompt, Labels: labels})
+	if err != nil {
+		s.log(running, "a run for an MCP client could not start", "", err)
+		cancel()
+		return s.reply(&errand.Result{Status: journal.Failed}, err, ""), nil, nil
+	}
+	if s.OnStart != nil {
+		s.OnStart(run)
+	}
+	res, err := w.await(ctx, run.ID, func() (*errand.Result, error) {
+		defer cancel()
+		res, err := run.Wait()
+		if err != nil && !isSuspension(err) {
+			s.log(running, "a run for an MCP client gave no answer", res.Run, err)
 		}
-		res, err = run.Wait()
-	}
-	if err != nil && !isSuspension(err) {
-		s.log(ctx, "a run for an MCP client gave no answer", res.Run, err)
-	}
-	return s.reply(res, err, res.Run+"."+secret), nil, nil
+		return res, err
+	})
+	return s.reply(res, err, run.ID+"."+secret), nil, nil
 }
 
 type answerArgs struct {
 	Ticket string `json:"ticket" jsonschema:"as the earlier call gave it"`
 }
 
-func (s served) answer(ctx context.Context, _ *sdk.CallToolRequest, in answerArgs) (*sdk.CallToolResult, any, error) {
+func (s served) answer(ctx context.Context, req *sdk.CallToolRequest, in answerArgs) (*sdk.CallToolResult, any, error) {
 	id, secret, _ := strings.Cut(in.Ticket, ".")
-	run, err := s.attach(ctx, id, secret)
+	watching, cancel := context.WithCancel(ctx)
+	defer cancel()
+	w := s.newWait(req)
+	run, err := s.attach(watching, id, secret)
 	if err == nil {
 		var res *errand.Result
-		res, err = run.Wait()
-		if err == nil || isSuspension(err) || errors.Is(err, errand.ErrLeft) || res.Failure != nil {
+		res, err = w.await(ctx, id, run.Wait)
+		if err == nil || isSuspension(err) || errors.Is(err, errAtWork) || errors.Is(err, errand.ErrLeft) || res.Failure != nil {
 			return s.reply(res, err, in.Ticket), nil, nil
 		}
 	}
@@ -125,12 +138,16 @@ func (s served) reply(res *errand.Result, err error, ticket string) *sdk.CallToo
 // holdUp says why a run that can be resumed is not going on.
 func holdUp(res *errand.Result, err error) string {
 	switch suspended, ok := errors.AsType[*errand.Suspended](err); {
+	case errors.Is(err, errAtWork):
+		return "is still at work"
 	case res.Failure != nil:
 		return "has stopped (" + res.Failure.Public + ") and waits to be resumed"
 	case !ok || len(suspended.Pending) == 0:
 		return "waits to be resumed"
 	case suspended.Kind() == journal.NeedsApproval:
 		return "is suspended for a person's approval"
+	case suspended.Kind() == journal.NeedsAnswer:
+		return "is suspended for a person's answer"
 	}
 	return "is suspended for a result from outside"
 }

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"net/url"
 	"slices"
 	"sync"
@@ -32,14 +33,19 @@ type Toolset struct {
 	// URL, in place of Command, is a server of streamable HTTP. Headers are sent to it alone.
 	URL     string
 	Headers map[string]string
+	// OAuth tunes the login for a URL. Unless Headers has Authorization, the one that [Toolset.Login] kept is used.
+	OAuth OAuth
 
 	// OnError says what an error reported by a tool means. The default is [Retry].
 	OnError OnError
-	// Timeout bounds a call: five minutes, or [errand.None]. StartTimeout bounds connecting
-	// and listing the tools: 30 seconds.
+	// Timeout bounds a call: five minutes, or [errand.None]. StartTimeout bounds each attempt
+	// to connect, and listing the tools: 30 seconds.
 	Timeout, StartTimeout time.Duration
 	// Optional lets a run go on, with a warning, if the server cannot be reached at its start.
 	Optional bool
+	// NoQuestions tells the server that it cannot ask a person anything. By default each
+	// elicitation of its is an [errand.Question].
+	NoQuestions bool
 
 	// These choose tools by the server's names for them, in which * stands for any text. A name
 	// that matches no tool is a setup mistake. The server's own hints count for nothing.
@@ -56,6 +62,7 @@ type Toolset struct {
 	once    sync.Once
 	lock    chan struct{} // guards what follows; a caller can give up waiting for it
 	users   int
+	older   bool // the server was last found to speak only the older protocol
 	conn    *conn
 	retired []*conn // are closing, once their calls have ended
 	tools   []errand.Tool
@@ -80,16 +87,33 @@ func (s *Toolset) Check() error {
 		return errors.New("a server's name has up to 48 ASCII letters, digits, '_' and '-', and starts with a letter or '_'")
 	case (len(s.Command) == 0) == (s.URL == ""):
 		return errors.New("it needs either a command or a URL")
-	case s.URL != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https"):
+	case s.URL != "" && (err != nil || !isWeb(u)):
 		return errors.New("its URL must be a whole one that starts with http:// or https://")
 	case s.URL != "" && len(s.Env) > 0:
 		return errors.New("an environment is for a command, not a URL")
 	case s.URL == "" && len(s.Headers) > 0:
 		return errors.New("headers are for a URL, not a command")
+	case s.OAuth.isSet() && !s.usesLogin():
+		return errors.New("OAuth is for a URL that has no Authorization header")
+	case s.OAuth.ClientSecret != "" && s.OAuth.ClientID == "":
+		return errors.New("an OAuth client's secret needs its id")
+	case s.OAuth.CallbackPort < 0 || s.OAuth.CallbackPort > math.MaxUint16:
+		return fmt.Errorf("%d is not a port", s.OAuth.CallbackPort)
 	case !slices.Contains([]OnError{"", Retry, Failed, Error}, s.OnError):
 		return fmt.Errorf("on an error it can do %q, %q or %q, not %q", Retry, Failed, Error, s.OnError)
 	}
 	return nil
+}
+
+func isWeb(u *url.URL) bool { return u.Host != "" && (u.Scheme == "http" || u.Scheme == "https") }
+
+// named returns an error with the server's name. One that a login or another key would mend stops a run.
+func (s *Toolset) named(err error) error {
+	err = fmt.Errorf("MCP server %q: %w", s.Name, err)
+	if errors.As(err, new(*accessError)) {
+		return errand.Stop(err)
+	}
+	return err
 }
 
 // listLifetime is how long overlapping runs, and the agents of one run, share a list of tools.
@@ -111,7 +135,7 @@ func (s *Toolset) Open(ctx context.Context) (tools []errand.Tool, release func()
 		}
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("MCP server %q: %w", s.Name, err)
+		return nil, nil, s.named(err)
 	}
 	return slices.Clone(s.tools), sync.OnceFunc(func() {
 		_ = s.acquire(context.Background()) // which never ends
@@ -178,8 +202,10 @@ func (s *Toolset) connection(ctx context.Context) (_ *conn, err error) {
 	return s.conn, err
 }
 
+func (s *Toolset) startTimeout() time.Duration { return cmp.Or(max(s.StartTimeout, 0), 30*time.Second) }
+
 func (s *Toolset) startContext(ctx context.Context) (context.Context, context.CancelFunc) {
-	limit := cmp.Or(max(s.StartTimeout, 0), 30*time.Second)
+	limit := s.startTimeout()
 	return context.WithTimeoutCause(ctx, limit, fmt.Errorf("it did not answer within %v", limit))
 }
 

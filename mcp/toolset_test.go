@@ -60,9 +60,9 @@ func TestContentOfResults(t *testing.T) {
 	}
 }
 
-func TestRoundedNumberIsNotPassedOffAsExact(t *testing.T) {
+func TestLargeNumbersStayExact(t *testing.T) {
 	is(t, results(t, overHTTP(t), calls("large"))[0], chat.Success,
-		`{"id":[9007199254740991,"about 9.007199254740992e+15 (its last digits may be lost)",0.5],"tag":"<a>"}`)
+		`{"id":[9007199254740991,9007199254740993,0.5],"tag":"<a>"}`)
 }
 
 func TestCallWithNoArgumentsSendsAnEmptyObject(t *testing.T) {
@@ -164,7 +164,7 @@ func TestHeadersDoNotFollowARedirectToAnotherHost(t *testing.T) {
 	defer other.Close()
 	first := httptest.NewServer(http.RedirectHandler(other.URL, http.StatusTemporaryRedirect))
 	defer first.Close()
-	has(t, agentWith(&mcp.Toolset{Name: "test", URL: first.URL}).Check(t.Context()), "another host")
+	has(t, agentWith(&mcp.Toolset{Name: "test", URL: first.URL}).Check(t.Context()), "outside the origin")
 }
 
 func TestTimeoutCancelsTheCallAndKeepsTheServer(t *testing.T) {

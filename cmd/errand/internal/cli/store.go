@@ -7,11 +7,10 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"path/filepath"
 	"regexp"
-	"runtime"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/statedir"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/postgres"
 	"github.com/errand-go/errand/store/sqlite"
@@ -46,28 +45,14 @@ func openStore(ctx context.Context, place string, create bool) (_ store, err err
 	case scheme != "":
 		return nil, fmt.Errorf("a store is a file's path or a postgres:// URL, not a %s URL", scheme)
 	case place == "":
-		if place, err = stateFolder(); err != nil {
+		if place, err = statedir.Path("runs.db"); err != nil {
 			return nil, fmt.Errorf("there is no place for the store, so give --store: %w", err)
 		}
-		place = filepath.Join(place, "errand", "runs.db")
 	}
 	if _, err := os.Stat(place); !create && errors.Is(err, fs.ErrNotExist) {
 		return new(absentStore), nil
 	}
 	return sqlite.Open(ctx, place)
-}
-
-func stateFolder() (string, error) {
-	switch folder := os.Getenv("XDG_STATE_HOME"); {
-	case filepath.IsAbs(folder):
-		return folder, nil
-	case runtime.GOOS == "darwin":
-		return os.UserConfigDir() // Library/Application Support
-	case runtime.GOOS == "windows":
-		return os.UserCacheDir() // %LocalAppData%
-	}
-	home, err := os.UserHomeDir()
-	return filepath.Join(home, ".local", "state"), err
 }
 
 // storeFailure marks an error as the store's, unless it already has a meaning.
