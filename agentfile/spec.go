@@ -158,24 +158,6 @@ type policySpec struct {
 	DisableAfter bound     `json:"disable_after,omitempty" jsonschema:"failures in a row after which the tool is turned off"`
 }
 
-type serverSpec struct {
-	place
-	Command      list[string]      `json:"command,omitempty" jsonschema:"a server to start, over standard input and output"`
-	Args         []string          `json:"args,omitempty"`
-	Env          map[string]string `json:"env,omitempty"`
-	URL          string            `json:"url,omitempty" jsonschema:"a server of streamable HTTP"`
-	Headers      map[string]string `json:"headers,omitempty"`
-	OnError      onError           `json:"on_error,omitempty" jsonschema:"what an error reported by a tool means; retry by default"`
-	Timeout      duration          `json:"timeout,omitempty" jsonschema:"for a call, 5m by default; also for the start, unless start_timeout is set"`
-	StartTimeout duration          `json:"start_timeout,omitempty" jsonschema:"for connecting and listing the tools; 30s by default"`
-	Optional     bool              `json:"optional,omitempty" jsonschema:"go on without the server if it cannot be reached"`
-	Tools        list[string]      `json:"tools,omitempty" jsonschema:"offer only these; * stands for any text"`
-	Exclude      list[string]      `json:"exclude,omitempty" jsonschema:"do not offer these"`
-	Approval     selection         `json:"approval,omitempty" jsonschema:"true, or the tools whose calls wait for a person"`
-	Idempotent   selection         `json:"idempotent,omitempty" jsonschema:"true, or the tools that can be run again without harm"`
-	policySpec
-}
-
 type (
 	list[T any] []T             // of which a single item needs no brackets
 	selection   []string        // true stands for "*"

@@ -19,6 +19,7 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/mcptest"
 	"github.com/errand-go/errand/mcp"
 )
 
@@ -32,6 +33,11 @@ func TestMain(m *testing.M) {
 	case "broken":
 		fmt.Fprintln(os.Stderr, "no database")
 		os.Exit(3)
+	case "raw":
+		serveRaw(log, os.Getenv("TEST_PROBE"))
+	case "booking":
+		opts := &sdk.ServerOptions{SupportedProtocolVersions: strings.Fields(os.Getenv("TEST_PROTOCOL"))}
+		_ = new(mcptest.Booking).Server(opts).Run(context.Background(), &sdk.StdioTransport{})
 	default:
 		fmt.Println("A banner that is no message")
 		note(log, "start")
@@ -48,9 +54,7 @@ func note(log, event string) {
 	}
 }
 
-func say(text string) *sdk.CallToolResult {
-	return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: text}}}
-}
+var say = mcptest.Say
 
 var longName = strings.Repeat("long", 25)
 
@@ -148,11 +152,19 @@ func overStdio(t *testing.T) *fixture {
 	return f
 }
 
-func overHTTP(t *testing.T) *fixture {
+// overHTTP speaks the older protocol, which has sessions.
+func overHTTP(t *testing.T) *fixture { return serving(t, true) }
+
+func serving(t *testing.T, older bool) *fixture {
 	f := newFixture(t)
 	var handler atomic.Pointer[http.Handler]
 	f.restart = func() {
-		handler.Store(new(mcp.Handler(newServer(f.log, func() { f.restart(); f.web.CloseClientConnections() }))))
+		server := newServer(f.log, func() { f.restart(); f.web.CloseClientConnections() })
+		if older {
+			handler.Store(new(mcptest.Handler(server, true)))
+		} else {
+			handler.Store(new(mcp.Handler(server)))
+		}
 	}
 	f.restart()
 	f.web = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -169,9 +181,10 @@ func overHTTP(t *testing.T) *fixture {
 	return f
 }
 
-func bothWays(t *testing.T, test func(*testing.T, *fixture)) {
+func everyWay(t *testing.T, test func(*testing.T, *fixture)) {
 	t.Run("stdio", func(t *testing.T) { test(t, overStdio(t)) })
 	t.Run("http", func(t *testing.T) { test(t, overHTTP(t)) })
+	t.Run("stateless", func(t *testing.T) { test(t, serving(t, false)) })
 }
 
 func (f *fixture) count(event string) int {

@@ -214,3 +214,61 @@ func TestAnotherAgentIsNotAskedToRepeatACallThatSuspended(t *testing.T) {
 		t.Errorf("the model was told %q", r.Text)
 	}
 }
+
+func TestLongRunSendsProgressAndThenATicket(t *testing.T) {
+	for _, protocol := range []string{"2026-07-28", "2025-06-18"} {
+		t.Run(protocol, func(t *testing.T) {
+			finish, progress := make(chan struct{}), make(chan float64, 1000)
+			runner := paying(nil)
+			runner.Agent.Model = before(func() { <-finish }, errandtest.Say("done"))
+			web := httptest.NewServer(mcp.Handler(mcp.NewServer(runner, &mcp.ServerOptions{Wait: 200 * time.Millisecond})))
+			defer web.Close()
+			session, err := sdk.NewClient(&sdk.Implementation{Name: "test"}, &sdk.ClientOptions{
+				ProgressNotificationHandler: func(_ context.Context, req *sdk.ProgressNotificationClientRequest) {
+					progress <- req.Params.Progress
+				},
+			}).Connect(t.Context(), &sdk.StreamableClientTransport{Endpoint: web.URL},
+				&sdk.ClientSessionOptions{ProtocolVersion: protocol})
+			if err != nil || session.InitializeResult().ProtocolVersion != protocol {
+				t.Fatalf("got %v, or another protocol", err)
+			}
+			defer session.Close()
+			call := func(tool, name string, value any) (*sdk.CallToolResult, string) {
+				res, err := session.CallTool(t.Context(), &sdk.CallToolParams{
+					Name: tool, Arguments: map[string]any{name: value}, Meta: sdk.Meta{"progressToken": tool},
+				})
+				if err != nil {
+					t.Fatal(err)
+				}
+				text, _ := json.Marshal(res)
+				return res, string(text)
+			}
+			first, text := call("agent", "prompt", strings.Repeat("long ", 1<<20)) // past the SDK's own limit
+			has(t, text, `"isError":true`, "still at work", `"errand/status":"running"`)
+			for i := 0; i == 0 || len(progress) < 2; i++ {
+				if i == 100 {
+					t.Fatal("there is no progress")
+				}
+				_, text = call("agent_answer", "ticket", first.Meta["errand/ticket"])
+				has(t, text, `"isError":true`, "still at work")
+			}
+			close(finish)
+			for strings.Contains(text, "still at work") {
+				_, text = call("agent_answer", "ticket", first.Meta["errand/ticket"])
+			}
+			answers(t, text, "done")
+		})
+	}
+}
+
+func TestAnotherAgentGetsATicketBeforeItsOwnTimeout(t *testing.T) {
+	t.Parallel()
+	finish := make(chan struct{})
+	defer close(finish)
+	runner := paying(nil)
+	runner.Agent.Model = before(func() { <-finish }, errandtest.Say("done"))
+	web := httptest.NewServer(mcp.Handler(mcp.NewServer(runner, nil)))
+	defer web.Close()
+	set := &mcp.Toolset{Name: "far", URL: web.URL, Timeout: 5 * time.Second}
+	is(t, results(t, set, errandtest.Call("far__agent", `{"prompt":"go"}`))[0], chat.Failed, "still at work")
+}

@@ -18,7 +18,7 @@ import (
 )
 
 func TestErrorsInResultsReachTheModel(t *testing.T) {
-	bothWays(t, func(t *testing.T, f *fixture) {
+	everyWay(t, func(t *testing.T, f *fixture) {
 		for _, f.OnError = range []mcp.OnError{"", mcp.Failed} {
 			r := results(t, f, calls("missing"), calls("detailed"), calls("refused"), calls("echoed"))
 			is(t, r[0], chat.Failed, "no such project")
@@ -66,7 +66,7 @@ func TestLargeNumbersStayExact(t *testing.T) {
 }
 
 func TestCallWithNoArgumentsSendsAnEmptyObject(t *testing.T) {
-	bothWays(t, func(t *testing.T, f *fixture) {
+	everyWay(t, func(t *testing.T, f *fixture) {
 		for _, args := range [][]byte{nil, {}} {
 			r := results(t, f, errandtest.Give(chat.Reply{
 				Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{ID: "1", Name: "test__echo", Args: args}}},
@@ -123,7 +123,7 @@ func TestHintsNeitherLiftApprovalNorMakeAToolIdempotent(t *testing.T) {
 }
 
 func TestServerThatDiesDuringACall(t *testing.T) {
-	bothWays(t, func(t *testing.T, f *fixture) {
+	everyWay(t, func(t *testing.T, f *fixture) {
 		r := results(t, f, calls("die"), calls("echo"), calls("die"))
 		is(t, r[2], chat.Denied, "may have taken effect")
 		is(t, r[0], chat.Interrupted, "'test'", "effect is unknown")
@@ -137,7 +137,8 @@ func TestServerThatDiesDuringACall(t *testing.T) {
 func TestServerThatRestartsOrGoesAway(t *testing.T) {
 	f := overHTTP(t)
 	r := results(t, f, before(f.restart, calls("echo")),
-		before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")), before(f.web.Close, calls("die")))
+		before(func() { f.status.Store(http.StatusBadGateway) }, calls("echo")),
+		before(func() { f.web.CloseClientConnections(); f.web.Close() }, calls("die")))
 	is(t, r[0], chat.Success)
 	is(t, r[1], chat.Interrupted, "effect is unknown")
 	is(t, r[2], chat.Failed, "'test' is unavailable")
@@ -168,7 +169,7 @@ func TestHeadersDoNotFollowARedirectToAnotherHost(t *testing.T) {
 }
 
 func TestTimeoutCancelsTheCallAndKeepsTheServer(t *testing.T) {
-	bothWays(t, func(t *testing.T, f *fixture) {
+	everyWay(t, func(t *testing.T, f *fixture) {
 		f.Adjust = func(name string, tool *errand.Tool) {
 			if name == "hang" {
 				tool.Timeout = 500 * time.Millisecond
@@ -184,7 +185,7 @@ func TestTimeoutCancelsTheCallAndKeepsTheServer(t *testing.T) {
 }
 
 func TestCancellingTheRunCancelsTheCall(t *testing.T) {
-	bothWays(t, func(t *testing.T, f *fixture) {
+	everyWay(t, func(t *testing.T, f *fixture) {
 		ctx, cancel := context.WithCancel(t.Context())
 		go func() { f.await(t, "hang"); cancel() }()
 		if _, err := agentWith(f, calls("hang")).Run(ctx, "go"); !errors.Is(err, context.Canceled) {

@@ -132,3 +132,13 @@ func TestAnAnswerIsEscapedOnlyOnATerminal(t *testing.T) {
 		t.Errorf("a pipe got %q, and a terminal %q", piped, term.all)
 	}
 }
+
+func TestServersQuestionIsAnsweredInline(t *testing.T) {
+	t.Parallel()
+	for _, older := range []bool{true, false} {
+		_, p := railway(t, older)
+		p.onTerminal("run", "agents.yaml", "go").expect("Which day?").expect("Answer it?").press("y\n").
+			expect("day (integer):").press("soon\n").expect("will not do").expect("day (integer):").press("3\n").
+			expect("class (1: first, 2: second").press("1\n").expect("booked day 3 in first class").exits(0)
+	}
+}

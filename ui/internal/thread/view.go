@@ -245,7 +245,7 @@ func (v *view) finish() public.End {
 		return v.end
 	}
 	for _, p := range parked {
-		if t := v.tasks[v.tree.Task(p.Task)]; v.thread.mayDecide(p) {
+		if t := v.tasks[v.tree.Task(p.Task)]; v.thread.mayDecide(p) && p.Question == nil { // no chat protocol has a form
 			v.announce(t)
 			v.end.Asks = append(v.end.Asks, public.Ask{
 				ID: p.ID, Approval: p.Kind == journal.NeedsApproval, Task: t.Task, Agent: p.Agent,

@@ -3,13 +3,13 @@ package cli
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/process"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -30,6 +30,8 @@ func (o *options) advice(res *errand.Result) string {
 		decision, refusal := " --approve "+shellWord(p.ID), "--deny ID=REASON"
 		if p.Kind == journal.NeedsResult {
 			decision, refusal = " --result "+shellWord(p.ID)+"=JSON", "--fail ID=MESSAGE"
+		} else if p.Question != nil {
+			decision, refusal = " "+view.AnswerFlag(p), "--deny ID"
 		}
 		if p.Expired(time.Now()) {
 			b.WriteString("  It has expired, and the run will go on without it.\n")
@@ -53,14 +55,7 @@ func (o *options) advice(res *errand.Result) string {
 	return b.String()
 }
 
-var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
-
-func shellWord(s string) string {
-	if plainWord.MatchString(s) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
+var shellWord = process.ShellWord
 
 // withoutPassword keeps a database's password out of logs. PGPASSWORD can supply it.
 func withoutPassword(place string) string {

@@ -25,9 +25,9 @@ func (f *decisionFlags) bind(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.approve, "approve", nil,
 		"approve the call `ID`, or with \"all\" each that waits now; ID=JSON replaces its arguments")
-	flags.StringArrayVar(&f.deny, "deny", nil, "deny a call, as `ID[=REASON]`")
+	flags.StringArrayVar(&f.deny, "deny", nil, "deny a call or decline its question, as `ID[=REASON]`")
 	flags.StringArrayVar(&f.result, "result", nil,
-		"give its result to a deferred call, or to an interrupted one that did happen, as `ID=JSON`")
+		"answer a question, or give its result to a call that is deferred or did happen, as `ID=JSON`")
 	flags.StringArrayVar(&f.fail, "fail", nil, "fail a deferred call, as `ID=MESSAGE`")
 	flags.StringVar(&f.by, "by", "", "the `NAME` of who decides, for the journal (default: the user's)")
 }

@@ -35,6 +35,7 @@ func newDriver(s *signals, runner *errand.Runner) *driver {
 			decision.By = userName()
 			return decision
 		}
+		runner.Answerer = runner.Approver
 	}
 	return d
 }

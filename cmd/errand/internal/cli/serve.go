@@ -25,6 +25,7 @@ type serveOptions struct {
 	source source
 	addr   string
 	hosts  []string
+	wait   time.Duration
 }
 
 func serveCommand() *cobra.Command {
@@ -48,6 +49,8 @@ SIGTERM leave the runs under way to be resumed.`,
 	cmd.Flags().StringVar(&o.addr, "addr", "127.0.0.1:7337", "the `HOST:PORT` to listen on")
 	cmd.Flags().StringArrayVar(&o.hosts, "host", nil,
 		"a `NAME` to answer to, besides localhost and IP addresses (can be repeated)")
+	cmd.Flags().DurationVar(&o.wait, "mcp-wait", 0,
+		"the `DURATION` after which an MCP client gets a ticket for a run that is still at work (default 50s)")
 	return cmd
 }
 
@@ -83,6 +86,7 @@ func (o *serveOptions) run(ctx context.Context, file string) error {
 		Runner: runner, RunnerFor: o.source.runners(runner),
 		Own:    map[string]string{labelFile: labels[labelFile], labelRoot: labels[labelRoot]},
 		Labels: labels, Engine: labelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
+		MCPWait: o.wait,
 	})
 	signals, place := watchSignals(ctx), url.Values{}
 	if given == "" {

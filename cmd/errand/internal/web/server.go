@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net/http"
 	"sync"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/live"
@@ -38,6 +39,8 @@ type Config struct {
 	Token  string
 	// Hosts are the names that it answers to, besides localhost and IP addresses.
 	Hosts []string
+	// MCPWait is [mcp.ServerOptions.Wait].
+	MCPWait time.Duration
 	// Suggestion fills the page's box for a prompt.
 	Suggestion string
 }
@@ -69,7 +72,9 @@ func New(c Config) *Server {
 		private.Handle(path, handler)
 		private.Handle(path+"/", handler)
 	}
-	private.Handle("/mcp", mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{Labels: c.Labels, OnStart: s.watch})))
+	private.Handle("/mcp", mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{
+		Labels: c.Labels, OnStart: s.watch, Wait: c.MCPWait,
+	})))
 	s.route(private)
 
 	page, _ := fs.Sub(embedded, "page") // the name is valid

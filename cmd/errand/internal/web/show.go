@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/cmd/errand/internal/form"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -44,12 +45,18 @@ type pending struct {
 	Args     string `json:"args"`
 	Metadata string `json:"metadata,omitempty"`
 	Expired  bool   `json:"expired,omitzero"`
+	// Fields are those of its question.
+	Fields []form.Field `json:"fields,omitempty"`
 }
 
 func showRun(s *journal.Summary, room int) run {
 	r := run{s.Run, s.Prompt, s.Status, s.Resumable, s.Live, s.Seq, s.Created, len(s.Pending), nil}
 	for _, p := range s.Pending[:min(room, len(s.Pending))] {
-		r.Pending = append(r.Pending, pending{p, indent(p.Args), indent(p.Metadata), p.Expired(time.Now())})
+		shown := pending{Pending: p, Args: indent(p.Args), Metadata: indent(p.Metadata), Expired: p.Expired(time.Now())}
+		if p.Question != nil {
+			shown.Fields = form.Fields(p.Question.Schema)
+		}
+		r.Pending = append(r.Pending, shown)
 	}
 	return r
 }

@@ -45,6 +45,14 @@ func agent() *errand.Agent {
 	pay.Approval = true
 	rush := pay
 	rush.Name, rush.Expiry = "rush", 2*time.Second
+	book := errand.NewTool("book", "", func(ctx context.Context, _ struct{}) (string, error) {
+		a, err := errand.Ask(ctx, errand.Question{
+			From: `MCP server "rail"`, Message: "Which day? " + markup, URL: "https://example.com/terms",
+			Schema: []byte(`{"required":["day"],"properties":{"day":{"type":"integer"},"name":{"type":"string"},
+				"meal":{"type":"boolean","default":false},"stops":{"type":"array","items":{"enum":["a","b"]}}}}`),
+		})
+		return string(a.Value), err
+	})
 	repeat := et.Then(func(req *chat.Request) chat.Model {
 		results := et.LastResults(req)
 		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{
@@ -65,11 +73,11 @@ func agent() *errand.Agent {
 			et.Delegate("payer", "Pay")),
 		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
 		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
-		"rush": et.Call("rush", payment{9, "ann"}),
+		"rush": et.Call("rush", payment{9, "ann"}), "book": et.Call("book", "{}"),
 	}
 	return &errand.Agent{
 		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush},
+		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book},
 		Subagents: []errand.Subagent{
 			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 			sub("sleeper", et.Hang()),

@@ -13,7 +13,7 @@ import (
 // CanAsk reports whether there is a person to answer [Progress.Ask].
 func (p *Progress) CanAsk() bool { return IsTerminal(p.in) && IsTerminal(p.out) }
 
-// Ask asks for the approval of a call, after any questions that came before it. It returns no
+// Ask asks for the approval of a call or the answer to its question, after any that came before it. It returns no
 // verdict if ctx ends, if the input does, or if the person puts it off, as canWait allows.
 func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
 	select {
@@ -27,6 +27,13 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 	}
 	defer p.takeScreen()()
 	fmt.Fprint(p.out, "\n", Pending(call))
+	if call.Question != nil {
+		return p.answer(ctx, call, canWait && !call.Live)
+	}
+	return p.approve(ctx, call, canWait)
+}
+
+func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
 	choices := "y(es) or n(o) [reason]"
 	if canWait {
 		choices = "y(es), n(o) [reason] or l(ater)"
@@ -35,29 +42,33 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 		choices += "; or, if it did happen, d(one) [its result]"
 	}
 	for {
-		fmt.Fprintf(p.out, "Approve? %s: ", choices)
-		select {
-		case <-ctx.Done():
-			fmt.Fprintln(p.out, "\nThe call no longer waits for an answer here.")
+		line, ok := p.readLine(ctx, "Approve? "+choices+": ")
+		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
+		switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
+		case !ok, (word == "l" || word == "later") && canWait:
 			return journal.Decision{}
-		case line, ok := <-p.typed():
-			if !ok {
-				fmt.Fprintln(p.out)
-				return journal.Decision{}
-			}
-			word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
-			switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
-			case (word == "y" || word == "yes") && reason == "":
-				return journal.Decision{ID: call.ID, Verdict: journal.Approve}
-			case word == "n" || word == "no":
-				return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
-			case (word == "d" || word == "done") && call.Repeat:
-				return journal.Decision{ID: call.ID, Verdict: journal.Supply, Text: strings.TrimSpace(reason)}
-			case (word == "l" || word == "later") && canWait:
-				return journal.Decision{}
-			}
+		case (word == "y" || word == "yes") && reason == "":
+			return journal.Decision{ID: call.ID, Verdict: journal.Approve}
+		case word == "n" || word == "no":
+			return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
+		case (word == "d" || word == "done") && call.Repeat:
+			return journal.Decision{ID: call.ID, Verdict: journal.Supply, Text: strings.TrimSpace(reason)}
 		}
 	}
+}
+
+// readLine prompts for a line. It reports false if ctx or the input ends first.
+func (p *Progress) readLine(ctx context.Context, prompt string) (line string, ok bool) {
+	fmt.Fprint(p.out, prompt)
+	select {
+	case <-ctx.Done():
+		fmt.Fprint(p.out, "\nThe call no longer waits for an answer here.")
+	case line, ok = <-p.typed():
+	}
+	if !ok {
+		fmt.Fprintln(p.out)
+	}
+	return line, ok
 }
 
 // discardTyped drops the lines that were typed before a question, which cannot be its answer.

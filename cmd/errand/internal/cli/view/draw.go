@@ -34,6 +34,7 @@ const (
 var looks = map[string]look{
 	needsApproval:             {"?", yellow, 0},
 	needsResult:               {"?", yellow, 0},
+	needsAnswer:               {"?", yellow, 0},
 	string(journal.Asking):    {"?", yellow, 1},
 	string(journal.Deferred):  {"‖", yellow, 1},
 	string(journal.Retrying):  {"↻", yellow, 1},

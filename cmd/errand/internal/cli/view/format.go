@@ -21,6 +21,9 @@ func Pending(p journal.Pending) string {
 	}
 	text := Line(fmt.Sprintf("%s needs %s for %s (id %s):", p.Agent, need, p.Tool, p.ID)) + "\n  " + indented(p.Args) +
 		"\n"
+	if p.Question != nil {
+		text = question(p)
+	}
 	if len(p.Metadata) > 0 {
 		text += "  About it: " + indented(p.Metadata) + "\n"
 	}

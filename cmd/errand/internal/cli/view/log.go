@@ -20,7 +20,7 @@ func (t *Tree) logLine(e *journal.Event) string {
 	var news string
 	switch {
 	case call != nil && call.Delegate == nil:
-		if news = callNews(e, call); news != "" {
+		if news = t.callNews(e, call); news != "" {
 			news = Brief(call.Name, 64) + " " + news
 		}
 	case e.Kind == journal.TaskStarted:
@@ -41,7 +41,7 @@ func (t *Tree) logLine(e *journal.Event) string {
 	return Line(who) + ": " + news
 }
 
-func callNews(e *journal.Event, call *node) string {
+func (t *Tree) callNews(e *journal.Event, call *node) string {
 	switch e.Kind {
 	case journal.CallStarted:
 		if call.Name != "task" && aside(call) == "" { // its task or its decision has its own line
@@ -54,6 +54,10 @@ func callNews(e *journal.Event, call *node) string {
 			return "waits for an answer"
 		}
 	case journal.CallParked:
+		if p := *e.Pending; p.Live { // the run does not suspend, so nothing else will say this
+			return status(call) + ", and the run waits for it\n" + Pending(p) +
+				"  To answer, from another shell: errand resume " + Line(t.id+" "+AnswerFlag(p))
+		}
 		return status(call) + " (id " + Line(e.Pending.ID) + ")"
 	case journal.CallDecided:
 		return Brief(aside(call), 200)

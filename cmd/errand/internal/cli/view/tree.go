@@ -13,6 +13,7 @@ import (
 // A Tree draws a run. The zero value is empty.
 type Tree struct {
 	run    tree.Tree
+	id     string           // of the run
 	saying map[*node]string // the end of each reply that is being streamed
 	last   time.Time        // of the last event
 }
@@ -24,6 +25,7 @@ type node = tree.Node
 const (
 	needsApproval = "needs approval"
 	needsResult   = "needs a result"
+	needsAnswer   = "needs an answer"
 )
 
 // Apply brings the tree up to date with the run's next event.
@@ -34,6 +36,8 @@ func (t *Tree) Apply(e *journal.Event) error {
 		return nil
 	}
 	switch e.Kind {
+	case journal.RunStarted:
+		t.id = e.Run.ID
 	case journal.Requested, journal.RequestFailed, journal.Replied, journal.TaskEnded:
 		delete(t.saying, task)
 	}
@@ -57,6 +61,8 @@ func status(n *node) string {
 		return string(n.Status)
 	case n.Pending.Kind == journal.NeedsResult:
 		return needsResult
+	case n.Pending.Kind == journal.NeedsAnswer:
+		return needsAnswer
 	}
 	return needsApproval
 }

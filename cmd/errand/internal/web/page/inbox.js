@@ -1,6 +1,7 @@
 // The cards on which parked calls are decided.
 import { post } from "./api.js";
 import { h, plain } from "./dom.js";
+import { questionForm } from "./question.js";
 
 /**
  * The cards of one view. No card ever moves, or a click meant for one would decide another:
@@ -38,25 +39,34 @@ export class Cards {
 }
 
 const verdicts = { approve: "Approved.", deny: "Denied.", supply: "Its result was supplied.", fail: "It was failed." };
+const replies = { supply: "Answered.", deny: "Declined." };
+
+const needs = { approval: "needs approval", deferred: "needs a result", question: "needs an answer" };
+
+function title({ agent, tool, question, live }) {
+  if (!question) return h("span", h("b", agent), " wants to call ", h("code", tool));
+  return h("span", h("b", plain(question.from ?? "A tool")), " asks, for ", agent, !live && [" in a call to ", h("code", tool)]);
+}
 
 /** With linked set, the card names its run. update takes the call as it now stands, or nothing if it no longer waits. */
 function card({ run, call, linked }, decided) {
-  const approval = call.kind === "approval", given = plain(call.args);
+  const approval = call.kind === "approval", given = plain(call.args), form = call.question && questionForm(call);
   const args = h("textarea.args", { value: given, rows: Math.min(given.split("\n").length, 16), readOnly: !approval || Boolean(call.expired), spellcheck: false, ariaLabel: "Arguments" });
   const words = h(approval ? "input" : "textarea", { rows: 1, placeholder: approval ? (call.repeat ? "Reason, if you deny it; its result, if it did happen" : "Reason, if you deny it") : "Its result, or why it failed" });
   words.ariaLabel = words.placeholder;
   const outcome = h("p.outcome", { role: "status" });
   const button = (name, label, verdict) => h(name, { onclick: () => decide(verdict) }, label);
-  const yes = approval ? button("button.primary", "Approve", "approve") : button("button.primary", "Supply result", "supply");
-  const no = approval ? button("button", "Deny", "deny") : button("button", "Fail", "fail");
+  const yes = approval ? button("button.primary", "Approve", "approve") : button("button.primary", form ? (call.fields ? "Answer" : "Agree") : "Supply result", "supply");
+  const no = approval ? button("button", "Deny", "deny") : form ? button("button", "Decline", "deny") : button("button", "Fail", "fail");
   const happened = call.repeat && button("button", "It did happen", "supply");
   const onward = h("button.primary", { onclick: () => send({}) }, "Go on without it"); // resuming closes an expired call
-  const choices = h(".choices", [yes, words, happened, no]);
+  const choices = h(".choices", [yes, !form && words, happened, no]);
   args.oninput = () => (yes.textContent = args.value === given ? "Approve" : "Approve as edited");
 
   function decide(verdict) {
     const decision = { id: call.id, verdict };
-    if (verdict !== "approve") decision.text = words.value;
+    if (form) decision.text = verdict === "supply" ? form.answer() : "";
+    else if (verdict !== "approve") decision.text = words.value;
     else if (args.value !== given) decision.args = args.value;
     send(decision);
   }
@@ -68,6 +78,7 @@ function card({ run, call, linked }, decided) {
   function close(text) {
     enable(false);
     args.readOnly = true;
+    if (form) form.element.disabled = true;
     element.classList.add("closed");
     Object.assign(outcome, { className: "outcome", textContent: text });
   }
@@ -76,7 +87,7 @@ function card({ run, call, linked }, decided) {
     enable(false);
     try {
       await post("resume", { run: run.id }, decision);
-      close(decision.args ? "Approved. If the tool refuses the edit, the call comes back." : verdicts[decision.verdict] ?? "The run goes on without it.");
+      close(decision.args ? "Approved. If the tool refuses the edit, the call comes back." : (form ? replies : verdicts)[decision.verdict] ?? "The run goes on without it.");
       decided();
     } catch (refusal) {
       Object.assign(outcome, { className: "outcome error", textContent: refusal.message });
@@ -91,11 +102,12 @@ function card({ run, call, linked }, decided) {
   }
 
   const element = h("article.card.ask", { tabIndex: -1 },
-    h("h3", h("span.badge.wait", approval ? "needs approval" : "needs a result"), h("span", h("b", call.agent), " wants to call ", h("code", call.tool)),
+    h("h3", h("span.badge.wait", needs[call.kind]), title(call),
       call.expires && h("small", `${call.expired ? "expired" : "expires"} ${new Date(call.expires).toLocaleString()}`),
       linked && h("a", { href: `#run=${encodeURIComponent(run.id)}` }, run.prompt || run.id)),
     call.note && h("p.warning", call.note),
-    args,
+    form?.element,
+    !call.live && args,
     call.metadata && h("pre", plain(call.metadata)),
     choices,
     outcome);

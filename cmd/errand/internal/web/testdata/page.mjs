@@ -140,6 +140,21 @@ test("a run is cancelled", async () => {
   await see("#status", "cancelled");
 });
 
+test("a question is answered in a form", async () => {
+  await start("book a seat");
+  await see(".ask", 'MCP server "rail" asks, for lead');
+  await see(".question p", "Which day? <script>");
+  await see(".question a", "https://example.com/terms");
+  await button("Answer").click();
+  await see(".outcome.error", "cannot take that answer");
+  await page.getByLabel("day").fill("9007199254740993");
+  await page.getByLabel("name").fill("007");
+  await page.getByLabel("stops").selectOption(["a", "b"]);
+  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
+  await button("Answer").click();
+  await see("#answer", '{"day":9007199254740993,"meal":false,"name":"007","stops":["a","b"]}');
+});
+
 test("of 1,000 tasks only those in view are drawn", async (t) => {
   await start("wide");
   await see("#answer", "Answer");
