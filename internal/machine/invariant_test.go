@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -24,6 +25,9 @@ type book struct {
 	requests  int
 	toolCalls map[[2]string]bool
 
+	sent        map[Ref]string // the messages of each request, by task and attempt
+	compactions map[string]int // of each task, since its last reply
+
 	inBody  map[[2]string]bool // its body began, in a tool that is not idempotent
 	unknown map[string][]*Task // by identity, the tasks in which such a call was interrupted
 	repeats map[[2]string]bool // its last attempt began after that
@@ -36,7 +40,7 @@ func newBook() *book {
 		outcomes: map[[2]string]int{}, earned: map[[2]string]bool{}, ran: map[[2]string]bool{},
 		approved: map[[2]string]bool{}, decided: map[string]bool{}, toolCalls: map[[2]string]bool{},
 		inBody: map[[2]string]bool{}, unknown: map[string][]*Task{}, repeats: map[[2]string]bool{},
-		known: map[string]bool{}, owed: map[[2]string]bool{},
+		known: map[string]bool{}, owed: map[[2]string]bool{}, sent: map[Ref]string{}, compactions: map[string]int{},
 	}
 }
 
@@ -96,7 +100,8 @@ func (w *world) checkStart(s *Step) {
 		if err := errandtest.CheckHistory(s.Messages); err != nil {
 			w.fatalf("request of %s: %v", s.Task(), err)
 		}
-		if s.Messages[len(s.Messages)-1].Role == chat.Assistant {
+		w.checkCompacted(s)
+		if s.Messages[len(s.Messages)-1].Role == chat.Assistant && (s.Summary == nil || s.Summary.Ask != "") {
 			w.fatalf("request of %s ends with the model's own message", s.Task())
 		}
 	case RunTool:
@@ -123,6 +128,43 @@ func (w *world) checkStart(s *Step) {
 	}
 }
 
+// checkCompacted checks that a request has nothing that compaction made invalid, and lacks nothing that it must keep.
+func (w *world) checkCompacted(s *Step) {
+	t := s.task
+	for i, m := range s.Messages {
+		signed := m.Parts[0].Native
+		if signed != nil && string(signed.Data) != fmt.Sprintf("%q", signature(s.Setup.Setup, s.Messages[:i])) {
+			w.fatalf("request of %s has reasoning from another prefix in message %d", t.ID, i)
+		}
+	}
+	if s.Summary != nil {
+		return
+	}
+	w.book.sent[s.Ref()] = encode(s.Messages)
+	if !slices.ContainsFunc(s.Messages, func(m chat.Message) bool { return m.Text() == t.Description }) {
+		w.fatalf("request of %s lacks the words that set the task", t.ID)
+	}
+	text := encode(s.Messages)
+	for _, effects := range w.shadow.unknownEffects {
+		for _, u := range effects {
+			if own := u.task.ID == t.ID && !strings.Contains(u.call, "/"); own && !strings.Contains(text, u.call) {
+				w.fatalf("request of %s lacks call %s, whose effect is unknown", t.ID, u.call)
+			}
+		}
+	}
+}
+
+// checkRequests checks that the journal gives each request as it was sent.
+func (w *world) checkRequests() {
+	attempts := map[string]int{}
+	for _, r := range Requests(w.events, w.shadow) {
+		attempts[r.Task]++
+		if sent, ok := w.book.sent[Ref{Task: r.Task, N: attempts[r.Task]}]; ok && sent != encode(r.Messages) {
+			w.fatalf("step %d was sent as\n%s\nbut reads as\n%s", r.Step, sent, encode(r.Messages))
+		}
+	}
+}
+
 // checkEvent checks an event before it is folded into the shadow.
 func (w *world) checkEvent(e *journal.Event) {
 	key, b, t := [2]string{e.Task, e.Call}, w.book, w.shadow.tasks[e.Task]
@@ -143,6 +185,16 @@ func (w *world) checkEvent(e *journal.Event) {
 		}
 	case journal.Replied:
 		b.requests++
+		b.compactions[e.Task] = 0
+	case journal.Summarized:
+		b.requests += oneIf(e.Reply != nil)
+	case journal.RunResumed, journal.CompactionAsked, journal.TaskStarted:
+		clear(b.compactions)
+	case journal.Compacted:
+		b.compactions[e.Task]++
+		if b.compactions[e.Task] > maxOverflows+1 {
+			w.fatalf("%s is compacted in a loop", e.Task)
+		}
 	case journal.CallSettled:
 		c, success := w.shadow.calls[callKey{t, e.Call}], e.Result.Outcome == chat.Success
 		b.outcomes[key]++
@@ -180,7 +232,7 @@ func (w *world) checkAnswer(t *Task) {
 		for j, r := range m.Results() {
 			if c := t.Messages[i-1].Calls()[j]; c.Name == toolCheck && len(c.Args) > 2 {
 				asked[r.Text[strings.LastIndex(r.Text, "Result: ")+1:]] = true
-			} else {
+			} else if c.Name != toolRecall {
 				heard.WriteString(r.Text)
 			}
 		}
@@ -254,6 +306,7 @@ func describe(s *State) string {
 }
 
 func (w *world) checkEnd() {
+	w.checkRequests()
 	s := w.shadow
 	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.treeLoad != (load{}) || len(s.Pending()) > 0 {
 		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.treeLoad,

@@ -98,6 +98,7 @@ func (w *world) tree() *Agent {
 			Backoff: Backoff{Retries: pick(w, 0, 1, -1)},
 			WrapUp:  w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
 			Repeats: pick(w, "", "", AskRepeats, DenyRepeats),
+			Context: Context{Window: pick(w, 0, 0, 0, 1500, 3000), Off: w.chance(3), Summarizer: w.chance(10)},
 		}
 		w.agents = append(w.agents, a)
 		return a
@@ -262,6 +263,9 @@ func (w *world) anyTask() string {
 func (w *world) order() {
 	before := w.m.Seq
 	o := journal.Order{Task: w.anyTask(), Message: "mind this"}
+	if w.chance(25) {
+		o = journal.Order{Task: o.Task, Compact: true}
+	}
 	if parks := w.m.everParked; len(parks) > 0 && w.chance(80) {
 		o = journal.Order{Decisions: []journal.Decision{w.decision(*pick(w, parks...))}}
 	} else if w.calm || !w.chance(30) {
@@ -339,6 +343,8 @@ func (w *world) outcome(k *work) *Outcome {
 		return &Outcome{Signal: Error, Stage: InBody, Failure: w.failure(journal.ToolFailure), FromModel: k.Op == Request}
 	case !w.calm && w.chance(1):
 		return &Outcome{Signal: Lost}
+	case k.Summary != nil:
+		return w.summary(k)
 	case k.Op == Request:
 		return w.reply(k)
 	case k.Op == AskApprover:
@@ -348,7 +354,10 @@ func (w *world) outcome(k *work) *Outcome {
 	case k.Op == AfterTask:
 		return &Outcome{Text: k.Text}
 	}
-	o := &Outcome{Stage: Checked, Args: k.Args, Text: "tool text"}
+	o := &Outcome{Stage: Checked, Args: k.Args, Text: strings.Repeat("tool text ", pick(w, 1, 1, 50, 400))}
+	if w.chance(3) {
+		o.Files = []chat.File{{MediaType: "image/png", Data: []byte("image")}}
+	}
 	if !json.Valid(k.Args) {
 		o.Signal, o.Stage = Retry, Validating
 		return o
@@ -375,12 +384,19 @@ func (w *world) outcome(k *work) *Outcome {
 
 func (w *world) reply(k *work) *Outcome {
 	r := &chat.Reply{Usage: chat.Usage{InputTokens: 10, OutputTokens: 5}}
+	if w.chance(50) { // a true report, but for the input tokens that the books go by
+		r.Usage.OutputTokens = setupTokens(k.Setup.Setup) + messageTokens(k.Messages...)
+	}
 	o := &Outcome{Reply: r}
 	switch n := w.rand.IntN(100); {
+	case !w.calm && w.chance(6):
+		return w.refusal()
 	case w.calm || n < 25 && (k.Task() != journal.Root || n < 8):
 		w.answers++
 		r.Parts = []chat.Part{chat.TextPart(fmt.Sprintf("<answer %d>", w.answers))}
 	case n < 85:
+		signed := &chat.Native{Provider: "sim", Data: fmt.Appendf(nil, "%q", signature(k.Setup.Setup, k.Messages))}
+		r.Parts = []chat.Part{{Kind: chat.KindReasoning, Native: signed}}
 		for range pick(w, 1, 1, 2, 3) {
 			r.Parts = append(r.Parts, chat.Part{Kind: chat.KindCall, Call: w.call(k)})
 		}
@@ -396,6 +412,38 @@ func (w *world) reply(k *work) *Outcome {
 		}
 	}
 	return o
+}
+
+// refusal returns the outcome of a request that is too large, or has a bad file.
+func (w *world) refusal() *Outcome {
+	return &Outcome{
+		Signal: Error, FromModel: true, Failure: w.failure(journal.ModelFailure),
+		Refusal: pick(w, chat.Overflow, chat.Overflow, chat.BadFile), Window: pick(w, 0, 0, 1200, 2500),
+	}
+}
+
+func (w *world) summary(k *work) *Outcome {
+	r := &chat.Reply{Usage: chat.Usage{InputTokens: 10}, Parts: []chat.Part{chat.TextPart("so far, so good")}}
+	switch n := w.rand.IntN(12); {
+	case k.Summary.Ask == "":
+		return &Outcome{Text: pick(w, "so far, so good", "")}
+	case n == 0:
+		r.Parts = pick(w, nil, []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{Name: "pay"}}})
+	case n == 1:
+		r.Stop = chat.CutOff
+	case n == 2:
+		r.Parts[0].Text = strings.Repeat("long ", 3000)
+	case n == 3:
+		return w.refusal()
+	case n < 6:
+		return &Outcome{Signal: pick(w, Error, Transient), FromModel: true, Failure: w.failure(journal.ModelFailure)}
+	}
+	return &Outcome{Reply: r}
+}
+
+// signature stands for all that a model's reasoning is bound to.
+func signature(setup *journal.Setup, before []chat.Message) string {
+	return digest(setup.Instructions, encode(setup.Tools), encode(before))
 }
 
 func (w *world) call(k *work) *chat.Call {
@@ -422,6 +470,8 @@ func (w *world) call(k *work) *chat.Call {
 		args = `{"task_id":"` + id + `","message":"so"}`
 	case toolCancel:
 		args = fmt.Sprintf(`{"task_id":%q,"force":%v}`, id, w.chance(50))
+	case toolRecall:
+		args = pick(w, `{}`, `{"pattern":"tool"}`, `{"id":"same","offset":3}`)
 	case toolAsk:
 		args = `{"question":"which?"}`
 	}

@@ -46,8 +46,8 @@ func (m *Machine) requestSummary(t *Task, p *plan) {
 	m.launchSummary(t)
 }
 
-// summaryPart chooses what the next request for a summary holds. Where it can, that is the task's own
-// request with one more message, which a provider has cached. Otherwise it is as much text as fits.
+// summaryPart chooses what the next request for a summary holds. The first is as much as fits of the task's
+// own request, which a provider has cached, and one more message. Any other is as much text as fits.
 func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 	s, sum := m.scope(t), cmp.Or(t.summary, new(summary))
 	from, to := p.from, t.index(p.From)
@@ -63,13 +63,11 @@ func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 	if s.context.Model != nil {
 		window = cmp.Or(s.context.Model.window(), window)
 	}
-	// The request leaves room for the summary, and a twentieth for what the estimate misses.
-	fits := p.estimate(least(cmp.Or(window, p.size*2), sum.maxTokens))*95/100 - p.summaryTokens()/2 - textTokens(ask)
+	// The request leaves room for the summary, and a little for what the estimate misses.
+	fits := p.estimate(least(cmp.Or(window, p.size*2), sum.maxTokens))*97/100 - p.summaryTokens()/2 - textTokens(ask)
 	if s.context.Model == nil && sum.text == "" && !p.Plain {
-		for _, end := range []int{len(t.Messages), to} {
-			if setupTokens(m.setup(t).Setup)+messageTokens(viewFor(nil, t.view, s.cut()).of(t.Messages[:end])...) <= fits {
-				return &journal.SummaryPart{Ask: ask, To: t.position(end)}
-			}
+		if end := t.longestPrefix(p.fixed+p.used-fits, from); end > (from+to)/2 {
+			return &journal.SummaryPart{Ask: ask, To: t.position(end)}
 		}
 	}
 	if sum.text != "" {
@@ -85,6 +83,17 @@ func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 		}
 	}
 	return part
+}
+
+// longestPrefix returns the index, not below from, at which t's request must end to be smaller by excess tokens.
+func (t *Task) longestPrefix(excess, from int) int {
+	end := len(t.Messages)
+	for end > from && (excess > 0 || end < len(t.Messages) && t.Messages[end].Role == chat.Tool) {
+		end--
+		shown, _ := t.mem.view.show(t.Messages, end)
+		excess -= messageTokens(shown)
+	}
+	return end
 }
 
 // summarySoFar returns the summary that the next part adds to.
