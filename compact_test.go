@@ -513,7 +513,9 @@ func TestAFileThatTheModelRefusesGivesWayToANote(t *testing.T) {
 		}
 		equal(t, refusals, 1)
 
-		_, err := run(t, agent("a", et.Error(&chat.Error{Kind: chat.BadFile})))
+		// A file in the prompt that cannot even be sent is the caller's mistake.
+		r.Agent.Model = et.InOrder(et.Error(&chat.Error{Kind: chat.BadFile}), et.Say("done"))
+		_, err := r.Run(t.Context(), errand.Input{Files: []chat.File{{MediaType: "application/zip"}}})
 		equal(t, as[*chat.Error](t, err).Kind, chat.BadFile)
 	})
 }

@@ -144,6 +144,7 @@ func modelOutcome(err error, transient func(error) bool) machine.Outcome {
 			f.Kind = journal.ConfigFailure
 		case chat.Overflow, chat.BadFile:
 			o.Refusal, o.Window, f.BadHistory = e.Kind, e.Window, true
+			o.Unsent = e.Status == 0
 		case chat.Invalid:
 			f.BadHistory = e.Status/100 == 4
 		case chat.Quota:

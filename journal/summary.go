@@ -86,7 +86,7 @@ func (s *Summary) countCrashes(e *Event) {
 	switch {
 	case e.Kind == RunResumed && s.Status == Running:
 		s.Crashes++
-	case e.Kind == Replied, e.Kind == RunEnded, finished:
+	case e.Kind == Replied, e.Kind == Summarized, e.Kind == RunEnded, finished:
 		s.Crashes = 0
 	}
 }

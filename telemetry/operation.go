@@ -75,6 +75,9 @@ func (r *run) countTokens(o *operation, u chat.Usage) {
 		semconv.GenAIUsageCacheCreationInputTokens(u.CacheWriteTokens),
 		semconv.GenAIUsageReasoningOutputTokens(u.ReasoningTokens),
 	)
+	if u.Estimated > 0 {
+		o.SetAttributes(estimated.Bool(true))
+	}
 	if u.Cost > 0 {
 		o.SetAttributes(cost.Float64(u.Cost))
 	}

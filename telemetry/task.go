@@ -34,11 +34,18 @@ func (r *run) taskEvent(e *journal.Event, task *tree.Node) {
 	case journal.TaskStarted:
 		r.taskSpan(task)
 	case journal.Requested:
-		name, labels := describeModel(task.Model)
-		labels = append(labels, semconv.GenAIOperationNameChat, semconv.GenAIAgentName(task.Name))
-		r.requests[task] = r.begin(r.taskSpan(task).ctx, "chat "+name, labels, trace.WithSpanKind(trace.SpanKindClient))
-	case journal.Replied, journal.RequestFailed:
+		r.beginRequest(task, task.Model)
+	case journal.SummaryRequested:
+		if e.Sent.Summary.Ask != "" { // or else no model writes it
+			r.beginRequest(task, e.Sent.Model)
+			r.requests[task].SetAttributes(compacting.Bool(true))
+		}
+	case journal.Replied, journal.RequestFailed, journal.Summarized:
 		r.endRequest(e, task)
+	case journal.Compacted:
+		c := e.Compaction
+		r.taskSpan(task).AddEvent("errand.compaction", trace.WithTimestamp(r.now), trace.WithAttributes(
+			compactionCause.String(string(c.Cause)), tokensBefore.Int(c.Before), tokensAfter.Int(c.After)))
 	case journal.TaskEnded:
 		span := r.taskSpan(task)
 		if answer := r.answers[task]; answer != "" && task.Status == journal.Completed {
@@ -46,6 +53,12 @@ func (r *run) taskEvent(e *journal.Event, task *tree.Node) {
 		}
 		r.endTask(task, task.Status, task.Failure)
 	}
+}
+
+func (r *run) beginRequest(task *tree.Node, model string) {
+	name, labels := describeModel(model)
+	labels = append(labels, semconv.GenAIOperationNameChat, semconv.GenAIAgentName(task.Name))
+	r.requests[task] = r.begin(r.taskSpan(task).ctx, "chat "+name, labels, trace.WithSpanKind(trace.SpanKindClient))
 }
 
 func (r *run) endRequest(e *journal.Event, task *tree.Node) {

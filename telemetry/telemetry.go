@@ -25,17 +25,22 @@ const scope = "github.com/errand-go/errand/telemetry"
 
 // The attributes that the conventions have no name for.
 const (
-	runID       = attribute.Key("errand.run.id")
-	runResumed  = attribute.Key("errand.run.resumed")
-	agentPath   = attribute.Key("errand.agent.path")
-	taskID      = attribute.Key("errand.task.id")
-	taskStatus  = attribute.Key("errand.task.status")
-	toolOutcome = attribute.Key("errand.tool.outcome")
-	pendingID   = attribute.Key("errand.pending.id")
-	verdict     = attribute.Key("errand.decision.verdict")
-	decidedBy   = attribute.Key("errand.decision.by")
-	retried     = attribute.Key("errand.request.retried")
-	cost        = attribute.Key("errand.usage.cost")
+	runID           = attribute.Key("errand.run.id")
+	runResumed      = attribute.Key("errand.run.resumed")
+	agentPath       = attribute.Key("errand.agent.path")
+	taskID          = attribute.Key("errand.task.id")
+	taskStatus      = attribute.Key("errand.task.status")
+	toolOutcome     = attribute.Key("errand.tool.outcome")
+	pendingID       = attribute.Key("errand.pending.id")
+	verdict         = attribute.Key("errand.decision.verdict")
+	decidedBy       = attribute.Key("errand.decision.by")
+	retried         = attribute.Key("errand.request.retried")
+	compacting      = attribute.Key("errand.request.compacting")
+	estimated       = attribute.Key("errand.usage.estimated")
+	compactionCause = attribute.Key("errand.compaction.cause")
+	tokensBefore    = attribute.Key("errand.compaction.tokens_before")
+	tokensAfter     = attribute.Key("errand.compaction.tokens_after")
+	cost            = attribute.Key("errand.usage.cost")
 )
 
 // A Tracer is a [journal.Tracer] for [errand.Runner]. Its zero value uses the global providers

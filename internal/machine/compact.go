@@ -210,23 +210,3 @@ func (m *Machine) overflow(t *Task, s *Step, o *Outcome) {
 		m.failTask(t, f)
 	}
 }
-
-// refusedFiles returns the messages whose files give way to a note, after the model has refused one of
-// them: those that it has not answered yet or, if these have none, all. It returns nil if no file is left.
-func (m *Machine) refusedFiles(t *Task) *journal.Span {
-	m.shown(t)
-	var span *journal.Span
-	for i := len(t.Messages) - 1; i >= 0; i-- {
-		shown, _ := t.mem.view.show(t.Messages, i)
-		switch {
-		case shown.Role == chat.Assistant && span != nil && span.To == t.position(len(t.Messages)):
-			return span
-		case t.dropped(i) || !hasFiles(shown):
-		case span == nil:
-			span = &journal.Span{From: t.position(i), To: t.position(i + 1)}
-		default:
-			span.From = t.position(i)
-		}
-	}
-	return span
-}

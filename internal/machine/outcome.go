@@ -66,10 +66,12 @@ type Outcome struct {
 	// FromHook says that a hook gave the reply, so that no model was asked.
 	FromHook bool `json:"from_hook,omitzero"`
 	// Refusal is set if the model refused the request for its size or for a file, and Window if it named that.
-	Refusal    chat.ErrorKind `json:"refusal,omitempty"`
-	Window     int            `json:"window,omitzero"`
-	RetryAfter int64          `json:"retry_after,omitzero"` // a time.Duration
-	Crowded    bool           `json:"crowded,omitzero"`
+	Refusal chat.ErrorKind `json:"refusal,omitempty"`
+	Window  int            `json:"window,omitzero"`
+	// Unsent says that the request failed before it reached a server.
+	Unsent     bool  `json:"unsent,omitzero"`
+	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
+	Crowded    bool  `json:"crowded,omitzero"`
 
 	Change   *Change           `json:"change,omitempty"`
 	Notes    map[string]string `json:"notes,omitempty"`

@@ -13,6 +13,9 @@ import (
 // The reminder is the message that opens a compacted history. Apart from the summary, all of it
 // comes from the state, so no model can get it wrong or leave it out.
 
+// Reminder returns that message's text for a view, which does not know the tools' names.
+func Reminder(c *journal.Compaction) string { return reminder(c, toolRecall) }
+
 // reminder returns that message's text, or "" if there is nothing to say.
 func reminder(c *journal.Compaction, recall string) string {
 	var sections []string

@@ -99,7 +99,7 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.spending(o)})
 	case o.Refusal == chat.Overflow && !s.Scope.context.Off && t.ending == nil:
 		m.overflow(t, s, o)
-	case o.Refusal == chat.BadFile && m.refusedFiles(t) != nil:
+	case o.Refusal == chat.BadFile && m.refusedFiles(t) != nil && !(o.Unsent && m.promptIsRefused(t)):
 		m.emit(t, nil, journal.Event{
 			Kind: journal.RequestFailed, Failure: metBy(t, o.Failure), Reply: s.spending(o), NoFiles: m.refusedFiles(t),
 		})

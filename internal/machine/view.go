@@ -147,32 +147,6 @@ func stubs(m chat.Message, recall string) chat.Message {
 	return m
 }
 
-func hasFiles(m chat.Message) bool {
-	return slices.ContainsFunc(m.Parts, func(p chat.Part) bool {
-		return p.File != nil || p.Result != nil && len(p.Result.Files) > 0
-	})
-}
-
-// withoutFiles replaces each file of a message by a note.
-func withoutFiles(m chat.Message) chat.Message {
-	note := func(f chat.File) string { return fmt.Sprintf(textFileRefused, cmp.Or(brief(f.Name), f.MediaType)) }
-	m.Parts = slices.Clone(m.Parts)
-	for i, p := range m.Parts {
-		if p.File != nil {
-			m.Parts[i] = chat.TextPart(note(*p.File))
-		}
-		if p.Result != nil {
-			r := *p.Result
-			for _, f := range r.Files {
-				r.Text += "\n" + note(f)
-			}
-			r.Files = nil
-			m.Parts[i].Result = &r
-		}
-	}
-	return m
-}
-
 // shown returns t's history as its model is sent it.
 func (m *Machine) shown(t *Task) []chat.Message {
 	t.mem.view = viewFor(t.mem.view, t.view, m.scope(t).cut())

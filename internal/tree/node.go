@@ -36,6 +36,7 @@ type Node struct {
 	Usage       chat.Usage
 	Output      string
 	Partial     bool
+	Compactions int
 
 	// Only a call has these.
 	Call     *chat.Call
@@ -88,6 +89,8 @@ func (n *Node) applyToTask(e *journal.Event) {
 	case e.Retry != nil:
 		n.Retries++
 		n.LastRetry = e.Failure
+	case e.Kind == journal.Compacted:
+		n.Compactions++
 	case e.Kind == journal.TaskEnded:
 		n.Ended = e.Time
 	}

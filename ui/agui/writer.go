@@ -48,6 +48,8 @@ func (w *writer) Write(e public.Event) {
 		if e.Task == nil {
 			w.snapshot()
 		}
+	case public.Compacted:
+		w.send(event{Type: "CUSTOM", Name: "errand.compacted", Value: e.ID, SubagentRunID: owner})
 	case public.Called:
 		w.call(owner, e.Reply, e.Call)
 	case public.Settled:

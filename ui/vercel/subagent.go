@@ -37,6 +37,20 @@ type subagentText struct {
 	Dropped   bool   `json:"dropped,omitzero"`
 }
 
+// compaction is the data of a "data-compaction" chunk, which a client does not keep.
+type compaction struct {
+	ID       string `json:"id"`
+	Subagent string `json:"subagent,omitempty"`
+}
+
+func (w *writer) compacted(e public.Event) {
+	data := compaction{ID: e.ID}
+	if e.Task != nil {
+		data.Subagent = e.Task.ID
+	}
+	w.send(chunk{Type: "data-compaction", Transient: true, Data: data})
+}
+
 func (w *writer) subagent(e public.Event) {
 	switch t := e.Task; e.Kind {
 	case public.TaskStarted:

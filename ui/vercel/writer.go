@@ -75,6 +75,9 @@ func (w *writer) Write(e public.Event) {
 	if e.Kind == public.Settled {
 		w.settle(public.Aside(e.Call.ID), e.Result)
 	}
+	if e.Kind == public.Compacted {
+		w.compacted(e)
+	}
 	if e.Task != nil {
 		w.subagent(e)
 		return

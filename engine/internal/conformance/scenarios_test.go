@@ -338,6 +338,40 @@ var scenarios = map[string]scenario{
 			}
 		},
 	},
+	"killed in a summary": {
+		needs: processes,
+		agent: func(l ledger) *errand.Agent {
+			talk := et.Say(strings.Repeat("So it is. ", 200))
+			return &errand.Agent{
+				Context: errand.Context{Window: 2000}, Tools: tools(l.tool("fine", nil)),
+				Model: et.Then(func(req *chat.Request) chat.Model {
+					switch last := et.LastResults(req); {
+					case req.Compacting:
+						return []chat.Model{et.Hang(), et.Say("In short.")}[l.note("summary")-1]
+					case l.count("fine") < 4:
+						return et.Together(talk, et.Call("fine", fmt.Sprintf(`{"n":%d}`, 70+l.count("fine"))))
+					case last[0].Name == "fine" && strings.Contains(req.Messages[1].Text(), "In short."):
+						return et.Call("recall", `{"pattern":"70"}`)
+					}
+					return done
+				}),
+			}
+		},
+		check: func(r *rig) {
+			r.startElsewhere()
+			r.await("summary")
+			r.signal(0, syscall.SIGKILL)
+			res, err := r.recover()
+			if got := r.completed(res, err, slices.Repeat([]chat.Outcome{chat.Success}, 5)...); !strings.Contains(
+				got[4].Text, `fine{"n":70}`) {
+				r.Errorf("it recalls %q", got[4].Text)
+			}
+			r.ran(map[string]int{"fine": 4, "summary": 2})
+			if res.Usage.Requests != 7 {
+				r.Errorf("%d requests were counted; want 7", res.Usage.Requests)
+			}
+		},
+	},
 	"killed in a tool": {
 		needs: processes,
 		agent: func(l ledger) *errand.Agent {

@@ -22,6 +22,7 @@ const (
 	Dropped                     // ID, Reasoning: that text so far is void
 	Called                      // Reply, Call
 	Settled                     // Call, Result
+	Compacted                   // ID: the agent's history has been compacted
 	TaskStarted                 // again in each stream in which the task does anything
 	TaskEnded                   // Status; Text is its answer, or why it has none
 )

@@ -124,6 +124,10 @@ func (v *view) apply(e *journal.Event) error {
 		v.drop(t)
 	case journal.Replied:
 		v.replied(t, e)
+	case journal.Compacted:
+		if v.isNews() {
+			v.write(t, public.Event{Kind: public.Compacted, ID: v.id(e.Seq)})
+		}
 	case journal.CallSettled:
 		v.settled(t, e)
 	}

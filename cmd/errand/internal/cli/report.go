@@ -99,7 +99,7 @@ func newReport(res *errand.Result, err error) *report {
 		Messages: make([]chat.Message, len(res.Messages)),
 	}
 	for i, m := range res.Messages {
-		r.Messages[i] = chat.Message{Role: m.Role, Parts: orEmpty(m.Parts)}
+		r.Messages[i] = chat.Message{Role: m.Role, Parts: orEmpty(m.Parts), Injected: m.Injected}
 	}
 	for i, t := range res.Tasks {
 		r.Tasks[i] = taskReport{

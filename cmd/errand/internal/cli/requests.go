@@ -22,6 +22,7 @@ type requestReport struct {
 	Output       json.RawMessage `json:"output,omitempty"`
 	Settings     chat.Settings   `json:"settings"`
 	Messages     []chat.Message  `json:"messages"`
+	Compacting   bool            `json:"compacting"`
 }
 
 func (o *options) showRequests(ctx context.Context, s journal.Store, id string) error {
@@ -41,6 +42,7 @@ func (o *options) showRequests(ctx context.Context, s journal.Store, id string) 
 		reports[i] = requestReport{
 			Step: r.Step, Agent: r.Agent, Task: r.Task, Model: r.Model, Instructions: r.Instructions,
 			Tools: orEmpty(r.Tools), Output: r.Output, Settings: r.Settings, Messages: orEmpty(r.Messages),
+			Compacting: r.Compacting,
 		}
 	}
 	return printJSON(reports)

@@ -24,6 +24,7 @@ type runOptions struct {
 	earlier      string
 	conversation string
 	labels       labelFlag
+	compact      bool
 }
 
 func runCommand() *cobra.Command {
@@ -50,6 +51,7 @@ command that resumes it is printed.`,
 	cmd.Flags().StringVar(&o.conversation, "conversation", "",
 		"make the run the next turn of the conversation `ID`, or else its first")
 	cmd.Flags().Var(&o.labels, "label", "give the run the label `KEY=VALUE`, which later turns inherit (repeatable)")
+	cmd.Flags().BoolVar(&o.compact, "compact", false, "compact the history of earlier turns before the first request")
 	cmd.MarkFlagsMutuallyExclusive("continue", "conversation")
 	refuseEmpty(cmd, "continue", "conversation")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
@@ -66,7 +68,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 			return misuse("--label %s: labels that begin with \"errand.\" are errand's own", key)
 		}
 	}
-	in := errand.Input{Conversation: o.conversation}
+	in := errand.Input{Conversation: o.conversation, Compact: o.compact}
 	if err := o.findEarlier(ctx, &in); err != nil {
 		return err
 	}

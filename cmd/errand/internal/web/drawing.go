@@ -38,20 +38,21 @@ type header struct {
 
 // A row is a task or a call. The task of a delegation takes over the row of its call.
 type row struct {
-	Key      int            `json:"key"`
-	Parent   *int           `json:"parent"`
-	Seq      int            `json:"seq"` // of its last change
-	Task     string         `json:"task,omitempty"`
-	Call     string         `json:"call,omitempty"`
-	Name     string         `json:"name"`
-	Path     string         `json:"path"`
-	About    string         `json:"about"`
-	Status   journal.Status `json:"status"`
-	Model    string         `json:"model,omitempty"`
-	Tokens   int            `json:"tokens"`
-	Requests int            `json:"requests"`
-	Retries  int            `json:"retries"`
-	Partial  bool           `json:"partial"`
+	Key         int            `json:"key"`
+	Parent      *int           `json:"parent"`
+	Seq         int            `json:"seq"` // of its last change
+	Task        string         `json:"task,omitempty"`
+	Call        string         `json:"call,omitempty"`
+	Name        string         `json:"name"`
+	Path        string         `json:"path"`
+	About       string         `json:"about"`
+	Status      journal.Status `json:"status"`
+	Model       string         `json:"model,omitempty"`
+	Tokens      int            `json:"tokens"`
+	Requests    int            `json:"requests"`
+	Retries     int            `json:"retries"`
+	Partial     bool           `json:"partial"`
+	Compactions int            `json:"compactions"`
 	marks
 }
 
@@ -166,14 +167,19 @@ func (d *drawing) applyToTask(e *journal.Event, task *tree.Node) {
 	m := d.marks[key(task)]
 	request := m.Request
 	switch e.Kind {
-	case journal.TaskTold:
+	case journal.TaskTold, journal.Compacted:
 		d.addText(task, "said", e)
 	case journal.Requested:
 		m.Request = e.Seq
 		d.beginSpan(task, "model")
-	case journal.RequestFailed:
+	case journal.SummaryRequested:
+		d.beginSpan(task, "model")
+	case journal.RequestFailed, journal.Summarized:
 		m.Request = 0
-		d.endSpan(task, "bad")
+		if e.Failure != nil {
+			d.endSpan(task, "bad")
+		}
+		d.endSpan(task, "")
 		if e.Retry != nil {
 			d.beginSpan(task, "wait")
 		}
@@ -250,7 +256,7 @@ func (d *drawing) row(n *tree.Node) row {
 	r := row{
 		Key: key(n), Seq: d.header.Seq, Name: n.Name, Path: n.Path, Status: n.Status, Model: cmp.Or(m.model, n.Model),
 		Tokens: n.Usage.InputTokens + n.Usage.OutputTokens, Requests: n.Usage.Requests, Retries: n.Retries,
-		Partial: n.Partial, marks: *m,
+		Partial: n.Partial, Compactions: n.Compactions, marks: *m,
 	}
 	if parent := n.ShownParent(); parent != nil {
 		r.Parent = new(key(parent))

@@ -46,6 +46,10 @@ func (d *drawing) noteFailures(e *journal.Event) {
 	switch {
 	case e.Kind == journal.RequestFailed && e.Retry != nil:
 		d.addFailure(task, "request retried", e).Retried = true
+	case e.NoFiles != nil:
+		d.addFailure(task, "file left out", e).Retried = true
+	case e.Kind == journal.Compacted && e.Failure != nil:
+		d.tell(d.addFailure(task, "no summary", e), e, task)
 	case e.Kind == journal.CallRetrying:
 		d.addFailure(call, "call retried", e).Retried = true
 	case e.Kind == journal.Replied && e.Failure != nil && len(e.Reply.Message().Calls()) == 0:

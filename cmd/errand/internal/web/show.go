@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/cmd/errand/internal/form"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -84,7 +85,8 @@ type event struct {
 	Verdict    journal.Verdict `json:"verdict,omitempty"`
 	By         string          `json:"by,omitempty"`
 	Args       string          `json:"args,omitempty"`
-	Error      string          `json:"error,omitempty"` // the real one, with any stack
+	Tokens     []int           `json:"tokens,omitempty"` // before and after a compaction
+	Error      string          `json:"error,omitempty"`  // the real one, with any stack
 }
 
 type call struct {
@@ -123,6 +125,9 @@ func showEvent(e *journal.Event, limit int) event {
 				v.Reasoning += p.Text
 			}
 		}
+	case e.Compaction != nil:
+		v.Tokens = []int{e.Compaction.Before, e.Compaction.After}
+		v.Text = cmp.Or(machine.Reminder(e.Compaction), "Old results gave way to stubs.")
 	case e.Nested != nil:
 		v.Calls = []call{v.showCall(&chat.Call{ID: e.Call, Args: e.Nested.Args}, limit)}
 	case e.Decision != nil:

@@ -183,6 +183,9 @@ func (t *Tree) line(c canvas, n *node, branch string) string {
 	if isTask && c.detailed {
 		facts = append(facts, "task "+Line(n.ID), Usage(n.Usage))
 	}
+	if n.Compactions > 0 {
+		facts = append(facts, counted(n.Compactions, "compaction"))
+	}
 	if !n.Began.IsZero() && (isTask || c.detailed || status(n) == string(journal.Running)) {
 		facts = append(facts, duration(cmp.Or(n.Ended, c.now, t.last).Sub(n.Began)))
 	}

@@ -54,8 +54,33 @@ func Usage(u chat.Usage) string {
 	if u.InputTokens+u.OutputTokens > 0 {
 		text += fmt.Sprintf(", %d tokens in, %d out", u.InputTokens, u.OutputTokens)
 	}
-	if u.Cost > 0 {
-		text += fmt.Sprintf(", cost %.4f", u.Cost)
+	if u.Estimated > 0 {
+		text += " (estimated)"
+	}
+	switch {
+	case u.Cost > 0 && u.Unpriced > 0:
+		text += ", " + dollars(u.Cost) + " without " + counted(u.Unpriced, "unpriced request")
+	case u.Cost > 0:
+		text += ", " + dollars(u.Cost)
+	case u.Unpriced > 0:
+		text += ", cost unknown"
+	}
+	return text
+}
+
+// dollars never rounds a cost to nothing.
+func dollars(cost float64) string {
+	if cost < 0.0001 {
+		return "<$0.0001"
+	}
+	return fmt.Sprintf("$%.4f", cost)
+}
+
+// compacted describes a compaction.
+func compacted(e *journal.Event) string {
+	text := fmt.Sprintf("compacted from about %d tokens to %d", e.Compaction.Before, e.Compaction.After)
+	if e.Failure != nil {
+		text += ", with no summary: " + e.Failure.Message
 	}
 	return text
 }

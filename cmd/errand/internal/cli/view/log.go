@@ -25,8 +25,12 @@ func (t *Tree) logLine(e *journal.Event) string {
 		}
 	case e.Kind == journal.TaskStarted:
 		news = "started: " + Brief(subject(task), 120)
-	case e.Kind == journal.RequestFailed && e.Retry != nil:
+	case e.Retry != nil && e.Call == "":
 		news = Brief(retrying(e), 500)
+	case e.NoFiles != nil:
+		news = "going on without a file: " + Brief(e.Failure.Message, 500)
+	case e.Kind == journal.Compacted:
+		news = Brief(compacted(e), 500)
 	case e.Kind == journal.Replied && e.Failure != nil:
 		news = "unusable reply: " + Brief(e.Failure.Message, 500)
 	case e.Kind == journal.TaskEnded:

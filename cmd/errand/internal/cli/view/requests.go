@@ -22,6 +22,9 @@ func Requests(w io.Writer, requests []journal.Request) error {
 		if r.Model != "" {
 			fmt.Fprintf(out, " to %s", Line(r.Model))
 		}
+		if r.Compacting {
+			fmt.Fprint(out, ", for a summary")
+		}
 		fmt.Fprintln(out)
 		writeRequest(out, r, cmp.Or(last[r.Task], new(journal.Request)))
 		fmt.Fprintln(out)

@@ -1,6 +1,6 @@
 // What is shown of one task, call or failure.
 import { get } from "./api.js";
-import { h, badge, duration, plural, plain } from "./dom.js";
+import { h, amount, badge, duration, plural, plain } from "./dom.js";
 
 /** Shows a text of an event, and offers the rest if the server cut it. */
 export function text(run, event, read, name = "pre") {
@@ -30,6 +30,12 @@ export function failureRows(run, failures, open) {
 const verdicts = { approve: "Approved", deny: "Denied", supply: "Result supplied", fail: "Failed", correct: "Sent back", withdraw: "Withdrawn" };
 const part = (title, ...content) => h("section", h("h3", title), content);
 
+function heading(node, event) {
+  if (event.kind === "compacted") return `Compacted from about ${event.tokens.map(amount).join(" tokens to ")}`;
+  if (event.kind === "task_told") return "Was told";
+  return event.seq === node.answer && node.status === "completed" ? "Answer" : "Said";
+}
+
 export function detail(run, node, { close, cancel }) {
   const words = (event) => text(run, event, (e) => e.text);
   const facts = [node.path, node.task, node.model, node.task && plural(node.requests, "request"), node.tokens && plural(node.tokens, "token")];
@@ -44,7 +50,7 @@ export function detail(run, node, { close, cancel }) {
     node.decision.map((e) => part(verdicts[e.verdict] + (e.by ? ` by ${e.by}` : ""), e.args && text(run, e, (whole) => whole.args), e.text && words(e))),
     node.said.filter((e) => e.text || e.reasoning).slice(-50).map((e) => [
       e.reasoning && part("Reasoning", text(run, e, (whole) => whole.reasoning)),
-      e.text && part(e.kind === "task_told" ? "Was told" : e.seq === node.answer && node.status === "completed" ? "Answer" : "Said", words(e)),
+      e.text && part(heading(node, e), words(e)),
     ]).flat(),
     node.draft && part("Writing", h("pre", node.draft)),
     failures.map((failure) => {

@@ -166,15 +166,21 @@ function renderComposer(current) {
   draw($("welcome").firstChild, overview.agent, () => `What should ${overview.agent} do?`);
 }
 
+function costOf({ cost, unpriced }) {
+  if (!cost) return unpriced && "cost unknown";
+  const dollars = cost.toLocaleString("en-US", { style: "currency", currency: "USD", ...(cost < 1 && { maximumSignificantDigits: 3 }) });
+  return unpriced ? `${dollars} without ${plural(unpriced, "unpriced request")}` : dollars;
+}
+
 function renderRun(current) {
-  const { input_tokens: input = 0, output_tokens: output = 0, requests = 0, tool_calls: calls = 0, cost } = run.usage;
+  const { input_tokens: input = 0, output_tokens: output = 0, requests = 0, tool_calls: calls = 0, estimated } = run.usage;
   const { root, ended, failures } = run, now = run.now(current.live), status = statusOf(current);
   draw($("title"), [run.id], () => current.prompt || run.id);
   draw($("status"), status, () => badge(status));
   const facts = [
     duration(now), plural(run.tasks, "task"), plural(requests, "request"), plural(calls, "call"),
     run.retries && plural(run.retries, "retry", "retries"),
-    input + output && `${amount(input)} tokens in, ${amount(output)} out`, cost && `cost ${cost.toPrecision(3)}`,
+    input + output && `${amount(input)} tokens in, ${amount(output)} out${estimated ? " (estimated)" : ""}`, costOf(run.usage),
   ].filter(Boolean);
   draw($("facts"), [run.id, facts], () => [
     h("code", run.id), facts.map((fact) => h("span", fact)),

@@ -83,7 +83,8 @@ export class Tree {
     row.style.top = `${node.row * rowHeight}px`;
     row.ariaSelected = node === this.selected;
     row.ariaExpanded = node.children.length ? !node.folded : null;
-    draw(label.lastChild, node.retries, () => [
+    draw(label.lastChild, [node.retries, node.compactions], () => [
+      node.compactions && h("span.tag", plural(node.compactions, "compaction")),
       node.prompt?.background && h("span.tag", "background"), node.retries && h("span.tag.wait", plural(node.retries, "retry", "retries")),
     ]);
     draw(outcome, node.status, () => badge(node.status));
