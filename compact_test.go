@@ -246,17 +246,18 @@ func TestACompactionSurvivesACrashAtAnyEvent(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		page := pager(2000).idempotent()
 		for failAt := int32(1); ; failAt++ {
-			model := &narrow{window: 3000, work: reading(14)}
+			model := &narrow{window: 3000, work: reading(24)}
 			r := &errand.Runner{Agent: agent("a", model, page), Store: &disk{failAt: failAt}}
 			if _, err := r.Run(t.Context(), begin); err == nil {
-				equal(t, len(model.summaries) > 0 && model.overflows == 1, true)
+				equal(t, len(model.summaries) > 0, true)
+				equal(t, model.overflows, 1)
 				return
 			}
 			r = crashed(t, r)
 			if !must(r.Store.Get(t.Context(), "r")).Resumable {
 				continue
 			}
-			equal(t, len(results(completed(t)(r.Resume(t.Context(), "r")).Messages)), 14)
+			equal(t, len(results(completed(t)(r.Resume(t.Context(), "r")).Messages)), 24)
 			written := ofKind(must(r.Store.Events(t.Context(), "r", 0)), journal.Summarized)
 			if len(model.summaries) > len(written)+1 {
 				t.Errorf("at append %d: %d requests for %d summaries", failAt, len(model.summaries), len(written))
@@ -335,6 +336,16 @@ func TestAResultLargerThanTheWindowIsCutAndPaged(t *testing.T) {
 			has(t, read, results(res.Messages)[0].Text)
 		})
 	}
+}
+
+func TestAProvidersOwnPromptIsNotTakenForDenseText(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		model := et.Script(using(500, callPage(1)), et.Say("done")) // ten times the estimate
+		a := agent("a", model, pager(80_000))
+		a.Context.Window = 32_000
+		completes(t, a)
+		lacks(t, textOf(lastRequest(model)), "bytes cut")
+	})
 }
 
 func TestAHistoryTooLargeForOneSummaryGoesInParts(t *testing.T) {

@@ -49,8 +49,9 @@ func (m *Machine) learnedWindow(t *Task) int {
 // A gauge measures a task's next request against its window.
 type gauge struct {
 	size int // in the model's tokens: what it last reported, and an estimate of what came since
-	// scale is how many of the model's tokens one of an estimate stands for. The rest are estimates.
-	scale float64
+	// A request has overhead tokens, and scale more for each that is estimated. The other fields are estimates.
+	overhead int
+	scale    float64
 	fixed int // what no compaction removes: the setup, and the message that set the task
 	used  int // by the other messages
 	room  int // for those; zero if the window is unknown
@@ -61,6 +62,10 @@ type gauge struct {
 // server reports only part of them, or a hook shortens the requests.
 const minScale = 0.4
 
+// scalePrior is the size up to which a difference from the estimate is mostly taken for overhead, such as
+// a provider's own prompt for tools, and not for a property of the text.
+const scalePrior = 2000
+
 func (m *Machine) gauge(t *Task) gauge {
 	s, shown := m.scope(t), m.shown(t)
 	g := gauge{scale: 1, fixed: setupTokens(m.setup(t).Setup)}
@@ -68,18 +73,19 @@ func (m *Machine) gauge(t *Task) gauge {
 	g.size = estimate
 	if reported := t.view.Size; reported > 0 {
 		since := messageTokens(shown[max(0, len(shown)-max(0, len(t.Messages)-t.view.SizeAt)):]...)
-		if scale := float64(reported) / float64(max(estimate-since, 1)); scale >= minScale {
-			g.scale = scale
+		if then := estimate - since; float64(reported) >= minScale*float64(then) {
+			g.scale = float64(reported+scalePrior) / float64(then+scalePrior)
+			g.overhead = reported - g.scaled(then)
 		}
-		g.size = reported + g.tokens(since)
+		g.size = reported + g.scaled(since)
 	}
 	for _, text := range t.pendingTexts {
-		g.size += g.tokens(textTokens(text))
+		g.size += g.scaled(textTokens(text))
 	}
 	window := m.window(t)
 	if t.due == journal.Overflowed { // it was larger than the window, whatever the estimate says
 		g.size = max(g.size, window)
-		g.scale = max(g.scale, float64(window)/float64(max(estimate, 1)))
+		g.scale = max(g.scale, float64(window-g.overhead)/float64(max(estimate, 1)))
 	}
 	if i := t.prompt(); i >= 0 {
 		prompt, _ := t.mem.view.show(t.Messages, i)
@@ -94,9 +100,11 @@ func (m *Machine) gauge(t *Task) gauge {
 	return g
 }
 
-// tokens turns an estimate into the model's tokens, and estimate does the reverse.
-func (g gauge) tokens(estimate int) int { return int(float64(estimate) * g.scale) }
-func (g gauge) estimate(tokens int) int { return int(float64(tokens) / g.scale) }
+func (g gauge) scaled(estimate int) int { return int(float64(estimate) * g.scale) }
+
+// tokens turns the estimate of a request into the model's tokens, and estimate does the reverse.
+func (g gauge) tokens(estimate int) int { return g.scaled(estimate) + g.overhead }
+func (g gauge) estimate(tokens int) int { return int(float64(tokens-g.overhead) / g.scale) }
 
 // prompt returns the index of the message that set t's assignment, or -1 if the model is no longer shown one.
 func (t *Task) prompt() int {
