@@ -156,8 +156,7 @@ func (b bill) readShare() float64 { return float64(b.CacheReadTokens) / float64(
 
 func TestSiblingsWriteTheirPrefixOnce(t *testing.T) {
 	const siblings, prefix = 50, 20_000
-	eachForm(t, func(t *testing.T, a api, streamed bool) {
-		t.Parallel()
+	eachAPI(t, func(t *testing.T, a api) {
 		h := newHost(t, a, func(_ tree, sent transcript) move {
 			switch {
 			case len(sent.results) > 0:
@@ -178,7 +177,7 @@ func TestSiblingsWriteTheirPrefixOnce(t *testing.T) {
 			Tools: []errand.Tool{tool("clock")},
 		}
 		lead := &errand.Agent{Model: h.client(), Subagents: []errand.Subagent{{Agent: worker}}}
-		res, err := (&errand.Runner{Agent: lead, Stream: streamed}).Run(t.Context(), errand.Input{Prompt: "Delegate."})
+		res, err := lead.Run(t.Context(), "Delegate.")
 		if err != nil || h.replies != 2*siblings+2 || res.Usage.CacheReadTokens != h.bill.CacheReadTokens {
 			t.Fatalf("%d replies and %+v: %v", h.replies, res.Usage, err)
 		}

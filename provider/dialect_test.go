@@ -233,31 +233,3 @@ func TestGeminiContinuationsAreJoined(t *testing.T) {
 		t.Errorf("got %+v", r)
 	}
 }
-
-func TestNewGPTModelsGetToolsWithoutReasoningOnChat(t *testing.T) {
-	for model, want := range map[string]string{"gpt-5.5": "none", "gpt-5": ""} {
-		if got := sentBy(t, chatAPI, model, request(prompt)).str("reasoning_effort"); got != want {
-			t.Errorf("%s got the effort %q, want %q", model, got, want)
-		}
-	}
-}
-
-func TestLeadingThinkTagsAreReasoning(t *testing.T) {
-	for content, want := range map[string][2]string{
-		"\n<think>a < b</think>\n\nYes <think>": {"a < b", "Yes <think>"},
-		"<think>cut off</thi":                   {"cut off</thi", ""},
-		" <thinker>Yes":                         {"", " <thinker>Yes"},
-		"<thi":                                  {"", "<thi"},
-	} {
-		for size := 1; size <= len(content); size++ {
-			var events string
-			for piece := range slices.Chunk([]byte(content), size) {
-				events += `{"error":{},"choices":[{"delta":{"content":` + tree{string(piece)}.String() + "}}]}\n"
-			}
-			r, err := chatAPI.respondWith(chatAPI.frame(events+"[DONE]")).Reply(t.Context(), request(prompt))
-			if err != nil || [2]string{reasoningOf(r), r.Message().Text()} != want {
-				t.Fatalf("%q in pieces of %d gave %+v, %v", content, size, r, err)
-			}
-		}
-	}
-}

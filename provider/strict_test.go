@@ -57,6 +57,25 @@ func (r *review) settled() {
 
 func (r *review) schema(s tree) {
 	r.require(s.str("type") == "object" && s.has("properties") && !s.has("oneOf|anyOf|allOf"), "bad schema root")
+	r.subschema(s)
+}
+
+func (r *review) subschema(s tree) {
+	r.require(!strings.Contains(s.at("type").String(), `"array"`) || s.at("items").isObject(), "an array needs items")
+	r.require(!s.isObject() || !strings.Contains(s.String(), `"required":null`), "required must be a list")
+	inner := slices.Concat(s.list("anyOf|oneOf|allOf"), s.list("prefixItems"))
+	for _, named := range []string{"properties", "$defs"} {
+		members, _ := s.at(named).v.(map[string]any)
+		for _, v := range members {
+			inner = append(inner, tree{v})
+		}
+	}
+	if s.has("items") {
+		inner = append(inner, s.at("items"))
+	}
+	for _, s := range inner {
+		r.subschema(s)
+	}
 }
 
 // signature insists on one that this API's fake server issued.
@@ -76,7 +95,8 @@ func reviewChat(body tree) error {
 	for _, t := range body.list("tools") {
 		r.schema(t.at("function.parameters"))
 	}
-	for _, m := range body.list("messages") {
+	messages := body.list("messages")
+	for i, m := range messages {
 		if m.str("role") == "tool" {
 			r.result(m.str("tool_call_id"))
 			_, isText := m.at("content").v.(string)
@@ -84,7 +104,11 @@ func reviewChat(body tree) error {
 			continue
 		}
 		r.settled()
-		r.require(m.has("content") || m.has("tool_calls"), "empty turn")
+		_, hasContent := m.v.(map[string]any)["content"]
+		r.require(hasContent && (m.has("content") || m.has("tool_calls")), "a turn needs content")
+		r.require(i == 0 || m.str("role") != messages[i-1].str("role"), "the same role twice")
+		r.require(!m.has("content.0") || m.has("content.0.cache_control") ||
+			slices.ContainsFunc(m.list("content"), func(b tree) bool { return !b.has("text") }), "text must be a string")
 		for _, d := range m.list("reasoning_details") {
 			r.signature(d.str("signature"), "openai-chat")
 		}

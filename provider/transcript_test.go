@@ -243,6 +243,11 @@ func readBedrock(events []tree) (s transcript) {
 			}
 		}
 	}
+	if rest, ok := strings.CutPrefix(strings.TrimLeft(s.text, " \n"), "<thinking>"); ok { // Nova
+		s.reasoning, rest, _ = strings.Cut(rest, "</thinking>")
+		s.text = strings.TrimLeft(rest, " \n")
+	}
+	s.text = strings.TrimPrefix(s.text, " <think> ") // Kimi, which never closes it
 	return s
 }
 

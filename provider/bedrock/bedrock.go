@@ -75,6 +75,7 @@ func (c Config) Model(id string) chat.Model {
 	return wire.New(a, wire.Options{
 		Provider: "bedrock", Model: id, BaseURL: c.BaseURL, APIKey: c.APIKey, HTTPClient: c.HTTPClient,
 		StallTimeout: c.StallTimeout, Entry: entry,
+		StrayThink: true,                           // Kimi's answers do here
 		NeedsLimit: entry.Family == catalog.Claude, // Bedrock's own default is 4,096
 		Check:      func() error { return cmp.Or(unlisted, setup) },
 	})

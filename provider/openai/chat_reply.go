@@ -20,7 +20,6 @@ type completion struct {
 	reply    *chat.Reply
 
 	text, reasoning, refusal strings.Builder
-	tags                     thinkSplitter
 	native                   chatNative
 	details                  []detail
 	calls                    []partialCall
@@ -84,15 +83,6 @@ func (a *chatAPI) Stream(r *bufio.Reader, emit func(chat.Delta)) (*chat.Reply, e
 }
 
 func (c *completion) write(kind chat.Kind, text string) {
-	if kind == chat.KindText && c.tags.state != inAnswer {
-		var reasoning string
-		reasoning, text = c.tags.split(text)
-		c.put(chat.KindReasoning, reasoning)
-	}
-	c.put(kind, text)
-}
-
-func (c *completion) put(kind chat.Kind, text string) {
 	if text == "" {
 		return
 	}
@@ -299,7 +289,6 @@ func (c *completion) keep(n chatNative) *chat.Native {
 }
 
 func (c *completion) result() (*chat.Reply, error) {
-	c.put(c.tags.rest())
 	r := c.reply
 	switch finish := strings.ToLower(c.finish); {
 	case slices.Contains([]string{"error", "abort", "network_error", "insufficient_system_resource"}, finish):

@@ -3,7 +3,6 @@ package openai
 import (
 	"cmp"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -12,32 +11,6 @@ import (
 	"github.com/errand-go/errand/provider/catalog"
 	"github.com/errand-go/errand/provider/internal/wire"
 )
-
-// chatAPI is Chat Completions, with the habits of the servers that imitate it.
-type chatAPI struct {
-	server
-	mistral       bool // it takes only ids of nine letters or digits, and no user straight after results
-	needsThoughts bool // DeepSeek refuses a turn of calls without reasoning_content
-	noThoughts    bool // Groq does not take reasoning back
-	noFormat      bool // json_schema is refused, at least for some models
-	needsSigning  bool // Gemini refuses calls without a signature
-	marksCache    bool // a gateway caches for Claude only when asked
-}
-
-func newChatAPI(s server) *chatAPI {
-	family := s.entry.Family
-	groq := strings.Contains(s.identity, "groq")
-	deepSeek := strings.Contains(s.identity, "deepseek") || !groq && family == catalog.DeepSeek
-	return &chatAPI{
-		server:        s,
-		mistral:       family == catalog.Mistral || strings.Contains(s.identity, "mistral"),
-		needsThoughts: deepSeek,
-		noThoughts:    groq,
-		noFormat:      groq || deepSeek,
-		needsSigning:  s.entry.Has(catalog.SignedCalls) && !strings.Contains(s.identity, "openrouter"),
-		marksCache:    family == catalog.Claude && (strings.Contains(s.identity, "openrouter") || s.entry.Base != ""),
-	}
-}
 
 type chatParams struct {
 	Model               string         `json:"model"`
@@ -66,7 +39,7 @@ type chatTool struct {
 type chatMessage struct {
 	Role       string         `json:"role"`
 	ToolCallID string         `json:"tool_call_id,omitempty"`
-	Content    any            `json:"content,omitzero"` // a string or []chatBlock
+	Content    any            `json:"content"` // a string, []chatBlock or nil
 	ToolCalls  []chatCall     `json:"tool_calls,omitempty"`
 	Thoughts   chatThoughts   `json:",embed"`
 	Extra      jsontext.Value `json:"extra_content,omitzero"`
@@ -102,7 +75,6 @@ type chatBlock struct {
 		Name string `json:"filename"`
 		Data string `json:"file_data"`
 	} `json:"file,omitzero"`
-	CacheControl jsontext.Value `json:"cache_control,omitzero"`
 }
 
 // chatNative is what a part keeps for the server that made it.
@@ -156,7 +128,10 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 		p.MaxTokens = s.MaxTokens
 	}
 	if req.OnDelta != nil {
-		p.Stream, p.StreamOptions = true, jsontext.Value(`{"include_usage":true}`)
+		p.Stream = true
+	}
+	if p.Stream && !a.noUsage {
+		p.StreamOptions = jsontext.Value(`{"include_usage":true}`)
 	}
 	for _, t := range req.Tools {
 		schema, err := wire.ToolSchema(t)
@@ -167,56 +142,34 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 			"function", function{Name: t.Name, Description: t.Description, Parameters: schema},
 		})
 	}
-	instructions, format := a.output(req)
-	if a.noFormat {
-		instructions = wire.Prompted(req)
-	} else if format != nil {
+	instructions, format := a.instructions(req)
+	if format != nil {
 		p.ResponseFormat = &chatFormat{"json_schema", format}
 	}
 	head, err := wire.Open(&p, s.Extra, "messages")
-	if err != nil || instructions == "" {
+	if err != nil || instructions == "" || a.noSystem {
 		return head, err
 	}
-	system := chatMessage{Role: "system", Content: instructions}
+	system, err := wire.Marshal(&chatMessage{Role: "system", Content: instructions})
 	if a.marksCache {
-		system.markCache()
+		system = markCache(system)
 	}
-	data, err := wire.Marshal(&system)
-	return append(head, data...), err
+	return append(head, system...), err
+}
+
+func (a *chatAPI) instructions(req *chat.Request) (string, *outputFormat) {
+	if a.noFormat {
+		return wire.Prompted(req), nil
+	}
+	return a.output(req)
 }
 
 func (a *chatAPI) Turns(dst []wire.Turn, m chat.Message, _ bool) ([]wire.Turn, error) {
 	messages, err := a.messages(m)
-	if err != nil {
-		return nil, err
+	for i := 0; err == nil && i < len(messages); i++ {
+		dst, err = wire.AppendTurn(dst, chat.Role(messages[i].Role), messages[i:i+1])
 	}
-	return wire.AppendTurn(dst, m.Role, messages)
-}
-
-func (a *chatAPI) History(b *wire.Body, req *chat.Request, turns []wire.Turn) {
-	if n := len(req.Messages); a.marksCache && n > 0 && req.Messages[n-1].Role != chat.Assistant {
-		if last, _ := a.messages(req.Messages[n-1]); len(last) > 0 { // Turns has reported any error
-			last[len(last)-1].markCache()
-			turns, _ = wire.AppendTurn(turns[:len(turns)-1:len(turns)-1], chat.User, last)
-		}
-	}
-	for i := len(turns) - 1; a.mistral && i > 0; i-- {
-		if turns[i-1].Role == chat.Tool && turns[i].Role == chat.User {
-			turns = slices.Insert(slices.Clip(turns), i, wire.Turn{JSON: []byte(`{"role":"assistant","content":"."}`)})
-		}
-	}
-	list(b, turns)
-}
-
-func (m *chatMessage) markCache() {
-	blocks, _ := m.Content.([]chatBlock)
-	if text, _ := m.Content.(string); text != "" {
-		blocks = []chatBlock{chatBlocks.Text(text)}
-	}
-	if len(blocks) > 0 {
-		blocks[len(blocks)-1].CacheControl = jsontext.Value(`{"type":"ephemeral"}`)
-		m.Content = blocks
-	}
+	return dst, err
 }
 
 func (a *chatAPI) messages(m chat.Message) ([]chatMessage, error) {
@@ -225,34 +178,43 @@ func (a *chatAPI) messages(m chat.Message) ([]chatMessage, error) {
 		return a.assistant(m)
 	case chat.Tool:
 		messages := make([]chatMessage, 0, len(m.Parts))
-		var files []chatBlock
-		for _, p := range m.Parts {
-			if r := p.Result; r != nil {
+		var after []chatBlock
+		for _, r := range m.Results() {
+			if a.toolsAsText {
+				after = append(after, chatBlocks.Text(fmt.Sprintf("The tool %s returned: %s", r.Name, wire.Framed(r))))
+			} else {
 				messages = append(messages, chatMessage{Role: "tool", ToolCallID: a.callID(r.CallID), Content: wire.Framed(r)})
-				files = chatBlocks.FilesAfter(files, r)
 			}
+			after = chatBlocks.FilesAfter(after, r)
 		}
-		if len(files) > 0 && a.mistral {
-			messages = append(messages, chatMessage{Role: "assistant", Content: "."})
-		}
-		if len(files) > 0 {
-			messages = append(messages, chatMessage{Role: "user", Content: files})
-		}
-		return messages, nil
+		return appendUser(messages, after), nil
 	}
 	if len(m.Parts) == 0 || len(m.Parts) == 1 && m.Parts[0].File == nil {
 		return []chatMessage{{Role: "user", Content: m.Text()}}, nil
 	}
 	blocks, err := chatBlocks.User(m)
-	if len(blocks) == 0 {
-		return nil, err
+	return appendUser(nil, blocks), err
+}
+
+// appendUser appends a message that holds the blocks, if there are any. Text alone goes as one string,
+// since servers of text-only models take no list.
+func appendUser(dst []chatMessage, blocks []chatBlock) []chatMessage {
+	var texts []string
+	for _, b := range blocks {
+		if b.Type != "text" {
+			return append(dst, chatMessage{Role: "user", Content: blocks})
+		}
+		texts = append(texts, b.Text)
 	}
-	return []chatMessage{{Role: "user", Content: blocks}}, nil
+	if len(texts) == 0 {
+		return dst
+	}
+	return append(dst, chatMessage{Role: "user", Content: strings.Join(texts, "\n\n")})
 }
 
 func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 	out := chatMessage{Role: "assistant"}
-	signed := false
+	text, signed := m.Text(), false
 	for _, p := range m.Parts {
 		native, err := a.native(p)
 		if err != nil {
@@ -260,11 +222,14 @@ func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 		}
 		signed = signed || native.Extra != nil
 		switch {
+		case p.Call != nil && a.toolsAsText:
+			call := wire.Object{{Name: "name", Value: wire.Quote(p.Call.Name)}, {Name: "arguments", Value: wire.Args(p.Call)}}
+			text = strings.TrimLeft(text+"\n<tool_call>"+string(call.JSON())+"</tool_call>", "\n")
 		case p.Call != nil:
 			c := chatCall{ID: a.callID(p.Call.ID), Type: "function", Extra: native.Extra}
 			c.Function.Name, c.Function.Arguments = wire.ToolName(p.Call.Name), string(wire.Args(p.Call))
 			out.ToolCalls = append(out.ToolCalls, c)
-		case p.Kind == chat.KindReasoning && !a.noThoughts:
+		case p.Kind == chat.KindReasoning && p.Native != nil && !a.noThoughts:
 			out.Thoughts.Details, out.Extra = native.Details, native.Extra
 			if native.Field == "reasoning_content" {
 				out.Thoughts.ReasoningContent = new(p.Text)
@@ -273,12 +238,13 @@ func (a *chatAPI) assistant(m chat.Message) ([]chatMessage, error) {
 			}
 		}
 	}
-	if text := m.Text(); text != "" {
-		out.Content = text
-	} else if len(out.ToolCalls) == 0 {
+	if text == "" && len(out.ToolCalls) == 0 {
 		return nil, nil
 	}
-	if len(out.ToolCalls) > 0 && a.needsThoughts && out.Thoughts.ReasoningContent == nil {
+	if text != "" || !a.nullContent {
+		out.Content = text
+	}
+	if len(out.ToolCalls) > 0 && a.needsThoughts && !a.noThoughts && out.Thoughts.ReasoningContent == nil {
 		out.Thoughts.ReasoningContent = new("")
 	}
 	if len(out.ToolCalls) > 0 && a.needsSigning && !signed {
@@ -299,7 +265,7 @@ func (a *chatAPI) native(p chat.Part) (chatNative, error) {
 }
 
 func (a *chatAPI) callID(id string) string {
-	if a.mistral && (len(id) != 9 || wire.CallID(id, 9, "") != id || strings.ContainsAny(id, "_-")) {
+	if a.shortIDs && (len(id) != 9 || wire.CallID(id, 9, "") != id || strings.ContainsAny(id, "_-")) {
 		return wire.Digest(id)[:9]
 	}
 	return wire.CallID(id, 40, ".:")

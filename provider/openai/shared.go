@@ -34,7 +34,7 @@ func (s *server) output(req *chat.Request) (instructions string, format *outputF
 	format = &outputFormat{Name: "output"}
 	format.Schema, format.Strict = wire.Strict(req.Output, wire.OpenAIRules)
 	if !format.Strict {
-		format.Schema = jsontext.Value(req.Output)
+		format.Schema = wire.Portable(jsontext.Value(req.Output))
 	}
 	if s.official {
 		return req.Instructions, format

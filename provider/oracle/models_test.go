@@ -17,6 +17,8 @@ import (
 	"strings"
 	"testing"
 	"testing/fstest"
+
+	listed "github.com/errand-go/errand/provider/catalog"
 )
 
 // A catalog maps the models that the SDKs know to their notices of deprecation, which are empty for current ones.
@@ -68,6 +70,9 @@ func (c catalog) add(spec *ast.ValueSpec) {
 var modelName = regexp.MustCompile(
 	`(?:^|[^\w./-])(gpt-\d\w*(?:[.-]\w+)*|claude-(?:[a-z]+-)?\d(?:[.-]?\w+)*|o\d(?:-\w+)*\b)`)
 
+// otherName matches the models of the other providers, whose retirements errand's own catalog has.
+var otherName = regexp.MustCompile(`\b(?:bedrock|deepseek|groq|openrouter):[\w~][\w.:/-]*\w|\bgemini-\d[\w.-]*\w`)
+
 // familyTest matches a line of an adapter that looks for a part of a name, to serve old models too.
 var familyTest = regexp.MustCompile(`\b(ContainsAny|Contains|HasPrefix|MustCompile)\(`)
 
@@ -106,6 +111,17 @@ func (c catalog) reviewFile(name, text string) (problems []string) {
 				problems = append(problems, fmt.Sprintf("%s:%d: %s is deprecated: %s", name, i+1, match[1], notice))
 			}
 		}
+		for _, model := range otherName.FindAllString(line, -1) {
+			if strings.HasPrefix(model, "gemini-") {
+				model = "google:" + model
+			}
+			switch entry, known := listed.Lookup(model); {
+			case !known && !strings.HasPrefix(model, "bedrock:arn:"):
+				problems = append(problems, fmt.Sprintf("%s:%d: %s is unknown", name, i+1, model))
+			case entry.Retires != "":
+				problems = append(problems, fmt.Sprintf("%s:%d: %s is deprecated: %s", name, i+1, model, entry.Retires))
+			}
+		}
 	}
 	return problems
 }
@@ -123,13 +139,14 @@ func TestNamedModelsAreCurrent(t *testing.T) {
 func TestUnknownAndDeprecatedModelsAreNoticed(t *testing.T) {
 	problems, err := readCatalog(t).review(fstest.MapFS{
 		"docs/new.md": {Data: []byte("Use openai:gpt-5.5. Or use `claude-sonnet-5-5`.")},
-		"docs/old.md": {Data: []byte("openai:gpt-4o\nanthropic:claude-opus-4-5\no3-pro")},
+		"docs/old.md": {Data: []byte("openai:gpt-4o\nanthropic:claude-opus-4-5\no3-pro\ngemini-2.5-pro, gemini-3.8-flash")},
 		"main.go":     {Data: []byte(`openai.Chat("gpt-5.5-typo"), anthropic.Model("claude-sonet-5-5")`)},
 	})
 	want := []string{
 		"docs/old.md:1: gpt-4o is deprecated",
 		"docs/old.md:2: claude-opus-4-5 is deprecated",
 		"docs/old.md:3: o3-pro is deprecated",
+		"docs/old.md:4: google:gemini-2.5-pro is deprecated",
 		"main.go:1: gpt-5.5-typo is unknown",
 		"main.go:1: claude-sonet-5-5 is unknown",
 	}

@@ -82,9 +82,25 @@ func (b *Body) Reader() io.Reader {
 
 // A conversation is what a model keeps in a [chat.Memo].
 type conversation struct {
-	head  *head
-	seen  []seenMessage
-	turns []Turn
+	dialect *dialect
+	head    *head
+	seen    []seenMessage
+	turns   []Turn
+	bare    int   // how many messages, from the first, are sent without their signatures
+	counted count // of the last request, if the next one extends it
+}
+
+// forget drops what is known of the messages from the nth on.
+func (c *conversation) forget(n int) {
+	if n < c.counted.messages {
+		c.counted = count{}
+	}
+	c.seen, c.bare = c.seen[:n], min(c.bare, n)
+	if n == 0 {
+		c.turns = c.turns[:0]
+	} else {
+		c.turns = c.turns[:c.seen[n-1].end]
+	}
 }
 
 type seenMessage struct {
@@ -96,48 +112,61 @@ func (s seenMessage) is(m chat.Message) bool {
 	return s.Role == m.Role && len(s.Parts) == len(m.Parts) && (len(m.Parts) == 0 || &s.Parts[0] == &m.Parts[0])
 }
 
-// encode writes req to b, encoding only what earlier requests have not. It returns the head that it used.
-func (m *Model) encode(b *Body, req *chat.Request) (*head, error) {
-	c, _ := req.Memo.Take(m).(*conversation)
+// encode writes req to b, encoding only what earlier requests have not.
+func (c *conversation) encode(b *Body, d *dialect, req *chat.Request) error {
 	tools := len(req.Tools) > 0
-	if c == nil || tools != (len(c.head.req.Tools) > 0) {
+	if c.dialect != d || c.head == nil || tools != (len(c.head.req.Tools) > 0) {
 		room := len(req.Messages) + 2 // for the next turn
-		c = &conversation{seen: make([]seenMessage, 0, room), turns: make([]Turn, 0, room)}
+		*c = conversation{
+			dialect: d, seen: make([]seenMessage, 0, room), turns: make([]Turn, 0, room), bare: min(c.bare, len(req.Messages)),
+		}
 	}
 	var err error
 	if !c.head.fits(req) {
-		c.head, err = m.heads.get(m.api, req)
+		c.counted = count{}
+		c.head, err = d.heads.get(d.API, req)
 		if err != nil {
-			return nil, err
+			return err
 		}
 	}
-	same, end := 0, 0
+	same := 0
 	for same < min(len(c.seen), len(req.Messages)) && c.seen[same].is(req.Messages[same]) {
-		end = c.seen[same].end
 		same++
 	}
-	c.seen, c.turns = c.seen[:same], c.turns[:end]
-	for i, msg := range req.Messages[same:] {
-		start := len(c.turns)
-		c.turns, err = m.api.Turns(c.turns, msg, tools)
-		if err != nil {
-			return nil, fmt.Errorf("message %d: %w", same+i+1, err)
+	if same < len(c.seen) {
+		c.forget(same)
+	}
+	for _, msg := range req.Messages[same:] {
+		if err := c.add(msg, tools); err != nil {
+			return err
 		}
-		for j := start; j < len(c.turns); j++ {
-			c.turns[j].message = same + i
-		}
-		c.seen = append(c.seen, seenMessage{msg, len(c.turns)})
 	}
 
 	b.pieces = make([][]byte, 0, 2*len(c.turns)+2)
 	b.add(c.head.json)
-	m.api.History(b, req, c.turns)
+	d.History(b, req, c.turns)
 	b.Close()
 	if b.size <= wholeBody {
 		b.pieces = [][]byte{bytes.Join(b.pieces, nil)}
 	}
-	defer req.Memo.Keep(m, c)
-	return c.head, nil
+	return nil
+}
+
+// add encodes the next message.
+func (c *conversation) add(msg chat.Message, tools bool) error {
+	index, sent := len(c.seen), msg
+	if index < c.bare {
+		sent = withoutNative(msg)
+	}
+	turns, err := c.dialect.Turns(c.turns, sent, tools)
+	if err != nil {
+		return fmt.Errorf("message %d: %w", index+1, err)
+	}
+	for i := len(c.turns); i < len(turns); i++ {
+		turns[i].message = index
+	}
+	c.turns, c.seen = turns, append(c.seen, seenMessage{msg, len(turns)})
+	return nil
 }
 
 // A head is the encoded start of a request, and what it was made from.

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -53,6 +54,7 @@ type Exchange struct {
 
 	ctx     context.Context
 	stall   time.Duration
+	quiet   time.Duration // spent waiting since the server was last seen to say something
 	timer   *time.Timer
 	cancel  context.CancelFunc
 	stalled atomic.Bool
@@ -110,11 +112,28 @@ func (x *Exchange) Read(p []byte) (int, error) {
 		return 0, &chat.Error{Kind: chat.Invalid, Message: fmt.Sprintf("the reply is over %d MiB", maxReply>>20)}
 	}
 	x.timer.Reset(x.stall)
+	start := time.Now()
 	n, err := x.res.Body.Read(p)
 	x.timer.Stop()
 	x.read += n
+	// What arrives is looked at only once in each stall timeout, and then until it says something.
+	x.quiet += time.Since(start)
+	if x.quiet > x.stall && !keepAlive.Match(p[:n]) {
+		x.quiet = 0
+	}
+	if x.quiet/keepAliveStalls > x.stall {
+		return 0, fmt.Errorf("%w, keep-alives aside", stallError(keepAliveStalls*x.stall))
+	}
 	return n, err
 }
+
+// keepAliveStalls is for how many stall timeouts a server may only keep the connection alive. Slow ones do.
+const keepAliveStalls = 6
+
+// keepAlive matches lines that say nothing: comments, names of events, pings and empty deltas.
+var keepAlive = regexp.MustCompile(`^(?:\s|(?::|event:|id:|retry:).*(?:\n|$)|data: *(?:\r?\n|ping|keep-?alive|\{\}|` +
+	`.*(?:"type": ?"(?:ping|keep-?alive|response\.in_progress)"|"choices": ?\[\]|` +
+	`"delta": ?\{(?:"role": ?"assistant",? ?)?(?:"content": ?(?:""|null))?\}).*))*$`)
 
 // drain reads what follows a finished stream, so that the connection can be used again.
 func (x *Exchange) drain(r *bufio.Reader) {

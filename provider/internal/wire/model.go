@@ -50,24 +50,27 @@ type Options struct {
 	Entry           catalog.Entry
 	// NeedsLimit says that a request without MaxTokens must be given a default.
 	NeedsLimit bool
+	// StrayThink says that an answer may start with a tag for reasoning that is never closed.
+	StrayThink bool
 	// Check, if set, finds the provider's own setup mistakes.
 	Check func() error
 }
 
 // A Model is a [chat.Model] that speaks an [API].
 type Model struct {
-	api    API
-	name   string
-	client *http.Client
-	stall  time.Duration // zero means the default
-	setup  error
-	check  func() error
-	gate   gate
-	heads  heads
+	dialect atomic.Pointer[dialect]
+	name    string
+	client  *http.Client
+	stall   time.Duration // zero means the default
+	setup   error
+	check   func() error
+	gate    gate
+	ollama  *ollama // nil for any other server
 
 	entry       catalog.Entry
 	caches      bool   // the provider is known to cache prefixes
 	cache       uint64 // stands for the cache that the model uses
+	strayThink  bool
 	needsLimit  bool
 	learntLimit atomic.Int64 // the most MaxTokens that the server has room for, or zero
 }
@@ -83,11 +86,13 @@ const (
 // New returns a model. Mistakes in o are reported by Check and Reply.
 func New(api API, o Options) *Model {
 	m := &Model{
-		api: api, name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check,
-		entry: o.Entry, needsLimit: o.NeedsLimit,
+		name: o.Provider + ":" + o.Model, client: Client(o.HTTPClient), stall: o.StallTimeout, check: o.Check,
+		entry: o.Entry, needsLimit: o.NeedsLimit, strayThink: o.StrayThink,
 		caches: o.Entry.Has(catalog.CacheMarks) || len(o.Entry.Tiers) > 0 && o.Entry.Tiers[0].CacheRead > 0,
 		cache:  maphash.Comparable(seed, [...]string{o.BaseURL, o.Model, o.APIKey}),
 	}
+	m.dialect.Store(&dialect{API: api})
+	m.ollama = findOllama(o, m.client)
 	if s := Env("ERRAND_STALL_TIMEOUT"); s != "" && m.stall == 0 {
 		m.stall, _ = time.ParseDuration(s)
 		if m.stall <= 0 {
@@ -175,21 +180,21 @@ func (m *Model) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 	return m.send(ctx, req)
 }
 
-func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+// exchange sends one request through the gate.
+func (m *Model) exchange(ctx context.Context, d *dialect, c *conversation, req *chat.Request) (*chat.Reply, error) {
 	x := &Exchange{Streamed: req.OnDelta != nil, client: m.client, stall: cmp.Or(m.stall, plainStall)}
 	if x.Streamed {
 		x.stall = cmp.Or(m.stall, streamStall)
 	}
-	head, err := m.encode(&x.Body, req)
-	if err != nil {
+	if err := c.encode(&x.Body, d, req); err != nil {
 		if e, ok := errors.AsType[*chat.Error](err); ok {
 			return nil, e
 		}
 		return nil, &chat.Error{Kind: chat.Invalid, Err: err}
 	}
 	x.report = func(bool) {}
-	if m.caches && len(head.json) >= largePrefix {
-		x.report = prefixes.wait(ctx, m.cache+head.prefix)
+	if m.caches && len(c.head.json) >= largePrefix {
+		x.report = prefixes.wait(ctx, m.cache+c.head.prefix)
 	}
 	defer x.report(false)
 	ticket, err := m.gate.enter(ctx)
@@ -200,13 +205,19 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 	var reply *chat.Reply
 	defer func() { m.gate.leave(ticket, reply != nil, failure) }() // OnDelta may panic
 
-	got, err := m.attempt(ctx, x, req.OnDelta)
+	got, err := m.attempt(ctx, d, x, req)
+	if err == nil && m.ollama != nil {
+		err = m.ollama.check(ctx, req, c.counted, got.Usage.InputTokens)
+	}
 	if f, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
 		got, err = f.sort(req, got)
 	}
 	switch {
 	case err == nil:
 		reply = got
+		if got.Usage.InputTokens > 0 {
+			c.counted = count{len(req.Messages), got.Usage.InputTokens}
+		}
 		return reply, nil
 	case ctx.Err() != nil:
 		return nil, ctx.Err()
@@ -218,9 +229,9 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 	return nil, failure
 }
 
-func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta)) (*chat.Reply, error) {
+func (m *Model) attempt(ctx context.Context, api API, x *Exchange, req *chat.Request) (*chat.Reply, error) {
 	defer x.close()
-	err := m.api.Send(x.watch(ctx), x)
+	err := api.Send(x.watch(ctx), x)
 	switch {
 	case x.refusal != nil:
 		return nil, x.refusal
@@ -236,26 +247,50 @@ func (m *Model) attempt(ctx context.Context, x *Exchange, emit func(chat.Delta))
 	x.report(true)
 	if strings.IndexByte(streamStarts, first[0]) < 0 &&
 		!strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
-		return m.plain(r, emit)
+		return m.plain(api, r, req)
 	}
 	r = bufio.NewReaderSize(r, 8<<10)
-	reply, err := m.api.Stream(r, wholeDeltas(emit))
+	emit, flush := req.OnDelta, func() {}
+	if emit != nil && !m.parsesMarkup() {
+		emit, flush = splitDeltas(req, emit)
+	}
+	reply, err := api.Stream(r, wholeDeltas(emit))
 	if err == nil {
-		mendReply(reply, true)
+		flush()
+		m.mend(req, reply, true)
 		x.drain(r)
 	}
 	return reply, err
 }
 
+// parsesMarkup reports whether the model is served by its maker, so that markup in its text is its own to write.
+func (m *Model) parsesMarkup() bool {
+	family := m.entry.Family
+	return m.entry.Tiers != nil && (family == catalog.Claude || family == catalog.GPT || family == catalog.Gemini)
+}
+
+// mend undoes what a stream did to a reply, and reads the markup that the server should have.
+func (m *Model) mend(req *chat.Request, r *chat.Reply, streamed bool) {
+	mendParts(r, streamed)
+	if !m.parsesMarkup() {
+		splitReasoning(req, r, m.strayThink)
+	}
+	readTextCalls(req, r, !m.parsesMarkup())
+	isCall := func(p chat.Part) bool { return p.Call != nil }
+	if r.Stop == chat.Done && PromisesCall(r.Detail) && !slices.ContainsFunc(r.Parts, isCall) {
+		r.Stop, r.Detail = chat.Malformed, "It stopped to call a tool, but held no call."
+	}
+}
+
 // streamStarts holds the first bytes of "data:", "event:", a comment and a binary frame.
 const streamStarts = "de:\x00"
 
-func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
+func (m *Model) plain(api API, r io.Reader, req *chat.Request) (*chat.Reply, error) {
 	data, err := io.ReadAll(r)
 	if err != nil {
 		return nil, err
 	}
-	reply, err := m.api.Decode(data)
+	reply, err := api.Decode(data)
 	if _, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
 		return reply, err
 	}
@@ -265,10 +300,10 @@ func (m *Model) plain(r io.Reader, emit func(chat.Delta)) (*chat.Reply, error) {
 	case err != nil:
 		return nil, &chat.Error{Kind: chat.Invalid, Message: excerpt(string(data)), Err: err}
 	}
-	mendReply(reply, false)
+	m.mend(req, reply, false)
 	for _, p := range reply.Parts {
-		if emit != nil && p.Text != "" {
-			emit(chat.Delta{Kind: p.Kind, Text: p.Text})
+		if req.OnDelta != nil && p.Text != "" {
+			req.OnDelta(chat.Delta{Kind: p.Kind, Text: p.Text})
 		}
 	}
 	return reply, nil

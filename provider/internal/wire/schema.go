@@ -36,7 +36,32 @@ func ToolSchema(t chat.ToolSpec) (jsontext.Value, error) {
 	o.Describe(func(m Member) bool {
 		return slices.Contains([]string{"oneOf", "anyOf", "allOf", "not", "enum"}, m.Name)
 	})
-	return o.JSON(), nil
+	return Portable(o.JSON()), nil
+}
+
+// Portable returns a schema without the forms for which some server refuses the whole request:
+// an array without items, and the keywords that older drafts used otherwise.
+func Portable(schema jsontext.Value) jsontext.Value {
+	portable, ok := Rewrite(schema, func(o *Object) bool {
+		if items := o.Get("items"); items.Kind() == '[' {
+			o.Delete("items")
+			o.Set("prefixItems", items)
+		}
+		if strings.Contains(string(o.Get("type")), `"array"`) && !Present(o.Get("items")) {
+			o.Set("items", jsontext.Value("{}"))
+		}
+		if o.Get("required").Kind() != '[' {
+			o.Delete("required")
+		}
+		o.Describe(func(m Member) bool {
+			return strings.HasPrefix(m.Name, "exclusiveM") && (m.Value.Kind() == 't' || m.Value.Kind() == 'f')
+		})
+		return true
+	})
+	if !ok {
+		return schema
+	}
+	return portable
 }
 
 // Describe moves the chosen keywords of a schema into its description.

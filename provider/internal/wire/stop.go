@@ -46,8 +46,8 @@ func IsKnownFailure(reason string) bool {
 // PromisesCall reports whether a reason says that the reply holds a tool call.
 func PromisesCall(reason string) bool { return slices.Contains(callReasons, strings.ToLower(reason)) }
 
-// mendReply undoes what a stream did to a reply, and notices a call that was promised but never came.
-func mendReply(r *chat.Reply, streamed bool) {
+// mendParts joins the characters that a stream has split, and drops the calls that it has repeated.
+func mendParts(r *chat.Reply, streamed bool) {
 	for i := range r.Parts {
 		p := &r.Parts[i]
 		p.Text = joinHalves(p.Text)
@@ -57,10 +57,6 @@ func mendReply(r *chat.Reply, streamed bool) {
 	}
 	if streamed {
 		r.Parts = withoutResentCalls(r.Parts)
-	}
-	isCall := func(p chat.Part) bool { return p.Call != nil }
-	if r.Stop == chat.Done && PromisesCall(r.Detail) && !slices.ContainsFunc(r.Parts, isCall) {
-		r.Stop, r.Detail = chat.Malformed, "It stopped to call a tool, but held no call."
 	}
 }
 
