@@ -37,7 +37,7 @@ type Config struct {
 	StallTimeout time.Duration
 	// Catalog corrects, or adds to, what the catalog says of the model.
 	Catalog catalog.Entry
-	// Provider names the server in errors and events, as in "groq:llama-3.3-70b".
+	// Provider names the server in errors and events, as in "groq:openai/gpt-oss-120b".
 	Provider string
 }
 
