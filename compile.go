@@ -232,10 +232,14 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 			continue
 		}
 		tools = slices.Concat(tools, more)
+		if guide, ok := set.(interface{ Instructions() string }); ok && len(more) > 0 {
+			m.Instructions = joinParagraphs(m.Instructions, guide.Instructions())
+		}
 		if release != nil {
 			c.releases = append(c.releases, release)
 		}
 	}
+	m.Grow = growth(a)
 	m.Tools = make([]machine.Tool, 0, len(tools))
 	m.Specs = make([]chat.ToolSpec, 0, len(tools))
 	names := make(map[string]bool, len(tools))
@@ -249,7 +253,7 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 		default:
 			names[t.Name] = true
 			m.Tools = append(m.Tools, t.settings())
-			m.Specs = append(m.Specs, chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.Text})
+			m.Specs = append(m.Specs, t.spec())
 		}
 	}
 }

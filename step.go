@@ -72,6 +72,7 @@ func (r *Runner) execute(x *execution) *machine.Outcome {
 	if err := protect(func() error { r.dispatch(x, o); return nil }); err != nil {
 		*o = errorOutcome(err, "the agent's code")
 	}
+	_ = protect(func() error { o.Added = x.addedTools(); return nil }) // a panic must not cost the step's outcome
 	return o
 }
 

@@ -115,6 +115,10 @@ func (t *Tool) settings() machine.Tool {
 	}
 }
 
+func (t *Tool) spec() chat.ToolSpec {
+	return chat.ToolSpec{Name: t.Name, Description: t.Description, Schema: t.schema.Text}
+}
+
 // Validator adapts a function of typed arguments for [Tool.Validate].
 func Validator[In any](check func(context.Context, In) error) func(context.Context, json.RawMessage) error {
 	return func(ctx context.Context, args json.RawMessage) error {
@@ -124,14 +128,6 @@ func Validator[In any](check func(context.Context, In) error) func(context.Conte
 		}
 		return check(ctx, in)
 	}
-}
-
-// A Toolset supplies tools that are only known at run time, such as an MCP server's.
-type Toolset interface {
-	// Open is called before a run starts or resumes, and release when that process is done with
-	// it. An error is reported as a setup mistake. ctx lasts only as long as the call, and has the
-	// run's labels for [CallFrom].
-	Open(ctx context.Context) (tools []Tool, release func(), err error)
 }
 
 // Content is the result of a tool: text, and any images and documents.

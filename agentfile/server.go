@@ -12,6 +12,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/process"
+	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/mcp"
 )
 
@@ -81,6 +82,16 @@ func (s server) toolset() errand.Toolset {
 func (s server) Open(ctx context.Context) ([]errand.Tool, func(), error) {
 	tools, release, err := s.Toolset.Open(ctx)
 	return slices.DeleteFunc(tools, func(t errand.Tool) bool { return !s.allows(t.Name) }), release, err
+}
+
+func (s server) Grows(set errand.Toolset) bool {
+	_, ok := set.(server)
+	return ok
+}
+
+func (s server) Tool(added journal.AddedTool) (errand.Tool, bool) {
+	t, ok := s.Toolset.Tool(added)
+	return t, ok && s.allows(t.Name)
 }
 
 var unsafeInPattern = regexp.MustCompile(`[^A-Za-z0-9_*-]`)

@@ -42,6 +42,7 @@ const (
 	Requested      Kind = "requested"       // Task, Last, Sent; once for each attempt
 	RequestChanged Kind = "request_changed" // Task, Sent: what hooks made of that request
 	PieceStored    Kind = "piece_stored"    // Piece
+	ToolsAdded     Kind = "tools_added"     // Added
 	RequestFailed  Kind = "request_failed"  // Task, Failure, Retry, Answered, Reply (usage); drop its streamed text
 	Replied        Kind = "replied"         // Task, Reply; Failure if it is unusable; Text if only that is the answer
 	Streamed       Kind = "streamed"        // Task, Delta; never stored
@@ -113,6 +114,8 @@ type Event struct {
 	// Its positions count as those of a [Compaction].
 	NoFiles    *Span       `json:"no_files,omitempty"`
 	Compaction *Compaction `json:"compaction,omitempty"`
+	// Added are offered from now on to each agent that has their toolset.
+	Added []AddedTool `json:"added,omitempty"`
 	// Notes are what a call's tool noted for the later calls of its task.
 	Notes map[string]string `json:"notes,omitempty"`
 }

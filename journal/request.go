@@ -20,6 +20,13 @@ type Setup struct {
 	Recall string `json:"recall,omitempty"`
 }
 
+// An AddedTool is one that a toolset gained during a run.
+type AddedTool struct {
+	chat.ToolSpec
+	// ID is what its toolset knows it by, in any process.
+	ID string `json:"id"`
+}
+
 // A Piece is something that requests hold. A conversation stores it once, and events name it by its ID.
 type Piece struct {
 	ID      string        `json:"id"`

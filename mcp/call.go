@@ -53,10 +53,14 @@ func (s *Toolset) send(
 		} else if err != nil {
 			return nil, nil, s.unavailable(err)
 		}
+		changes, _ := s.news.count()
 		result, d, err := c.deliver(ctx, params)
 		c.calls.Done()
 		switch {
 		case err == nil:
+			if c.grows && !result.NeedsInput() {
+				s.news.linger(params.Name, changes)
+			}
 			return result, nil, nil
 		case ctx.Err() != nil:
 			c.suspect.Store(true)

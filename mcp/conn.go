@@ -28,6 +28,7 @@ type conn struct {
 	session *sdk.ClientSession
 	process *process.Process // nil over HTTP
 	stderr  process.Capture
+	grows   bool   // its tools may change
 	abort   func() // makes all of the session's I/O fail
 	// ping asks the server for a sign of life. The SDK's own method sends nothing on the current protocol.
 	ping func(context.Context) error
@@ -62,8 +63,9 @@ func (s *Toolset) connectOn(ctx context.Context, older bool) (*conn, error) {
 		return nil, err
 	}
 	options := &sdk.ClientOptions{
-		Capabilities:   &sdk.ClientCapabilities{},
-		MultiRoundTrip: &sdk.MultiRoundTripOptions{Disabled: true}, // a question parks its call between the rounds
+		Capabilities:           &sdk.ClientCapabilities{},
+		MultiRoundTrip:         &sdk.MultiRoundTripOptions{Disabled: true}, // a question parks its call between the rounds
+		ToolListChangedHandler: s.news.changed,
 	}
 	if !s.NoQuestions {
 		options.Capabilities.Elicitation = &sdk.ElicitationCapabilities{
@@ -84,6 +86,9 @@ func (s *Toolset) connectOn(ctx context.Context, older bool) (*conn, error) {
 		c.close()
 		return nil, c.explain(err)
 	}
+	greeting := c.session.InitializeResult()
+	c.grows = greeting.Capabilities != nil && greeting.Capabilities.Tools != nil && greeting.Capabilities.Tools.ListChanged
+	s.news.setInstructions(greeting.Instructions)
 	go func() {
 		_ = c.session.Wait() // its calls get the error
 		c.broken.Store(true)

@@ -35,6 +35,8 @@ func TestMain(m *testing.M) {
 		os.Exit(3)
 	case "raw":
 		serveRaw(log, os.Getenv("TEST_PROBE"))
+	case "growing":
+		_ = mcptest.Growing(func(tool string) { note(log, tool) }).Run(context.Background(), &sdk.StdioTransport{})
 	case "booking":
 		opts := &sdk.ServerOptions{SupportedProtocolVersions: strings.Fields(os.Getenv("TEST_PROTOCOL"))}
 		_ = new(mcptest.Booking).Server(opts).Run(context.Background(), &sdk.StdioTransport{})

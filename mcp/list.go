@@ -50,72 +50,101 @@ func (s *Toolset) list(ctx context.Context) (tools []*sdk.Tool, err error) {
 }
 
 // offer turns the server's tools into an agent's.
-func (s *Toolset) offer(ctx context.Context, listed []*sdk.Tool) ([]errand.Tool, error) {
-	offered := offeredNames(s.Name, listed)
-	var mistakes []error
-	choose := func(patterns []string) map[string]bool {
-		chosen := map[string]bool{}
-		for _, pattern := range patterns {
-			re, found := regexp.MustCompile(`(?s)^`+
-				strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*")+"$"), pattern == "*"
-			for name, as := range offered {
-				if re.MatchString(name) || pattern == as {
-					chosen[name], found = true, true
-				}
-			}
-			if !found {
-				mistakes = append(mistakes, fmt.Errorf("it has no tool %q, only %.60q", pattern, slices.Sorted(maps.Keys(offered))))
-			}
+func (s *Toolset) offer(listed []*sdk.Tool) (tools []errand.Tool, err error) {
+	names := s.learn(listed)
+	for _, pattern := range slices.Concat(s.Only, s.Exclude, s.Approval, s.Idempotent) {
+		matches := matcher(pattern)
+		if pattern != "*" && !slices.ContainsFunc(listed, func(t *sdk.Tool) bool { return matches(t.Name, names[t.Name]) }) {
+			err = errors.Join(err, fmt.Errorf("it has no tool %q, only %.60q", pattern, slices.Sorted(maps.Keys(names))))
 		}
-		return chosen
 	}
-	only, exclude, approval, idempotent := choose(s.Only), choose(s.Exclude), choose(s.Approval), choose(s.Idempotent)
-	var tools []errand.Tool
-	for _, tool := range listed {
-		if s.Only != nil && !only[tool.Name] || exclude[tool.Name] || tool.Meta[metaNeedsTasks] != nil {
-			continue
+	build := s.builder()
+	for _, tool := range callable(listed) {
+		if t, ok := build(tool.Name, specOf(tool, names[tool.Name])); ok {
+			tools = append(tools, t)
 		}
-		exclude[tool.Name] = true // if it is listed twice
-		t := s.tool(ctx, tool, offered[tool.Name])
-		t.Approval = approval[tool.Name]
-		t.Idempotent = idempotent[tool.Name]
+	}
+	return tools, err
+}
+
+// callable returns each tool once, without those that can only be called as tasks.
+func callable(listed []*sdk.Tool) (tools []*sdk.Tool) {
+	seen := map[string]bool{}
+	for _, tool := range listed {
+		if !seen[tool.Name] && tool.Meta[metaNeedsTasks] == nil {
+			tools = append(tools, tool)
+		}
+		seen[tool.Name] = true
+	}
+	return tools
+}
+
+// matcher returns a test of whether any pattern names a tool: by the server's name for it, or exactly as it is offered.
+func matcher(patterns ...string) func(own, offered string) bool {
+	var either []string
+	for _, pattern := range patterns {
+		either = append(either, strings.ReplaceAll(regexp.QuoteMeta(strings.ToValidUTF8(pattern, "?")), `\*`, ".*"))
+	}
+	re := regexp.MustCompile(`(?s)^(?:` + strings.Join(either, "|") + `)$`)
+	return func(own, offered string) bool {
+		return len(patterns) > 0 && re.MatchString(own) || slices.Contains(patterns, offered)
+	}
+}
+
+// builder returns a function that gives a tool its settings, and reports whether it is to be offered.
+func (s *Toolset) builder() func(own string, spec chat.ToolSpec) (errand.Tool, bool) {
+	only, exclude := matcher(s.Only...), matcher(s.Exclude...)
+	approval, idempotent := matcher(s.Approval...), matcher(s.Idempotent...)
+	return func(own string, spec chat.ToolSpec) (errand.Tool, bool) {
+		if s.Only != nil && !only(own, spec.Name) || exclude(own, spec.Name) {
+			return errand.Tool{}, false
+		}
+		t := s.tool(own, spec)
+		t.Approval = approval(own, spec.Name)
+		t.Idempotent = idempotent(own, spec.Name)
 		t.Timeout = max(cmp.Or(s.Timeout, 5*time.Minute), 0)
 		if s.Adjust != nil {
-			s.Adjust(tool.Name, &t)
+			s.Adjust(own, &t)
 		}
-		tools = append(tools, t)
+		return t, true
 	}
-	return tools, errors.Join(mistakes...)
 }
 
 var unsafeInName = regexp.MustCompile(`[^A-Za-z0-9_-]`)
 
 // offeredNames gives each tool a name that every provider accepts, whatever the order of the list.
-func offeredNames(server string, tools []*sdk.Tool) map[string]string {
+// It also returns those that were given earlier, which stand.
+func offeredNames(server string, tools []*sdk.Tool, earlier map[string]string) map[string]string {
 	names, uses := map[string]string{}, map[string]int{}
 	for _, tool := range tools {
-		if _, ok := names[tool.Name]; !ok {
+		if _, ok := names[tool.Name]; !ok && earlier[tool.Name] == "" {
 			names[tool.Name] = server + "__" + unsafeInName.ReplaceAllString(tool.Name, "_")
 			uses[names[tool.Name]]++
 		}
 	}
+	taken := map[string]bool{}
+	for _, name := range earlier {
+		taken[name] = true
+	}
 	for own, name := range names {
-		if len(name) > 64 || uses[name] > 1 && name != server+"__"+own {
+		if len(name) > 64 || taken[name] || uses[name] > 1 && name != server+"__"+own {
 			names[own] = fmt.Sprintf("%.55s_%.4x", name, sha256.Sum256([]byte(own)))
 		}
 	}
+	maps.Copy(names, earlier)
 	return names
 }
 
-func (s *Toolset) tool(ctx context.Context, tool *sdk.Tool, name string) errand.Tool {
-	run := func(ctx context.Context, args json.RawMessage) (errand.Content, error) {
-		return s.call(ctx, tool.Name, args)
-	}
-	description, schema := cmp.Or(tool.Description, tool.Title), inputSchema(tool.InputSchema)
-	t := errand.RawTool(name, description, schema, run)
+func specOf(tool *sdk.Tool, name string) chat.ToolSpec {
+	return chat.ToolSpec{Name: name, Description: cmp.Or(tool.Description, tool.Title), Schema: inputSchema(tool.InputSchema)}
+}
+
+func (s *Toolset) tool(own string, spec chat.ToolSpec) errand.Tool {
+	run := func(ctx context.Context, args json.RawMessage) (errand.Content, error) { return s.call(ctx, own, args) }
+	t := errand.RawTool(spec.Name, spec.Description, spec.Schema, run)
 	// One schema that cannot be used must not cost the agent the whole server, which checks its arguments anyway.
-	if err := (&errand.Agent{Model: chat.ModelFunc(nil), Tools: []errand.Tool{t}}).Check(ctx); err != nil {
-		return errand.RawTool(name, description+"\n\nThe arguments have this JSON Schema: "+string(schema), nil, run)
+	if err := (&errand.Agent{Model: chat.ModelFunc(nil), Tools: []errand.Tool{t}}).Check(context.Background()); err != nil {
+		return errand.RawTool(spec.Name, spec.Description+"\n\nThe arguments have this JSON Schema: "+string(spec.Schema), nil, run)
 	}
 	return t
 }

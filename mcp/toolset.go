@@ -67,6 +67,8 @@ type Toolset struct {
 	retired []*conn // are closing, once their calls have ended
 	tools   []errand.Tool
 	listed  time.Time
+
+	news news // has a lock of its own
 }
 
 // OnError says what becomes of a result that has isError set.
@@ -168,6 +170,7 @@ func (s *Toolset) leave() {
 		c.close()
 	}
 	s.conn, s.retired, s.tools, s.listed = nil, nil, nil, time.Time{}
+	s.news.reset()
 }
 
 func (s *Toolset) refresh(ctx context.Context) error {
@@ -175,7 +178,7 @@ func (s *Toolset) refresh(ctx context.Context) error {
 	var tools []errand.Tool
 	switch {
 	case err == nil:
-		if tools, err = s.offer(ctx, listed); err != nil {
+		if tools, err = s.offer(listed); err != nil {
 			return err
 		}
 	case s.Optional && ctx.Err() == nil:

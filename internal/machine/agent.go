@@ -46,8 +46,10 @@ type Agent struct {
 	Output       json.RawMessage
 	Tools        []Tool
 	Specs        []chat.ToolSpec // of Tools
-	Subagents    []Subagent
-	Improvise    *Improvise
+	// Grow, if set, returns the settings of an added tool and how it is declared, or nil if the agent is not to have it.
+	Grow      func(journal.AddedTool) (*Tool, chat.ToolSpec)
+	Subagents []Subagent
+	Improvise *Improvise
 
 	Limits        journal.Limits
 	Budget        Budget

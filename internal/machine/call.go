@@ -113,7 +113,7 @@ func list(names []string) string {
 // tool returns the settings of the user's tool that c calls, or nil.
 func (m *Machine) tool(c *call) *Tool {
 	if s := m.scope(c.task); c.mem.tool == nil && c.outer == nil && s != nil {
-		c.mem.tool = s.tool(c.Name)
+		c.mem.tool = m.toolIn(s, c.Name)
 	}
 	return c.mem.tool
 }

@@ -36,6 +36,8 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = alive && isEnd(e.Status, e.Failure) && e.Force >= journal.Soft && e.Force <= journal.Hard
 	case journal.TaskEnded:
 		ok = alive && isEnd(e.Status, e.Failure) && t.openCalls == 0 && t.liveChildren == 0
+	case journal.ToolsAdded:
+		ok = s.Root != nil
 	case journal.PieceStored:
 		ok = e.Piece != nil
 	case journal.RequestChanged:

@@ -77,6 +77,8 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		t.ending, t.force = cmp.Or(t.ending, clone(e)), max(t.force, e.Force)
 	case journal.TaskEnded:
 		s.taskEnded(e, t)
+	case journal.ToolsAdded:
+		s.added = append(s.added, e.Added...)
 	case journal.PieceStored:
 		setKey(&s.pieces, e.Piece.ID, e.Piece)
 	case journal.Requested:

@@ -55,6 +55,9 @@ func oneIf(b bool) int {
 }
 
 func (s *State) setPhase(t *Task, p phase) {
+	if p == requesting && t.phase != requesting { // a request that was lost is sent again as it was
+		t.addedOffered = len(s.added)
+	}
 	t.phase = p
 	works := p == requesting || p == backingOff
 	s.replaceLoad(t, &t.phaseLoad, loadOf(works || p == ready, works, false))

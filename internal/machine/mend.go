@@ -33,7 +33,7 @@ func (m *Machine) mendCall(t *Task, c *chat.Call) (valid bool) {
 		c.Malformed = ""
 	}
 	var s *schema.Schema
-	if tool := m.scope(t).tool(c.Name); tool != nil {
+	if tool := m.toolIn(m.scope(t), c.Name); tool != nil {
 		s = tool.Schema
 	} else if c.Name != toolTask || !m.isPlainDelegation(t, c.Args) {
 		s = m.builtinSchema(t, c.Name)

@@ -86,7 +86,7 @@ func (a *Agent) anyTerms(match func(*Subagent) bool) bool {
 	return a.Improvise != nil && match(&a.Improvise.Template)
 }
 
-// offer returns the tools that the scope's model is told of. They never change within a run.
+// offer returns the tools that the scope's model is told of from the start.
 func (s *Scope) offer() []chat.ToolSpec {
 	specs := &s.offers[oneIf(s.offered(toolAsk))]
 	if *specs != nil {

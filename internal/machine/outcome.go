@@ -73,12 +73,13 @@ type Outcome struct {
 	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
 	Crowded    bool  `json:"crowded,omitzero"`
 
-	Change   *Change           `json:"change,omitempty"`
-	Notes    map[string]string `json:"notes,omitempty"`
-	History  *History          `json:"-"`
-	Past     *Past             `json:"-"`
-	Limits   *journal.Limits   `json:"limits,omitempty"`
-	Decision *journal.Decision `json:"decision,omitempty"`
+	Change   *Change             `json:"change,omitempty"`
+	Added    []journal.AddedTool `json:"added,omitempty"`
+	Notes    map[string]string   `json:"notes,omitempty"`
+	History  *History            `json:"-"`
+	Past     *Past               `json:"-"`
+	Limits   *journal.Limits     `json:"limits,omitempty"`
+	Decision *journal.Decision   `json:"decision,omitempty"`
 
 	// Err is the error as it was returned, for the caller of a nested call.
 	Err error `json:"-"`

@@ -31,9 +31,10 @@ const (
 
 // LiveQuestion returns the request by which a step's tool asks a question and waits, for at most expiry if that is set.
 func LiveQuestion(from *Step, q *journal.Question, expiry time.Duration) *NestedRequest {
-	args, _ := json.Marshal(map[string]string{"message": q.Message}) // any string can be encoded
+	q = storableQuestion(*q)
+	args := json.RawMessage(encode(map[string]string{"message": q.Message}))
 	return &NestedRequest{
-		From: from, Question: storableQuestion(*q), Args: args, Tool: &Tool{Name: "question", Idempotent: true, Expiry: expiry},
+		From: from, Question: q, Args: args, Tool: &Tool{Name: "question", Idempotent: true, Expiry: expiry},
 	}
 }
 

@@ -98,7 +98,7 @@ func latestWords(words []string, size int) []string {
 func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Result) (lines []journal.DroppedCall) {
 	s := m.scope(t)
 	for i, c := range calls[:min(len(calls), len(results))] {
-		tool := s.tool(c.Name)
+		tool := m.toolIn(s, c.Name)
 		if tool != nil && tool.Idempotent || tool == nil && c.Name != toolTask && (IsBuiltin(c.Name) || c.Name == s.recallName()) {
 			continue
 		}

@@ -19,6 +19,7 @@ type Scope struct {
 	context Context
 	setups  map[setupKey]*journal.Piece
 	backoff Backoff
+	grown   []*grownTool // for each of State.added so far; nil for one that it does not have
 
 	crashes Crashes
 	repeats Repeats

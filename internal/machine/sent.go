@@ -18,11 +18,13 @@ import (
 type setupKey struct {
 	instructions string // that were computed
 	recalls      bool
+	added        int // how many tools its toolsets have added
 }
 
 // setup returns what t's requests hold besides their messages, unless hooks change it.
 func (m *Machine) setup(t *Task) *journal.Piece {
-	s, key := m.scope(t), setupKey{t.instructions, m.recalls(t)}
+	s, added := m.scope(t), m.addedSpecs(t)
+	key := setupKey{t.instructions, m.recalls(t), len(added)}
 	if piece := s.setups[key]; piece != nil {
 		return piece
 	}
@@ -34,8 +36,8 @@ func (m *Machine) setup(t *Task) *journal.Piece {
 		instructions += "\n\n"
 	}
 	setup := journal.Setup{
-		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: s.offer(), Output: s.Output,
-		Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
+		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: withAdded(s.offer(), added),
+		Output: s.Output, Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
 	}
 	if key.recalls {
 		spec := recallSpec

@@ -25,6 +25,8 @@ type State struct {
 	windows map[string]int            // that overflows have shown, by [Task.windowKey]
 	pieces  map[string]*journal.Piece // the setups and messages of requests that the conversation has stored
 
+	added []journal.AddedTool // by toolsets, oldest first
+
 	tasks          map[string]*Task
 	subagentTasks  []*Task // of this run, oldest first, without the root
 	calls          map[callKey]*call
@@ -66,6 +68,7 @@ type Task struct {
 
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
+	addedOffered  int // how many of State.added there were at its last request
 	callCount     int // in its history
 	notes         Notes
 

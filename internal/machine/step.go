@@ -41,6 +41,7 @@ type Step struct {
 	Setup    *journal.Piece       // of a request
 	Summary  *journal.SummaryPart // of a request for a summary
 	Notes    Notes
+	Added    []journal.AddedTool // that the run knows of
 	Messages []chat.Message
 	Memo     *chat.Memo
 
@@ -123,6 +124,7 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	}
 	m.removeStep(s)
 	m.record(s.task, o.Spent)
+	m.addTools(o.Added)
 	if o.TimedOut && s.cancelledFor == 0 {
 		s.cancelledFor = timedOut
 	}
@@ -155,6 +157,7 @@ func (m *Machine) done(s *Step, o *Outcome) {
 func (m *Machine) launch(t *Task, c *call, s *Step) {
 	m.lastStep++
 	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
+	s.Added = slices.Clip(m.added)
 	if c != nil {
 		c.mem.step = s
 	} else {

@@ -150,7 +150,6 @@ test("a question is answered in a form", async () => {
   await page.getByLabel("day").fill("9007199254740993");
   await page.getByLabel("name").fill("007");
   await page.getByLabel("stops").selectOption(["a", "b"]);
-  if (process.env.SHOT) await page.screenshot({ path: process.env.SHOT });
   await button("Answer").click();
   await see("#answer", '{"day":9007199254740993,"meal":false,"name":"007","stops":["a","b"]}');
 });
