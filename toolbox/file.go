@@ -71,12 +71,15 @@ func regular(info fs.FileInfo) error {
 	case info == nil || info.Mode().IsRegular():
 		return nil
 	case info.IsDir():
-		return errors.New("it is a folder, not a file")
+		return errFolder
 	}
 	return errors.New("it is not a regular file")
 }
 
-var errBinary = errors.New("it is a binary file, not text")
+var (
+	errFolder = errors.New("it is a folder, not a file")
+	errBinary = errors.New("it is a binary file, not text")
+)
 
 // isBinary uses Git's test.
 func isBinary(data []byte) bool { return bytes.IndexByte(data[:min(len(data), 8000)], 0) >= 0 }

@@ -15,9 +15,9 @@ import (
 )
 
 type grepArgs struct {
-	Pattern    string `json:"pattern" jsonschema:"a regular expression in RE2 syntax, matched against each line"`
+	Pattern    string `json:"pattern" jsonschema:"a regular expression in RE2 syntax"`
 	Path       string `json:"path,omitempty" jsonschema:"the file or folder to search, relative to the root folder"`
-	Glob       string `json:"glob,omitempty" jsonschema:"search only files that match, such as *.go"`
+	Glob       string `json:"glob,omitempty" jsonschema:"wildcards for the files to search; * by default"`
 	IgnoreCase bool   `json:"ignore_case,omitempty"`
 	FilesOnly  bool   `json:"files_only,omitempty" jsonschema:"list the files, not the lines"`
 	paging
@@ -27,7 +27,7 @@ type grepArgs struct {
 // and leaves out files that usually hold secrets. To search one of those by name needs approval.
 func Grep(root string) errand.Tool {
 	t := fileTool(root, "grep",
-		"Finds lines in text files, leaving out those that Git ignores. Each result is path:line:text.", grep)
+		"Searches for text in files, but not in those that Git ignores. Each result is path:line:text.", grep)
 	t.Idempotent = true
 	return t
 }

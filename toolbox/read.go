@@ -9,7 +9,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path"
 	"strconv"
 	"unicode/utf8"
 
@@ -17,7 +19,7 @@ import (
 )
 
 type readArgs struct {
-	Path string `json:"path" jsonschema:"the file, relative to the root folder"`
+	Path string `json:"path" jsonschema:"the name of the file to look in, relative to the root folder"`
 	lineRange
 }
 
@@ -31,7 +33,9 @@ type lineRange struct {
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
 // A file that usually holds secrets, such as .env, needs approval.
 func Read(root string) errand.Tool {
-	t := fileTool(root, "read", "Reads a text file. Each line comes after its number and a tab.", read)
+	t := fileTool(root, "read",
+		"Gets the contents of a text, CSV, JSON, INI or source file, to look up or retrieve what it says. "+
+			"Lines are numbered.", read)
 	t.Idempotent = true
 	return t
 }
@@ -45,7 +49,14 @@ func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, erro
 		return errand.Content{}, err
 	}
 	f, _, err := openFile(root, name)
-	if err != nil {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return errand.Content{}, errand.Fail("Use the glob tool to find the file, since %s does not exist: glob(pattern=%q)",
+			name, "**/"+path.Base(name))
+	case errors.Is(err, errFolder):
+		return errand.Content{}, errand.Fail(
+			`Use the glob tool instead, since %s is a folder: glob(pattern="**/*", path=%[1]q)`, name)
+	case err != nil:
 		return errand.Content{}, failure(name, err)
 	}
 	defer f.Close()

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"testing/fstest"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
@@ -117,7 +118,7 @@ func TestRead(t *testing.T) {
 	fails(t, read, `{"path":"bin"}`, "binary")
 	fails(t, read, `{"path":"huge"}`, "too large")
 	fails(t, read, `{"path":"d"}`, "a folder")
-	fails(t, read, `{"path":"gone"}`, "gone: ")
+	fails(t, read, `{"path":"gone"}`, "gone does not exist")
 }
 
 func TestNothingOutsideTheRootIsReached(t *testing.T) {
@@ -238,4 +239,19 @@ func TestPagesCoverEveryResultOnce(t *testing.T) {
 		succeeds(t, tool, "{"+args+`,"offset":200,"limit":250}`, strings.Join(names[200:], "\n"))
 		succeeds(t, tool, "{"+args+`,"offset":450}`, "The offset is past the last of 450 results.")
 	}
+}
+
+func TestTheWrongFileToolSpellsOutTheRightCall(t *testing.T) {
+	dir := t.TempDir()
+	if err := os.CopyFS(dir, fstest.MapFS{"notes/a.txt": {Data: []byte("Olga\n")}}); err != nil {
+		t.Fatal(err)
+	}
+	glob, read := toolbox.Glob(dir), toolbox.Read(dir)
+	fails(t, glob, `{"pattern":"Olga","path":"notes/a.txt"}`, `read(path="notes/a.txt")`)
+	succeeds(t, glob, `{"pattern":"a.txt","path":"notes"}`,
+		"notes/a.txt\n"+`[Use the read tool to see what it says: read(path="notes/a.txt")]`)
+	succeeds(t, glob, `{"pattern":"Olga"}`, "No files match. To search for text inside files, use the grep tool.")
+	fails(t, read, `{"path":"a.txt"}`, `glob(pattern="**/a.txt")`)
+	fails(t, read, `{"path":"notes"}`, `glob(pattern="**/*", path="notes")`)
+	succeeds(t, read, `{"path":"notes/a.txt","offset":null,"limit":"5"}`, "1\tOlga")
 }
