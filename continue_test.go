@@ -19,12 +19,26 @@ func TestLastNamesASubagentsLatestTask(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		counting := et.Script(et.Say("1"), et.Say("2"), et.Say("3"))
 		model := thenDone(
-			et.Together(continuing("b", "last"), continuing("b", "none")), // there is nothing to continue
-			et.Delegate("c", "x"), continuing("b", "last"), continuing("b", "none"), continuing("b", "last"))
+			et.Together(continuing("b", "last"), continuing("b", "door_code")), // there is nothing to continue
+			et.Delegate("c", "x"), continuing("b", "last"), continuing("b", "door_code"), continuing("b", "last"))
 		res := completes(t, over(agent("a", model), agent("b", counting), agent("c", counting)))
 		got := outcomes(t, res.Messages, "success success success success failed success")
 		equal(t, got[3].Text+got[5].Text, "23")
-		has(t, got[4].Text, "Leave continue_task out", res.Tasks[1].ID)
+		has(t, got[4].Text, `For new work, set "continue_task": "none"`, res.Tasks[1].ID)
+	})
+}
+
+func TestAPlaceholderNamesNoTask(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		model := thenDone(
+			et.Call("check_task", `{"task_id":"task_1"}`), et.Delegate("b", "x"), continuing("b", "None"),
+			et.Background("b", "x"), et.Call("wait_tasks", `{"task_ids":["all"]}`), et.Call("check_task", `{"task_id":"null"}`))
+		res := completes(t, over(agent("a", model), agent("b", et.Script(et.Say("afresh"), et.Say("continued")))))
+		got := outcomes(t, res.Messages, "failed success success success success success")
+		has(t, got[0].Text, "To start one, call task.")
+		equal(t, got[2].Text, "afresh")
+		has(t, got[4].Text, "Result: afresh")
+		equal(t, strings.Count(got[5].Text, "Status: completed"), 3)
 	})
 }
 

@@ -182,6 +182,7 @@ func TestACancelledSyncTaskIsInterrupted(t *testing.T) {
 func TestBadDelegationsAreSentBack(t *testing.T) {
 	for text, args := range map[string]string{
 		"no subagent 'nobody'. Available: child": `{"subagent_type":"nobody","description":"x"}`,
+		"subagent_type must name a subagent":     `{"description":"x"}`,
 		"description must say":                   `{"subagent_type":"child"}`,
 		"mode must be":                           `{"subagent_type":"child","description":"x","mode":"auto"}`,
 		"cannot be given here":                   `{"subagent_type":"child","description":"x","tools":["shell"]}`,

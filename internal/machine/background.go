@@ -18,7 +18,11 @@ func (m *Machine) ownTask(c *call, id string) *Task {
 	for _, t := range c.task.tasks() {
 		ids = append(ids, t.ID)
 	}
-	m.refuseCall(c, fmt.Sprintf(textNoTask, id, list(ids[max(0, len(ids)-20):])))
+	if len(ids) == 0 {
+		m.refuseCall(c, fmt.Sprintf(textNoTaskYet, id))
+	} else {
+		m.refuseCall(c, fmt.Sprintf(textNoTask, id, list(ids[max(0, len(ids)-20):])))
+	}
 	return nil
 }
 
@@ -36,13 +40,18 @@ func (t *Task) newQuestion() bool {
 	return slices.ContainsFunc(t.asking, func(t *Task) bool { return !t.reported && t.awaiter == nil })
 }
 
+// meansAllTasks reports whether an optional id picks out no one task.
+func meansAllTasks(id string) bool {
+	return namesNoTask(id) || strings.EqualFold(id, "all") || id == "*"
+}
+
 type checkArgs struct {
 	ID     string `json:"task_id"`
 	Offset int    `json:"offset"`
 }
 
 func (m *Machine) checkTaskTool(c *call, args checkArgs) (mistake string) {
-	if args.ID == "" {
+	if meansAllTasks(args.ID) {
 		m.settleReports(c, c.task.tasks(), "")
 	} else if t := m.ownTask(c, args.ID); t != nil && t.historyUnloaded && t.phase == ended {
 		m.readHistory(c.task, c, t)
@@ -74,6 +83,9 @@ func (m *Machine) waitTasksTool(c *call, args waitArgs) (mistake string) {
 			return "timeout_seconds cannot be negative."
 		}
 		w.Seconds = min(max(*args.Seconds, minWait), maxWait)
+	}
+	if len(args.IDs) == 1 && meansAllTasks(args.IDs[0]) {
+		args.IDs = nil
 	}
 	for _, id := range args.IDs {
 		if m.ownTask(c, id) == nil {

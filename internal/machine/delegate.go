@@ -65,7 +65,9 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		}
 	}
 	sub := m.scope(t).sub(args.Subagent, made)
-	if sub == nil {
+	if sub == nil && args.Subagent == "" {
+		return fmt.Sprintf("subagent_type must name a subagent. Available: %s.", list(m.subagentNames(t)))
+	} else if sub == nil {
 		return fmt.Sprintf("there is no subagent '%s'. Available: %s.", args.Subagent, list(m.subagentNames(t)))
 	}
 	if text, deep := m.tooDeep(t); deep {
@@ -91,10 +93,19 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 // lastTask, as continue_task, names the subagent's latest task.
 const lastTask = "last"
 
+// namesNoTask reports whether an optional id is left out, or filled in with a way of saying so.
+func namesNoTask(id string) bool {
+	switch strings.ToLower(id) {
+	case "", "none", "null", "nil", "undefined", "n/a", "no", "false", "new":
+		return true
+	}
+	return false
+}
+
 // taskToContinue returns the task of t's that continue_task names, if any. Models fill that argument
 // in even when the subagent has no task to continue, and it is then ignored.
 func (m *Machine) taskToContinue(t *Task, args taskArgs) (earlier *Task, refusal string) {
-	if args.Continue == "" {
+	if namesNoTask(args.Continue) {
 		return nil, ""
 	}
 	if named := m.tasks[args.Continue]; named != nil && named.parent == t && named.host == nil {

@@ -52,10 +52,10 @@ type gauge struct {
 	// A request has overhead tokens, and scale more for each that is estimated. The other fields are estimates.
 	overhead int
 	scale    float64
-	fixed int // what no compaction removes: the setup, and the message that set the task
-	used  int // by the other messages
-	room  int // for those; zero if the window is unknown
-	full  bool
+	fixed    int // what no compaction removes: the setup, and the message that set the task
+	used     int // by the other messages
+	room     int // for those; zero if the window is unknown
+	full     bool
 }
 
 // minScale is the fewest tokens that a model is believed to count for one of an estimate. With fewer, its
