@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -17,7 +16,7 @@ import (
 
 var _ errand.GrowingToolset = (*Toolset)(nil)
 
-// news is what a server has told besides its first list of tools, since the toolset was last opened by nobody.
+// news is what a server has told besides its first list of tools, while the toolset has been open.
 type news struct {
 	mu           sync.Mutex
 	instructions string
@@ -123,7 +122,7 @@ func (s *Toolset) heed(ctx context.Context) {
 	switch listed, err := s.list(ctx); {
 	case err == nil:
 		s.learn(listed)
-	case errors.Is(ctx.Err(), context.Canceled): // the next step will
+	case ctx.Err() != nil: // it may be busy with a call, so the next step tries again
 		return
 	default:
 		s.warn("its tools have changed, and could not be listed: %v", err)

@@ -36,8 +36,8 @@ func (s *Toolset) list(ctx context.Context) (tools []*sdk.Tool, err error) {
 		switch refusal := protocolError(err); {
 		case refusal != nil && refusal.Code == jsonrpc.CodeMethodNotFound: // it has only resources or prompts
 			return nil, nil
-		case err != nil && c == kept && listing.Err() == nil: // the server may have restarted
-			c.broken.Store(true)
+		case err != nil && c == kept && listing.Err() == nil && (refusal == nil || c.process == nil):
+			c.broken.Store(true) // the server may have restarted
 			return s.list(ctx)
 		case err != nil:
 			return nil, c.explain(cmp.Or(context.Cause(listing), err))
@@ -136,15 +136,18 @@ func offeredNames(server string, tools []*sdk.Tool, earlier map[string]string) m
 }
 
 func specOf(tool *sdk.Tool, name string) chat.ToolSpec {
-	return chat.ToolSpec{Name: name, Description: cmp.Or(tool.Description, tool.Title), Schema: inputSchema(tool.InputSchema)}
+	description := cmp.Or(tool.Description, tool.Title)
+	return chat.ToolSpec{Name: name, Description: description, Schema: inputSchema(tool.InputSchema)}
 }
 
 func (s *Toolset) tool(own string, spec chat.ToolSpec) errand.Tool {
 	run := func(ctx context.Context, args json.RawMessage) (errand.Content, error) { return s.call(ctx, own, args) }
 	t := errand.RawTool(spec.Name, spec.Description, spec.Schema, run)
 	// One schema that cannot be used must not cost the agent the whole server, which checks its arguments anyway.
-	if err := (&errand.Agent{Model: chat.ModelFunc(nil), Tools: []errand.Tool{t}}).Check(context.Background()); err != nil {
-		return errand.RawTool(spec.Name, spec.Description+"\n\nThe arguments have this JSON Schema: "+string(spec.Schema), nil, run)
+	trial := errand.Agent{Model: chat.ModelFunc(nil), Tools: []errand.Tool{t}}
+	if trial.Check(context.Background()) != nil {
+		description := spec.Description + "\n\nThe arguments have this JSON Schema: " + string(spec.Schema)
+		return errand.RawTool(spec.Name, description, nil, run)
 	}
 	return t
 }

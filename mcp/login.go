@@ -227,7 +227,8 @@ func awaitRedirect(
 	select {
 	case query := <-came:
 		if query.Get("code") == "" {
-			return nil, fmt.Errorf("it was refused: %.200q", strings.TrimSpace(query.Get("error")+" "+query.Get("error_description")))
+			why := strings.TrimSpace(query.Get("error") + " " + query.Get("error_description"))
+			return nil, fmt.Errorf("it was refused: %.200q", why)
 		}
 		return &auth.AuthorizationResult{Code: query.Get("code"), State: query.Get("state"), Iss: query.Get("iss")}, nil
 	case <-ctx.Done():

@@ -46,7 +46,8 @@ func messagesIn(f frame) []message {
 	}
 	// A message can follow output that lacks its newline, such as a row of dots. After a label, it is a log of one.
 	before, text := f.text[:start], f.text[start:]
-	if label := bytes.TrimLeft(before, " \t\r\n["); len(label) > 0 && bytes.ContainsAny(label[len(label)-1:], " \t:=>'\"([") {
+	label := bytes.TrimLeft(before, " \t\r\n[")
+	if len(label) > 0 && bytes.ContainsAny(label[len(label)-1:], " \t:=>'\"([") {
 		return nil
 	}
 	if f.cut {

@@ -113,7 +113,8 @@ func TestServerThatLostItsStateIsCalledAgainOnlyIfAPersonAgrees(t *testing.T) {
 
 func TestAnswererAnswersOrDeclinesOnEitherProtocol(t *testing.T) {
 	for name, set := range map[string]errand.Toolset{
-		"current": served(t, new(mcptest.Booking).Server(nil), false), "older": served(t, new(mcptest.Booking).Server(nil), true),
+		"current":           served(t, new(mcptest.Booking).Server(nil), false),
+		"older":             served(t, new(mcptest.Booking).Server(nil), true),
 		"older, over stdio": bookingOverStdio(t, "2025-11-25"),
 	} {
 		t.Run(name, func(t *testing.T) {

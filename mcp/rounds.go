@@ -196,6 +196,6 @@ func (s *Toolset) failedRound(r *rounds, refusal *jsonrpc.Error, err error) erro
 
 // unfinished ends a call between two of its rounds.
 func (s *Toolset) unfinished(cause error, why string) error {
-	return interrupted(cause, "MCP server '%s' began the call but did not finish it: %s. It may have done part of its work.",
-		s.Name, why)
+	return interrupted(cause,
+		"MCP server '%s' began the call but did not finish it: %s. It may have done part of its work.", s.Name, why)
 }

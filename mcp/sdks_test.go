@@ -128,7 +128,9 @@ func TestIntegrationLoginWithAnAuthorizationServer(t *testing.T) {
 }
 
 func TestIntegrationTypeScriptClientWaitsOutALongRun(t *testing.T) {
-	for want, store := range map[string]journal.Store{"done, with tickets": new(journal.Memory), "done, without tickets": nil} {
+	for want, store := range map[string]journal.Store{
+		"done, with tickets": new(journal.Memory), "done, without tickets": nil,
+	} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
 			slow := before(func() { time.Sleep(5 * time.Second) }, errandtest.Say("done")) // the client's timeout is 2s

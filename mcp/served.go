@@ -83,7 +83,8 @@ func (s served) answer(ctx context.Context, req *sdk.CallToolRequest, in answerA
 	if err == nil {
 		var res *errand.Result
 		res, err = w.await(ctx, id, run.Wait)
-		if err == nil || isSuspension(err) || errors.Is(err, errAtWork) || errors.Is(err, errand.ErrLeft) || res.Failure != nil {
+		if err == nil || isSuspension(err) || errors.Is(err, errAtWork) ||
+			errors.Is(err, errand.ErrLeft) || res.Failure != nil {
 			return s.reply(res, err, in.Ticket), nil, nil
 		}
 	}

@@ -56,7 +56,8 @@ func (s *Toolset) authorized(next http.RoundTripper, req *http.Request) (_ *http
 		if err != nil {
 			return nil, "", err
 		}
-		lacksScope := resp.StatusCode == http.StatusForbidden && token != "" && challenge(resp)["error"] == "insufficient_scope"
+		lacksScope := resp.StatusCode == http.StatusForbidden && token != "" &&
+			challenge(resp)["error"] == "insufficient_scope"
 		if resp.StatusCode != http.StatusUnauthorized && !lacksScope {
 			return resp, token, nil
 		}

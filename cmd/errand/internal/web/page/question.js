@@ -22,7 +22,7 @@ function link(url) {
 function input({ type, choices, required, default: given = "" }) {
   if (choices) {
     const multiple = type === "array", chosen = given ? [JSON.parse(given)].flat() : [];
-    const control = h("select", { multiple, onkeydown: (event) => event.stopPropagation() }, // a letter picks a choice, and is no shortcut
+    const control = h("select", { multiple, onkeydown: (event) => event.key.length === 1 && event.stopPropagation() }, // a letter picks a choice, and is no shortcut
       !multiple && h("option", { value: "" }),
       choices.map(({ value, label }) => h("option", { value, selected: chosen.includes(JSON.parse(value)) }, plain(label))));
     const all = () => [...control.selectedOptions].map((option) => option.value);
