@@ -2,6 +2,7 @@ package machine
 
 import (
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -86,3 +87,12 @@ type Outcome struct {
 }
 
 func (o *Outcome) retryAfter() time.Duration { return time.Duration(o.RetryAfter) }
+
+var errLocal = errors.New("the past is read by the process that needs it, and is not sent")
+
+// GobEncode lets an [Outcome] that has no Past be sent. gob refuses a field
+// whose type exports nothing, even if it is nil.
+func (*Past) GobEncode() ([]byte, error) { return nil, errLocal }
+
+// GobDecode matches [Past.GobEncode].
+func (*Past) GobDecode([]byte) error { return errLocal }
