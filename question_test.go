@@ -104,7 +104,7 @@ func TestApproverIsNotAskedAQuestion(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		r := &errand.Runner{Agent: twoDeep(returningQuestion())}
 		r.Approver = func(_ context.Context, p errand.Pending) errand.Decision { return errand.Deny(p.ID, "") }
-		suspended(t)(r.Run(t.Context(), errand.Input{ID: "r", Prompt: "go"}))
+		equal(t, suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "go"})).Kind(), journal.NeedsAnswer)
 	})
 }
 

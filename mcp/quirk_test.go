@@ -39,8 +39,8 @@ func (r *rawRequest) respond() string {
 	case "tools/call":
 		text := r.Params.Arguments.Write
 		for word, size := range map[string]int{"LARGE": 20 << 20, "HUGE": 65 << 20} {
-			if strings.Contains(text, word) {
-				text = strings.Replace(text, word, strings.Repeat("x", size), 1)
+			if head, tail, found := strings.Cut(text, word); found {
+				text = head + strings.Repeat("x", size) + tail
 			}
 		}
 		return strings.ReplaceAll(text, "ID", string(r.ID))
