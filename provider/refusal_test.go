@@ -92,6 +92,8 @@ func TestRefusalsOfFilesAreSorted(t *testing.T) {
 		{chat.BadFile, chat.Invalid, 400, "messages[3].content must be a string"},
 		{chat.BadFile, chat.Invalid, 400, "Error while downloading https://example.com/a.png."},
 		{chat.BadFile, chat.Invalid, 400, "Unsupported MIME type: application/zip"},
+		{chat.BadFile, chat.Invalid, 400, "unsupported content[].type"},
+		{chat.BadFile, chat.Invalid, 400, "invalid message format"},
 		{chat.BadFile, chat.Invalid, 400, "The document has no pages."},
 		{chat.BadFile, chat.Invalid, 400, "Request contains an invalid argument."},
 		{chat.BadFile, chat.Invalid, 400, "The file type you uploaded is not supported."},

@@ -94,6 +94,7 @@ func reviewChat(body tree) error {
 	r.require(len(body.list("messages")) > 0, "no messages")
 	for _, t := range body.list("tools") {
 		r.schema(t.at("function.parameters"))
+		r.require(t.str("function.description") != "", "a tool needs a description")
 	}
 	messages := body.list("messages")
 	for i, m := range messages {

@@ -138,9 +138,8 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 		if err != nil {
 			return nil, err
 		}
-		p.Tools = append(p.Tools, chatTool{
-			"function", function{Name: t.Name, Description: t.Description, Parameters: schema},
-		})
+		description := cmp.Or(t.Description, t.Name) // some chat templates fail without one
+		p.Tools = append(p.Tools, chatTool{"function", function{Name: t.Name, Description: description, Parameters: schema}})
 	}
 	instructions, format := a.instructions(req)
 	if format != nil {

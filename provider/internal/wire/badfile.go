@@ -13,7 +13,7 @@ var (
 	fileWords = regexp.MustCompile(`\b(images?|image_\w+|\w+_image|vision|multi-?modal\w*|modalit\w+|mmproj|pdfs?|` +
 		`documents?|files?|file_(data|url|uri)|input_file|(input_)?audio|videos?|media|media_type|mime_?(type)?|base64|` +
 		`inline_?data|vlm)\b|content\S* (must|should) be a (valid )?string|only (supports? )?text|text[- ]only|` +
-		`(download|fetch).{0,30}(url|http)`)
+		`(download|fetch).{0,30}(url|http)|unsupported content|content.{0,12}\btype\b|invalid message format`)
 	// unfitWords tells those refusals apart from an unknown model or an outage, whose statuses some servers use.
 	unfitWords = regexp.MustCompile(`support|missing data required|unknown format|` +
 		`(failed|unable) to (process|decode|load|read) (the |input )?(image|audio)`)
