@@ -98,7 +98,7 @@ func reviewBinding(blocks []block) error {
 			continue
 		}
 		if fields[3] != fmt.Sprint(b.bound) || previous != "" && fields[2] != previous {
-			return errors.New("Invalid `signature` in `thinking` block. The block is bound to a different conversation.") //nolint:staticcheck // the server's words
+			return errors.New("Invalid `signature` in `thinking` block. The block is bound to a different conversation.")
 		}
 		previous = fields[1]
 	}

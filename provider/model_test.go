@@ -153,6 +153,16 @@ func TestHeadersAreSent(t *testing.T) {
 	}
 }
 
+func TestABadHeaderIsASetupMistake(t *testing.T) {
+	s := serve(t, chatAPI)
+	setenv(t, s.url, "OPENAI_BASE_URL=$URL")
+	s.client, _ = provider.Config{Header: http.Header{"X-Team": {"secret\nX-Admin: 1"}}}.Open("openai-chat:m")
+	_, err := s.try(t, request(prompt), false)
+	if e := wantKind(t, err, chat.Setup, "X-Team"); strings.Contains(e.Error(), "secret") || len(s.requests) > 0 {
+		t.Errorf("got %v after %d requests", err, len(s.requests))
+	}
+}
+
 func TestGooglesVariablesAreReadAsItsSDKDoes(t *testing.T) {
 	const gemini, vertex = "/gemini/v1beta/models/m:", "/vertex/v1beta1/publishers/google/models/m:"
 	for variables, want := range map[string]string{

@@ -64,6 +64,7 @@ func (c Config) Model(name string) chat.Model {
 	wire.AddHeader(a.header, custom)
 	wire.AddHeader(a.header, c.Header)
 	entry, unlisted := c.Catalog.For(provider, name, c.BaseURL)
+	entry.Traits |= catalog.CacheMarks // this API is always sent them
 	a.entry = entry
 	a.url = wire.JoinURL(c.BaseURL, "v1/messages")
 	return wire.New(a, wire.Options{

@@ -139,7 +139,9 @@ func (a *chatAPI) Head(req *chat.Request) ([]byte, error) {
 			return nil, err
 		}
 		description := cmp.Or(t.Description, t.Name) // some chat templates fail without one
-		p.Tools = append(p.Tools, chatTool{"function", function{Name: t.Name, Description: description, Parameters: schema}})
+		p.Tools = append(p.Tools, chatTool{
+			"function", function{Name: t.Name, Description: description, Parameters: schema},
+		})
 	}
 	instructions, format := a.instructions(req)
 	if format != nil {

@@ -117,9 +117,8 @@ func (c *conversation) encode(b *Body, d *dialect, req *chat.Request) error {
 	tools := len(req.Tools) > 0
 	if c.dialect != d || c.head == nil || tools != (len(c.head.req.Tools) > 0) {
 		room := len(req.Messages) + 2 // for the next turn
-		*c = conversation{
-			dialect: d, seen: make([]seenMessage, 0, room), turns: make([]Turn, 0, room), bare: min(c.bare, len(req.Messages)),
-		}
+		*c = conversation{dialect: d, bare: min(c.bare, len(req.Messages))}
+		c.seen, c.turns = make([]seenMessage, 0, room), make([]Turn, 0, room)
 	}
 	var err error
 	if !c.head.fits(req) {

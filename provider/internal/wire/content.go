@@ -132,8 +132,8 @@ type Blocks[B any] struct {
 // isText reports whether f is sent as text.
 func isText(f *chat.File) bool {
 	t := MediaType(f)
-	return f.URL == "" && (strings.HasPrefix(t, "text/") || strings.HasSuffix(t, "json") || strings.HasSuffix(t, "yaml") ||
-		strings.HasSuffix(t, "/xml") || strings.HasSuffix(t, "+xml"))
+	return f.URL == "" && (strings.HasPrefix(t, "text/") || strings.HasSuffix(t, "json") ||
+		strings.HasSuffix(t, "yaml") || strings.HasSuffix(t, "/xml") || strings.HasSuffix(t, "+xml"))
 }
 
 func (bs Blocks[B]) file(f *chat.File) (B, bool) {

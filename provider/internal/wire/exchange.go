@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"regexp"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -159,6 +160,9 @@ func (x *Exchange) explain(err error) *chat.Error {
 		return &chat.Error{Kind: chat.Transient, Err: stallError(x.stall)}
 	}
 	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok || errors.Is(err, http.ErrSchemeMismatch) {
+		return &chat.Error{Kind: chat.Setup, Err: err}
+	}
+	if strings.Contains(err.Error(), "net/http: invalid header field") { // it has no type
 		return &chat.Error{Kind: chat.Setup, Err: err}
 	}
 	return &chat.Error{Kind: chat.Transient, Err: err}

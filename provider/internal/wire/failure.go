@@ -127,6 +127,7 @@ func (f *Failure) kind(hasFiles bool) chat.ErrorKind {
 	words := strings.ToLower(excerpt(f.message))
 	status := cmp.Or(f.status, impliedStatus(names, f.claimed))
 	limited := status == http.StatusTooManyRequests || ContainsAny(names, "throttling")
+	misnamed := ContainsAny(names, setupNames...) || ContainsAny(words, setupWords...) // a model or a key
 
 	switch {
 	case status == http.StatusPaymentRequired, ContainsAny(names, quotaNames...),
@@ -143,15 +144,14 @@ func (f *Failure) kind(hasFiles bool) chat.ErrorKind {
 	case ContainsAny(names, "context_length_exceeded", "exceed_context_size", "context_window_exceeded",
 		"max_prompt_tokens"), overflowWords.MatchString(words):
 		return chat.Overflow
-	case hasFiles && !ContainsAny(names, setupNames...) && !ContainsAny(words, setupWords...) && blamesFile(status, words):
+	case hasFiles && !misnamed && blamesFile(status, words):
 		return chat.BadFile
 	case status == http.StatusRequestEntityTooLarge, strings.Contains(words, "payload size exceeds"):
 		return chat.Overflow
 	case status == http.StatusRequestTimeout, status == http.StatusConflict, status >= 500:
 		return chat.Transient
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, status == http.StatusNotFound, status < 400,
-		ContainsAny(names, setupNames...),
-		ContainsAny(f.details, "API_KEY_INVALID"), ContainsAny(words, setupWords...):
+		misnamed, ContainsAny(f.details, "API_KEY_INVALID"):
 		return chat.Setup
 	}
 	return chat.Invalid

@@ -16,14 +16,17 @@ var (
 		"default_api.",
 	}
 	// callStart matches the markup with which models begin a call.
-	callStart = regexp.MustCompile(`(?i)<[|｜]*(?:dsml[|｜]*)?(?:\w+:)?(?:start_)?(?:tool|function)[_▁]?calls?[\w▁]*[|｜]*>|` +
+	callStart = regexp.MustCompile(`(?i)<[|｜]*(?:dsml[|｜]*)?(?:\w+:)?(?:start_)?` +
+		`(?:tool|function)[_▁]?calls?[\w▁]*[|｜]*>|` +
 		`<[|｜]*(?:dsml[|｜]*)?invoke name=|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<\|channel\|>\w+ to=|` +
 		`\bto=functions\.|\bfunctools\[`)
 	// plainCall matches a call that has no markup: JSON, or Python, at the start of a line.
-	plainCall = regexp.MustCompile("(?m)^(?:```\\w*\\s*)?(?:\\[?\\s*\\{\\s*\"(?:name|type)\"|\\[\\w+\\(|print\\(default_api\\.)")
+	plainCall = regexp.MustCompile("(?m)^(?:```\\w*\\s*)?" +
+		"(?:\\[?\\s*\\{\\s*\"(?:name|type)\"|\\[\\w+\\(|print\\(default_api\\.)")
 	// pythonCall matches the whole of a call in Python, which is not read.
-	pythonCall = regexp.MustCompile("(?s)^(?:```\\w*\\s*)?(?:\\[(\\w+)\\(.*\\)\\]|print\\(default_api\\.(\\w+)\\(.*\\))\\s*(?:```)?$")
-	word       = regexp.MustCompile(`[\w-]+`)
+	pythonCall = regexp.MustCompile("(?s)^(?:```\\w*\\s*)?" +
+		"(?:\\[(\\w+)\\(.*\\)\\]|print\\(default_api\\.(\\w+)\\(.*\\))\\s*(?:```)?$")
+	word = regexp.MustCompile(`[\w-]+`)
 )
 
 // readTextCalls finds calls to the request's tools that a server has left in the text. Those that are whole and
@@ -103,7 +106,8 @@ var (
 func firstTool(tools []chat.ToolSpec, text string) string {
 	prefix := beforeName.FindString(text)
 	name := word.FindString(text[len(prefix):])
-	if m := nameMember.FindStringSubmatch(text); findTool(tools, name) == nil && strings.Contains(prefix, "{") && m != nil {
+	m := nameMember.FindStringSubmatch(text)
+	if findTool(tools, name) == nil && strings.Contains(prefix, "{") && m != nil {
 		name = m[1] // it comes after the arguments
 	}
 	if findTool(tools, name) == nil {

@@ -26,20 +26,23 @@ var (
 		argument: regexp.MustCompile(`(?s)^<parameter=([^>]+)>\n?(.*?)\n?</parameter>`),
 		end:      regexp.MustCompile(`^</function>`),
 	}, {
-		start:    regexp.MustCompile(`^<` + dsml + `invoke name=["“]([\w-]+)["”]>`),
-		argument: regexp.MustCompile(`(?s)^<` + dsml + `parameter name=["“]([^"”]+)["”][^>]*>(.*?)</` + dsml + `parameter>`),
-		end:      regexp.MustCompile(`^</` + dsml + `invoke>`),
+		start: regexp.MustCompile(`^<` + dsml + `invoke name=["“]([\w-]+)["”]>`),
+		argument: regexp.MustCompile(`(?s)^<` + dsml + `parameter name=["“]([^"”]+)["”][^>]*>` +
+			`(.*?)</` + dsml + `parameter>`),
+		end: regexp.MustCompile(`^</` + dsml + `invoke>`),
 	}, {
 		start:    regexp.MustCompile(`^<tool_call>\s*([\w-]+)`),
 		argument: regexp.MustCompile(`(?s)^<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>`),
 		end:      regexp.MustCompile(`^</tool_call>`),
 	}}
 	// namedJSON matches the ways to write a tool's name before its arguments in JSON.
-	namedJSON = regexp.MustCompile(`^(?:<function=([\w-]+)>|([\w-]+)\[ARGS\]|function<｜tool▁sep｜>([\w-]+)\s*` + "```json|" +
+	namedJSON = regexp.MustCompile(`^(?:<function=([\w-]+)>|([\w-]+)\[ARGS\]|` +
+		`function<｜tool▁sep｜>([\w-]+)\s*` + "```json|" +
 		`([\w-]+)<｜tool▁sep｜>|functions\.([\w-]+):\d+\s*<\|tool_call_argument_begin\|>|` +
 		`(?:\w+ )?to=functions\.([\w-]+)[^{]{0,80}<\|message\|>)`)
 	// wrapping matches what stands around calls and says nothing of its own.
-	wrapping = regexp.MustCompile("^(?:</?[|｜]*(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|\\[TOOL_CALLS\\]|functools|```(?:json)?|[;,])")
+	wrapping = regexp.MustCompile("^(?:</?[|｜]*(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|" +
+		"\\[TOOL_CALLS\\]|functools|```(?:json)?|[;,])")
 	// tagInValue matches a value that has swallowed the next argument, since its own closing tag is missing.
 	tagInValue = regexp.MustCompile(`<` + dsml + `(?:parameter[= ]|arg_key>)`)
 )

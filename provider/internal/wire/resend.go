@@ -24,9 +24,10 @@ type dialect struct {
 	heads heads
 }
 
-// staleReasoning matches, in lower case, the refusals of reasoning that was signed for another history or account.
-var staleReasoning = regexp.MustCompile(`bound to a different conversation|invalid .?(signature|data).? in .?\w*thinking|` +
-	`thinking.? blocks .{0,50}cannot be modified|(invalid|corrupted) thought.?signature|thought.?signature is not valid|` +
+// staleReasoning matches, in lower case, the refusals of reasoning that was signed for another history.
+var staleReasoning = regexp.MustCompile(`bound to a different conversation|` +
+	`invalid .?(signature|data).? in .?\w*thinking|thinking.? blocks .{0,50}cannot be modified|` +
+	`(invalid|corrupted) thought.?signature|thought.?signature is not valid|` +
 	`encrypted.content .{0,80}(could not|invalid)|invalid.encrypted.content`)
 
 // send sends req, and sends it again for each refusal that the adapter can avoid.
@@ -47,7 +48,8 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 			return reply, err
 		}
 		words := strings.ToLower(e.Message)
-		if staleReasoning.MatchString(words) && slices.ContainsFunc(req.Messages[min(c.bare, len(req.Messages)):], hasNative) {
+		signed := slices.ContainsFunc(req.Messages[min(c.bare, len(req.Messages)):], hasNative)
+		if signed && staleReasoning.MatchString(words) {
 			c.forget(0)
 			c.bare = len(req.Messages)
 			continue
@@ -67,8 +69,8 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 // mayBeOurs reports whether a request may have failed for the way in which it was written.
 // Servers report the exceptions of a chat template as their own errors.
 func mayBeOurs(e *chat.Error) bool {
-	return e.Usage == chat.Usage{} &&
-		(e.Kind == chat.Invalid || e.Kind == chat.Transient && (e.Status == http.StatusInternalServerError || e.Status == 0))
+	internal := e.Kind == chat.Transient && (e.Status == http.StatusInternalServerError || e.Status == 0)
+	return e.Usage == chat.Usage{} && (e.Kind == chat.Invalid || internal)
 }
 
 func hasNative(m chat.Message) bool {
