@@ -36,7 +36,7 @@ type Agent struct {
 	// Hooks run for this agent and for every agent below it.
 	Hooks Hooks
 
-	// Permissions hold for this agent. What is unset is the parent's.
+	// Permissions hold for this agent and for every agent below it.
 	Permissions Permissions
 
 	// Limits cover each run or task of this agent, without its subagents.
@@ -144,22 +144,6 @@ type Budget struct {
 	// ParallelCalls is how many calls of one turn may run at once. The default is 64. The rest wait, in order.
 	ParallelCalls int
 }
-
-// Permissions say what an agent may do unasked.
-type Permissions struct {
-	// Repeats is what becomes of a call that would repeat one whose effect is unknown, as after
-	// a crash or a timeout. The default is to ask, or to deny if the run has neither a Store nor an Approver.
-	Repeats Repeats
-}
-
-// Repeats says what becomes of a call that may already have taken effect.
-type Repeats string
-
-// The values of [Repeats].
-const (
-	AskRepeats  Repeats = "ask"  // it waits for a person, who can also give the earlier call's result
-	DenyRepeats Repeats = "deny" // it is denied, and the model is told to check
-)
 
 // Backoff says how transient failures of models and tools are retried.
 type Backoff struct {

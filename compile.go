@@ -10,6 +10,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/internal/rule"
 )
 
 // compile checks a tree of agents, opens its toolsets, and returns its settings as the machine
@@ -75,8 +76,11 @@ func (c *compiler) agent(a *Agent, name, path string, model machine.Model) *mach
 			Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay,
 			MaxRetryAfter: a.Backoff.MaxRetryAfter,
 		},
-		Repeats: machine.Repeats(a.Permissions.Repeats),
-		Prices:  a.Prices, OutputRetries: a.Output.Retries,
+		Repeats: machine.Repeats(a.Permissions.Repeats), Notifies: a.Permissions.Notify != nil,
+		Rules: machine.Rules{
+			Allow: c.rules(a.Permissions.Allow, path), Ask: c.rules(a.Permissions.Ask, path), Deny: c.rules(a.Permissions.Deny, path),
+		},
+		Prices: a.Prices, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),
 		WrapUp: a.WrapUp, CancelTasks: a.CancelTasks, RevealErrors: a.RevealErrors, Descriptions: a.ToolDescriptions,
 		Prepared: a.MoreInstructions != nil,
@@ -156,6 +160,17 @@ func (c *compiler) context(own *Context, path string) machine.Context {
 		Window: own.Window, Off: own.NoCompact, Instructions: own.Instructions,
 		Model: c.model(own.Model, path), Summarizer: own.Summarize != nil,
 	}
+}
+
+func (c *compiler) rules(texts []string, path string) (rules rule.List) {
+	for _, text := range texts {
+		r, err := rule.Parse(text)
+		if err != nil {
+			c.mistake(path, "%w", err)
+		}
+		rules = append(rules, r)
+	}
+	return rules
 }
 
 // reserved reports tools that have the name of a built-in one which the agent is offered.

@@ -31,7 +31,9 @@ type Result struct {
 	// Tasks are the delegations at every depth, oldest first.
 	Tasks   []Task
 	Pending []Pending
-	Labels  map[string]string
+	// Grants are those in force for the conversation.
+	Grants []Grant
+	Labels map[string]string
 	// Seq is that of the last event that the result reflects.
 	Seq int
 
@@ -48,7 +50,7 @@ func newResult(s *machine.State, store journal.Store) *Result {
 	res := &Result{
 		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: s.RootMessages(),
 		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
-		Conversation: s.Run.Conversation, created: s.Created,
+		Conversation: s.Run.Conversation, created: s.Created, Grants: s.Grants(),
 	}
 	if root.Status == journal.Completed {
 		res.Output, res.Partial = root.Output, root.Partial

@@ -63,10 +63,13 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	case o.previous != nil:
 		err = o.follow(ctx, run.store, o.previous)
 		if in.conversation() == "" && machine.Branches(o.previous.Labels, o.Run.Labels) {
-			o.Run.Conversation = randomID()
+			o.branch()
 		}
 	case in.continued() != nil:
 		err = o.copy(ctx, in.continued())
+		if err == nil && (r.Store != nil || machine.Branches(in.continued().Labels, o.Run.Labels)) {
+			o.branch()
+		}
 	}
 	if err != nil {
 		return err
@@ -78,8 +81,16 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	case in.conversation() != "":
 		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", in.conversation()))
 	}
-	o.Run.Conversation = randomID() // to continue an earlier turn is to branch
+	o.branch() // since it continues an earlier turn
 	return r.create(run, o, agent, release)
+}
+
+// branch makes the run the first of a new conversation, which has no grants.
+func (o *opening) branch() {
+	o.Run.Conversation = randomID()
+	if o.Run.Earlier != nil {
+		o.Run.Earlier.Grants = nil
+	}
 }
 
 func (r *Runner) create(run *Run, o *opening, agent *machine.Agent, release func()) (err error) {

@@ -83,6 +83,8 @@ func (r *Runner) dispatch(x *execution, o *machine.Outcome) {
 		x.prepare(o)
 	case machine.Request:
 		x.request(o)
+	case machine.Notify:
+		x.notify(o)
 	case machine.AskApprover:
 		o.Decision = r.ask(x)
 	default:
@@ -100,6 +102,18 @@ func (r *Runner) ask(x *execution) *Decision {
 		r.logger().ErrorContext(x, "the approver panicked; the call stays parked", "error", err)
 	}
 	return &d
+}
+
+// notify tells the nearest agent's host of a parked call.
+func (x *execution) notify(o *machine.Outcome) {
+	s := x.job.Scope
+	for agentOf(s).Permissions.Notify == nil {
+		s = s.Parent
+	}
+	notice := Notice{Pending: *x.job.Pending, Run: x.run.ID, Conversation: x.run.Conversation, Labels: x.call().Labels}
+	if err := agentOf(s).Permissions.Notify(x, notice); err != nil {
+		*o = errorOutcome(err, "the function that tells of parked calls")
+	}
 }
 
 func agentOf(s *machine.Scope) *Agent { return s.Code.(*Agent) }

@@ -21,6 +21,10 @@ type pipeline struct {
 	stage machine.Stage
 	// The first requests to park are held until the arguments are final, so that a person is shown those.
 	approval, deferral error
+	reasons            []journal.Reason // of those who ask for approval
+	verdict            machine.Verdict
+	subject            *Subject
+	preview            *Preview
 	result             Content
 }
 
@@ -41,6 +45,9 @@ func (p *pipeline) report(o *machine.Outcome, err error) {
 		o.Failure != nil && o.Failure.Kind == journal.ConfigFailure {
 		o.Signal = machine.Stop
 	}
+	if o.Signal == machine.NeedApproval {
+		o.Reasons, o.Preview, o.Subject, o.Stale = p.reasons, p.preview, p.subject, p.verdict.Stale
+	}
 	o.Stage, o.Args = p.stage, p.args
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -56,11 +63,16 @@ func (p *pipeline) run() error {
 	if err != nil {
 		return err
 	}
-	checks := machine.Checks{Args: p.args, AsksApproval: p.approval != nil, Defers: p.deferral != nil}
-	switch verdict := p.job.Gate(checks); {
-	case verdict == machine.NeedApproval:
-		return cmp.Or[error](p.approval, NeedApproval(nil))
-	case verdict == machine.Defer:
+	if err := p.gate(); err != nil {
+		return err
+	}
+	switch {
+	case p.verdict.Signal == machine.Denied:
+		return &Signal{Kind: SignalDenied, Message: p.verdict.Denial}
+	case p.verdict.Signal == machine.NeedApproval:
+		p.reasons = append(p.verdict.Reasons, p.reasons...)
+		return cmp.Or(p.showPreview(), p.approval, error(NeedApproval(nil)))
+	case p.verdict.Signal == machine.Defer:
 		return cmp.Or[error](p.deferral, Defer(nil))
 	case p.tool == nil:
 		return nil
@@ -69,9 +81,43 @@ func (p *pipeline) run() error {
 	}
 	p.stage = machine.InBody
 	if err := protect(func() (err error) { p.result, err = body.run(p.execution); return err }); err != nil {
-		return p.onError(err)
+		err = p.onError(err)
+		if isSignal(err, SignalApproval) {
+			return cmp.Or(p.hold(journal.AskedByBody, err), p.showPreview(), err)
+		}
+		return err
 	}
 	return p.after()
+}
+
+// gate gives the machine's gate what it needs to know of the call, and keeps its verdict.
+func (p *pipeline) gate() error {
+	if p.tool != nil && p.tool.Subject != nil {
+		subject, err := p.tool.Subject(p.execution, slices.Clone(p.args))
+		if err != nil {
+			return err
+		}
+		p.subject = &subject
+	}
+	if p.job.ChecksPreview() {
+		if err := p.showPreview(); err != nil {
+			return err
+		}
+	}
+	p.verdict = p.job.Gate(machine.Checks{
+		Args: p.args, AsksApproval: p.approval != nil, Defers: p.deferral != nil, Subject: p.subject, Preview: p.preview,
+	})
+	return nil
+}
+
+// showPreview has the tool preview the call, if it can and has not yet.
+func (p *pipeline) showPreview() error {
+	if p.tool == nil || p.tool.Preview == nil || p.preview != nil {
+		return nil
+	}
+	preview, err := p.tool.Preview(p.execution, slices.Clone(p.args))
+	p.preview = &preview
+	return err
 }
 
 // cancelled returns the error of the step's context.
@@ -91,14 +137,14 @@ func (p *pipeline) before() (body body, err error) {
 	}
 	p.stage = machine.Checked
 	if p.tool != nil && p.tool.Validate != nil {
-		if err := p.hold(p.tool.Validate(p.execution, slices.Clone(p.args))); err != nil {
+		if err := p.hold(journal.AskedByValidator, p.tool.Validate(p.execution, slices.Clone(p.args))); err != nil {
 			return nil, err
 		}
 	}
 	valid := p.args
 	for _, h := range p.hooks {
 		if h.BeforeTool != nil {
-			if err := p.hold(p.rewrite(h.BeforeTool)); err != nil {
+			if err := p.hold(journal.AskedByHook, p.rewrite(h.BeforeTool)); err != nil {
 				return nil, err
 			}
 		}
@@ -138,10 +184,11 @@ func (p *pipeline) bind() (body, error) {
 var anyObject = schema.Parse(json.RawMessage(`{"type":"object"}`))
 
 // hold keeps back a request to park, and returns any other error.
-func (p *pipeline) hold(err error) error {
+func (p *pipeline) hold(from journal.Asker, err error) error {
 	switch {
 	case isSignal(err, SignalApproval):
 		p.approval = cmp.Or(p.approval, err)
+		p.reasons = append(p.reasons, journal.Reason{From: from, Metadata: outcomeOf(err, "").Details})
 	case isSignal(err, SignalDefer):
 		p.deferral = cmp.Or(p.deferral, err)
 	default:

@@ -223,7 +223,7 @@ func TestEditedArgumentsAreValidatedAgain(t *testing.T) {
 			has(t, s.Pending[0].Note, "refused")
 			equal(t, string(s.Pending[0].Args), `{"n":500}`)
 		}
-		equal(t, completed(t)(s.Resume(t.Context(), edit(`{"n": 200}`))).Output, "got 200 true")
+		equal(t, completed(t)(s.Resume(t.Context(), edit(`{"n": 200}`))).Output, toldOfEdit(200))
 		refund.ran(t, 1)
 		equal(t, ofKind(must(r.Store.Events(t.Context(), "r", 0)), journal.CallDecided)[2].Decision.By, "ops")
 	})
@@ -400,7 +400,7 @@ func TestAnEditThatAHookChangesIsShownAgain(t *testing.T) {
 		refund.ran(t, 0)
 		equal(t, string(s.Pending[0].Args), `{"n":30000}`)
 		has(t, s.Pending[0].Note, "changed")
-		equal(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Output, "got 30000 true")
+		equal(t, completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID))).Output, toldOfEdit(30000))
 	})
 }
 
@@ -413,7 +413,7 @@ func TestAnEditThatAHookOnlyRespellsRuns(t *testing.T) {
 		}
 		s := suspended(t)(run(t, a))
 		edit := errand.Decision{ID: s.Pending[0].ID, Verdict: journal.Approve, Args: json.RawMessage(`{"n":300}`)}
-		equal(t, completed(t)(s.Resume(t.Context(), edit)).Output, "got 300 true")
+		equal(t, completed(t)(s.Resume(t.Context(), edit)).Output, toldOfEdit(300))
 	})
 }
 
@@ -504,4 +504,9 @@ func TestASummaryTellsWhetherOnlyADecisionCanMoveItsRun(t *testing.T) {
 		equal(t, watcher.Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
 		equal(t, waits(0), false)
 	})
+}
+
+// toldOfEdit is the answer that repeats the result of an approved call whose n a person changed.
+func toldOfEdit(n int) string {
+	return fmt.Sprintf("got [A person changed the arguments, so the call was made with {\"n\":%d}]\n%[1]d true", n)
 }

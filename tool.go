@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/internal/rule"
 	"github.com/errand-go/errand/internal/schema"
 )
 
@@ -23,6 +24,15 @@ type Tool struct {
 	Validate func(ctx context.Context, args json.RawMessage) error
 	// Approval makes every call wait for a person.
 	Approval bool
+	// DefaultApproval says that Approval is only the tool's default, as for the built-in ones. An allow rule of
+	// any agent above then lifts it, and not only one of the tool's own agent.
+	DefaultApproval bool
+	// Only, if set, are patterns as in a rule. A call that they do not cover is denied.
+	Only []string
+	// Subject tells rules what a call with valid arguments acts on. By default that is their JSON text.
+	Subject func(ctx context.Context, args json.RawMessage) (Subject, error)
+	// Preview shows what a call would do, to the person who is asked to approve it. It must change nothing.
+	Preview func(ctx context.Context, args json.RawMessage) (Preview, error)
 	// Expiry, if set, is how long a call stays parked. It is then denied or, if it waits for a result, failed.
 	Expiry time.Duration
 	// Idempotent says that a call can be run again without harm, as after a timeout or a crash.
@@ -104,11 +114,25 @@ func (t *Tool) check() error {
 	case !t.schema.IsObject():
 		return fmt.Errorf(`tool %q has a bad schema: its type must be "object", as a struct's is`, t.Name)
 	}
-	return nil
+	_, err := t.only()
+	return err
+}
+
+func (t *Tool) only() (rules rule.List, err error) {
+	for _, pattern := range t.Only {
+		r, err := rule.Parse(t.Name + "(" + pattern + ")")
+		if err != nil {
+			return nil, err
+		}
+		rules = append(rules, r)
+	}
+	return rules, nil
 }
 
 func (t *Tool) settings() machine.Tool {
+	only, _ := t.only() // which has been checked
 	return machine.Tool{
+		DefaultApproval: t.DefaultApproval, Only: only,
 		Name: t.Name, Schema: t.schema, Code: t, Timeout: t.Timeout, Expiry: t.Expiry,
 		Retries: t.Retries, DisableAfter: t.DisableAfter, FailWhenSpent: t.FailWhenSpent,
 		Idempotent: t.Idempotent, Alone: t.Alone, Approval: t.Approval, Deferred: t.decode == nil,

@@ -146,4 +146,6 @@ type Result struct {
 	Text    string          `json:"text"`
 	Details json.RawMessage `json:"details,omitempty"` // structured details of a failure
 	Files   []File          `json:"files,omitempty"`
+	// Args are what the call was made with, if a person changed them. A model is sent them as part of Text.
+	Args json.RawMessage `json:"args,omitempty"`
 }

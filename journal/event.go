@@ -52,11 +52,15 @@ const (
 	Summarized       Kind = "summarized"        // Task, Reply (usage), and Text or Failure; Retry or Window to ask again
 	Compacted        Kind = "compacted"         // Task, Compaction; Failure if its summary failed
 
+	Granted        Kind = "granted"         // Grant
+	GrantWithdrawn Kind = "grant_withdrawn" // Grant
+
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
-	CallStarted  Kind = "call_started"  // Task, Call; once for each attempt
+	CallStarted  Kind = "call_started"  // Task, Call, Waived; once for each attempt
 	CallRetrying Kind = "call_retrying" // Task, Call, Failure, Retry
 	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait
 	CallParked   Kind = "call_parked"   // Task, Call, Pending
+	CallNotified Kind = "call_notified" // Task, Call: the host has been told that it is parked
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
 	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
 )
@@ -85,6 +89,10 @@ type Event struct {
 	Last bool `json:"last,omitzero"`
 	// Answered marks a request that failed after the model had replied, so that to ask again counts as a new one.
 	Answered bool `json:"answered,omitzero"`
+	// Waived marks an attempt whose body may run unasked although its tool needs approval, since a rule may allow it.
+	Waived bool `json:"waived,omitzero"`
+	// Untold marks the end of a session that could not tell the host of a parked call.
+	Untold bool `json:"untold,omitzero"`
 	// Injected marks a Text that errand wrote, and not a user or a parent.
 	Injected bool `json:"injected,omitzero"`
 	// Window is set on a request that overflowed and is to be made smaller. It is the most tokens that
@@ -114,6 +122,7 @@ type Event struct {
 	// Its positions count as those of a [Compaction].
 	NoFiles    *Span       `json:"no_files,omitempty"`
 	Compaction *Compaction `json:"compaction,omitempty"`
+	Grant      *Grant      `json:"grant,omitempty"`
 	// Added are offered from now on to each agent that has their toolset.
 	Added []AddedTool `json:"added,omitempty"`
 	// Notes are what a call's tool noted for the later calls of its task.
@@ -194,6 +203,7 @@ type Earlier struct {
 	Run            string   `json:"run"`
 	Tasks          []Task   `json:"tasks,omitempty"`  // copies of the root's, unless [RunStart.Previous] is set
 	UnknownEffects []string `json:"doubts,omitempty"` // identify the calls whose effect is unknown
+	Grants         []Grant  `json:"grants,omitempty"`
 	// Notes are those of the root and of Tasks, by task, unless [RunStart.Previous] is set.
 	Notes map[string]map[string]string `json:"notes,omitempty"`
 	Views map[string]View              `json:"views,omitempty"` // of their histories, likewise

@@ -41,6 +41,13 @@ type Pending struct {
 	Tool     string          `json:"tool"`
 	Args     json.RawMessage `json:"args"` // exactly what the tool will get
 	Metadata json.RawMessage `json:"metadata,omitempty"`
+	// Reasons has each party that asks for approval. Metadata is that of the first to give any.
+	Reasons []Reason `json:"reasons,omitempty"`
+	Preview *Preview `json:"preview,omitempty"`
+	// Rule is the narrowest rule that names the call, which [Decision.Always] grants. It is empty if no grant could answer it.
+	Rule string `json:"rule,omitempty"`
+	// Subject is what grants are matched against, if that is not just Args.
+	Subject *Subject `json:"subject,omitempty"`
 	// Note says why the question is asked again, if it is.
 	Note string `json:"note,omitempty"`
 	// Repeat says that the same call was interrupted earlier, with its effect unknown.
@@ -68,6 +75,7 @@ const (
 	Fail     Verdict = "fail"     // it failed; Text is the message
 	Correct  Verdict = "correct"  // the model should correct the call; Text is the message
 	Withdraw Verdict = "withdraw" // its task ended first; only the run itself decides this
+	Carry    Verdict = "carry"    // it waits on in the conversation's next turn; likewise
 )
 
 // A Decision settles one [Pending] call, once.
@@ -79,9 +87,14 @@ type Decision struct {
 	Details json.RawMessage `json:"details,omitempty"` // of a failure
 	Files   []chat.File     `json:"files,omitempty"`   // of a result
 	By      string          `json:"by,omitempty"`      // who decided, for the journal
+	// Always makes an approval a [Grant] too: of Rule, which must name the call, or else of [Pending.Rule].
+	Always bool   `json:"always,omitzero"`
+	Rule   string `json:"rule,omitempty"`
+	// Grant is set by the run, on an approval that a grant has given.
+	Grant string `json:"grant,omitempty"`
 }
 
-// An Order reaches a run from outside. It has one of Decisions, Message, Cancel, Compact and Supersede.
+// An Order reaches a run from outside. It has one of Decisions, Message, Cancel, Compact, Withdraw and Supersede.
 type Order struct {
 	// Decisions apply all together or not at all.
 	Decisions []Decision `json:"decisions,omitempty"`
@@ -91,6 +104,8 @@ type Order struct {
 	Cancel  Force  `json:"cancel,omitzero"`
 	// Compact has the task's history compacted before its next request.
 	Compact bool `json:"compact,omitzero"`
+	// Withdraw is the ID of a grant to end.
+	Withdraw string `json:"withdraw,omitempty"`
 	// Supersede ends a run that another is about to continue: its parked calls are denied.
 	Supersede bool `json:"supersede,omitzero"`
 }

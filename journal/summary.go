@@ -29,7 +29,7 @@ type Summary struct {
 	// Crashes counts the processes in a row that took the run over and got nowhere with it.
 	Crashes int `json:"crashes,omitzero"`
 	// Idle is set if the run went as far as it could, and nothing has reached it since. A Suspended
-	// run that is not idle was left by its process, or has orders to act on. See [Summary.Waits].
+	// run that is not idle was left by its process, or has orders to act on or a host to tell. See [Summary.Waits].
 	Idle    bool      `json:"idle,omitzero"`
 	Pending []Pending `json:"pending,omitempty"`
 	// Failures counts the failed calls and subagents that the run contained.
@@ -54,7 +54,7 @@ func (s *Summary) Waits(now time.Time) bool {
 // Apply brings the summary up to date with the run's next event.
 func (s *Summary) Apply(e *Event) {
 	s.Seq, s.Updated = e.Seq, e.Time
-	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil
+	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil && !e.Untold
 	s.countCrashes(e)
 	s.countFailures(e)
 	s.Usage.Add(e.Tokens())

@@ -82,7 +82,7 @@ func (s *Session) addJob(step *machine.Step) {
 	if step.Nested != nil && step.Nested.Context != nil {
 		ctx = context.WithoutCancel(step.Nested.Context)
 	}
-	if s.config.Trace != nil && step.Op != machine.AskApprover {
+	if s.config.Trace != nil && step.Pending == nil {
 		ctx = s.config.Trace.Context(ctx, step.Task(), step.Call())
 	}
 	job.ctx, job.cancel = context.WithCancel(ctx)

@@ -114,6 +114,10 @@ func (s *Session) act(out *machine.Output, batch []input) {
 	for i := range out.Warn {
 		s.warn(&out.Warn[i])
 	}
+	for _, untold := range out.Untold {
+		s.config.Logger.WarnContext(s.ctx, "the host could not be told of a parked call",
+			"run", s.machine.Run.ID, "call", untold.ID, "error", untold.Error)
+	}
 	s.setTimer(out.Wake)
 	if out.Over {
 		_ = s.lease.Release() // at worst the lease runs out

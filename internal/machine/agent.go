@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/rule"
 	"github.com/errand-go/errand/internal/schema"
 	"github.com/errand-go/errand/journal"
 )
@@ -62,6 +63,8 @@ type Agent struct {
 	TurnBytes     int
 	Crashes       Crashes
 	Repeats       Repeats
+	Rules         Rules
+	Notifies      bool // it has a function that tells the host of parked calls
 	WrapUp        bool
 	CancelTasks   bool
 	RevealErrors  bool
@@ -104,7 +107,10 @@ type Tool struct {
 	Idempotent    bool
 	Alone         bool
 	Approval      bool
-	Deferred      bool
+	// DefaultApproval says that Approval was not the author's choice.
+	DefaultApproval bool
+	Only            rule.List // if set, the only calls that it takes
+	Deferred        bool
 	// Code is the tool's own code, as in [Agent].
 	Code any
 }

@@ -8,7 +8,7 @@ import "slices"
 // outOfTurn reports whether c runs alone, and would overtake an earlier call that does too.
 // A call that is only about to ask for approval overtakes nothing.
 func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
-	if tool == nil || !tool.Alone || tool.Approval && !c.approved {
+	if tool == nil || !tool.Alone || m.alwaysAsks(c, tool) {
 		return false
 	}
 	return slices.ContainsFunc(c.task.replyCalls[:c.place], func(earlier *call) bool {

@@ -64,6 +64,9 @@ func (m *Machine) startCall(c *call) bool {
 		return true
 	}
 	switch {
+	case m.lacksTool(c): // it was approved after the run had been resumed without it
+		m.stopRunOrFail(t, lacks(t, "tool", c.Name), true)
+		return false
 	case tool == nil && !s.offered(c.Name) && (c.Name != s.recallName() || !m.recalls(t)):
 		m.askForRetry(c, m.unknownTool(c), unknownToolsKey, nil)
 	case t.disabledTools[c.Name]:
@@ -121,7 +124,7 @@ func (m *Machine) tool(c *call) *Tool {
 // startAttempt begins an attempt at a call.
 func (m *Machine) startAttempt(c *call) {
 	t, tool := c.task, m.tool(c)
-	m.emit(t, c, journal.Event{Kind: journal.CallStarted})
+	m.emit(t, c, journal.Event{Kind: journal.CallStarted, Waived: tool != nil && m.mayWaive(c, tool)})
 	builtIn, hookedDelegation := tool == nil, c.Name == toolTask && m.scope(t).hooked
 	if builtIn && !hookedDelegation {
 		m.runBuiltin(c, c.rawArgs())
@@ -143,12 +146,14 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	if c.approved && c.edited {
 		s.Args, s.Valid = c.agreed, false
 	} else if c.approved {
-		s.Agreed = c.agreed
+		s.Agreed, s.preview = c.agreed, c.preview
+	} else if c.granted {
+		s.Agreed, s.granted, s.subject = c.agreed, true, c.subject
 	}
 	if tool == nil {
 		s.Op, s.Tool = BeforeTask, &delegation
 	}
-	s.MustAsk = m.mustAsk(c, s.Tool)
+	s.MustAsk, s.repeats, s.waived = m.mustAsk(c, s.Tool), c.isRepeat(s.Tool), c.waived
 	m.launch(t, c, s)
 	if s.Tool.Alone && c.outer == nil {
 		t.mem.alone = c

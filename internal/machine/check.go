@@ -63,6 +63,10 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.CallParked:
 		ok = open && c.state == running && e.Pending != nil && s.byPendingID[e.Pending.ID] == nil &&
 			(e.Pending.Kind == journal.NeedsAnswer) == (e.Pending.Question != nil)
+	case journal.CallNotified:
+		ok = alive && c != nil && c.state == parked
+	case journal.Granted, journal.GrantWithdrawn:
+		ok = s.Root != nil && e.Grant != nil
 	case journal.CallDecided:
 		ok = alive && c != nil && e.Decision != nil && s.byPendingID[e.Decision.ID] == c
 	case journal.CallSettled:

@@ -110,9 +110,10 @@ func eachOpen(calls []*call, visit func(*call)) {
 	}
 }
 
-// Unsettled returns what the next turn takes over that is not in the history: the calls of unknown effect.
+// Unsettled returns what the next turn takes over that is not in the history: the calls of unknown
+// effect, and the grants.
 func (s *State) Unsettled() *journal.Earlier {
-	e := &journal.Earlier{Run: s.Run.ID}
+	e := &journal.Earlier{Run: s.Run.ID, Grants: s.Grants()}
 	for identity, effects := range s.unknownEffects {
 		e.UnknownEffects = append(e.UnknownEffects, slices.Repeat([]string{identity}, len(effects))...)
 	}

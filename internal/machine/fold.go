@@ -3,6 +3,7 @@ package machine
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -104,6 +105,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		outer.inner = append(outer.inner, c)
 	case journal.CallStarted:
 		c.attempt++
+		c.waived = e.Waived
 		if c.attempt == 1 {
 			s.spend(t, chat.Usage{ToolCalls: 1})
 		}
@@ -111,13 +113,19 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.setState(c, running)
 	case journal.CallRetrying:
 		c.transientRetries += oneIf(!e.Retry.Free)
-		c.retryAt = e.Retry.At
+		c.retryAt, c.preview = e.Retry.At, nil
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:
 		s.callWaiting(e, c)
 	case journal.CallParked:
 		s.callParked(e.Pending, c)
+	case journal.CallNotified:
+		c.notified = true
+	case journal.Granted:
+		s.addGrant(*e.Grant)
+	case journal.GrantWithdrawn:
+		s.grants = slices.DeleteFunc(slices.Clone(s.grants), func(g grant) bool { return g.ID == e.Grant.ID })
 	case journal.CallDecided:
 		s.callDecided(e.Decision, c)
 	case journal.CallSettled:

@@ -11,7 +11,7 @@ import (
 
 func (s *State) callWaiting(e *journal.Event, c *call) {
 	t := c.task
-	c.wait = e.Wait
+	c.wait, c.preview = e.Wait, nil
 	switch {
 	case c.wait.Task != "":
 		c.child = s.tasks[c.wait.Task]
@@ -28,7 +28,8 @@ func (s *State) callWaiting(e *journal.Event, c *call) {
 }
 
 func (s *State) callParked(p *journal.Pending, c *call) {
-	c.pending = p
+	c.pending, c.notified, c.preview = p, false, nil
+	c.granted = c.granted && p.Kind == journal.NeedsAnswer
 	c.approved = c.approved && p.Kind == journal.NeedsAnswer // an approval covers the whole of the tool's work
 	s.everParked = append(s.everParked, p)
 	setKey(&s.byPendingID, p.ID, c)
@@ -44,8 +45,12 @@ func (s *State) callDecided(d *journal.Decision, c *call) {
 	}
 	c.decision = d
 	c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args
+	if d.Grant != "" {
+		c.approved, c.granted, c.subject = false, true, c.pending.Subject
+	}
+	c.changed = c.changed || c.edited
 	if !c.edited {
-		c.agreed = c.pending.Args
+		c.agreed, c.preview = c.pending.Args, c.pending.Preview
 	}
 }
 

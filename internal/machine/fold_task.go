@@ -151,6 +151,9 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 			t.notes = Notes{notes}
 		}
 	}
+	for _, g := range earlier.Grants {
+		s.addGrant(g)
+	}
 	for id, view := range earlier.Views {
 		if t := s.tasks[id]; t != nil {
 			t.view, t.inherited = view, view

@@ -4,21 +4,43 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+
+	"github.com/errand-go/errand/journal"
 )
 
 // The gate stands between a call's checks and its body. The whole call is one step, so that it costs
 // one commit, and so the step's code consults the gate itself. The gate reads only the step.
 
-// Checks is what a call's validator and hooks made of it.
+// Checks is what a call's validator, hooks and tool made of it.
 type Checks struct {
 	Args         json.RawMessage // as [Step.FinalArgs] gave them
 	AsksApproval bool
 	Defers       bool
+	Subject      *journal.Subject // if the tool gives one
+	Preview      *journal.Preview // if [Step.ChecksPreview]
 }
 
-// mustAsk reports whether a call has to be approved before its body may run, whatever its checks say.
+// A Verdict says what becomes of a call whose arguments are valid.
+type Verdict struct {
+	Signal  Signal           // Denied, NeedApproval, Defer, or OK to run its body
+	Denial  string           // for the model
+	Reasons []journal.Reason // to ask, besides those of its validator and hooks
+	Stale   bool             // it is asked about again, since its preview no longer holds
+}
+
+// mustAsk reports whether an attempt at a call has to be approved before its body may run, whatever its checks say.
 func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval || c.isRepeat(tool))
+	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool))
+}
+
+// mayWaive reports whether a rule may lift the approval that a call's tool needs.
+func (m *Machine) mayWaive(c *call, tool *Tool) bool {
+	return tool.Approval && !c.approved && len(m.scope(c.task).lifting(tool)) > 0
+}
+
+// alwaysAsks reports whether the next attempt at a call can do nothing but ask for approval.
+func (m *Machine) alwaysAsks(c *call, tool *Tool) bool {
+	return tool.Approval && !c.approved && !c.granted && !m.mayWaive(c, tool)
 }
 
 // FinalArgs returns the arguments for the body, given those that the hooks left.
@@ -30,26 +52,43 @@ func (s *Step) FinalArgs(hooked json.RawMessage) json.RawMessage {
 	return hooked
 }
 
-// Gate says what becomes of a call whose arguments are valid: NeedApproval, Defer, or OK to run its body.
-// An approval satisfies every check that asks for one, unless hooks have changed what the person edited.
-func (s *Step) Gate(checks Checks) Signal {
+// ChecksPreview reports whether the gate needs the call's preview, to compare it with the one that was approved.
+func (s *Step) ChecksPreview() bool {
+	return s.preview != nil
+}
+
+// Gate decides on a call. A deny rule beats everything. An approval satisfies all that ask for one, unless
+// hooks have changed what the person edited, or the preview no longer holds. A grant satisfies only rules and the tool.
+func (s *Step) Gate(checks Checks) Verdict {
+	denial, reasons := s.applyRules(checks)
+	if s.granted && encode(s.subject) == encode(checks.Subject) {
+		reasons = nil // the grant still covers it
+	}
+	if s.repeats {
+		reasons = append(reasons, journal.Reason{From: journal.AskedByRepeat, Text: textRepeat})
+	}
 	edited := s.Approved && s.Agreed == nil
 	switch {
-	case s.MustAsk, checks.AsksApproval && !s.Approved, edited && !sameJSON(s.Args, checks.Args):
-		return NeedApproval
+	case denial != "":
+		return Verdict{Signal: Denied, Denial: denial}
+	case s.ChecksPreview() && checks.Preview != nil && digest(checks.Preview.Basis) != s.preview.Basis:
+		return Verdict{Signal: NeedApproval, Stale: true}
+	case s.MustAsk, !s.Approved && (checks.AsksApproval || len(reasons) > 0), edited && !sameJSON(s.Args, checks.Args):
+		return Verdict{Signal: NeedApproval, Reasons: reasons}
 	case checks.Defers, s.Tool.Deferred:
-		return Defer
+		return Verdict{Signal: Defer}
 	}
-	return OK
+	return Verdict{Signal: OK}
 }
 
 // sameJSON compares valid JSON without rounding its numbers.
 func sameJSON(a, b json.RawMessage) bool {
-	decode := func(data json.RawMessage) (value any) {
-		dec := json.NewDecoder(bytes.NewReader(data))
-		dec.UseNumber()
-		_ = dec.Decode(&value) // it is valid
-		return value
-	}
-	return reflect.DeepEqual(decode(a), decode(b))
+	return reflect.DeepEqual(decodeExactly(a), decodeExactly(b))
+}
+
+func decodeExactly(data json.RawMessage) (value any) {
+	dec := json.NewDecoder(bytes.NewReader(data))
+	dec.UseNumber()
+	_ = dec.Decode(&value) // it is valid
+	return value
 }

@@ -52,6 +52,7 @@ func Repair(history []chat.Message) []chat.Message {
 				r := open[id][0]
 				r.Outcome, r.Text, r.Details, r.Files = cmp.Or(p.Result.Outcome,
 					chat.Success), toValidUTF8(p.Result.Text), storable(p.Result.Details), p.Result.Files
+				r.Args = storable(p.Result.Args)
 				open[id] = open[id][1:]
 			}
 		}

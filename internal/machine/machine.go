@@ -157,6 +157,8 @@ func (m *Machine) endSession() {
 		e.Status = journal.Failed
 	case m.Stop != nil && m.config.OnEngine:
 		e = journal.Event{Kind: journal.RunQueued}
+	default:
+		e.Untold = m.hasUntold()
 	}
 	m.emit(nil, nil, e)
 }

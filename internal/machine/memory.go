@@ -33,6 +33,7 @@ type callMemory struct {
 	err    error            // what its tool returned, if it is nested
 	asked  *journal.Pending // what the approver was asked about
 	timer  alarm
+	notice notice
 
 	// These are recorded with its result.
 	public string            // the result's text for end users, if that differs

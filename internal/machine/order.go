@@ -44,6 +44,10 @@ func (m *Machine) Refusal(now time.Time, o journal.Order) error {
 		return fmt.Errorf("run %s is still at work", m.Run.ID)
 	case o.Supersede:
 		return nil
+	case o.Withdraw != "" && m.grant(o.Withdraw) == nil:
+		return fmt.Errorf("the conversation has no grant %q", o.Withdraw)
+	case o.Withdraw != "":
+		return nil
 	case !m.Resumable():
 		return m.errEnded()
 	case t == nil:
@@ -67,6 +71,8 @@ func (m *Machine) order(o journal.Order) error {
 	switch t := m.tasks[o.Task]; {
 	case len(o.Decisions) > 0:
 		m.decide(o.Decisions)
+	case o.Withdraw != "":
+		m.emit(nil, nil, journal.Event{Kind: journal.GrantWithdrawn, Grant: m.grant(o.Withdraw)})
 	case o.Supersede:
 		for _, p := range m.Pending() {
 			m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textSuperseded}})

@@ -74,6 +74,12 @@ type Outcome struct {
 	RetryAfter int64 `json:"retry_after,omitzero"` // a time.Duration
 	Crowded    bool  `json:"crowded,omitzero"`
 
+	// Reasons, Preview and Subject go with NeedApproval.
+	Reasons []journal.Reason `json:"reasons,omitempty"`
+	Preview *journal.Preview `json:"preview,omitempty"`
+	Subject *journal.Subject `json:"subject,omitempty"`
+	Stale   bool             `json:"stale,omitzero"` // the preview that was approved no longer holds
+
 	Change   *Change             `json:"change,omitempty"`
 	Added    []journal.AddedTool `json:"added,omitempty"`
 	Notes    map[string]string   `json:"notes,omitempty"`
@@ -81,6 +87,8 @@ type Outcome struct {
 	Past     *Past               `json:"-"`
 	Limits   *journal.Limits     `json:"limits,omitempty"`
 	Decision *journal.Decision   `json:"decision,omitempty"`
+
+	shown *journal.Preview // in place of Preview, one that is on record already
 
 	// Err is the error as it was returned, for the caller of a nested call.
 	Err error `json:"-"`

@@ -13,6 +13,7 @@ type Output struct {
 	Cancel        []*Step // cancel their contexts
 	NestedResults []NestedResult
 	Warn          []journal.Task // failures that the caller will not otherwise hear of
+	Untold        []Untold
 	// Wake is when to call Flush again at the latest, or zero.
 	Wake time.Time
 	// Over says that nothing is in flight, and that this machine has no more to do.

@@ -33,12 +33,6 @@ func (c *call) unrestartableHost() *call {
 
 func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
-	if host := c.unrestartableHost(); host != nil {
-		m.failCallAndTask(c, configFailure(t,
-			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
-			c.Name, host.Name))
-		return
-	}
 	p := m.newPending(c, tool)
 	p.Metadata, p.Note = o.Details, note
 	if !bytes.Equal(o.Args, c.Args) {
@@ -47,13 +41,21 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	switch o.Signal {
 	case NeedApproval:
 		p.Kind, p.Repeat = journal.NeedsApproval, c.isRepeat(tool)
+		explainPending(p, o)
 	case NeedAnswer:
 		p.Kind, p.Question = journal.NeedsAnswer, storableQuestion(*o.Question)
 	}
 	if p.Repeat {
 		p.Note = cmp.Or(p.Note, textRepeat)
 	}
+	if host := c.unrestartableHost(); host != nil && m.grantFor(p) == nil {
+		m.failCallAndTask(c, configFailure(t,
+			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
+			c.Name, host.Name))
+		return
+	}
 	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p})
+	m.applyGrants(p)
 	m.touchHosts(c)
 }
 
@@ -77,6 +79,7 @@ func (m *Machine) advanceParked(c *call) {
 		m.expireParked(c)
 		return
 	}
+	m.notify(c)
 	attended := m.config.Approver && p.Kind == journal.NeedsApproval || m.config.Answerer && p.Kind == journal.NeedsAnswer
 	if attended && c.mem.asked != p && m.Stop == nil {
 		c.mem.asked = p
@@ -136,6 +139,8 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 	case d.Args != nil && (d.Verdict != journal.Approve || !isObject || !bytes.Contains(d.Args, []byte("{"))):
 		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict,
 			brief(string(d.Args)))
+	case d.Always || d.Rule != "" || d.Grant != "":
+		return checkGrant(d, p)
 	case d.Details != nil && storable(d.Details) == nil:
 		return fmt.Errorf("was given details that are not JSON, or are nested too deeply: %s", brief(string(d.Details)))
 	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:
@@ -146,7 +151,9 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 	return nil
 }
 
+// decide records decisions, and then the grants among them, which may settle other calls.
 func (m *Machine) decide(decisions []journal.Decision) {
+	var grants []journal.Grant
 	for _, d := range decisions {
 		c := m.byPendingID[d.ID]
 		if d.Args != nil {
@@ -155,7 +162,11 @@ func (m *Machine) decide(decisions []journal.Decision) {
 		m.abandonStep(c.mem.step)
 		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &d})
 		m.touchHosts(c)
+		if d.Always {
+			grants = append(grants, journal.Grant{ID: d.ID, Rule: cmp.Or(d.Rule, c.pending.Rule), By: d.By, Time: m.now})
+		}
 	}
+	m.recordGrants(grants)
 }
 
 // applyDecision settles a call by a decision that leaves nothing to run, and reports whether it had one.

@@ -52,6 +52,7 @@ type entry struct {
 
 // entriesOf returns the entries of a message. Its text has no id yet, and reasoning is left out.
 func entriesOf(m chat.Message) (entries []entry) {
+	m, _ = withEdits(m)
 	said := entry{label: string(m.Role), text: m.Text()}
 	for _, p := range m.Parts {
 		switch {

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -106,7 +107,8 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 		if id := identity(c.Name, c.Args); results[i].Outcome == chat.Interrupted && len(m.unknownEffects[id]) > 0 {
 			line.Unknown, outcome = id, textEffectUnknown
 		}
-		line.Text = fmt.Sprintf("%s %s: %s (id %s)", c.Name, beginning(string(c.Args), 120), outcome, brief(c.ID))
+		args := cmp.Or(string(results[i].Args), string(c.Args))
+		line.Text = fmt.Sprintf("%s %s: %s (id %s)", c.Name, beginning(args, 120), outcome, brief(c.ID))
 		lines = append(lines, line)
 	}
 	return lines

@@ -18,7 +18,7 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 	if !m.Resumable() {
 		return m.errEnded()
 	}
-	if f := m.missing(); f != nil {
+	if f := m.missing(decisions); f != nil {
 		return f
 	}
 	kind := journal.RunResumed
@@ -32,7 +32,7 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 }
 
 // missing reports the first agent or tool that unfinished work needs and the settings lack.
-func (m *Machine) missing() (f *journal.Failure) {
+func (m *Machine) missing(decisions []journal.Decision) (f *journal.Failure) {
 	if m.config.Agent == nil { // an engine's client, whose worker will check
 		return nil
 	}
@@ -40,6 +40,11 @@ func (m *Machine) missing() (f *journal.Failure) {
 		return lacks(m.Root, "agent", m.Root.Agent)
 	}
 	m.Root.walk(func(t *Task) { f = cmp.Or(f, m.missingFrom(t)) })
+	for _, d := range decisions {
+		if c := m.byPendingID[d.ID]; f == nil && c.needsToolAfter(&d) && m.attached(c.task) && m.lacksTool(c) {
+			f = lacks(c.task, "tool", c.Name)
+		}
+	}
 	return f
 }
 
@@ -52,12 +57,22 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 		return lacks(t, "subagent", t.Agent)
 	}
 	for _, c := range t.replyCalls {
-		if c.state != settled && c.attempt > 0 && m.tool(c) == nil && !m.scope(t).offered(c.Name) &&
-			c.Name != m.scope(t).recallName() {
+		if c.state != settled && c.state != parked && c.needsToolAfter(c.decision) && m.lacksTool(c) {
 			return lacks(t, "tool", c.Name)
 		}
 	}
 	return nil
+}
+
+// lacksTool reports whether a model's call has been started with a tool that its agent no longer has.
+func (m *Machine) lacksTool(c *call) bool {
+	s := m.scope(c.task)
+	return c.attempt > 0 && c.outer == nil && s != nil && m.tool(c) == nil && !s.offered(c.Name) && c.Name != s.recallName()
+}
+
+// needsToolAfter reports whether a call still has to run after a decision, which may be nil.
+func (c *call) needsToolAfter(d *journal.Decision) bool {
+	return d == nil || d.Verdict == journal.Approve || c.pending.Kind == journal.NeedsAnswer
 }
 
 func lacks(t *Task, what, name string) *journal.Failure {

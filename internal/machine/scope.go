@@ -21,11 +21,13 @@ type Scope struct {
 	backoff Backoff
 	grown   []*grownTool // for each of State.added so far; nil for one that it does not have
 
-	crashes Crashes
-	repeats Repeats
-	reveal  bool
-	hooked  bool
-	subs    map[string]*Scope
+	crashes  Crashes
+	repeats  Repeats
+	reveal   bool
+	hooked   bool  // its delegations go through a step, for hooks or rules
+	rules    Rules // its own, and those of every agent above it
+	notifies bool
+	subs     map[string]*Scope
 }
 
 func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
@@ -38,12 +40,14 @@ func newScope(a *Agent, parent *Scope, terms *Subagent) *Scope {
 			cmp.Or(a.Backoff.MaxDelay, up.backoff.MaxDelay),
 			cmp.Or(a.Backoff.MaxRetryAfter, up.backoff.MaxRetryAfter),
 		},
-		context: a.Context.after(up.context, a.Model == nil),
-		crashes: cmp.Or(a.Crashes, up.crashes),
-		repeats: cmp.Or(a.Repeats, up.repeats),
-		reveal:  a.RevealErrors || up.reveal,
-		hooked:  a.Hooked || up.hooked,
+		context:  a.Context.after(up.context, a.Model == nil),
+		crashes:  cmp.Or(a.Crashes, up.crashes),
+		repeats:  cmp.Or(a.Repeats, up.repeats),
+		reveal:   a.RevealErrors || up.reveal,
+		rules:    a.Rules.after(up.rules),
+		notifies: a.Notifies || up.notifies,
 	}
+	s.hooked = a.Hooked || up.hooked || len(s.rules.Ask.For(toolTask))+len(s.rules.Deny.For(toolTask)) > 0
 	s.model = a.ModelUnder(up.model)
 	return s
 }

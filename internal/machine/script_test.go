@@ -82,7 +82,7 @@ func (p *player) input(verb string, args []string) (err error) {
 		p.m.Done(p.now, p.step(args[0]), &Outcome{Signal: Error, FromModel: true, Failure: f})
 	case "succeed": // CALL passes its checks, and if the gate allows, its body succeeds
 		s := p.step(args[0])
-		p.m.Done(p.now, s, &Outcome{Signal: s.Gate(Checks{Args: s.Args}), Stage: Checked, Args: s.Args, Text: "ok"})
+		p.m.Done(p.now, s, &Outcome{Signal: s.Gate(Checks{Args: s.Args}).Signal, Stage: Checked, Args: s.Args, Text: "ok"})
 	case "break": // CALL returns a plain error
 		f := &journal.Failure{Kind: journal.ToolFailure, Message: "broken", Public: "a tool failed"}
 		p.m.Done(p.now, p.step(args[0]), &Outcome{Signal: Error, Stage: InBody, Failure: f})

@@ -38,7 +38,11 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 			c.Name))
 	case o.Signal == NeedApproval && edited && parksAtGate:
 		// Hooks changed the arguments that a person edited, so the person is asked again.
-		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: o.Args, Details: c.pending.Metadata}, textChangedEdit)
+		o.Details, o.Reasons = c.pending.Metadata, c.pending.Reasons
+		m.park(c, s.Tool, o, textChangedEdit)
+	case parks && o.Stale:
+		o.Details, o.Reasons = c.pending.Metadata, c.pending.Reasons
+		m.park(c, s.Tool, o, textStale)
 	case parks:
 		m.park(c, s.Tool, o, "")
 	case o.Signal == Stop:
@@ -47,8 +51,10 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
 	case o.Signal == Retry && edited && o.Stage < InBody:
 		// The mistake is the person's, not the model's.
-		m.park(c, s.Tool, &Outcome{Signal: NeedApproval, Args: c.pending.Args, Details: c.pending.Metadata},
-			fmt.Sprintf(textBadEdit, o.Text))
+		p := c.pending
+		m.park(c, s.Tool, &Outcome{
+			Signal: NeedApproval, Args: p.Args, Details: p.Metadata, Reasons: p.Reasons, Subject: p.Subject, shown: p.Preview,
+		}, fmt.Sprintf(textBadEdit, o.Text))
 	default:
 		c.mem.err = o.Err
 		m.callFailed(s, o)
@@ -202,6 +208,9 @@ func (m *Machine) interruptCall(c *call, text string) {
 func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *journal.Failure, reported ...string) {
 	m.closeNested(c)
 	r.CallID, r.Name, r.Text = c.ID, c.Name, toValidUTF8(r.Text)
+	if c.changed && c.approved && c.outer == nil && !sameJSON(c.agreed, c.Args) {
+		r.Args = c.agreed
+	}
 	if c.child != nil {
 		reported = []string{c.child.ID}
 	}

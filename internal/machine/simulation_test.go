@@ -363,7 +363,7 @@ func (w *world) outcome(k *work) *Outcome {
 		return o
 	}
 	o.Args = k.FinalArgs(k.Args)
-	o.Signal = k.Gate(Checks{Args: o.Args, AsksApproval: w.chance(3)})
+	o.Signal = k.Gate(Checks{Args: o.Args, AsksApproval: w.chance(3)}).Signal
 	if o.Signal == OK && k.Tool.Approval && !w.book.approved[[2]string{k.Task(), k.Call()}] {
 		w.fatalf("the gate lets %s through without approval", k.Call())
 	}

@@ -55,7 +55,7 @@ func (m *Machine) giveFreeSlot() bool {
 // for what is nested in them, or by lost work that no tool has picked up again.
 func (m *Machine) starved() bool {
 	for _, s := range m.steps {
-		if s.call == nil || s.Op != AskApprover && !s.call.runsAgent() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
+		if s.call == nil || s.Pending == nil && !s.call.runsAgent() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
 			return false
 		}
 	}

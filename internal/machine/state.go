@@ -31,6 +31,7 @@ type State struct {
 	subagentTasks  []*Task // of this run, oldest first, without the root
 	calls          map[callKey]*call
 	byPendingID    map[string]*call // nil once it is decided
+	grants         []grant          // in force
 	everParked     []*journal.Pending
 	unknownEffects map[string][]*unknownEffect // by a digest of the call's tool and arguments
 }
@@ -163,6 +164,8 @@ type call struct {
 	pending  *journal.Pending  // its last
 	decision *journal.Decision // on pending, until it is acted on
 	agreed   json.RawMessage   // the arguments that were approved
+	preview  *journal.Preview  // on which they were, until its body has begun
+	subject  *journal.Subject  // that a grant covered
 	answer   *Answer           // to its last question
 
 	outer *call
@@ -176,6 +179,10 @@ type call struct {
 
 	state    callState
 	approved bool
+	granted  bool // by a grant, which is no approval
+	waived   bool // see [journal.Event.Waived]
+	notified bool // of pending
+	changed  bool // a person has edited its arguments at some time
 	edited   bool
 	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
 	load     load

@@ -21,6 +21,7 @@ const (
 	BeforeTask                  // take a delegation through the hooks that come before a body
 	AfterTask                   // take its result through those that come after
 	AskApprover                 // put a parked call to the approver, or its question to the answerer
+	Notify                      // tell the host of a parked call
 	ReadHistory                 // read a task's earlier history from the store
 	ReadWholePast               // read the turns that a compaction has dropped
 )
@@ -57,6 +58,12 @@ type Step struct {
 	MustAsk     bool // once the arguments are valid, park for approval
 	LastAttempt bool // Transient will not be retried
 
+	preview *journal.Preview // on which its call was approved
+	granted bool
+	subject *journal.Subject // that the grant covered
+	repeats bool             // a call of unknown effect
+	waived  bool             // see [journal.Event.Waived]
+
 	inFlight     bool
 	blocked      bool // a nested call or run has parked
 	cancelledFor cancelReason
@@ -89,10 +96,13 @@ func (s *Step) Tools() []chat.ToolSpec { return s.Setup.Setup.Tools }
 // Timeout returns how long the step's code may run, or zero. The driver keeps that time, from
 // when the code begins, and reports its end with [Machine.TimedOut] or [Outcome.TimedOut].
 func (s *Step) Timeout() time.Duration {
-	if s.Op != RunTool {
-		return 0
+	switch s.Op {
+	case RunTool:
+		return max(s.Tool.Timeout, 0)
+	case Notify:
+		return noticeTimeout
 	}
-	return max(s.Tool.Timeout, 0)
+	return 0
 }
 
 // TimedOut reports that a step has had its time. It then has Grace to report.
@@ -142,6 +152,8 @@ func (m *Machine) done(s *Step, o *Outcome) {
 		} else {
 			m.requestDone(s, o)
 		}
+	case Notify:
+		m.noticeDone(s, o)
 	case AskApprover:
 		if o.Decision != nil && s.cancelledFor == 0 {
 			d := *o.Decision
@@ -158,11 +170,7 @@ func (m *Machine) launch(t *Task, c *call, s *Step) {
 	m.lastStep++
 	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
 	s.Added = slices.Clip(m.added)
-	if c != nil {
-		c.mem.step = s
-	} else {
-		t.mem.step = s
-	}
+	*s.holder() = s
 	s.inFlight, s.place = true, len(m.steps)
 	m.steps = append(m.steps, s)
 	m.out.Start = append(m.out.Start, s)
@@ -177,13 +185,23 @@ func (m *Machine) removeStep(s *Step) {
 	s.inFlight, m.steps[last].place = false, s.place
 	m.steps[s.place] = m.steps[last]
 	m.steps = slices.Delete(m.steps, last, last+1)
+	*s.holder() = nil
 	if s.call != nil {
-		s.call.mem.step = nil
 		m.touchCall(s.call)
 	} else {
-		s.task.mem.step = nil
 		m.touchTask(s.task)
 	}
+}
+
+// holder returns where the step's call or task keeps it while it is in flight.
+func (s *Step) holder() **Step {
+	switch {
+	case s.Op == Notify: // which goes on beside the approver's
+		return &s.call.mem.notice.step
+	case s.call != nil:
+		return &s.call.mem.step
+	}
+	return &s.task.mem.step
 }
 
 // cancelStep cancels a step with all that is nested in it, and gives it Grace to report.

@@ -23,6 +23,9 @@ const (
 	textWaitEnded      = "The wait was interrupted."
 	textDenied         = "The call was denied, and did not run."
 	textExpired        = "nobody approved it before the request expired."
+	textRuleDenies     = "The call was denied, and did not run: the rule %s forbids it. Do not try to get round the rule."
+	textNotCovered     = "The call was denied, and did not run: this tool takes only calls that match %s."
+	textEdited         = "[A person changed the arguments, so the call was made with %s]\n"
 	textNoResultInTime = "No result came before the call expired. " + textMayHaveRun
 	textRepeatDenied   = "The call was denied, and did not run: the same call was interrupted earlier and may have taken effect. Check whether it did, and go on from there."
 	textDidHappen      = "The earlier call did take effect, so this one was not run."
@@ -38,6 +41,9 @@ const (
 	textRepeat      = "The same call was interrupted earlier and may already have taken effect."
 	textChangedEdit = "A hook changed the edited arguments. These are what the tool will get."
 	textBadEdit     = "The edited arguments were refused. %s"
+	textAlwaysAsks  = "The tool asks before it runs."
+	textOpaque      = "What it does is only known as it runs, so it may match %s."
+	textStale       = "What the call would do has changed since it was approved."
 )
 
 // What a model is told about its answer.

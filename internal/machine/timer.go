@@ -18,6 +18,7 @@ type timer struct {
 // isRetry reports whether a failed step is waiting for this timer.
 func (t timer) isRetry() bool {
 	return t.call != nil && t.call.state == retrying && t.call.retryAt.Equal(t.at) ||
+		t.call != nil && t.call.state == parked && t.call.mem.notice.retryAt.Equal(t.at) ||
 		t.task != nil && t.task.phase == backingOff && t.task.retryAt.Equal(t.at)
 }
 

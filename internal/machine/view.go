@@ -88,7 +88,7 @@ func injected(text string) chat.Message {
 
 // show returns one message of a history as the model is sent it.
 func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool) {
-	m = history[i]
+	m, edited := withEdits(history[i])
 	switch c := v.Compaction; {
 	case m.Role == chat.Assistant && i < v.StaleTo:
 		m, changed = withoutSigned(m)
@@ -103,6 +103,22 @@ func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool
 	}
 	if slices.ContainsFunc(v.NoFiles, func(s journal.Span) bool { return s.From <= i && i < s.To }) && hasFiles(m) {
 		return withoutFiles(m), true
+	}
+	return m, changed || edited
+}
+
+// withEdits says in the text of each result which arguments ran, if a person changed them.
+func withEdits(m chat.Message) (_ chat.Message, changed bool) {
+	for i, p := range m.Parts {
+		if p.Result == nil || p.Result.Args == nil {
+			continue
+		}
+		if !changed {
+			m.Parts, changed = slices.Clone(m.Parts), true
+		}
+		r := *p.Result
+		r.Text, r.Args = fmt.Sprintf(textEdited, r.Args)+r.Text, nil
+		m.Parts[i].Result = &r
 	}
 	return m, changed
 }

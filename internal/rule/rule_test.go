@@ -1,0 +1,109 @@
+package rule
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/errand-go/errand/journal"
+)
+
+func rules(t *testing.T, texts ...string) (l List) {
+	for _, text := range texts {
+		r, err := Parse(text)
+		if err != nil {
+			t.Fatal(err)
+		}
+		l = append(l, r)
+	}
+	return l
+}
+
+func TestPatterns(t *testing.T) {
+	const command, path = journal.Command, journal.Path
+	for _, c := range []struct {
+		kind            journal.TargetKind
+		pattern, text   string
+		covers, catches bool
+	}{
+		{command, "go test *", "go test", true, true},
+		{command, "go test *", "go test ./a/b -v", true, true},
+		{command, "go test *", "go testing", false, false},
+		{command, "git diff:*", "git diff HEAD", true, true},
+		{command, "git diff:*", "git difftool", false, false},
+		{command, "rm *", "RM x", false, true},
+		{command, `ls \*`, "ls a", false, false},
+		{command, "git * main", "git push origin main", true, true},
+		{path, "*.pem", "a/b/key.pem", true, true},
+		{path, "*.pem", "key.PEM", false, true},
+		{path, "*.pem", "/home/key.pem", true, true},
+		{path, "./README.md", "docs/README.md", false, false},
+		{path, "docs/*", "docs/a/b.md", false, true},
+		{path, "docs/**", "docs/a/b.md", true, true},
+		{path, "docs/**", "docs", false, true},
+		{path, "docs/**", "x/docs/a.md", false, false},
+		{path, "docs/**", "docs2/a.md", false, false},
+		{path, "./docs/", "docs/a/b.md", true, true},
+		{path, "a/**/b", "a/b", true, true},
+		{path, "a/**/b", "a/xb", false, false},
+		{path, "secrets", "a/secrets/key", false, true},
+		{"", "*.go.dev", "pkg.go.dev", true, true},
+		{"", "*.go.dev", "go.dev.evil", false, false},
+	} {
+		l, s := rules(t, "t("+c.pattern+")"), &journal.Subject{Targets: []journal.Target{{Kind: c.kind, Text: c.text}}}
+		if _, caught := l.Catch(s); l.Cover(s) != c.covers || caught != c.catches {
+			t.Errorf("%q on %q: covers %v, catches %v", c.pattern, c.text, l.Cover(s), caught)
+		}
+	}
+}
+
+func TestEveryTargetMustBeCovered(t *testing.T) {
+	echo := journal.Target{Kind: journal.Command, Text: "echo $HOME", Spelled: []journal.Span{{From: 5, To: 10}}}
+	s := &journal.Subject{Text: "ls; echo $HOME", Targets: []journal.Target{
+		{Kind: journal.Command, Text: "ls"}, echo, {Kind: journal.Command, Text: "rm x", Hidden: true},
+	}}
+	for texts, want := range map[string]bool{
+		"t(ls)": false, "t(ls),t(echo *)": false, "t(*)": false, "t(ls*)": false,
+		"t(ls),t(echo $HOME)": true, "t(ls),t(echo $HOME *)": true, "t(ls; echo $HOME)": true, "t": true,
+	} {
+		if rules(t, strings.Split(texts, ",")...).Cover(s) != want {
+			t.Errorf("%s: want %v", texts, want)
+		}
+	}
+	for _, text := range []string{"t(rm *)", "t(echo *)"} {
+		if _, caught := rules(t, text).Catch(s); !caught {
+			t.Errorf("%s does not catch it", text)
+		}
+	}
+	if rules(t, "t(*)").Cover(&journal.Subject{Text: "x", Targets: []journal.Target{{Text: "x", Opaque: true}}}) {
+		t.Error("a wildcard covers an opaque target")
+	}
+}
+
+func TestMistakesAreRefused(t *testing.T) {
+	for _, text := range []string{"", "(x)", "a b", "t(", "t()", "t(x) y", "t(*" + strings.Repeat("x", 1000) + ")"} {
+		if _, err := Parse(text); err == nil {
+			t.Errorf("%.20q is taken", text)
+		}
+	}
+	if r := rules(t, "tracker__delete_*")[0]; !r.Names("tracker__delete_all") || r.Names("tracker__list") {
+		t.Error("a wildcard in a tool's name is misread")
+	}
+}
+
+func FuzzTheNarrowestRuleNamesOneCall(f *testing.F) {
+	f.Add("rm *", "rm x")
+	f.Add(`a\*`, `a\b`)
+	f.Add("git diff:*", "git diff")
+	f.Fuzz(func(t *testing.T, text, other string) {
+		if text == "" || text != strings.TrimSpace(text) {
+			t.Skip()
+		}
+		subject := func(text string) *journal.Subject {
+			return &journal.Subject{Text: text, Targets: []journal.Target{{Kind: journal.Command, Text: text}}}
+		}
+		l := rules(t, Narrowest("t", subject(text)))
+		if !l.Cover(subject(text)) || other != text && l.Cover(subject(other)) {
+			t.Errorf("%q covers %q, or not %q", l[0].Text, other, text)
+		}
+	})
+}
