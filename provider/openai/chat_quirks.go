@@ -1,7 +1,6 @@
 package openai
 
 import (
-	"regexp"
 	"strings"
 
 	"github.com/errand-go/errand/provider/catalog"
@@ -57,29 +56,29 @@ const badOrder = `(must|should) alternate|unexpected role|consecutive|successive
 
 // A remedy is a habit that a server's words call for. The first that is not yet in use is tried.
 type remedy struct {
-	words *regexp.Regexp
+	words wire.Regexp
 	habit func(*chatAPI) *bool
 }
 
 var remedies = []remedy{
-	{regexp.MustCompile(`system (role|messages?|prompts?) (is |are )?not supported|not support .{0,12}system|` +
+	{wire.Pattern(`system (role|messages?|prompts?) (is |are )?not supported|not support .{0,12}system|` +
 		`developer instruction is not enabled`), func(a *chatAPI) *bool { return &a.noSystem }},
-	{regexp.MustCompile(`single tool.call`), func(a *chatAPI) *bool { return &a.singleCalls }},
-	{regexp.MustCompile(`tool.call.ids?.{0,120}(length (of )?9|9 char)`), func(a *chatAPI) *bool { return &a.shortIDs }},
-	{regexp.MustCompile(badOrder), func(a *chatAPI) *bool { return &a.alternates }},
-	{regexp.MustCompile(badOrder), func(a *chatAPI) *bool { return &a.toolsAsText }},
-	{regexp.MustCompile(badOrder), func(a *chatAPI) *bool { return &a.noSystem }},
-	{regexp.MustCompile(`(content|text).{0,40}(is empty|non-empty|not be empty|is blank|at least 1 char)`),
+	{wire.Pattern(`single tool.call`), func(a *chatAPI) *bool { return &a.singleCalls }},
+	{wire.Pattern(`tool.call.ids?.{0,120}(length (of )?9|9 char)`), func(a *chatAPI) *bool { return &a.shortIDs }},
+	{wire.Pattern(badOrder), func(a *chatAPI) *bool { return &a.alternates }},
+	{wire.Pattern(badOrder), func(a *chatAPI) *bool { return &a.toolsAsText }},
+	{wire.Pattern(badOrder), func(a *chatAPI) *bool { return &a.noSystem }},
+	{wire.Pattern(`(content|text).{0,40}(is empty|non-empty|not be empty|is blank|at least 1 char)`),
 		func(a *chatAPI) *bool { return &a.nullContent }},
-	{regexp.MustCompile(refuses(`reasoning(_content|_details)?\b`)), func(a *chatAPI) *bool { return &a.noThoughts }},
-	{regexp.MustCompile(refuses(`stream_options`)), func(a *chatAPI) *bool { return &a.noUsage }},
+	{wire.Pattern(refuses(`reasoning(_content|_details)?\b`)), func(a *chatAPI) *bool { return &a.noThoughts }},
+	{wire.Pattern(refuses(`stream_options`)), func(a *chatAPI) *bool { return &a.noUsage }},
 }
 
 // Adapt implements [wire.Adapter].
 func (a *chatAPI) Adapt(words string) wire.API {
 	next := new(*a)
 	for _, r := range remedies {
-		if habit := r.habit(next); !*habit && r.words.MatchString(words) {
+		if habit := r.habit(next); !*habit && r.words().MatchString(words) {
 			*habit = true
 			return next
 		}

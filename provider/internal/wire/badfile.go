@@ -2,7 +2,6 @@ package wire
 
 import (
 	"net/http"
-	"regexp"
 	"slices"
 
 	"github.com/errand-go/errand/chat"
@@ -10,15 +9,15 @@ import (
 
 var (
 	// fileWords matches, in lower case, a refusal that speaks of a file.
-	fileWords = regexp.MustCompile(`\b(images?|image_\w+|\w+_image|vision|multi-?modal\w*|modalit\w+|mmproj|pdfs?|` +
+	fileWords = Pattern(`\b(images?|image_\w+|\w+_image|vision|multi-?modal\w*|modalit\w+|mmproj|pdfs?|` +
 		`documents?|files?|file_(data|url|uri)|input_file|(input_)?audio|videos?|media|media_type|mime_?(type)?|base64|` +
 		`inline_?data|vlm)\b|content\S* (must|should) be a (valid )?string|only (supports? )?text|text[- ]only|` +
 		`(download|fetch).{0,30}(url|http)|unsupported content|content.{0,12}\btype\b|invalid message format`)
 	// unfitWords tells those refusals apart from an unknown model or an outage, whose statuses some servers use.
-	unfitWords = regexp.MustCompile(`support|missing data required|unknown format|` +
+	unfitWords = Pattern(`support|missing data required|unknown format|` +
 		`(failed|unable) to (process|decode|load|read) (the |input )?(image|audio)`)
 	// vagueWords matches the refusals that give no cause.
-	vagueWords = regexp.MustCompile(`^\W*(request contains an invalid argument|param incorrect|invalid api parameter.*|` +
+	vagueWords = Pattern(`^\W*(request contains an invalid argument|param incorrect|invalid api parameter.*|` +
 		`provider returned error|bad request|invalid request)?\W*$`)
 )
 
@@ -28,12 +27,12 @@ func blamesFile(status int, words string) bool {
 	case status == http.StatusRequestEntityTooLarge, status == http.StatusUnsupportedMediaType:
 		return true
 	case status == http.StatusNotFound, status >= http.StatusInternalServerError:
-		return fileWords.MatchString(words) && unfitWords.MatchString(words)
+		return fileWords().MatchString(words) && unfitWords().MatchString(words)
 	case status != http.StatusBadRequest && status != http.StatusUnprocessableEntity:
 		return false
 	}
-	return fileWords.MatchString(words) && !ContainsAny(words, "schema", "tools[", "tools.") ||
-		vagueWords.MatchString(words) || ContainsAny(words, "payload size")
+	return fileWords().MatchString(words) && !ContainsAny(words, "schema", "tools[", "tools.") ||
+		vagueWords().MatchString(words) || ContainsAny(words, "payload size")
 }
 
 // holdsFiles reports whether a request has a file that is not sent as text.

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"regexp"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -119,7 +118,7 @@ func (x *Exchange) Read(p []byte) (int, error) {
 	x.read += n
 	// What arrives is looked at only once in each stall timeout, and then until it says something.
 	x.quiet += time.Since(start)
-	if x.quiet > x.stall && !keepAlive.Match(p[:n]) {
+	if x.quiet > x.stall && !keepAlive().Match(p[:n]) {
 		x.quiet = 0
 	}
 	if x.quiet/keepAliveStalls > x.stall {
@@ -132,7 +131,7 @@ func (x *Exchange) Read(p []byte) (int, error) {
 const keepAliveStalls = 6
 
 // keepAlive matches lines that say nothing: comments, names of events, pings and empty deltas.
-var keepAlive = regexp.MustCompile(`^(?:\s|(?::|event:|id:|retry:).*(?:\n|$)|data: *(?:\r?\n|ping|keep-?alive|\{\}|` +
+var keepAlive = Pattern(`^(?:\s|(?::|event:|id:|retry:).*(?:\n|$)|data: *(?:\r?\n|ping|keep-?alive|\{\}|` +
 	`.*(?:"type": ?"(?:ping|keep-?alive|response\.in_progress)"|"choices": ?\[\]|` +
 	`"delta": ?\{(?:"role": ?"assistant",? ?)?(?:"content": ?(?:""|null))?\}).*))*$`)
 

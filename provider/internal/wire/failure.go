@@ -142,7 +142,7 @@ func (f *Failure) kind(hasFiles bool) chat.ErrorKind {
 	case limited:
 		return chat.RateLimited
 	case ContainsAny(names, "context_length_exceeded", "exceed_context_size", "context_window_exceeded",
-		"max_prompt_tokens"), overflowWords.MatchString(words):
+		"max_prompt_tokens"), overflowWords().MatchString(words):
 		return chat.Overflow
 	case hasFiles && !misnamed && blamesFile(status, words):
 		return chat.BadFile

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,13 +61,13 @@ func (m *Model) withDefaultLimit(ctx context.Context, req *chat.Request) (*chat.
 }
 
 var (
-	numbers    = regexp.MustCompile(`\d+`)
-	limitWords = regexp.MustCompile(`(?i)max_?tokens|maximum tokens|completion|output`)
+	numbers    = Pattern(`\d+`)
+	limitWords = Pattern(`(?i)max_?tokens|maximum tokens|completion|output`)
 )
 
 // blames reports whether a refusal gives the token limit as a cause.
 func blames(e *chat.Error, limit int) bool {
-	named := numbers.FindAllString(strings.ReplaceAll(e.Message, ",", ""), -1)
-	return (e.Kind == chat.Overflow || e.Kind == chat.Invalid) && e.Status != 0 && limitWords.MatchString(e.Message) &&
+	named := numbers().FindAllString(strings.ReplaceAll(e.Message, ",", ""), -1)
+	return (e.Kind == chat.Overflow || e.Kind == chat.Invalid) && e.Status != 0 && limitWords().MatchString(e.Message) &&
 		(slices.Contains(named, strconv.Itoa(limit)) || strings.Contains(e.Message, "tokens you requested"))
 }

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -25,7 +24,7 @@ type dialect struct {
 }
 
 // staleReasoning matches, in lower case, the refusals of reasoning that was signed for another history.
-var staleReasoning = regexp.MustCompile(`bound to a different conversation|` +
+var staleReasoning = Pattern(`bound to a different conversation|` +
 	`invalid .?(signature|data).? in .?\w*thinking|thinking.? blocks .{0,50}cannot be modified|` +
 	`(invalid|corrupted) thought.?signature|thought.?signature is not valid|` +
 	`encrypted.content .{0,80}(could not|invalid)|invalid.encrypted.content`)
@@ -49,7 +48,7 @@ func (m *Model) send(ctx context.Context, req *chat.Request) (*chat.Reply, error
 		}
 		words := strings.ToLower(e.Message)
 		signed := slices.ContainsFunc(req.Messages[min(c.bare, len(req.Messages)):], hasNative)
-		if signed && staleReasoning.MatchString(words) {
+		if signed && staleReasoning().MatchString(words) {
 			c.forget(0)
 			c.bare = len(req.Messages)
 			continue

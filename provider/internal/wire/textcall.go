@@ -2,7 +2,6 @@ package wire
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -16,17 +15,17 @@ var (
 		"default_api.",
 	}
 	// callStart matches the markup with which models begin a call.
-	callStart = regexp.MustCompile(`(?i)<[|｜]*(?:dsml[|｜]*)?(?:\w+:)?(?:start_)?` +
+	callStart = Pattern(`(?i)<[|｜]*(?:dsml[|｜]*)?(?:\w+:)?(?:start_)?` +
 		`(?:tool|function)[_▁]?calls?[\w▁]*[|｜]*>|` +
 		`<[|｜]*(?:dsml[|｜]*)?invoke name=|<function=|\[TOOL_CALLS\]|<\|python_tag\|>|<\|channel\|>\w+ to=|` +
 		`\bto=functions\.|\bfunctools\[`)
 	// plainCall matches a call that has no markup: JSON, or Python, at the start of a line.
-	plainCall = regexp.MustCompile("(?m)^(?:```\\w*\\s*)?" +
+	plainCall = Pattern("(?m)^(?:```\\w*\\s*)?" +
 		"(?:\\[?\\s*\\{\\s*\"(?:name|type)\"|\\[\\w+\\(|print\\(default_api\\.)")
 	// pythonCall matches the whole of a call in Python, which is not read.
-	pythonCall = regexp.MustCompile("(?s)^(?:```\\w*\\s*)?" +
+	pythonCall = Pattern("(?s)^(?:```\\w*\\s*)?" +
 		"(?:\\[(\\w+)\\(.*\\)\\]|print\\(default_api\\.(\\w+)\\(.*\\))\\s*(?:```)?$")
-	word = regexp.MustCompile(`[\w-]+`)
+	word = Pattern(`[\w-]+`)
 )
 
 // readTextCalls finds calls to the request's tools that a server has left in the text. Those that are whole and
@@ -62,7 +61,7 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 	if !named || !ContainsAny(text, callHints...) || len(req.Output) > 0 && isJSON(text) {
 		return 0, "", false
 	}
-	for _, at := range callStart.FindAllStringIndex(text, maxStarts) {
+	for _, at := range callStart().FindAllStringIndex(text, maxStarts) {
 		name := firstTool(req.Tools, text[at[0]:])
 		if name != "" && !inCode(text[:at[0]]) {
 			return at[0], name, true
@@ -71,7 +70,7 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 	if len(req.Output) > 0 { // an answer may have any shape
 		return 0, "", false
 	}
-	for _, at := range plainCall.FindAllStringIndex(text, maxStarts) {
+	for _, at := range plainCall().FindAllStringIndex(text, maxStarts) {
 		rest := text[at[0]:]
 		if inCode(text[:at[0]]) {
 			continue
@@ -79,10 +78,10 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 		if calls := parseCalls(rest, req.Tools); calls != nil {
 			return at[0], calls[0].Call.Name, at[0] == 0
 		}
-		if m := pythonCall.FindStringSubmatch(rest); m != nil && findTool(req.Tools, m[1]+m[2]) != nil {
+		if m := pythonCall().FindStringSubmatch(rest); m != nil && findTool(req.Tools, m[1]+m[2]) != nil {
 			return at[0], m[1] + m[2], false
 		}
-		if name := firstTool(req.Tools, rest); at[0] == 0 && name != "" && brokenJSONCall.MatchString(rest) &&
+		if name := firstTool(req.Tools, rest); at[0] == 0 && name != "" && brokenJSONCall().MatchString(rest) &&
 			!isJSON(strings.Trim(strings.TrimPrefix(rest, "```json"), "`")) && !strings.Contains(rest[1:], "```\n") {
 			return 0, name, false
 		}
@@ -94,19 +93,19 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 const maxStarts = 32
 
 var (
-	brokenJSONCall = regexp.MustCompile(`^[^{]*\{\s*"name":\s*"[\w-]+",\s*"(arguments|parameters)":`)
+	brokenJSONCall = Pattern(`^[^{]*\{\s*"name":\s*"[\w-]+",\s*"(arguments|parameters)":`)
 	// beforeName matches all that may stand between the start of a call and the name of its tool.
-	beforeName = regexp.MustCompile(`(?i)^(?:<[|｜]*(?:dsml[|｜]*)?invoke name=|<function=|<[^<>\s]*>|\[TOOL_CALLS\]|` +
+	beforeName = Pattern(`(?i)^(?:<[|｜]*(?:dsml[|｜]*)?invoke name=|<function=|<[^<>\s]*>|\[TOOL_CALLS\]|` +
 		`(?:commentary |analysis )?to=|functions\.|functools|call:|function<|[｜|]*tool▁sep[｜|]*>|` + "```\\w*|" +
 		`"(?:name|type|function)"|[\s"“':,\[{])*`)
-	nameMember = regexp.MustCompile(`"name":\s*"([\w-]+)"`)
+	nameMember = Pattern(`"name":\s*"([\w-]+)"`)
 )
 
 // firstTool returns the tool that a call at the start of text names, if that is one of tools.
 func firstTool(tools []chat.ToolSpec, text string) string {
-	prefix := beforeName.FindString(text)
-	name := word.FindString(text[len(prefix):])
-	m := nameMember.FindStringSubmatch(text)
+	prefix := beforeName().FindString(text)
+	name := word().FindString(text[len(prefix):])
+	m := nameMember().FindStringSubmatch(text)
 	if findTool(tools, name) == nil && strings.Contains(prefix, "{") && m != nil {
 		name = m[1] // it comes after the arguments
 	}

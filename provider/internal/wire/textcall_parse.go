@@ -2,7 +2,6 @@ package wire
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -15,36 +14,36 @@ const dsml = `(?:[|｜]+DSML[|｜]+)?`
 
 // A tagSyntax is a way to write a call with a tag for each argument.
 type tagSyntax struct {
-	start    *regexp.Regexp // holds the tool's name
-	argument *regexp.Regexp // holds its name and its value
-	end      *regexp.Regexp
+	start    Regexp // holds the tool's name
+	argument Regexp // holds its name and its value
+	end      Regexp
 }
 
 var (
 	tagSyntaxes = []tagSyntax{{
-		start:    regexp.MustCompile(`^<function=([\w-]+)>`),
-		argument: regexp.MustCompile(`(?s)^<parameter=([^>]+)>\n?(.*?)\n?</parameter>`),
-		end:      regexp.MustCompile(`^</function>`),
+		start:    Pattern(`^<function=([\w-]+)>`),
+		argument: Pattern(`(?s)^<parameter=([^>]+)>\n?(.*?)\n?</parameter>`),
+		end:      Pattern(`^</function>`),
 	}, {
-		start: regexp.MustCompile(`^<` + dsml + `invoke name=["“]([\w-]+)["”]>`),
-		argument: regexp.MustCompile(`(?s)^<` + dsml + `parameter name=["“]([^"”]+)["”][^>]*>` +
+		start: Pattern(`^<` + dsml + `invoke name=["“]([\w-]+)["”]>`),
+		argument: Pattern(`(?s)^<` + dsml + `parameter name=["“]([^"”]+)["”][^>]*>` +
 			`(.*?)</` + dsml + `parameter>`),
-		end: regexp.MustCompile(`^</` + dsml + `invoke>`),
+		end: Pattern(`^</` + dsml + `invoke>`),
 	}, {
-		start:    regexp.MustCompile(`^<tool_call>\s*([\w-]+)`),
-		argument: regexp.MustCompile(`(?s)^<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>`),
-		end:      regexp.MustCompile(`^</tool_call>`),
+		start:    Pattern(`^<tool_call>\s*([\w-]+)`),
+		argument: Pattern(`(?s)^<arg_key>(.*?)</arg_key>\s*<arg_value>(.*?)</arg_value>`),
+		end:      Pattern(`^</tool_call>`),
 	}}
 	// namedJSON matches the ways to write a tool's name before its arguments in JSON.
-	namedJSON = regexp.MustCompile(`^(?:<function=([\w-]+)>|([\w-]+)\[ARGS\]|` +
+	namedJSON = Pattern(`^(?:<function=([\w-]+)>|([\w-]+)\[ARGS\]|` +
 		`function<｜tool▁sep｜>([\w-]+)\s*` + "```json|" +
 		`([\w-]+)<｜tool▁sep｜>|functions\.([\w-]+):\d+\s*<\|tool_call_argument_begin\|>|` +
 		`(?:\w+ )?to=functions\.([\w-]+)[^{]{0,80}<\|message\|>)`)
 	// wrapping matches what stands around calls and says nothing of its own.
-	wrapping = regexp.MustCompile("^(?:</?[|｜]*(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|" +
+	wrapping = Pattern("^(?:</?[|｜]*(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|" +
 		"\\[TOOL_CALLS\\]|functools|```(?:json)?|[;,])")
 	// tagInValue matches a value that has swallowed the next argument, since its own closing tag is missing.
-	tagInValue = regexp.MustCompile(`<` + dsml + `(?:parameter[= ]|arg_key>)`)
+	tagInValue = Pattern(`<` + dsml + `(?:parameter[= ]|arg_key>)`)
 )
 
 // A callParser reads calls from the start of rest.
@@ -76,9 +75,9 @@ func (p *callParser) attempt(read func() bool) bool {
 }
 
 // take reads a match of re, after any white space, and returns its groups.
-func (p *callParser) take(re *regexp.Regexp) []string {
+func (p *callParser) take(re Regexp) []string {
 	rest := strings.TrimLeft(p.rest, spaces)
-	m := re.FindStringSubmatch(rest)
+	m := re().FindStringSubmatch(rest)
 	if m != nil {
 		p.rest = rest[len(m[0]):]
 	}
@@ -115,7 +114,7 @@ func (p *callParser) tagged() bool {
 		}
 		var args Object
 		for m := p.take(syntax.argument); m != nil; m = p.take(syntax.argument) {
-			if tagInValue.MatchString(m[2]) {
+			if tagInValue().MatchString(m[2]) {
 				return false
 			}
 			args = append(args, Member{m[1], typed(findTool(p.tools, start[1]), m[1], m[2])})
