@@ -30,6 +30,10 @@ type lineRange struct {
 	Column int `json:"column,omitempty" jsonschema:"how many bytes of the first line to skip, to go on in a very long one"`
 }
 
+// trifleBytes is too little to be worth leaving out. Small models fill in a limit or a column of 1,
+// and then answer from the scrap that they get. So a file this short comes whole, and so does the start of a line.
+const trifleBytes = 1000
+
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
 // A file that usually holds secrets, such as .env, needs approval.
 func Read(root string) errand.Tool {
@@ -48,7 +52,7 @@ func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, erro
 	if err := askIfSecret(ctx, root, name); err != nil {
 		return errand.Content{}, err
 	}
-	f, _, err := openFile(root, name)
+	f, info, err := openFile(root, name)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		return errand.Content{}, errand.Fail("Use the glob tool to find the file, since %s does not exist: glob(pattern=%q)",
@@ -60,6 +64,9 @@ func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, erro
 		return errand.Content{}, failure(name, err)
 	}
 	defer f.Close()
+	if info.Size() <= trifleBytes && in.Offset <= 1 {
+		in.Limit = 0
+	}
 	whole := sha256.New()
 	lines, err := textReader(io.TeeReader(f, whole))
 	if err != nil {
@@ -82,7 +89,10 @@ func (r lineRange) page(source *bufio.Reader, noun string) (errand.Content, erro
 	lines := lineReader{source: source}
 	lines.skip(first - 1)
 	var out []byte
-	for column := max(r.Column, 0); ; column = 0 {
+	if r.Column <= trifleBytes {
+		r.Column = 0
+	}
+	for column := r.Column; ; column = 0 {
 		part, length, ok := lines.next(column)
 		number := lines.count
 		if !ok {

@@ -241,6 +241,16 @@ func TestPagesCoverEveryResultOnce(t *testing.T) {
 	}
 }
 
+func TestAFilledInLimitOrColumnHidesNothingOfAShortFile(t *testing.T) {
+	dir, long := t.TempDir(), strings.Repeat("x", 1000)
+	if err := os.CopyFS(dir, fstest.MapFS{"a": {Data: []byte("ab\ncd")}, "b": {Data: []byte("ab\n" + long)}}); err != nil {
+		t.Fatal(err)
+	}
+	read := toolbox.Read(dir)
+	succeeds(t, read, `{"path":"a","offset":0,"limit":1,"column":1}`, "1\tab\n2\tcd")
+	succeeds(t, read, `{"path":"b","offset":0,"limit":1,"column":1}`, "1\tab\n[The file has 2 lines. Go on with offset=2.]")
+}
+
 func TestTheWrongFileToolSpellsOutTheRightCall(t *testing.T) {
 	dir := t.TempDir()
 	if err := os.CopyFS(dir, fstest.MapFS{"notes/a.txt": {Data: []byte("Olga\n")}}); err != nil {
