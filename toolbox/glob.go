@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"path"
 	"strings"
 
 	"github.com/errand-go/errand"
@@ -32,20 +33,40 @@ func glob(ctx context.Context, root *os.Root, in globArgs) (errand.Content, erro
 	if info, err := root.Stat(dir); err == nil && !info.IsDir() {
 		return errand.Content{}, errand.Fail("Use the read tool instead, since %s is a file: read(path=%[1]q)", dir)
 	}
-	w, err := newWalk(root, dir, cmp.Or(in.Pattern, "*"))
+	p, skipped, err := list(ctx, root, dir, cmp.Or(in.Pattern, "*"), in.paging)
 	if err != nil {
 		return errand.Content{}, err
 	}
-	p := newPage(in.paging)
-	if err := w.run(ctx, p.add); err != nil {
-		return errand.Content{}, err
+	if in.Pattern == "" || strings.ContainsAny(in.Pattern, `*?[{}\`) {
+		return p.content("No files match.", skipped), nil
 	}
-	none := "No files match."
-	if in.Pattern != "" && !strings.ContainsAny(in.Pattern, `*?[{\`) { // a file's name, or a word to look for
-		none += " To search for text inside files, use the grep tool."
-		if p.shown == 1 {
-			fmt.Fprintf(&p.lines, "[Use the read tool to see what it says: read(path=%q)]\n", w.start+w.pattern)
+	// Without wildcards, it is a file's name, a part of one, or a word to look for.
+	note := ""
+	if p.seen == 0 {
+		p, skipped, err = list(ctx, root, dir, "**/*"+path.Base(in.Pattern)+"*", in.paging)
+		if err != nil {
+			return errand.Content{}, err
 		}
+		note = "[No file has just that name. These are like it.]\n"
 	}
-	return p.content(none, w.skipped), nil
+	if p.seen == 0 {
+		return p.content("No files match. To search for text inside files, use the grep tool.", skipped), nil
+	}
+	if p.seen == 1 && p.shown == 1 {
+		note += fmt.Sprintf("[Use the read tool to see what it says: read(path=%q)]\n",
+			strings.TrimSuffix(p.lines.String(), "\n"))
+	}
+	p.lines.WriteString(note)
+	return p.content("", skipped), nil
+}
+
+// list returns a page of the files that match a pattern, and what could not be searched.
+func list(ctx context.Context, root *os.Root, dir, pattern string, in paging) (p *page, skipped []string, err error) {
+	w, err := newWalk(root, dir, pattern)
+	if err != nil {
+		return nil, nil, err
+	}
+	p = newPage(in)
+	err = w.run(ctx, p.add)
+	return p, w.skipped, err
 }

@@ -76,6 +76,11 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	if err != nil {
 		return errand.Content{}, err
 	}
+	if in.Glob != "" && !s.anyFile && len(w.skipped) == 0 {
+		return errand.Content{}, errand.Fail(
+			`Nothing was searched, since no file matches the glob %q. To search all files: grep(pattern=%q, glob="*")`,
+			in.Glob, in.Pattern)
+	}
 	return s.page.content(noMatches, append(w.skipped, s.skipped...)), nil
 }
 
@@ -90,6 +95,7 @@ type search struct {
 	most      int // results that the page can use
 	page      *page
 	skipped   []string
+	anyFile   bool // was there to search
 }
 
 // A batch is some files of one folder, and what was found in them.
@@ -156,6 +162,7 @@ func (s *search) tree(parent context.Context, w *walk) (err error) {
 }
 
 func (s *search) take(b *batch) bool {
+	s.anyFile = true
 	s.skipped = append(s.skipped, b.skipped...)
 	for _, result := range b.results {
 		if !s.page.add(result) {
