@@ -173,7 +173,7 @@ func TestWhatMustNotBeForgottenComesFromTheState(t *testing.T) {
 			s.Pending[0].Task+" (payer, deferred): Pay the rent Waiting on: approval of pay",
 			`wire {"n":42}: interrupted, and may have taken effect`,
 			`note {"s":"one of many"}: success`, "earlier ones, which recall can find",
-			"Disabled tools, which you must not call: off.")
+			"disabled until you next give your answer: off.")
 		lacks(t, last.Messages[1].Text(), "page {")
 		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
 		pay.ran(t, 1)

@@ -37,12 +37,22 @@ type Result struct {
 	// Seq is that of the last event that the result reflects.
 	Seq int
 
-	store   journal.Store
-	created time.Time // which tells the run from another with its id
+	compacted func() []chat.Message // nil if nothing was
+	store     journal.Store
+	created   time.Time // which tells the run from another with its id
 	// If the run did not start, these are what it would have continued, and with what.
 	earlier *Result
 	wanted  string // a conversation's id
 	prompt  []chat.Message
+}
+
+// Compacted returns the root's history as its model would next be sent it. A program that keeps histories
+// itself passes this as [Input.History], so that the next run need not compact them again.
+func (r *Result) Compacted() []chat.Message {
+	if r.compacted == nil {
+		return r.Messages
+	}
+	return r.compacted()
 }
 
 func newResult(s *machine.State, store journal.Store) *Result {
@@ -50,7 +60,7 @@ func newResult(s *machine.State, store journal.Store) *Result {
 	res := &Result{
 		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: s.RootMessages(),
 		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
-		Conversation: s.Run.Conversation, created: s.Created, Grants: s.Grants(),
+		Conversation: s.Run.Conversation, compacted: s.CompactedRoot(), created: s.Created, Grants: s.Grants(),
 	}
 	if root.Status == journal.Completed {
 		res.Output, res.Partial = root.Output, root.Partial

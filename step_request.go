@@ -46,6 +46,9 @@ func (x *execution) newRequest() (*chat.Request, chat.Model, func(error) bool) {
 	if req.Compacting && summarizer(job.Scope).Model != nil {
 		model, req.Settings = summarizer(job.Scope).Model, chat.Settings{}
 	}
+	if req.Compacting {
+		req.Settings.Stop = nil
+	}
 	return req, model, transient
 }
 

@@ -43,6 +43,8 @@ type Tier struct {
 
 // A Share is the part of a request's usage that a fallback model had, with that model's prices.
 type Share struct {
-	Usage Usage  `json:"usage,omitzero"`
-	Tiers []Tier `json:"tiers,omitempty"`
+	Usage Usage `json:"usage,omitzero"`
+	// Overflowed says that the request was too large for it.
+	Overflowed bool   `json:"overflowed,omitzero"`
+	Tiers      []Tier `json:"tiers,omitempty"`
 }

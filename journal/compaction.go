@@ -13,20 +13,28 @@ type Compaction struct {
 	Dropped int   `json:"dropped,omitzero"`
 	From    int   `json:"from"`
 	Kept    []int `json:"kept,omitempty"`
-	// The results before StubsTo are shown as stubs. Those before CutTo are cut to CutBytes for each reply.
-	StubsTo  int `json:"stubs_to"`
-	CutTo    int `json:"cut_to,omitzero"`
-	CutBytes int `json:"cut_bytes,omitzero"`
+	// The results before StubsTo are shown as stubs. Those before CutTo are cut to CutBytes for each reply,
+	// and with CutAll so are the arguments of calls and the messages that the model was sent, but for the prompt.
+	StubsTo  int  `json:"stubs_to"`
+	CutTo    int  `json:"cut_to,omitzero"`
+	CutBytes int  `json:"cut_bytes,omitzero"`
+	CutAll   bool `json:"cut_all,omitzero"`
+	// Prompt is the position of the message that set the task, if CutAll is set.
+	Prompt int `json:"prompt,omitzero"`
+	// Unread says that messages were dropped which the model had yet to read.
+	Unread bool `json:"unread,omitzero"`
 
 	// Summary stands for the dropped messages. With Gap, some of them are in no summary.
 	Summary string `json:"summary,omitempty"`
 	Gap     bool   `json:"gap,omitzero"`
 	// Words are the user's dropped messages, Calls the dropped calls that are not idempotent, and
 	// MoreCalls how many of those the list leaves out. Standing describes open tasks and disabled tools.
-	Words     []string      `json:"words,omitempty"`
-	Calls     []DroppedCall `json:"calls,omitempty"`
-	MoreCalls int           `json:"more_calls,omitzero"`
-	Standing  string        `json:"standing,omitempty"`
+	Words []string `json:"words,omitempty"`
+	// WordsAfter is how many of Words came after the kept message.
+	WordsAfter int           `json:"words_after,omitzero"`
+	Calls      []DroppedCall `json:"calls,omitempty"`
+	MoreCalls  int           `json:"more_calls,omitzero"`
+	Standing   string        `json:"standing,omitempty"`
 
 	// Window is what an overflow has shown of the window of Model, if one has.
 	Model  string `json:"model,omitempty"`
@@ -39,6 +47,14 @@ type Compaction struct {
 	Turns  int               `json:"turns,omitzero"`
 	Notes  map[string]string `json:"notes,omitempty"`
 	Setups []string          `json:"setups,omitempty"`
+}
+
+// An Overflow is set on a request that was too large, and is to be sent again with less.
+type Overflow struct {
+	Tokens int `json:"tokens"` // the most that it may then have
+	// Lasts says that this is taken for the window of Model from now on.
+	Lasts bool   `json:"lasts,omitzero"`
+	Model string `json:"model,omitempty"`
 }
 
 // A Cause says why a history was compacted.
@@ -86,4 +102,5 @@ type View struct {
 	// Size is the tokens that the model reported for the messages up to SizeAt, or zero.
 	Size   int `json:"size,omitzero"`
 	SizeAt int `json:"size_at,omitzero"`
+	Added  int `json:"added,omitzero"` // to the last request: see [Sent.Added]
 }

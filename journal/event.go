@@ -49,7 +49,7 @@ const (
 
 	CompactionAsked  Kind = "compaction_asked"  // Task
 	SummaryRequested Kind = "summary_requested" // Task, Sent; once for each attempt at each part
-	Summarized       Kind = "summarized"        // Task, Reply (usage), and Text or Failure; Retry or Window to ask again
+	Summarized       Kind = "summarized"        // Task, Reply (usage), and Text or Failure; Retry or Overflow to ask again
 	Compacted        Kind = "compacted"         // Task, Compaction; Failure if its summary failed
 
 	Granted        Kind = "granted"         // Grant
@@ -95,9 +95,6 @@ type Event struct {
 	Untold bool `json:"untold,omitzero"`
 	// Injected marks a Text that errand wrote, and not a user or a parent.
 	Injected bool `json:"injected,omitzero"`
-	// Window is set on a request that overflowed and is to be made smaller. It is the most tokens that
-	// the model named in Sent is then taken to hold.
-	Window int `json:"window,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
 
@@ -121,6 +118,7 @@ type Event struct {
 	// NoFiles is set on a request that failed for a file, and is sent again without the files of these messages.
 	// Its positions count as those of a [Compaction].
 	NoFiles    *Span       `json:"no_files,omitempty"`
+	Overflow   *Overflow   `json:"overflow,omitempty"`
 	Compaction *Compaction `json:"compaction,omitempty"`
 	Grant      *Grant      `json:"grant,omitempty"`
 	// Added are offered from now on to each agent that has their toolset.

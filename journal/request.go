@@ -40,6 +40,8 @@ type Sent struct {
 	Model string `json:"model,omitempty"` // of that setup, which may be stored in an earlier turn
 	// Messages is set if hooks changed the messages. Otherwise they are the task's history.
 	Messages []Span `json:"messages,omitzero"`
+	// Added is about how many tokens hooks added to it.
+	Added int `json:"added,omitzero"`
 	// Summary is set on a request for a summary.
 	Summary *SummaryPart `json:"summary,omitempty"`
 }

@@ -43,7 +43,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.RequestChanged:
 		ok = alive && t.phase == requesting && e.Sent != nil
 	case journal.Requested, journal.RequestFailed:
-		ok = alive && t.openCalls == 0 && (e.Window <= 0 || e.Sent != nil) && (e.NoFiles == nil || e.Failure != nil)
+		ok = alive && t.openCalls == 0 && (e.NoFiles == nil || e.Failure != nil)
 	case journal.SummaryRequested:
 		ok = alive && t.openCalls == 0 && e.Sent != nil && e.Sent.Summary != nil
 	case journal.Summarized:

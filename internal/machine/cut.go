@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -77,6 +78,28 @@ func (c cut) howToGetRest(r *chat.Result, size int) string {
 		return ""
 	}
 	return advice
+}
+
+// squeeze cuts a message to about size bytes, whatever its role. Results with too small a share become stubs.
+func squeeze(m chat.Message, size int, recall string) chat.Message {
+	share := size / max(len(m.Parts), 1)
+	if m.Role == chat.Tool {
+		if share < minShare || hasFiles(m) {
+			return stubs(m, recall)
+		}
+		return m
+	}
+	m.Parts, share = slices.Clone(m.Parts), max(share, minShare)
+	for i, p := range m.Parts {
+		switch {
+		case p.Kind == chat.KindText && len(p.Text) > share:
+			m.Parts[i] = chat.TextPart(headAndTail(p.Text, share) + fmt.Sprintf(textRestOfMessage, recall))
+		case p.Call != nil && len(p.Call.Args) > share:
+			m.Parts[i].Call = clone(p.Call)
+			m.Parts[i].Call.Args = json.RawMessage(encode(map[string]string{"cut": headAndTail(string(p.Call.Args), share)}))
+		}
+	}
+	return m
 }
 
 // shorten returns a text, or its head and tail if it has more than size bytes.

@@ -84,6 +84,10 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		setKey(&s.pieces, e.Piece.ID, e.Piece)
 	case journal.Requested:
 		s.requested(e, t)
+	case journal.RequestChanged:
+		if t.summary == nil {
+			t.view.Added = e.Sent.Added
+		}
 	case journal.RequestFailed:
 		s.requestFailed(e, t)
 	case journal.Replied:
@@ -163,7 +167,7 @@ func setKey[K comparable, V any](m *map[K]V, k K, v V) {
 func (s *State) resumed(gap time.Duration) {
 	limited := s.Stop != nil && s.Stop.Kind == journal.LimitFailure
 	if t := s.stoppedBy; t != nil && s.Stop.BadHistory { // the window may have been made larger
-		s.windows, t.due, t.overflows = nil, "", 0
+		s.windows, t.due, t.overflows, t.maxRequest = nil, "", 0, 0
 	}
 	s.Status, s.Stop, s.stoppedBy = journal.Running, nil, nil
 	s.timeStopped += gap

@@ -232,8 +232,8 @@ func (s *State) requestFailed(e *journal.Event, t *Task) {
 	if e.Answered {
 		t.requestCounted = false
 	}
-	if e.Window > 0 {
-		s.overflowed(e, t)
+	if e.Overflow != nil {
+		s.noteOverflow(e.Overflow, t)
 	}
 	if e.NoFiles != nil {
 		t.filesRefused(*e.NoFiles)

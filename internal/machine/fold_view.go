@@ -10,14 +10,14 @@ import (
 
 // A summary is one that is being written for a compaction.
 type summary struct {
-	text    string // so far
-	to      int    // the position up to which text covers the history, once there is any
-	request *journal.Sent
-	counted bool // the next attempt is of a request that is already counted
-	retries int
-	// maxTokens is the size of a request for it, once one has overflowed.
-	maxTokens int
-	failure   *journal.Failure // for which it was given up
+	text       string // so far
+	to         int    // the position up to which text covers the history, once there is any
+	request    *journal.Sent
+	counted    bool // the next attempt is of a request that is already counted
+	retries    int
+	maxRequest int              // in tokens, once a request for it has overflowed
+	called     bool             // the model called a tool instead
+	failure    *journal.Failure // for which it was given up
 }
 
 // position turns an index of t's history into a position as the journal has them.
@@ -55,7 +55,9 @@ func (t *Task) viewAfter(earlier journal.View, n int) journal.View {
 		v.Size, v.SizeAt = earlier.Size, earlier.SizeAt
 	}
 	v.StaleTo = cmp.Or(v.StaleTo, earlier.StaleTo)
-	v.Setup = cmp.Or(v.Setup, earlier.Setup)
+	if v.Setup == "" {
+		v.Setup, v.Added = earlier.Setup, earlier.Added
+	}
 	return v
 }
 
@@ -67,7 +69,7 @@ func (t *Task) sentWith(setup string) {
 	if t.view.Setup != "" && t.view.Setup != setup {
 		t.view.StaleTo = len(t.Messages)
 	}
-	t.view.Setup = setup
+	t.view.Setup, t.view.Added = setup, 0
 }
 
 // measured notes the size that the model reported for the history up to its reply.
@@ -75,13 +77,15 @@ func (t *Task) measured(u chat.Usage) {
 	if u.InputTokens > 0 && u.Estimated == 0 {
 		t.view.Size, t.view.SizeAt = u.InputTokens+u.OutputTokens, len(t.Messages)
 	}
-	t.overflows, t.compacted = 0, false
+	t.overflows, t.maxRequest, t.compacted = 0, 0, false
 }
 
-func (s *State) overflowed(e *journal.Event, t *Task) {
-	t.due = journal.Overflowed
+func (s *State) noteOverflow(o *journal.Overflow, t *Task) {
+	t.due, t.maxRequest = journal.Overflowed, o.Tokens
 	t.overflows++
-	setKey(&s.windows, t.windowKey(e.Sent.Model), e.Window)
+	if o.Lasts {
+		setKey(&s.windows, t.windowKey(o.Model), o.Tokens)
+	}
 }
 
 // windowKey names what a learned window holds for: a model or, if that has no name, an agent.
@@ -104,6 +108,7 @@ func (s *State) summarized(e *journal.Event, t *Task) {
 	sum, part := t.summary, t.summary.request.Summary
 	if e.Reply != nil {
 		s.spend(t, e.Reply.Usage)
+		sum.called = countCalls(e.Reply.Parts) > 0
 	}
 	sum.request = nil
 	s.setPhase(t, ready)
@@ -113,8 +118,8 @@ func (s *State) summarized(e *journal.Event, t *Task) {
 		t.retryAt = e.Retry.At
 		t.setStatus(journal.Retrying, e.Time)
 		s.setPhase(t, backingOff)
-	case e.Window > 0:
-		sum.maxTokens = e.Window
+	case e.Overflow != nil:
+		sum.maxRequest = e.Overflow.Tokens
 	case e.Failure == nil:
 		sum.text, sum.to, sum.counted, sum.retries = e.Text, part.To, false, 0
 	case e.Failure.Kind != journal.Cancellation:

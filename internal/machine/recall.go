@@ -45,6 +45,7 @@ func (m *Machine) recalls(t *Task) bool {
 // An entry is a text, call or result in a history.
 type entry struct {
 	id    string // a call and its result share theirs
+	tool  string
 	label string
 	text  string
 	files []chat.File
@@ -59,11 +60,11 @@ func entriesOf(m chat.Message) (entries []entry) {
 		case p.File != nil:
 			said.files = append(said.files, *p.File)
 		case p.Call != nil:
-			entries = append(entries, entry{id: p.Call.ID, label: "call of " + p.Call.Name, text: string(p.Call.Args)})
+			entries = append(entries, entry{id: p.Call.ID, tool: p.Call.Name, label: "call of " + p.Call.Name, text: string(p.Call.Args)})
 		case p.Result != nil:
 			r := p.Result
 			label := fmt.Sprintf("result of %s (%s)", r.Name, r.Outcome)
-			entries = append(entries, entry{r.CallID, label, withDetails(r.Text, r.Details), r.Files})
+			entries = append(entries, entry{r.CallID, r.Name, label, withDetails(r.Text, r.Details), r.Files})
 		}
 	}
 	if said.text != "" || said.files != nil {
@@ -72,20 +73,24 @@ func entriesOf(m chat.Message) (entries []entry) {
 	return entries
 }
 
-// entries returns those of t's whole history, but for its uses of the recall tool.
-func (t *Task) entries(recall string) (entries []entry) {
-	recalled := map[string]bool{}
-	for i, m := range t.Messages {
-		for _, c := range m.Calls() {
-			recalled[c.ID] = c.Name == recall
-		}
-		for _, e := range entriesOf(m) {
-			if !recalled[e.id] {
-				e.id = cmp.Or(e.id, fmt.Sprint("m", i+1))
-				entries = append(entries, e)
+// entries returns those of t's whole history. Where a call's id has been used again since
+// the call was dropped, the earlier ones get "~2" and so on, counting back.
+func (t *Task) entries() (entries []entry) {
+	later := map[string]int{}
+	for i, m := range slices.Backward(t.Messages) {
+		for _, e := range slices.Backward(entriesOf(m)) {
+			given := e.id
+			if n := later[given]; n > 0 {
+				e.id = fmt.Sprintf("%s~%d", given, n+1)
 			}
+			if m.Role == chat.Assistant && given != "" {
+				later[given]++
+			}
+			e.id = cmp.Or(e.id, fmt.Sprint("m", i+1))
+			entries = append(entries, e)
 		}
 	}
+	slices.Reverse(entries)
 	return entries
 }
 
@@ -97,8 +102,9 @@ type recallArgs struct {
 
 // recallTool pages through what an id names, through the matches of a pattern, or through a list of the history.
 func (m *Machine) recallTool(c *call, args recallArgs) (mistake string) {
-	entries, text := c.task.entries(c.Name), ""
+	entries, text := c.task.entries(), ""
 	named := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.id != args.ID })
+	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.tool == c.Name }) // which only repeat others
 	var files []chat.File
 	switch {
 	case args.Pattern != "" && len(named) > 0:
@@ -106,6 +112,9 @@ func (m *Machine) recallTool(c *call, args recallArgs) (mistake string) {
 	case args.Pattern != "":
 		text = search(entries, args.Pattern)
 	case len(named) > 0:
+		if earlier := args.ID + "~2"; slices.ContainsFunc(entries, func(e entry) bool { return e.id == earlier }) {
+			text = fmt.Sprintf(textEarlierEntry, earlier)
+		}
 		for _, e := range named {
 			text += fmt.Sprintf("%s:\n%s\n", e.label, e.text)
 			files = append(files, e.files...)

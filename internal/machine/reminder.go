@@ -11,14 +11,25 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// The reminder is the message that opens a compacted history. Apart from the summary, all of it
-// comes from the state, so no model can get it wrong or leave it out.
+// The reminder opens a compacted history. Apart from the summary, all of it comes from the state,
+// so no model can get it wrong or leave it out.
 
-// Reminder returns that message's text for a view, which does not know the tools' names.
-func Reminder(c *journal.Compaction) string { return reminder(c, toolRecall) }
+// Reminder returns its text for a view, which does not know the tools' names.
+func Reminder(c *journal.Compaction) string {
+	before, after := reminder(c, toolRecall)
+	return strings.TrimSpace(before + "\n\n" + after)
+}
 
-// reminder returns that message's text, or "" if there is nothing to say.
-func reminder(c *journal.Compaction, recall string) string {
+func quoteWords(heading string, words []string) string {
+	if len(words) == 0 {
+		return ""
+	}
+	return heading + "\n<message>\n" + strings.Join(words, "\n</message>\n<message>\n") + "\n</message>"
+}
+
+// reminder returns what goes before the message that set the task, and what goes after it. Either may be empty.
+func reminder(c *journal.Compaction, recall string) (before, after string) {
+	older := len(c.Words) - min(max(c.WordsAfter, 0), len(c.Words))
 	var sections []string
 	add := func(when bool, text string) {
 		if when {
@@ -33,13 +44,14 @@ func reminder(c *journal.Compaction, recall string) string {
 		calls += "\n- " + call.Text
 	}
 	add(c.Dropped > 0, fmt.Sprintf(textDropped, recall))
-	add(len(c.Words) > 0, textWords+"\n<message>\n"+strings.Join(c.Words, "\n</message>\n<message>\n")+"\n</message>")
+	add(older < len(c.Words), quoteWords(textLaterWords, c.Words[older:]))
 	add(c.Summary != "", textSummary+c.Summary)
 	add(c.Gap, fmt.Sprintf(textGap, recall))
 	add(len(c.Calls)+c.MoreCalls > 0, calls)
-	add(c.Standing != "", c.Standing)
+	add(c.Standing != "", textStanding+c.Standing)
+	add(c.Unread, fmt.Sprintf(textUnread, recall))
 	add(c.Dropped > 0, textGoOn)
-	return strings.Join(sections, "\n\n")
+	return quoteWords(textWords, c.Words[:older]), strings.Join(sections, "\n\n")
 }
 
 // remind fills in what the plan's reminder takes from the state.
@@ -50,7 +62,7 @@ func (m *Machine) remind(t *Task, p *plan) {
 	}
 	p.Dropped, p.MoreCalls, p.Kept, p.drops = last.Dropped, last.MoreCalls, nil, false
 	words, calls := slices.Clone(last.Words), slices.Clone(last.Calls)
-	prompt := t.prompt()
+	prompt, later := t.prompt(), min(max(last.WordsAfter, 0), len(words))
 	for i, message := range t.Messages[:t.index(p.From)] {
 		switch {
 		case i == prompt:
@@ -59,19 +71,24 @@ func (m *Machine) remind(t *Task, p *plan) {
 		case t.dropped(i):
 			continue
 		case message.Role == chat.User && !message.Injected && message.Text() != "":
-			words = append(words, message.Text())
+			if i < p.firstShown { // it was kept, and the last words came after it
+				words = slices.Insert(words, len(words)-later, message.Text())
+			} else {
+				words = append(words, message.Text())
+			}
+			later = (later + 1) * oneIf(i > prompt)
 		case message.Role == chat.Tool && i > 0:
 			calls = append(calls, m.droppedCalls(t, t.Messages[i-1].Calls(), message.Results())...)
 		}
 		p.Dropped++
-		p.drops = p.drops || i >= p.from
+		p.drops = p.drops || i >= p.firstShown
 	}
 	size := min(p.percent(listPercent), maxListTokens) * bytesPerToken
-	p.Words = latestWords(words, size)
+	p.Words = latestWords(words, 2*size)
+	p.WordsAfter = min(later, len(p.Words)-oneIf(later < len(words)))
 	p.Calls = m.latestCalls(calls, size)
 	p.MoreCalls += len(calls) - len(p.Calls)
 	p.Standing = m.standing(t, size)
-	p.Summary = shorten(last.Summary, p.summaryTokens()*bytesPerToken)
 }
 
 // latestWords returns as many of the user's messages as fit in size bytes: the first, which
@@ -80,7 +97,11 @@ func latestWords(words []string, size int) []string {
 	if len(words) == 0 {
 		return nil
 	}
-	first := shorten(words[0], max(size/min(len(words), 3), minShare))
+	rest := 0
+	for _, text := range words[1:] {
+		rest += len(text)
+	}
+	first := shorten(words[0], max(size-rest, size*2/3, minShare))
 	size -= len(first)
 	var latest []string
 	for _, text := range slices.Backward(words[1:]) {

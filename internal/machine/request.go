@@ -97,7 +97,7 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 	case s.cancelledFor != 0 || o.Signal == Lost:
 		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
 		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.spending(o)})
-	case o.Refusal == chat.Overflow && !s.Scope.context.Off && t.ending == nil:
+	case m.overflowed(t, o):
 		m.overflow(t, s, o)
 	case o.Refusal == chat.BadFile && m.refusedFiles(t) != nil && !(o.Unsent && m.promptIsRefused(t)):
 		m.emit(t, nil, journal.Event{

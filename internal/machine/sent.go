@@ -114,6 +114,7 @@ type Change struct {
 	Setup    *journal.Piece
 	Messages []journal.Span // nil if they are as they were
 	Pieces   []*journal.Piece
+	Added    int // tokens, by an estimate
 }
 
 // Change compares the step's request with the one that its hooks left. It returns nil if they are alike.
@@ -128,6 +129,7 @@ func (s *Step) Change(sent *chat.Request) *Change {
 	}
 	c := &Change{Setup: setupPiece(setup), Messages: []journal.Span{}}
 	c.compare(s.Messages, sent.Messages)
+	c.Added = max(setupTokens(&setup)+messageTokens(sent.Messages...)-setupTokens(s.Setup.Setup)-messageTokens(s.Messages...), 0)
 	if slices.Equal(c.Messages, []journal.Span{{To: len(s.Messages)}}) {
 		c.Messages = nil
 	}
@@ -194,7 +196,7 @@ func (m *Machine) recordChange(t *Task, c *Change) {
 		m.storePiece(piece)
 	}
 	m.emit(t, nil, journal.Event{
-		Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.storePiece(c.Setup), Messages: c.Messages},
+		Kind: journal.RequestChanged, Sent: &journal.Sent{Setup: m.storePiece(c.Setup), Messages: c.Messages, Added: c.Added},
 	})
 }
 

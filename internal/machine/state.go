@@ -111,11 +111,12 @@ type assignment struct {
 	elapsed        time.Duration // towards its timeout, before clockStarted
 	clockStarted   time.Time     // zero while its clock stands still
 
-	openedAt  int           // the position after the messages with which it began
-	due       journal.Cause // of a compaction that its next request must wait for
-	summary   *summary
-	overflows int  // of its next request
-	compacted bool // since its last reply
+	openedAt   int           // the position after the messages with which it began
+	due        journal.Cause // of a compaction that its next request must wait for
+	summary    *summary
+	overflows  int  // of its next request
+	maxRequest int  // in tokens, for that request, once it has overflowed
+	compacted  bool // since its last reply
 
 	pendingTexts   []string // for its next request
 	pendingWords   bool     // a user or its parent wrote one of them

@@ -50,31 +50,22 @@ func (m *Machine) requestSummary(t *Task, p *plan) {
 // own request, which a provider has cached, and one more message. Any other is as much text as fits.
 func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 	s, sum := m.scope(t), cmp.Or(t.summary, new(summary))
-	from, to := p.from, t.index(p.From)
 	if s.context.Summarizer {
 		return &journal.SummaryPart{To: p.From}
 	}
-	words := max(p.summaryTokens()/2*3/4, 50)
-	ask := fmt.Sprintf(textAskSummary, words)
-	if s.context.Instructions != "" {
-		ask = fmt.Sprintf(textAskOwnSummary, s.context.Instructions, words)
-	}
-	window := m.window(t)
-	if s.context.Model != nil {
-		window = cmp.Or(s.context.Model.window(), window)
-	}
-	// The request leaves room for the summary, and a little for what the estimate misses.
-	fits := p.estimate(least(cmp.Or(window, p.size*2), sum.maxTokens))*97/100 - p.summaryTokens()/2 - textTokens(ask)
-	if s.context.Model == nil && sum.text == "" && !p.Plain {
-		if end := t.longestPrefix(p.fixed+p.used-fits, from); end > (from+to)/2 {
+	ask := s.askForSummary(p)
+	fits := m.summaryRoom(t, p) - textTokens(ask)
+	from, to := p.firstShown, t.index(p.From)
+	if sum.text != "" {
+		from = t.index(sum.to)
+	} else if s.context.Model == nil && !p.Plain {
+		end := t.longestPrefix(p.fixed+p.used-fits, from)
+		if coversHalf := end > (from+to)/2; coversHalf {
 			return &journal.SummaryPart{Ask: ask, To: t.position(end)}
 		}
 	}
-	if sum.text != "" {
-		from = t.index(sum.to)
-	}
 	part := &journal.SummaryPart{Ask: ask, From: t.position(from), TextBytes: max(fits, minSummaryRequest/2) * bytesPerToken}
-	size := part.TextBytes - min(len(t.summarySoFar()), part.TextBytes/3)
+	size := part.TextBytes - len(t.background(part.TextBytes))
 	for part.To = part.From; t.index(part.To) < to; part.To++ {
 		shown, _ := t.mem.view.show(t.Messages, t.index(part.To))
 		size -= len(transcribe(shown))
@@ -83,6 +74,39 @@ func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 		}
 	}
 	return part
+}
+
+// summarySettings returns those of a request for a summary, which nothing may stop early.
+func (s *Scope) summarySettings() (settings chat.Settings) {
+	if s.context.Model == nil {
+		settings = s.Settings
+	}
+	settings.Stop = nil
+	return settings
+}
+
+// askForSummary returns the message that asks for a summary, short enough for the reply's limit in any language.
+func (s *Scope) askForSummary(p *plan) string {
+	words := max(least(p.summaryTokens()*3/4, s.summarySettings().MaxTokens/3), 50)
+	if s.context.Instructions != "" {
+		return fmt.Sprintf(textAskOwnSummary, s.context.Instructions, words)
+	}
+	return fmt.Sprintf(textAskSummary, words)
+}
+
+// summaryRoom estimates how large a request for a summary can be. It leaves room for the reply, and a
+// little for what the estimate misses.
+func (m *Machine) summaryRoom(t *Task, p *plan) int {
+	s, window := m.scope(t), m.window(t)
+	if s.context.Model != nil {
+		window = cmp.Or(s.context.Model.window(), window)
+	}
+	window = cmp.Or(window, 2*p.size)
+	if t.summary != nil {
+		window = least(window, t.summary.maxRequest)
+	}
+	reply := max(p.scaled(p.summaryTokens()), min(s.summarySettings().MaxTokens, window/2))
+	return p.estimate(window*97/100 - reply)
 }
 
 // longestPrefix returns the index, not below from, at which t's request must end to be smaller by excess tokens.
@@ -96,15 +120,25 @@ func (t *Task) longestPrefix(excess, from int) int {
 	return end
 }
 
-// summarySoFar returns the summary that the next part adds to.
-func (t *Task) summarySoFar() string {
-	switch {
-	case t.summary != nil && t.summary.text != "":
-		return t.summary.text
-	case t.view.Compaction != nil:
-		return t.view.Compaction.Summary
+// background returns what opens a text of at most size bytes, so that its summary can go on from the last:
+// the words that set the task, and the summary so far.
+func (t *Task) background(size int) string {
+	var words []string
+	var soFar string
+	if c := t.view.Compaction; c != nil {
+		words, soFar = slices.Clone(c.Words), c.Summary
 	}
-	return ""
+	if t.summary != nil && t.summary.text != "" {
+		soFar = t.summary.text
+	}
+	if i := t.prompt(); i >= 0 {
+		words = append(words, t.Messages[i].Text())
+	}
+	text := quoteWords(textTaskWords, latestWords(words, size/6))
+	if soFar != "" {
+		text += "\n\n" + textSummary + shorten(soFar, size/3)
+	}
+	return text + "\n\n"
 }
 
 // summaryMessages returns the messages of a request for a summary.
@@ -121,9 +155,7 @@ func (t *Task) summaryMessages(c cut, part *journal.SummaryPart) []chat.Message 
 		return append(messages, injected(part.Ask))
 	}
 	var b strings.Builder
-	if soFar := t.summarySoFar(); soFar != "" {
-		b.WriteString(textSummary + shorten(soFar, part.TextBytes/3) + "\n\n")
-	}
+	b.WriteString(t.background(part.TextBytes))
 	for i := t.index(part.From); i < t.index(part.To); i++ {
 		shown, _ := v.show(t.Messages, i)
 		b.WriteString(transcribe(shown))
@@ -147,12 +179,12 @@ func (m *Machine) summarySetup(t *Task, part *journal.SummaryPart) *journal.Piec
 	switch {
 	case part.TextBytes > 0:
 		setup.Instructions, setup.Tools = textSummarizer, nil
-	case setup.Output == nil:
+	case setup.Output == nil && setup.Settings.Stop == nil:
 		return own
 	}
-	setup.Output = nil
+	setup.Output, setup.Settings = nil, s.summarySettings()
 	if s.context.Model != nil {
-		setup.Model, setup.Settings = s.context.Model.Name, chat.Settings{}
+		setup.Model = s.context.Model.Name
 	}
 	return setupPiece(setup)
 }
@@ -181,6 +213,9 @@ func (m *Machine) summaryDone(s *Step, o *Outcome) {
 		if err != nil {
 			e.Failure = newFailure(t, journal.ModelFailure, err)
 		}
+		if errors.Is(err, errSummaryCalled) {
+			e.Reply.Parts = tidy(o.Reply, 0, func(string) bool { return false }).Parts
+		}
 		e.Text = text
 	case s.cancelledFor != 0 || o.Signal == Lost:
 		e.Failure = newFailure(t, journal.Cancellation, errors.New("the request was given up"))
@@ -191,8 +226,9 @@ func (m *Machine) summaryDone(s *Step, o *Outcome) {
 		if e.Failure.Kind == journal.Cancellation { // of something that the step ran, and not of the step
 			e.Failure = newFailure(t, journal.ToolFailure, errors.New(e.Failure.Public))
 		}
-		if half := least(m.gauge(t).tokens(size), t.summary.maxTokens) / 2; o.Refusal == chat.Overflow && half >= minSummaryRequest {
-			e.Window = least(half, o.Window)
+		half := least(m.gauge(t).tokens(size), t.summary.maxRequest) / 2
+		if o.Refusal == chat.Overflow && half >= minSummaryRequest {
+			e.Overflow = &journal.Overflow{Tokens: least(half, o.Window)}
 		} else if m.retriesSummary(t, o) {
 			e.Retry = m.backoff(s.Scope.backoff, t.summary.retries, o)
 		}

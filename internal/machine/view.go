@@ -64,17 +64,22 @@ func (v *view) from(history []chat.Message) int {
 	return min(max(v.Base+v.Compaction.From, 0), len(history))
 }
 
-// opening returns what stands before the messages that have not been dropped: the kept ones, and the reminder.
+// opening returns what stands before the messages that have not been dropped: the kept ones,
+// between the two parts of the reminder.
 func (v *view) opening(history []chat.Message) []chat.Message {
 	messages := []chat.Message{}
+	before, after := reminder(v.Compaction, v.cut.recall)
+	if before != "" {
+		messages = append(messages, injected(before))
+	}
 	for _, kept := range v.Compaction.Kept {
 		if i := v.Base + kept; 0 <= i && i < len(history) {
 			m, _ := v.show(history, i)
 			messages = append(messages, m)
 		}
 	}
-	if text := reminder(v.Compaction, v.cut.recall); text != "" {
-		messages = append(messages, injected(text))
+	if after != "" {
+		messages = append(messages, injected(after))
 	}
 	return messages
 }
@@ -89,7 +94,11 @@ func injected(text string) chat.Message {
 // show returns one message of a history as the model is sent it.
 func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool) {
 	m, edited := withEdits(history[i])
-	switch c := v.Compaction; {
+	c := v.Compaction
+	if c != nil && c.CutAll && v.Base+c.StubsTo <= i && i < v.Base+c.CutTo && i != v.Base+c.Prompt {
+		m, edited = squeeze(m, c.CutBytes, v.cut.recall), true
+	}
+	switch {
 	case m.Role == chat.Assistant && i < v.StaleTo:
 		m, changed = withoutSigned(m)
 	case m.Role != chat.Tool:
@@ -171,6 +180,17 @@ func (m *Machine) shown(t *Task) []chat.Message {
 
 func (s *Scope) cut() cut {
 	return cutOf(&journal.Setup{MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes, Recall: s.recallName()})
+}
+
+// CompactedRoot returns a function that gives the root's history as it now stands compacted, or nil if it is not.
+func (s *State) CompactedRoot() func() []chat.Message {
+	way := s.Root.view
+	if way.Compaction == nil {
+		return nil
+	}
+	history := s.Root.Describe().Messages
+	way.StaleTo = len(history)
+	return func() []chat.Message { return viewFor(nil, way, cut{recall: toolRecall}).of(history) }
 }
 
 // RootMessages returns the root's history: the earlier turns as last compacted, and then this turn whole.

@@ -19,9 +19,10 @@ func requestLimit(window int, settings chat.Settings) int {
 // window returns the window of t's model in tokens, or zero if it is unknown. An overflow can
 // show it to be smaller than was stated.
 func (m *Machine) window(t *Task) int {
-	s := m.scope(t)
-	return least(cmp.Or(s.context.Window, s.model.window()), m.learnedWindow(t))
+	return least(least(m.scope(t).statedWindow(), m.learnedWindow(t)), t.maxRequest)
 }
+
+func (s *Scope) statedWindow() int { return cmp.Or(s.context.Window, s.model.window()) }
 
 func (m Model) window() int { return least(m.Window, m.MaxInput) }
 
@@ -48,11 +49,12 @@ func (m *Machine) learnedWindow(t *Task) int {
 
 // A gauge measures a task's next request against its window.
 type gauge struct {
-	size int // in the model's tokens: what it last reported, and an estimate of what came since
+	size       int // in the model's tokens: what it last reported, and an estimate of what came since
+	unmeasured int // of size, that estimate
 	// A request has overhead tokens, and scale more for each that is estimated. The other fields are estimates.
 	overhead int
 	scale    float64
-	fixed    int // what no compaction removes: the setup, and the message that set the task
+	fixed    int // what no compaction removes: the setup, what hooks add, and the message that set the task
 	used     int // by the other messages
 	room     int // for those; zero if the window is unknown
 	full     bool
@@ -68,20 +70,22 @@ const scalePrior = 2000
 
 func (m *Machine) gauge(t *Task) gauge {
 	s, shown := m.scope(t), m.shown(t)
-	g := gauge{scale: 1, fixed: setupTokens(m.setup(t).Setup)}
+	g := gauge{scale: 1, fixed: setupTokens(m.setup(t).Setup) + t.view.Added}
 	estimate := g.fixed + t.mem.view.tokens
-	g.size = estimate
+	g.size, g.unmeasured = estimate, estimate
 	if reported := t.view.Size; reported > 0 {
 		since := messageTokens(shown[max(0, len(shown)-max(0, len(t.Messages)-t.view.SizeAt)):]...)
 		if then := estimate - since; float64(reported) >= minScale*float64(then) {
 			g.scale = float64(reported+scalePrior) / float64(then+scalePrior)
 			g.overhead = reported - g.scaled(then)
 		}
-		g.size = reported + g.scaled(since)
+		g.size, g.unmeasured = reported+g.scaled(since), g.scaled(since)
 	}
+	pending := 0
 	for _, text := range t.pendingTexts {
-		g.size += g.scaled(textTokens(text))
+		pending += textTokens(text)
 	}
+	g.size += g.scaled(pending)
 	window := m.window(t)
 	if t.due == journal.Overflowed { // it was larger than the window, whatever the estimate says
 		g.size = max(g.size, window)
@@ -95,7 +99,7 @@ func (m *Machine) gauge(t *Task) gauge {
 	if window > 0 {
 		limit := requestLimit(window, s.Settings)
 		g.room = max(g.estimate(limit)-g.fixed, g.estimate(window)/10, 1)
-		g.full = g.size > limit && g.used > g.room
+		g.full = g.size > limit && g.used+pending > g.room
 	}
 	return g
 }
@@ -123,16 +127,6 @@ func (t *Task) prompt() int {
 func (t *Task) dropped(i int) bool {
 	c := t.view.Compaction
 	return c != nil && i < t.view.Base+c.From && !slices.Contains(c.Kept, i-t.view.Base)
-}
-
-// windowShown returns what an overflow of t's request shows of its model's window. stated may be zero.
-func (m *Machine) windowShown(t *Task, stated int) int {
-	if stated > 0 {
-		return stated
-	}
-	g := m.gauge(t)
-	size := max(g.size, g.tokens(g.fixed+g.used))
-	return least(m.window(t), max(size*95/100, 1))
 }
 
 // pageBytes returns how much of a long text t's model can be given at once without crowding its window.

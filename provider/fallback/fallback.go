@@ -106,6 +106,9 @@ func (c *chain) Reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 		}
 		spent.Add(e.Usage)
 		shares = append(shares, c.shares(i, e.Usage, e.Fallbacks)...)
+		if e.Kind == chat.Overflow && i > 0 {
+			shares[len(shares)-1].Overflowed = true
+		}
 		mistake := e.Kind == chat.Setup || e.Kind == chat.Invalid
 		// The caller can mend an overflow or a file, whatever else has failed for good.
 		mendable := isMendable(e) && !isMendable(&chosen) && !chosen.Temporary()
