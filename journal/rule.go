@@ -22,7 +22,8 @@ type Target struct {
 	// Hidden marks another spelling of a target, or one inside it. Only deny and ask rules look at it.
 	Hidden bool `json:"hidden,omitzero"`
 	// Opaque says that the target could turn out to be anything. No wildcard allows it, and
-	// it is asked about if any deny or ask rule names its tool.
+	// it is asked about if any deny or ask rule names its tool. If it is also Hidden, it is a command
+	// that begins with Text, and only the rules that could match such a command count.
 	Opaque bool `json:"opaque,omitzero"`
 	// Sensitive is why the tool asks about this target by default. Only a rule with a pattern lifts that.
 	Sensitive string `json:"sensitive,omitempty"`

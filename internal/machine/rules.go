@@ -65,11 +65,10 @@ func (s *Step) applyRules(checks Checks) (denial string, reasons []journal.Reaso
 	if len(tool.Only) > 0 && !tool.Only.Cover(subject) {
 		return fmt.Sprintf(textNotCovered, ruleTexts(tool.Only)), nil
 	}
-	opaque := slices.ContainsFunc(subject.Targets, func(t journal.Target) bool { return t.Opaque })
 	if r, caught := ask.Catch(subject); caught {
 		reasons = append(reasons, journal.Reason{From: journal.AskedByRule, Text: r.Text})
-	} else if opaque && len(ask)+len(deny) > 0 {
-		text := fmt.Sprintf(textOpaque, ruleTexts(slices.Concat(deny, ask)))
+	} else if suspects := slices.Concat(deny, ask).Suspect(subject); len(suspects) > 0 {
+		text := fmt.Sprintf(textOpaque, ruleTexts(suspects))
 		reasons = append(reasons, journal.Reason{From: journal.AskedByRule, Text: text})
 	}
 	if tool.Approval && (!s.waived || !s.Scope.lifting(tool).Cover(subject)) {

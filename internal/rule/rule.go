@@ -99,12 +99,39 @@ func (l List) Cover(s *journal.Subject) bool {
 func (l List) Catch(s *journal.Subject) (Rule, bool) {
 	for _, r := range l {
 		caught := r.Pattern == "" || r.spells(s.Text) ||
-			slices.ContainsFunc(s.Targets, func(t journal.Target) bool { return r.matches(&t, false) })
+			slices.ContainsFunc(s.Targets, func(t journal.Target) bool {
+				return (!t.Hidden || !t.Opaque) && r.matches(&t, false)
+			})
 		if caught {
 			return r, true
 		}
 	}
 	return Rule{}, false
+}
+
+// Suspect returns the rules, which are about the call's tool, that could name what an opaque target turns out to be.
+func (l List) Suspect(s *journal.Subject) List {
+	return slices.DeleteFunc(slices.Clone(l), func(r Rule) bool {
+		return !slices.ContainsFunc(s.Targets, func(t journal.Target) bool {
+			return t.Opaque && (!t.Hidden || r.mayBegin(t.Text))
+		})
+	})
+}
+
+// mayBegin reports whether the pattern could match a command that begins with a text.
+func (r Rule) mayBegin(text string) bool {
+	text = strings.ToLower(text)
+	return slices.ContainsFunc(commandPatterns(strings.ToLower(r.Pattern)), func(pattern string) bool {
+		tokens := append(tokenize(pattern), ' ') // the rest of the command may be nothing
+		for i, t := range tokens {
+			if i == len(text) || t.wild() {
+				return true
+			} else if t != token(text[i]) {
+				return false
+			}
+		}
+		return len(tokens) == len(text)
+	})
 }
 
 // spells reports whether the rule's pattern is a text, with no wildcard.
@@ -124,9 +151,14 @@ func (r Rule) matches(t *journal.Target, strict bool) bool {
 	case journal.Command:
 		patterns = commandPatterns(pattern)
 	case journal.Path:
+		if t.Hidden && strings.HasPrefix(text, "/") && !strings.HasPrefix(pattern, "/") {
+			return false // the folders above the root are no part of a relative name
+		}
 		patterns = pathPatterns(pattern, strict)
 	}
-	return slices.ContainsFunc(patterns, func(p string) bool { return match(tokenize(p), text, spelled, t.Kind == journal.Path) })
+	return slices.ContainsFunc(patterns, func(p string) bool {
+		return match(tokenize(p), text, spelled, t.Kind == journal.Path)
+	})
 }
 
 func commandPatterns(pattern string) []string {

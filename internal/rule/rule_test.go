@@ -107,3 +107,15 @@ func FuzzTheNarrowestRuleNamesOneCall(f *testing.F) {
 		}
 	})
 }
+
+func TestWhichRulesSuspectACommandOfWhichOnlyTheStartIsKnown(t *testing.T) {
+	s := &journal.Subject{Targets: []journal.Target{{Kind: journal.Command, Text: "git ", Hidden: true, Opaque: true}}}
+	for pattern, want := range map[string]bool{
+		"git push *": true, "git push:*": true, "GIT": true, "* --force": true, "rm *": false, "gitk": false, "g": false,
+	} {
+		rules := List{{Tool: "shell", Pattern: pattern}}
+		if _, caught := rules.Catch(s); caught || len(rules.Suspect(s)) > 0 != want {
+			t.Errorf("%s: caught is %v, and suspected is not %v", pattern, caught, want)
+		}
+	}
+}
