@@ -126,17 +126,22 @@ func TestIntegrationRunsOutlastCutsAndRestarts(t *testing.T) {
 	for _, id := range ids {
 		events, err := opened(t, direct).Events(t.Context(), id, 0)
 		check(t, err)
-		count := map[journal.Kind]int{}
+		count, read := map[journal.Kind]int{}, map[string]bool{}
 		for _, e := range events {
 			count[e.Kind]++
+			if e.Kind == journal.LetterRead {
+				if read[e.Letter] || e.Text != "" {
+					t.Errorf("run %s read a letter twice, or refused it: %+v", id, e)
+				}
+				read[e.Letter] = true
+			}
 			if e.Kind == journal.CallSettled && e.Result.Outcome != chat.Success {
 				t.Errorf("run %s lost a result: %+v", id, e.Result)
 			}
 		}
-		got := [...]int{
-			count[journal.Replied], count[journal.CallDecided], count[journal.CallSettled], count[journal.LetterRead],
-		}
-		if got != [...]int{turns + 1, turns * calls, turns * calls, turns} ||
+		// Resume sends its decisions by letter too, if an outage has kept the last owner from letting go.
+		got := [...]int{count[journal.Replied], count[journal.CallDecided], count[journal.CallSettled]}
+		if got != [...]int{turns + 1, turns * calls, turns * calls} || len(read) < turns ||
 			events[len(events)-1].Status != journal.Completed {
 			t.Errorf("run %s has %v", id, count)
 		}
