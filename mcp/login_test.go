@@ -189,9 +189,11 @@ func TestLoginTakesItsOwnClientAndIgnoresAForeignRedirect(t *testing.T) {
 		u, _ := url.Parse(page)
 		return errors.Join(mcptest.Visit(u.Query().Get("redirect_uri")+"?code=other&state=other"), mcptest.Visit(page))
 	})
-	if _, grant := g.Seen(); err != nil || grant.Get("client_id") != "ours" || grant.Get("scope") != "more read" {
+	_, grant := g.Seen()
+	if err != nil || grant.Get("client_id") != "ours" {
 		t.Errorf("got %v, after asking for %v", err, grant)
 	}
+	has(t, grant.Get("scope"), "read", "more")
 	g.Expire()
 	is(t, results(t, set, calls("do"))[0], chat.Success)
 }
