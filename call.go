@@ -1,6 +1,7 @@
 package errand
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -26,15 +27,16 @@ type Call struct {
 	// Compacting tells a model and the model hooks that the request is for the summary of a history.
 	Compacting bool
 
-	nonce string
+	origin journal.Origin // the run in which it was made
 }
 
 // IdempotencyKey is the same for every attempt at the call, in any process, and for no other call.
 func (c Call) IdempotencyKey() string {
-	if c.nonce == "" {
-		return c.Run + ":" + c.Task + ":" + c.ID
+	run := cmp.Or(c.origin.Run, c.Run)
+	if c.origin.Nonce != "" {
+		run += ":" + c.origin.Nonce
 	}
-	return c.Run + ":" + c.nonce + ":" + c.Task + ":" + c.ID
+	return run + ":" + c.Task + ":" + c.ID
 }
 
 // CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
@@ -53,7 +55,7 @@ type callKey struct{}
 type runInfo struct{ *journal.RunStart }
 
 func (r runInfo) call() Call {
-	return Call{Run: r.ID, Labels: maps.Clone(r.Labels), nonce: r.Nonce}
+	return Call{Run: r.ID, Labels: maps.Clone(r.Labels), origin: journal.Origin{Run: r.ID, Nonce: r.Nonce}}
 }
 
 // withRun returns the context in which a run's toolsets are opened.

@@ -3,6 +3,7 @@ package errand
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"slices"
 
@@ -70,13 +71,21 @@ func (r *Runner) previousTurn(ctx context.Context, in *Input) (*journal.Summary,
 	case in.conversation() != "" && r.Store == nil:
 		return nil, &ConfigError{errors.New("a conversation with an id needs a runner with a Store")}
 	case in.conversation() != "":
-		return latestTurn(ctx, r.Store, in.conversation())
+		latest, err := latestTurn(ctx, r.Store, in.conversation())
+		if err != nil || latest == nil || !latest.HandingOver {
+			return latest, err
+		}
+		holder, err := driver.Holder(ctx, r.Store, latest.Run)
+		return &holder, err
 	case r.Store == nil || earlier == nil:
 		return nil, nil
 	default:
 		stored, err := driver.Get(ctx, r.Store, earlier.Run)
 		if errors.Is(err, journal.ErrNotFound) || err == nil && !stored.Created.Equal(earlier.created) {
 			return nil, nil
+		}
+		if stored.HandingOver {
+			_, err = driver.Holder(ctx, r.Store, stored.Run)
 		}
 		return &stored, err
 	}
@@ -91,18 +100,24 @@ func latestTurn(ctx context.Context, store journal.Store, conversation string) (
 }
 
 // follow ends the previous turn if it could be resumed, and makes opening the turn after it.
-func (o *opening) follow(ctx context.Context, store journal.Store, previous *journal.Summary) error {
-	state, err := supersede(ctx, store, previous.Run)
+func (o *opening) follow(ctx context.Context, store journal.Store) (err error) {
+	if o.in.KeepWaiting && o.previous.Resumable {
+		o.handOver, err = driver.BeginHandOver(ctx, store, o.previous.Run)
+	}
+	switch {
+	case errors.Is(err, journal.ErrOwned):
+		return driver.Refused(fmt.Errorf("run %s is still at work", o.previous.Run))
+	case err != nil:
+		return err
+	case o.handOver != nil:
+		o.Carried = o.handOver.Carried()
+		return driver.Follow(ctx, store, &o.Opening, o.handOver.State())
+	}
+	state, err := supersede(ctx, store, o.previous.Run)
 	if err != nil {
 		return err
 	}
-	o.Run.Conversation = previous.Conversation
-	o.Run.Turn = previous.Turn + 1
-	o.Run.Previous = previous.Run
-	o.Run.Earlier = state.Unsettled()
-	o.Run.Reads = state.NextReads()
-	o.Past, err = driver.ReadPast(ctx, store, previous.Run, o.Run.Reads)
-	return err
+	return driver.Follow(ctx, store, &o.Opening, state)
 }
 
 // copy does the same for a run that is in another store, or in none, and so has to be copied.

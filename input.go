@@ -30,6 +30,9 @@ type Input struct {
 	// This run begins a new conversation, a branch, if that one is not the latest turn of its own,
 	// or if Labels change one of its labels.
 	Continue *Result
+	// KeepWaiting has the turn take over the parked calls of the one before, with their tasks and ids, and not
+	// deny them. It answers its prompt and is then suspended. It needs a Store that has that turn.
+	KeepWaiting bool
 	// Compact has the history compacted before the first request, however much room is left.
 	Compact bool
 	// ID defaults to a random one. Starting an id again with the same input gives a handle on

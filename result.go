@@ -15,7 +15,8 @@ type Result struct {
 	// Conversation is the id with which [Input] goes on from the latest turn.
 	Conversation string
 	Status       journal.Status
-	// Output is the answer of a completed run. See also [Decode].
+	// Output is the answer of a completed run, or of a suspended turn that has taken over parked calls and
+	// has answered meanwhile. See also [Decode].
 	Output string
 	// Partial says that the answer was given when the agent was told to wrap up.
 	Partial bool
@@ -56,14 +57,11 @@ func (r *Result) Compacted() []chat.Message {
 }
 
 func newResult(s *machine.State, store journal.Store) *Result {
-	root := s.Root
 	res := &Result{
 		Run: s.Run.ID, Status: s.Status, Failure: s.Failure(), Resumable: s.Resumable(), Messages: s.RootMessages(),
 		Usage: s.Usage(), Tasks: s.Tasks(), Pending: s.Pending(), Labels: maps.Clone(s.Run.Labels), Seq: s.Seq, store: store,
 		Conversation: s.Run.Conversation, compacted: s.CompactedRoot(), created: s.Created, Grants: s.Grants(),
 	}
-	if root.Status == journal.Completed {
-		res.Output, res.Partial = root.Output, root.Partial
-	}
+	res.Output, res.Partial = s.Answer()
 	return res
 }

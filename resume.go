@@ -13,6 +13,8 @@ import (
 // Resume goes on with a stored run that is suspended, stopped or crashed, and waits for it.
 // It repeats no finished request or tool.
 //
+// If a later turn has taken over the run's parked calls, that turn is resumed.
+//
 // The decisions apply first, all or none: one that is unknown, already made or of the wrong kind
 // gives an error that wraps [ErrRefused]. If another process is working on the run, it is sent the
 // decisions and Resume waits for it; with none to send, the error wraps [journal.ErrOwned].
@@ -35,10 +37,36 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
 		return nil, err
 	}
-	stored, err := driver.Get(ctx, store, id)
-	if err != nil {
-		return nil, storeError(err)
+	var run *Run
+	err := atHolder(ctx, store, id, func(holder *journal.Summary) (err error) {
+		run, err = r.reopenStored(ctx, store, holder, decisions)
+		return err
+	})
+	return run, err
+}
+
+// atHolder calls do with the run that has another's parked calls. If that is refused because a later
+// turn has taken them over meanwhile, it calls do again with that turn.
+func atHolder(ctx context.Context, store journal.Store, id string, do func(*journal.Summary) error) (refusal error) {
+	for {
+		holder, err := driver.Holder(ctx, store, id)
+		switch {
+		case refusal != nil && (err != nil || holder.Run == id):
+			return refusal
+		case err != nil:
+			return storeError(err)
+		}
+		id, refusal = holder.Run, do(&holder)
+		if !errors.Is(refusal, ErrRefused) && !errors.Is(refusal, journal.ErrOwned) {
+			return refusal
+		}
 	}
+}
+
+func (r *Runner) reopenStored(
+	ctx context.Context, store journal.Store, stored *journal.Summary, decisions []Decision,
+) (*Run, error) {
+	id := stored.Run
 	agent, release, err := r.compile(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}))
 	if err != nil {
 		return nil, err
@@ -51,7 +79,7 @@ func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, dec
 	}()
 	lease, state, past, err := driver.Claim(ctx, store, id)
 	if errors.Is(err, journal.ErrOwned) && len(decisions) > 0 {
-		if err := run.Decide(ctx, decisions...); err != nil {
+		if err := run.order(ctx, journal.Order{Decisions: decisions}); err != nil {
 			return nil, err
 		}
 		// The owner may have let go meanwhile, leaving the decisions recorded but not acted on.

@@ -134,12 +134,18 @@ func (r *Run) WaitTask(ctx context.Context, id string) (Task, error) {
 	}
 }
 
-// Decide settles parked calls, all or none.
+// Decide settles parked calls, all or none, in whichever turn has them now.
 func (r *Run) Decide(ctx context.Context, decisions ...Decision) error {
 	if len(decisions) == 0 {
 		return nil
 	}
-	return r.order(ctx, journal.Order{Decisions: decisions})
+	order := journal.Order{Decisions: decisions}
+	if r.session != nil && !r.over() {
+		return r.order(ctx, order)
+	}
+	return atHolder(ctx, r.store, r.ID, func(holder *journal.Summary) error {
+		return storeError(driver.Send(ctx, r.store, holder.Run, order))
+	})
 }
 
 // Send answers a task's question, or else gives it a message before its next request.

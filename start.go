@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math/rand/v2"
 
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
@@ -17,17 +16,14 @@ type opening struct {
 	machine.Opening
 	in       *Input
 	previous *journal.Summary // the turn before it, if that is in its store
+	handOver *driver.HandOver // of that turn's parked calls
 }
-
-func randomID() string { return fmt.Sprintf("%016x", rand.Uint64()) }
 
 // newOpening gives a run its id and labels. It changes nothing in the store.
 func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err error) {
 	o = &opening{in: in}
-	o.Run = journal.RunStart{
-		ID: cmp.Or(in.ID, randomID()), Conversation: cmp.Or(in.conversation(), randomID()), Turn: 1,
-		Seed: rand.Uint64(), Nonce: randomID(),
-	}
+	o.Run = driver.NewRun()
+	o.Run.ID, o.Run.Conversation = cmp.Or(in.ID, o.Run.ID), cmp.Or(in.conversation(), o.Run.Conversation)
 	o.History, o.Prompt, o.Compact = in.ownHistory(), in.message(), in.Compact
 	o.previous, err = r.previousTurn(ctx, in)
 	if err != nil {
@@ -55,14 +51,21 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 		}
 	}
 	var err error
+	defer func() {
+		if o.handOver != nil {
+			o.handOver.Release()
+		}
+	}()
 	switch {
+	case in.KeepWaiting && in.continued() != nil && in.continued().Resumable && (o.previous == nil || o.branches()):
+		err = &ConfigError{errors.New("only the next turn of a stored conversation can keep its calls waiting")}
 	case in.conversation() != "" && o.previous != nil && len(in.History) > 0:
 		err = &ConfigError{fmt.Errorf("conversation %q has begun, so it takes no History", in.conversation())}
 	case o.previous != nil && o.previous.Status == journal.Running && r.Engine != nil:
 		err = driver.Refused(fmt.Errorf("run %s is still at work, or waits for a worker", o.previous.Run))
 	case o.previous != nil:
-		err = o.follow(ctx, run.store, o.previous)
-		if in.conversation() == "" && machine.Branches(o.previous.Labels, o.Run.Labels) {
+		err = o.follow(ctx, run.store)
+		if o.branches() {
 			o.branch()
 		}
 	case in.continued() != nil:
@@ -76,18 +79,26 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 	}
 	err = r.create(run, o, agent, release)
 	switch {
+	case err == nil && o.handOver != nil:
+		_ = o.handOver.End(context.WithoutCancel(ctx), run.ID) // if that fails, whoever next comes to that run does it
+		return nil
 	case !errors.Is(err, journal.ErrContinued):
 		return err
-	case in.conversation() != "":
-		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", in.conversation()))
+	case in.conversation() != "" || o.handOver != nil:
+		return driver.Refused(fmt.Errorf("another turn of conversation %q started first", o.Run.Conversation))
 	}
 	o.branch() // since it continues an earlier turn
 	return r.create(run, o, agent, release)
 }
 
+// branches reports whether the run leaves the conversation of the turn that it continues, whatever else follows that.
+func (o *opening) branches() bool {
+	return o.in.conversation() == "" && machine.Branches(o.previous.Labels, o.Run.Labels)
+}
+
 // branch makes the run the first of a new conversation, which has no grants.
 func (o *opening) branch() {
-	o.Run.Conversation = randomID()
+	o.Run.Conversation = driver.RandomID()
 	if o.Run.Earlier != nil {
 		o.Run.Earlier.Grants = nil
 	}

@@ -1,6 +1,7 @@
 package errand
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"maps"
@@ -52,6 +53,7 @@ func (x *execution) call() Call {
 		}
 	}
 	c.Compacting = job.Summary != nil
+	c.origin = *cmp.Or(job.Origin, &c.origin)
 	if job.Tool != nil {
 		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved
 		c.Answer = answerOf(job.Answer)

@@ -138,6 +138,9 @@ const (
 	Interrupted Outcome = "interrupted" // it was stopped; the text says whether it may have taken effect
 )
 
+// Open is no outcome. It marks the placeholder for a call that a later turn of its conversation has taken over.
+const Open Outcome = "open"
+
 // A Result answers a [Call]. It holds only what a model may see.
 type Result struct {
 	CallID  string          `json:"call_id"`

@@ -28,7 +28,7 @@ func CheckHistory(history []chat.Message) error {
 			if r.CallID != open[j].ID {
 				return fmt.Errorf("message %d has the result of %q where that of %q belongs", i, r.CallID, open[j].ID)
 			}
-			if !slices.Contains([]chat.Outcome{chat.Success, chat.Failed, chat.Denied, chat.Interrupted}, r.Outcome) {
+			if !slices.Contains([]chat.Outcome{chat.Success, chat.Failed, chat.Denied, chat.Interrupted, chat.Open}, r.Outcome) {
 				return fmt.Errorf("message %d has a result whose outcome is %q", i, r.Outcome)
 			}
 		}

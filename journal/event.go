@@ -24,13 +24,15 @@ type Kind string
 
 // The kinds of event, each with the fields that it sets.
 const (
-	RunStarted  Kind = "run_started"  // Run, Trace
-	RunResumed  Kind = "run_resumed"  // Trace; a process has taken the run up
-	RunQueued   Kind = "run_queued"   // it waits for an engine's worker
-	RunOrphaned Kind = "run_orphaned" // its owner was found dead, and nobody has taken it up
-	RunStopping Kind = "run_stopping" // Failure, and the Task that met it, if one did
-	RunEnded    Kind = "run_ended"    // Status; Failure unless it completed or is suspended
-	LetterRead  Kind = "letter_read"  // Letter; Text if it was refused; Task, Call and Result if it had a late result
+	RunStarted     Kind = "run_started"      // Run, Trace
+	RunResumed     Kind = "run_resumed"      // Trace; a process has taken the run up
+	RunQueued      Kind = "run_queued"       // it waits for an engine's worker
+	RunOrphaned    Kind = "run_orphaned"     // its owner was found dead, and nobody has taken it up
+	RunStopping    Kind = "run_stopping"     // Failure, and the Task that met it, if one did
+	RunEnded       Kind = "run_ended"        // Status; Failure unless it completed or is suspended
+	RunHandingOver Kind = "run_handing_over" // Task; its parked calls are passing to the next turn, and nothing can start
+	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
+	LetterRead     Kind = "letter_read"      // Letter; Text if it was refused; Task, Call and Result if it had a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
@@ -56,6 +58,7 @@ const (
 	GrantWithdrawn Kind = "grant_withdrawn" // Grant
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
+	CallCarried  Kind = "call_carried"  // Task, Call, Nested (tool and arguments), Origin: the root's, open since an earlier turn
 	CallStarted  Kind = "call_started"  // Task, Call, Waived; once for each attempt
 	CallRetrying Kind = "call_retrying" // Task, Call, Failure, Retry
 	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait
@@ -84,7 +87,11 @@ type Event struct {
 	Public string `json:"public,omitempty"`
 	Trace  string `json:"trace,omitempty"` // see [Trace.Link]
 	Letter string `json:"letter,omitempty"`
-	Force  Force  `json:"force,omitzero"`
+	Next   string `json:"next,omitempty"` // the id of a run
+	// Origin marks a copy of an earlier turn's event, about a call or task that this one has taken over.
+	// It is no news, and what it spent does not count again.
+	Origin *Origin `json:"origin,omitempty"`
+	Force  Force   `json:"force,omitzero"`
 	// Last marks a request that tells the agent to wrap up.
 	Last bool `json:"last,omitzero"`
 	// Answered marks a request that failed after the model had replied, so that to ask again counts as a new one.
@@ -194,6 +201,12 @@ type RunStart struct {
 	// Nonce keeps the run's idempotency keys apart from those of any other run that has had its id.
 	Nonce   string   `json:"nonce,omitempty"`
 	Earlier *Earlier `json:"earlier,omitempty"`
+}
+
+// An Origin is the run in which something first happened. A call's idempotency key is always that run's.
+type Origin struct {
+	Run   string `json:"run"`
+	Nonce string `json:"nonce,omitempty"`
 }
 
 // Earlier is what a run takes over, besides the history, from the run that it continues.

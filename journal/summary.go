@@ -22,6 +22,9 @@ type Summary struct {
 	Status   Status            `json:"status"`
 	// Resumable is true until the run has ended for good.
 	Resumable bool `json:"resumable"`
+	// Next is the turn that has taken over its parked calls. HandingOver is set while one is doing so.
+	Next        string `json:"next,omitempty"`
+	HandingOver bool   `json:"handing_over,omitzero"`
 	// Live is set by the store if the run has a live owner. A Running run without one has crashed.
 	Live bool `json:"live"`
 	// Silent is set by the store to the time since the last sign of life from an owner that is no longer live.
@@ -70,6 +73,8 @@ func (s *Summary) Apply(e *Event) {
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
 	case RunResumed, RunQueued:
 		s.Status = Running
+	case RunHandingOver, RunHandedOver:
+		s.HandingOver, s.Next = e.Kind == RunHandingOver, e.Next
 	case RunEnded:
 		s.Status = e.Status
 	case TaskEnded:
@@ -95,6 +100,7 @@ func (s *Summary) countCrashes(e *Event) {
 // counts instead.
 func (s *Summary) countFailures(e *Event) {
 	switch {
+	case e.Origin != nil:
 	case e.Kind == CallSettled && e.Result != nil && e.Result.Outcome == chat.Failed && e.Failure == nil:
 		s.Failures++
 	case e.Kind != TaskEnded || e.Status != Failed || e.Failure == nil:

@@ -137,12 +137,19 @@ func readInbox(ctx context.Context, store journal.Store, run string) error {
 	if err != nil {
 		return err
 	}
-	m, now := machine.New(state, machine.Config{Durable: true}), Now()
-	if err = readLetters(ctx, lease, m, now); err == nil {
-		err = Append(ctx, lease, m.Flush(now).Events)
-	}
+	_, err = recordLetters(ctx, lease, state)
 	_ = lease.Release() // what was appended stands, and at worst the lease runs out
 	return err
+}
+
+// recordLetters acts on the letters of a claimed run without starting anything, and returns the new events.
+func recordLetters(ctx context.Context, lease journal.Lease, state *machine.State) ([]journal.Event, error) {
+	m, now := machine.New(state, machine.Config{Durable: true}), Now()
+	if err := readLetters(ctx, lease, m, now); err != nil {
+		return nil, err
+	}
+	events := m.Flush(now).Events
+	return events, Append(ctx, lease, events)
 }
 
 func readLetters(ctx context.Context, lease journal.Lease, m *machine.Machine, now time.Time) error {

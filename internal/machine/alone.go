@@ -11,7 +11,11 @@ func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
 	if tool == nil || !tool.Alone || m.alwaysAsks(c, tool) {
 		return false
 	}
-	return slices.ContainsFunc(c.task.replyCalls[:c.place], func(earlier *call) bool {
+	siblings := c.task.replyCalls
+	if c.detached {
+		siblings = c.task.detached
+	}
+	return slices.ContainsFunc(siblings[:c.place], func(earlier *call) bool {
 		return earlier.state != settled && m.tool(earlier) != nil && m.tool(earlier).Alone
 	})
 }

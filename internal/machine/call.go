@@ -69,6 +69,8 @@ func (m *Machine) startCall(c *call) bool {
 		return false
 	case tool == nil && !s.offered(c.Name) && (c.Name != s.recallName() || !m.recalls(t)):
 		m.askForRetry(c, m.unknownTool(c), unknownToolsKey, nil)
+	case m.twinWaits(c):
+		m.refuseCall(c, textTwinWaits)
 	case t.disabledTools[c.Name]:
 		m.refuseCall(c, fmt.Sprintf(textIsDisabled, c.Name))
 	case t.mem.alone != nil && t.mem.alone.isActive(), tool != nil && tool.Alone && t.activeCalls > 0:
@@ -138,7 +140,7 @@ func (m *Machine) startAttempt(c *call) {
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
-		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
+		Origin: c.origin, Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
 		Notes: slices.Clip(t.notes), Answer: c.answer, Valid: c.mem.valid,
 		LastAttempt: c.outer == nil && c.transientRetries >= m.scope(t).backoff.Retries,
 	}

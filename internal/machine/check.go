@@ -20,6 +20,13 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = e.Run != nil && wellFormedEarlier(e.Run.Earlier) && (e.Run.Previous == "" || e.Run.Previous != e.Run.ID)
 	case journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		ok = s.Resumable()
+	case journal.RunHandingOver:
+		ok = alive && t == s.Root && !s.handingOver
+	case journal.RunHandedOver:
+		ok = alive && t == s.Root && s.handingOver && e.Next != ""
+	case journal.CallCarried:
+		ok = alive && t == s.Root && (c == nil || c == spentID) && e.Call != "" && e.Nested != nil &&
+			e.Origin != nil
 	case journal.LetterRead:
 		ok = s.Root != nil && (e.Result == nil || s.unknownOf(t, e.Call) != nil)
 	case journal.RunEnded:
@@ -35,7 +42,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.TaskEnding:
 		ok = alive && isEnd(e.Status, e.Failure) && e.Force >= journal.Soft && e.Force <= journal.Hard
 	case journal.TaskEnded:
-		ok = alive && isEnd(e.Status, e.Failure) && t.openCalls == 0 && t.liveChildren == 0
+		ok = alive && isEnd(e.Status, e.Failure) && t.hasNothingOpen()
 	case journal.ToolsAdded:
 		ok = s.Root != nil
 	case journal.PieceStored:
@@ -106,7 +113,8 @@ func (s *State) canStart(e *journal.Event, t *Task) bool {
 		return t == nil && e.Start.Parent == "" && e.Start.Key == ""
 	}
 	parent := s.tasks[e.Start.Parent]
-	return e.Task != "" && s.calls[callKey{parent, e.Start.Call}].isUnparked() &&
+	byEarlierCall := e.Origin != nil && parent != nil && parent == s.Root && e.Start.Key == ""
+	return e.Task != "" && (byEarlierCall || s.calls[callKey{parent, e.Start.Call}].isUnparked()) &&
 		(t == nil || t.parent == parent && t.host == nil && t.awaiter == nil && e.Start.Key == "")
 }
 

@@ -97,7 +97,10 @@ func (t *Task) results() chat.Message {
 }
 
 // eachOpen visits the calls that have no result, nested ones before the call they are in.
-func (t *Task) eachOpen(visit func(*call)) { eachOpen(t.replyCalls, visit) }
+func (t *Task) eachOpen(visit func(*call)) {
+	eachOpen(t.detached, visit)
+	eachOpen(t.replyCalls, visit)
+}
 
 func eachOpen(calls []*call, visit func(*call)) {
 	for _, c := range calls {

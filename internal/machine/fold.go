@@ -42,7 +42,14 @@ func (s *State) Apply(e *journal.Event) error {
 }
 
 func (s *State) apply(e *journal.Event, t *Task, c *call) {
+	s.tookOver = s.tookOver || e.Origin != nil
 	switch e.Kind {
+	case journal.RunHandingOver:
+		s.detachCalls(t)
+	case journal.RunHandedOver:
+		s.handedOver(e)
+	case journal.CallCarried:
+		s.callCarried(e, t)
 	case journal.RunStarted:
 		s.Run, s.Status, s.Created = e.Run, journal.Running, e.Time
 		s.tasks, s.calls = map[string]*Task{}, map[callKey]*call{}
@@ -104,6 +111,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		outer := s.calls[callKey{t, e.Nested.In}]
 		c = &call{
 			Call: &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}, task: t, outer: outer, key: e.Nested.Key,
+			origin: e.Origin,
 		}
 		s.calls[callKey{t, c.ID}] = c
 		outer.inner = append(outer.inner, c)
@@ -111,7 +119,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		c.attempt++
 		c.waived = e.Waived
 		if c.attempt == 1 {
-			s.spend(t, chat.Usage{ToolCalls: 1})
+			t.count(e, chat.Usage{ToolCalls: 1})
 		}
 		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
 		s.setState(c, running)

@@ -83,17 +83,10 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 		t.question = nil
 		t.parent.asking = slices.DeleteFunc(t.parent.asking, func(asker *Task) bool { return asker == t })
 	}
-	unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
-	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
-		if identity != "" {
-			setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], unknown))
-		}
+	if e.Origin == nil { // or else the run began with them
+		s.trackUnknown(c)
 	}
-	if c.effect.Resolves != "" {
-		repeated := s.repeatedBy(c)
-		s.forgetUnknown(func(u *unknownEffect) bool { return u == repeated })
-	}
-	if c.outer != nil {
+	if c.outer != nil || c.detached {
 		return
 	}
 	t.tally(c)
@@ -104,6 +97,20 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 }
 
 var noEffect journal.Effect
+
+// trackUnknown notes the unknown effect that a settled call leaves, or makes good.
+func (s *State) trackUnknown(c *call) {
+	unknown := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq}
+	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
+		if identity != "" {
+			setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], unknown))
+		}
+	}
+	if c.effect.Resolves != "" {
+		repeated := s.repeatedBy(c)
+		s.forgetUnknown(func(u *unknownEffect) bool { return u == repeated })
+	}
+}
 
 // tally counts a call's success or failure against its tool.
 func (t *Task) tally(c *call) {

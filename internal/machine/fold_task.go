@@ -30,9 +30,12 @@ func (t *Task) setReported(told bool) {
 	t.reported = told
 }
 
-func (s *State) spend(t *Task, u chat.Usage) {
+// count counts what an event spent. A copy from an earlier turn counts only against t's own limits.
+func (t *Task) count(e *journal.Event, u chat.Usage) {
 	t.spent.Add(u)
-	t.spendOnBudgets(u)
+	if e.Origin == nil {
+		t.spendOnBudgets(u)
+	}
 }
 
 // spendOnBudgets counts usage as t's, and against every budget that covers t, but not against its own limits.
@@ -60,6 +63,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.Path = path(parent, t.Agent)
 	}
 	t.assignment = assignment{startSeq: s.Seq}
+	t.carried = t.carried || e.Origin != nil
 	t.Background = start.Background
 	t.Output = ""
 	t.Partial = false
@@ -171,7 +175,9 @@ var spentID = &call{state: settled}
 func (s *State) reserveIDs(t *Task, history []chat.Message) {
 	for _, m := range history {
 		for _, c := range m.Calls() {
-			s.calls[callKey{t, c.ID}] = spentID
+			if key := (callKey{t, c.ID}); s.calls[key] == nil { // or else it has been carried into this turn
+				s.calls[key] = spentID
+			}
 			t.callCount++
 		}
 	}
@@ -213,7 +219,7 @@ func (s *State) requested(e *journal.Event, t *Task) {
 	if !t.requestCounted {
 		t.deliver()
 		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
-		s.spend(t, chat.Usage{Requests: 1})
+		t.count(e, chat.Usage{Requests: 1})
 	}
 	if e.Sent != nil {
 		t.sentWith(e.Sent.Setup)
@@ -227,7 +233,7 @@ func (s *State) requested(e *journal.Event, t *Task) {
 
 func (s *State) requestFailed(e *journal.Event, t *Task) {
 	if e.Reply != nil {
-		s.spend(t, e.Reply.Usage)
+		t.count(e, e.Reply.Usage)
 	}
 	if e.Answered {
 		t.requestCounted = false
@@ -249,7 +255,7 @@ func (s *State) requestFailed(e *journal.Event, t *Task) {
 }
 
 func (s *State) replied(e *journal.Event, t *Task) {
-	s.spend(t, e.Reply.Usage)
+	t.count(e, e.Reply.Usage)
 	t.requestCounted, t.failedAttempts = false, 0
 	m := e.Reply.Message()
 	if len(m.Parts) > 0 {
@@ -257,7 +263,7 @@ func (s *State) replied(e *journal.Event, t *Task) {
 	}
 	t.measured(e.Reply.Usage)
 	for i, made := range m.Calls() {
-		c := &call{Call: made, task: t, place: i}
+		c := &call{Call: made, task: t, place: i, origin: e.Origin}
 		s.calls[callKey{t, c.ID}] = c
 		t.replyCalls = append(t.replyCalls, c)
 		s.updateLoad(c)

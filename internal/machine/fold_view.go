@@ -95,7 +95,7 @@ func (s *State) summaryRequested(e *journal.Event, t *Task) {
 	if t.summary == nil {
 		t.summary = new(summary)
 	}
-	if !t.summary.counted && e.Sent.Summary.Ask != "" {
+	if !t.summary.counted && e.Sent.Summary.Ask != "" && e.Origin == nil {
 		t.spendOnBudgets(chat.Usage{Requests: 1})
 	}
 	t.summary.request, t.summary.counted = e.Sent, true
@@ -107,7 +107,7 @@ func (s *State) summaryRequested(e *journal.Event, t *Task) {
 func (s *State) summarized(e *journal.Event, t *Task) {
 	sum, part := t.summary, t.summary.request.Summary
 	if e.Reply != nil {
-		s.spend(t, e.Reply.Usage)
+		t.count(e, e.Reply.Usage)
 		sum.called = countCalls(e.Reply.Parts) > 0
 	}
 	sum.request = nil

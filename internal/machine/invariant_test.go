@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -28,6 +29,9 @@ type book struct {
 	sent        map[Ref]string // the messages of each request, by task and attempt
 	compactions map[string]int // of each task, since its last reply
 
+	grants  map[string]string // the rules in force, by id
+	granted map[[2]string]bool
+
 	inBody  map[[2]string]bool // its body began, in a tool that is not idempotent
 	unknown map[string][]*Task // by identity, the tasks in which such a call was interrupted
 	repeats map[[2]string]bool // its last attempt began after that
@@ -41,6 +45,16 @@ func newBook() *book {
 		approved: map[[2]string]bool{}, decided: map[string]bool{}, toolCalls: map[[2]string]bool{},
 		inBody: map[[2]string]bool{}, unknown: map[string][]*Task{}, repeats: map[[2]string]bool{},
 		known: map[string]bool{}, owed: map[[2]string]bool{}, sent: map[Ref]string{}, compactions: map[string]int{},
+		grants: map[string]string{}, granted: map[[2]string]bool{},
+	}
+}
+
+// forget clears the books of an id, and of those nested in it, which a dropped call of an earlier turn may have had.
+func (b *book) forget(task, id string) {
+	stale := func(key [2]string) bool { return key[0] == task && (key[1] == id || strings.HasPrefix(key[1], id+"/")) }
+	maps.DeleteFunc(b.outcomes, func(key [2]string, _ int) bool { return stale(key) })
+	for _, page := range []map[[2]string]bool{b.earned, b.ran, b.approved, b.granted, b.inBody, b.repeats, b.owed} {
+		maps.DeleteFunc(page, func(key [2]string, _ bool) bool { return stale(key) })
 	}
 }
 
@@ -53,7 +67,7 @@ func (b *book) done(s *Step, o *Outcome) {
 	case s.Op != RunTool:
 	case o.Signal == OK || o.Signal == Skip:
 		b.earned[key] = true
-	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Retry && o.Stage < InBody:
+	case o.Signal == Transient || o.Signal == NeedApproval || o.Signal == Denied || o.Signal == Retry && o.Stage < InBody:
 		b.ran[key] = false
 	case o.Signal == NeedAnswer || o.Signal == Stop:
 		b.ran[key] = false
@@ -109,16 +123,13 @@ func (w *world) checkStart(s *Step) {
 		if s.MustAsk || s.Tool.Deferred {
 			return
 		}
-		if s.Tool.Approval && !b.approved[key] {
-			w.fatalf("%v runs without approval", key)
-		}
 		if b.outcomes[key] > 0 || b.earned[key] || b.ran[key] && !s.Tool.Idempotent {
 			w.fatalf("%v runs twice", key)
 		}
 		if b.repeats[key] && !s.Tool.Idempotent && !b.approved[key] {
 			w.fatalf("%v repeats a call of unknown effect, unasked", key)
 		}
-		if s.Tool.Alone && s.call.outer == nil &&
+		if s.Tool.Alone && s.call.outer == nil && !s.call.detached &&
 			slices.ContainsFunc(s.task.replyCalls[:min(s.call.place, len(s.task.replyCalls))], func(c *call) bool {
 				return c.state != settled && s.Scope.tool(c.Name) != nil && s.Scope.tool(c.Name).Alone
 			}) {
@@ -157,7 +168,10 @@ func (w *world) checkCompacted(s *Step) {
 // checkRequests checks that the journal gives each request as it was sent.
 func (w *world) checkRequests() {
 	attempts := map[string]int{}
-	for _, r := range Requests(w.events, w.shadow) {
+	for _, e := range w.events {
+		attempts[e.Task] += oneIf(e.Origin != nil && (e.Kind == journal.Requested || e.Kind == journal.SummaryRequested))
+	}
+	for _, r := range Requests(w.events, w.whole()) {
 		attempts[r.Task]++
 		if sent, ok := w.book.sent[Ref{Task: r.Task, N: attempts[r.Task]}]; ok && sent != encode(r.Messages) {
 			w.fatalf("step %d was sent as\n%s\nbut reads as\n%s", r.Step, sent, encode(r.Messages))
@@ -168,6 +182,10 @@ func (w *world) checkRequests() {
 // checkEvent checks an event before it is folded into the shadow.
 func (w *world) checkEvent(e *journal.Event) {
 	key, b, t := [2]string{e.Task, e.Call}, w.book, w.shadow.tasks[e.Task]
+	if e.Origin != nil {
+		return
+	}
+	w.checkGrants(e)
 	if e.Failure != nil && strings.Contains(e.Failure.Message, "internal error") {
 		w.fatalf("deadlock: %s", e.Failure.Message)
 	}
@@ -181,11 +199,15 @@ func (w *world) checkEvent(e *journal.Event) {
 		}
 		b.decided[e.Decision.ID] = true
 		if p := w.shadow.byPendingID[e.Decision.ID].pending; p.Question == nil || p.Live {
-			b.approved[key], b.earned[key] = e.Decision.Verdict == journal.Approve, e.Decision.Verdict == journal.Supply
+			b.approved[key] = e.Decision.Verdict == journal.Approve && e.Decision.Grant == ""
+			b.earned[key] = e.Decision.Verdict == journal.Supply
 		}
 	case journal.Replied:
 		b.requests++
 		b.compactions[e.Task] = 0
+		for _, c := range e.Reply.Message().Calls() {
+			b.forget(e.Task, c.ID)
+		}
 	case journal.Summarized:
 		b.requests += oneIf(e.Reply != nil)
 	case journal.RunResumed, journal.CompactionAsked, journal.TaskStarted:
@@ -239,7 +261,7 @@ func (w *world) checkAnswer(t *Task) {
 	}
 	s := w.m.scope(w.m.tasks[t.ID])
 	for _, child := range t.children {
-		if child.Status != journal.Completed || child.host != nil {
+		if child.Status != journal.Completed || child.host != nil || t == w.shadow.Root && len(w.turns) > 0 && !child.listed {
 			continue
 		}
 		n := strings.Count(heard.String(), child.Output)
@@ -296,7 +318,7 @@ func describe(s *State) string {
 		busy += len(t.mem.held) * oneIf(!nested) // only the machine knows which calls it holds
 	}
 	data, err := json.Marshal([]any{
-		s.Status, s.Usage(), s.Stop, s.Root.Describe(), s.Tasks(), s.Pending(), s.Root.share.working,
+		s.Status, s.Usage(), s.Stop, ownParts(s), s.Pending(), s.Grants(), s.Root.share.working,
 		s.Earlier().UnknownEffects, busy, s.Root.treeLoad.parked,
 	})
 	if err != nil {
@@ -305,9 +327,18 @@ func describe(s *State) string {
 	return string(data)
 }
 
+// ownParts describes a run's tasks without the messages that they have from earlier turns.
+func ownParts(s *State) []journal.Task {
+	tasks := append(s.Tasks(), s.Root.Describe())
+	for i, t := range tasks {
+		tasks[i].Messages = t.Messages[s.tasks[t.ID].earlierCount:]
+	}
+	return tasks
+}
+
 func (w *world) checkEnd() {
-	w.checkRequests()
 	s := w.shadow
+	w.checkToldOnce()
 	if s.Status != s.Root.Status || s.Root.share.working != 0 || s.Root.treeLoad != (load{}) || len(s.Pending()) > 0 {
 		w.fatalf("the run ends as %s with %d working, %+v and %d pending", s.Status, s.Root.share.working, s.Root.treeLoad,
 			len(s.Pending()))
@@ -325,6 +356,7 @@ func (w *world) checkEnd() {
 			w.fatalf("history of %s: %v", t.ID, err)
 		}
 	}
+	w.checkRequests()
 	if sum != s.Usage() {
 		w.fatalf("the tasks used %+v, and the run %+v", sum, s.Usage())
 	}

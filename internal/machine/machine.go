@@ -76,6 +76,8 @@ type Opening struct {
 	Past    *Past
 	History []chat.Message
 	Prompt  chat.Message
+	// Carried is what the run takes over of its Previous. See [State.Carried].
+	Carried []journal.Event
 	// Compact has the history compacted before the first request.
 	Compact bool
 }
@@ -91,8 +93,12 @@ func (m *Machine) Start(now time.Time, o Opening) {
 		earlier = o.Past.root.Messages
 	}
 	m.startTask(journal.Root, &journal.TaskStart{Agent: run.Agent, Messages: firstMessages(earlier, o.History, o.Prompt)})
+	m.takeOverCalls(o.Carried)
 	if o.Past != nil {
 		m.SetPast(o.Past)
+	}
+	if f := m.missing(nil); f != nil && m.config.Durable {
+		m.stopRun(nil, f)
 	}
 	if o.Compact {
 		m.emit(m.Root, nil, journal.Event{Kind: journal.CompactionAsked})

@@ -18,10 +18,10 @@ func (m *Machine) Order(now time.Time, o journal.Order) error {
 // Read applies the order in a letter, and records what became of it.
 func (m *Machine) Read(now time.Time, letter journal.Letter) {
 	m.now = now
-	if m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && now.After(m.lastEventAt) {
+	if m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && !m.handingOver && now.After(m.lastEventAt) {
 		m.emit(nil, nil, journal.Event{Kind: journal.RunOrphaned}) // so that the time since counts for no timeout
 	}
-	if letter.Late != nil {
+	if letter.Late != nil && !m.handingOver {
 		m.readLate(letter.ID, letter.Late)
 		return
 	}
@@ -35,6 +35,9 @@ func (m *Machine) Read(now time.Time, letter journal.Letter) {
 // Refusal returns why [Machine.Order] would refuse an order, or nil.
 func (m *Machine) Refusal(now time.Time, o journal.Order) error {
 	m.now = now
+	if m.HandingOver() {
+		return ErrHandingOver
+	}
 	if err := m.checkDecisions(o.Decisions); err != nil || len(o.Decisions) > 0 {
 		return err
 	}

@@ -67,11 +67,16 @@ func ReadPast(turns [][]journal.Event) (*Past, error) {
 			}
 			past := byID[t.ID]
 			past.Task = t.Task
-			past.runs = append(past.runs, s.Run.ID)
+			past.runs = append(t.withoutOriginal(past.runs), s.Run.ID)
 			past.Messages, past.Output, past.Usage, past.Attempts = nil, "", chat.Usage{}, 0
 		}
 	}
 	return p, nil
+}
+
+// withoutOriginal returns the runs in which t has worked, without the last if t's own events are a copy of that one's.
+func (t *Task) withoutOriginal(runs []string) []string {
+	return runs[:len(runs)-oneIf(t.carried && len(runs) > 0)]
 }
 
 // addPieces adds pieces to a set. One that is known only by its ID replaces none.
@@ -169,7 +174,7 @@ func (s *State) SetPast(p *Past) {
 		if !t.listed {
 			t.Task = past.Task
 		}
-		t.earlierRuns = past.runs
+		t.earlierRuns = t.withoutOriginal(past.runs)
 	}
 	newer := slices.DeleteFunc(s.Root.children, func(t *Task) bool { return t.earlierRuns != nil })
 	s.Root.children, s.Root.madeAgents = nil, nil
@@ -210,7 +215,8 @@ func (s *State) addNamedTasks(e *journal.Event) {
 		ids = slices.Concat(ids, e.Wait.Tasks.IDs)
 	}
 	for _, id := range ids {
-		s.namesOldTask = s.namesOldTask || !s.earlierTask(id).listed
+		t := s.earlierTask(id)
+		s.namesOldTask = s.namesOldTask || !t.listed
 	}
 }
 

@@ -151,6 +151,9 @@ func (m *Machine) latestCalls(calls []journal.DroppedCall, size int) (kept []jou
 // them, in about size bytes, and its disabled tools.
 func (m *Machine) standing(t *Task, size int) string {
 	var lines []string
+	for _, c := range t.openDetached() {
+		lines = append(lines, fmt.Sprintf(textOpenCall, c.Name, beginning(string(c.Args), 120), brief(c.ID)))
+	}
 	open := t.uncollected()
 	for i, task := range open {
 		if i == 0 {

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/errand-go/errand/journal"
@@ -12,6 +13,9 @@ import (
 // is refused, nothing has changed.
 func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 	m.now = now
+	if m.HandingOver() {
+		return ErrHandingOver
+	}
 	if err := m.checkDecisions(decisions); err != nil {
 		return err
 	}
@@ -56,7 +60,7 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 	if m.scope(t) == nil {
 		return lacks(t, "subagent", t.Agent)
 	}
-	for _, c := range t.replyCalls {
+	for _, c := range slices.Concat(t.detached, t.replyCalls) {
 		if c.state != settled && c.state != parked && c.needsToolAfter(c.decision) && m.lacksTool(c) {
 			return lacks(t, "tool", c.Name)
 		}

@@ -214,6 +214,9 @@ func Requests(events []journal.Event, whole *State) []journal.Request {
 				t.prepend(from.earlier())
 			}
 		case journal.Requested, journal.SummaryRequested:
+			if e.Origin != nil { // an earlier turn made it
+				continue
+			}
 			sent := cmp.Or(e.Sent, new(journal.Sent))
 			r := journal.Request{Step: e.Seq, Task: e.Task, Agent: t.Path, Setup: whole.setupOf(sent.Setup)}
 			r.Compacting = sent.Summary != nil
@@ -226,6 +229,9 @@ func Requests(events []journal.Event, whole *State) []journal.Request {
 			latest[e.Task] = len(requests)
 			requests = append(requests, r)
 		case journal.RequestChanged:
+			if e.Origin != nil {
+				continue
+			}
 			r := &requests[latest[e.Task]]
 			r.Setup = whole.setupOf(e.Sent.Setup)
 			if e.Sent.Messages != nil {

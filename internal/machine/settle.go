@@ -225,6 +225,9 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 		e.Effect = new(effect)
 	}
 	m.emit(c.task, c, e)
+	if c.detached {
+		m.tellOutcome(c)
+	}
 	m.touchCall(c)
 	m.releaseHeld(c.task)
 }

@@ -60,7 +60,8 @@ type world struct {
 	over    bool
 	working []*work
 	events  []journal.Event
-	shadow  *State // folded from the events as a store would return them
+	turns   [][]journal.Event // the journals of the conversation's earlier turns
+	shadow  *State            // folded from the events as a store would return them
 	book    *book
 	answers int
 }
@@ -85,7 +86,7 @@ var simTools = []Tool{
 	{Name: "soon", Approval: true, Expiry: time.Minute},
 	{Name: "later", Deferred: true, Expiry: 30 * time.Minute},
 	{Name: "alone", Alone: true, DisableAfter: 2},
-	{Name: "change", Alone: true, Approval: true},
+	{Name: "change", Alone: true, Approval: true, DefaultApproval: true},
 	{Name: "slow", Timeout: 10 * time.Second, FailWhenSpent: true},
 }
 
@@ -97,7 +98,8 @@ func (w *world) tree() *Agent {
 			Timeout: pick(w, 0, 0, 0, time.Minute), Crashes: pick(w, 0, 0, 0, Propagate),
 			Backoff: Backoff{Retries: pick(w, 0, 1, -1)},
 			WrapUp:  w.chance(15), CancelTasks: w.chance(15), Prepared: w.chance(15), Hooked: w.chance(10),
-			Repeats: pick(w, "", "", AskRepeats, DenyRepeats),
+			Repeats: pick(w, "", "", AskRepeats, DenyRepeats), Notifies: w.chance(15),
+			Rules:   Rules{Allow: w.rules(), Ask: w.rules(), Deny: w.rules()},
 			Context: Context{Window: pick(w, 0, 0, 0, 1500, 3000), Off: w.chance(3), Summarizer: w.chance(10)},
 		}
 		w.agents = append(w.agents, a)
@@ -263,7 +265,9 @@ func (w *world) anyTask() string {
 func (w *world) order() {
 	before := w.m.Seq
 	o := journal.Order{Task: w.anyTask(), Message: "mind this"}
-	if w.chance(25) {
+	if grants := w.m.Grants(); len(grants) > 0 && w.chance(50) {
+		o = journal.Order{Withdraw: pick(w, grants...).ID}
+	} else if w.chance(25) {
 		o = journal.Order{Task: o.Task, Compact: true}
 	}
 	if parks := w.m.everParked; len(parks) > 0 && w.chance(80) {
@@ -287,6 +291,9 @@ func (w *world) decision(p journal.Pending) journal.Decision {
 	if p.Repeat && w.chance(30) {
 		d.Verdict = journal.Supply
 	}
+	if d.Verdict == journal.Approve && p.Rule != "" && w.chance(25) {
+		return journal.Decision{ID: p.ID, Verdict: journal.Approve, Always: true, Rule: pick(w, "", "", p.Tool)}
+	}
 	if d.Verdict == journal.Approve && w.chance(15) {
 		d.Args = json.RawMessage(`{"edited":true}`)
 	}
@@ -300,6 +307,11 @@ func (w *world) between() {
 		w.fatalf("%v", err)
 	}
 	w.now = w.now.Add(pick(w, time.Second, time.Second, time.Hour))
+	if !w.calm && w.config.Durable && len(w.letters) == 0 && state.CanHandOver() && w.chance(35) {
+		w.nextTurn(state)
+		return
+	}
+	w.addPast(state)
 	if !w.calm && w.chance(25) {
 		w.m = New(state, Config{Durable: true})
 		w.readLetters()
@@ -349,6 +361,12 @@ func (w *world) outcome(k *work) *Outcome {
 		return w.reply(k)
 	case k.Op == AskApprover:
 		return &Outcome{Decision: pick(w, nil, new(w.decision(*k.Pending)))}
+	case k.Op == Notify:
+		return pick(w, &Outcome{}, &Outcome{}, &Outcome{Signal: Error, Failure: w.failure(journal.ToolFailure)})
+	case k.Op == ReadHistory:
+		return &Outcome{History: w.historyOf(k.Text, k.Runs)}
+	case k.Op == ReadWholePast:
+		return &Outcome{Past: w.past(0)}
 	case k.Op == Prepare:
 		return &Outcome{Text: "computed"}
 	case k.Op == AfterTask:
@@ -363,10 +381,7 @@ func (w *world) outcome(k *work) *Outcome {
 		return o
 	}
 	o.Args = k.FinalArgs(k.Args)
-	o.Signal = k.Gate(Checks{Args: o.Args, AsksApproval: w.chance(3)}).Signal
-	if o.Signal == OK && k.Tool.Approval && !w.book.approved[[2]string{k.Task(), k.Call()}] {
-		w.fatalf("the gate lets %s through without approval", k.Call())
-	}
+	w.gate(k, o)
 	switch n := w.rand.IntN(100); {
 	case o.Signal != OK:
 	case k.blocked && n < 90:

@@ -22,8 +22,10 @@ type State struct {
 
 	Created time.Time
 	pastState
-	windows map[string]int            // that overflows have shown, by [Task.windowKey]
-	pieces  map[string]*journal.Piece // the setups and messages of requests that the conversation has stored
+	handingOver bool                      // to the next turn
+	tookOver    bool                      // calls or tasks from the last
+	windows     map[string]int            // that overflows have shown, by [Task.windowKey]
+	pieces      map[string]*journal.Piece // the setups and messages of requests that the conversation has stored
 
 	added []journal.AddedTool // by toolsets, oldest first
 
@@ -61,11 +63,13 @@ type Task struct {
 	parent   *Task
 	children []*Task
 	depth    int
-	awaiter  *call  // the parent's call that its end settles
-	host     *call  // the call whose tool runs it, if it is nested
-	key      string // identifies its input, if it is nested
-	listed   bool   // it is in State.subagentTasks
-	share    *share // of the budget, if it has one
+	awaiter  *call   // the parent's call that its end settles
+	host     *call   // the call whose tool runs it, if it is nested
+	key      string  // identifies its input, if it is nested
+	carried  bool    // its events so far are a copy of the last turn's
+	detached []*call // the root's, whose placeholders are in its history
+	listed   bool    // it is in State.subagentTasks
+	share    *share  // of the budget, if it has one
 
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
@@ -168,6 +172,9 @@ type call struct {
 	preview  *journal.Preview  // on which they were, until its body has begun
 	subject  *journal.Subject  // that a grant covered
 	answer   *Answer           // to its last question
+
+	origin   *journal.Origin // if it was made in an earlier turn
+	detached bool
 
 	outer *call
 	key   string // of a nested call

@@ -47,6 +47,7 @@ type Step struct {
 	Memo     *chat.Memo
 
 	Tool        *Tool
+	Origin      *journal.Origin // of a call that was made in an earlier turn
 	Args        json.RawMessage // possibly malformed
 	Agreed      json.RawMessage // if set, what was approved: the body gets these, whatever the hooks say
 	Nested      *NestedRequest  // of a nested call

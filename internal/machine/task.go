@@ -20,6 +20,9 @@ func (m *Machine) advanceTask(t *Task) {
 		return
 	}
 	m.checkTimeout(t)
+	if t.phase != calling {
+		m.startCalls(t) // which are detached
+	}
 	switch {
 	case t.ending != nil:
 		m.windDown(t)
@@ -88,13 +91,14 @@ func (t *Task) stalled() bool {
 // acceptAnswer lets an answer stand, once the agent has heard from all its background tasks.
 func (m *Machine) acceptAnswer(t *Task) {
 	switch {
-	case m.scope(t).CancelTasks || t.Partial || t.unawaited == 0 && t.unread == 0:
+	case len(t.openDetached()) > 0 && t.unread == 0 && !t.newQuestion(): // it waits for those
+	case len(t.openDetached()) == 0 && (m.scope(t).CancelTasks || t.Partial || t.unawaited == 0 && t.unread == 0):
 		if t.liveChildren > 0 {
 			m.beginEnding(t, journal.Completed, journal.Hard, nil)
 		} else {
 			m.endTask(t, journal.Completed, nil)
 		}
-	case t.unawaited == 0 || t.newQuestion():
+	case t.unawaited == 0 || t.newQuestion() || len(t.openDetached()) > 0:
 		text, reported, _ := m.reports(t, t.uncollected(), m.errorForModel)
 		m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: textCollected + text, Injected: true, Reported: reported})
 		m.touchTask(t)
@@ -144,9 +148,13 @@ func (m *Machine) windDown(t *Task) {
 	if t.force > journal.Soft {
 		m.cancelStep(t.mem.step, unwanted)
 	}
-	if t.mem.step == nil && t.openCalls == 0 && t.liveChildren == 0 {
+	if t.mem.step == nil && t.hasNothingOpen() {
 		m.endTask(t, t.ending.Status, t.ending.Failure)
 	}
+}
+
+func (t *Task) hasNothingOpen() bool {
+	return t.openCalls == 0 && t.liveChildren == 0 && len(t.openDetached()) == 0
 }
 
 // endTask records the end of a task that has nothing left in flight, and tells whoever waits for it.

@@ -59,6 +59,8 @@ func (t *Tree) Apply(e *journal.Event) (changed []*Node, err error) {
 	case e.Kind == journal.CallNested:
 		nested := chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}
 		changed = []*Node{t.addCall(e, t.Call(e.Task, e.Nested.In), &nested)}
+	case e.Kind == journal.CallCarried:
+		changed = []*Node{t.addCall(e, task, &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args})}
 	case e.Kind == journal.RunStopping:
 		t.stopped = task
 		changed = t.stoppedTasks()
