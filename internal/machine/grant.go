@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/errand-go/errand/internal/rule"
 	"github.com/errand-go/errand/journal"
@@ -70,8 +71,8 @@ func covers(text, tool string, subject *journal.Subject) bool {
 	return err == nil && rule.List{r}.For(tool).Cover(subject)
 }
 
-// checkGrant reports why a decision cannot grant the calls like a parked one.
-func checkGrant(d journal.Decision, p *journal.Pending) error {
+// CheckGrant reports why a decision cannot grant the calls like a parked one.
+func CheckGrant(d journal.Decision, p *journal.Pending) error {
 	_, err := rule.Parse(d.Rule)
 	switch {
 	case d.Grant != "", !d.Always, d.Verdict != journal.Approve, d.Args != nil, d.Details != nil, d.Text != "":
@@ -104,19 +105,19 @@ func (m *Machine) recordGrants(grants []journal.Grant) {
 
 // applyGrants approves a parked call if a grant covers it.
 func (m *Machine) applyGrants(p *journal.Pending) {
-	if g := m.grantFor(p); g != nil {
+	if g := m.GrantFor(p, m.now); g != nil {
 		m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Approve, By: g.By, Grant: g.ID}})
 	}
 }
 
-// grantFor returns the grant that covers a parked call, or nil. Grants do not add up, as rules do: a person
+// GrantFor returns the grant that covers a parked call, or nil. Grants do not add up, as rules do: a person
 // who let two commands run has not let one feed the other.
-func (m *Machine) grantFor(p *journal.Pending) *journal.Grant {
-	if p.Rule == "" || len(m.grants) == 0 || p.Expired(m.now) {
+func (s *State) GrantFor(p *journal.Pending, now time.Time) *journal.Grant {
+	if p.Rule == "" || len(s.grants) == 0 || p.Expired(now) {
 		return nil
 	}
 	subject := subjectOf(p.Tool, p.Args, p.Subject)
-	for _, g := range m.grants {
+	for _, g := range s.grants {
 		if g.rule.Names(p.Tool) && (rule.List{g.rule}).Cover(subject) {
 			return &g.Grant
 		}

@@ -48,7 +48,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	if p.Repeat {
 		p.Note = cmp.Or(p.Note, textRepeat)
 	}
-	if host := c.unrestartableHost(); host != nil && m.grantFor(p) == nil {
+	if host := c.unrestartableHost(); host != nil && m.GrantFor(p, m.now) == nil {
 		m.failCallAndTask(c, configFailure(t,
 			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
 			c.Name, host.Name))
@@ -140,7 +140,7 @@ func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 		return fmt.Errorf("can only be edited by an approval with a JSON object, not by %q with %s", d.Verdict,
 			brief(string(d.Args)))
 	case d.Always || d.Rule != "" || d.Grant != "":
-		return checkGrant(d, p)
+		return CheckGrant(d, p)
 	case d.Details != nil && storable(d.Details) == nil:
 		return fmt.Errorf("was given details that are not JSON, or are nested too deeply: %s", brief(string(d.Details)))
 	case len(d.Text)+len(d.Args)+len(d.Details) > maxResult:
