@@ -93,6 +93,17 @@ func (c Command) Tool() (errand.Tool, error) {
 		_, err := t.fill(input)
 		return err
 	}
+	tool.Preview = func(_ context.Context, input json.RawMessage) (errand.Preview, error) {
+		args, err := t.fill(input)
+		for i, arg := range args {
+			args[i] = process.ShellWord(arg)
+		}
+		line := strings.Join(args, " ")
+		if t.omits(input) { // the person must still see all that the program is given
+			line += " <<< " + process.ShellWord(string(input))
+		}
+		return errand.Preview{Format: "shell", Text: line}, err
+	}
 	return tool, nil
 }
 
@@ -145,6 +156,18 @@ func (t template) fill(input json.RawMessage) ([]string, error) {
 		flagsOver = flagsOver || arg == "--"
 	}
 	return args, nil
+}
+
+// omits reports whether some of the input reaches the program only on its standard input.
+func (t template) omits(input json.RawMessage) bool {
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(input, &values) // fill reports that
+	for name := range values {
+		if _, filled := t.defaults[name]; !filled {
+			return true
+		}
+	}
+	return false
 }
 
 func isNull(value json.RawMessage) bool { return value == nil || string(value) == "null" }

@@ -19,9 +19,7 @@ type globArgs struct {
 
 // Glob returns the tool "glob", which lists the files that match a pattern. It honours .gitignore.
 func Glob(root string) errand.Tool {
-	t := fileTool(root, "glob", "Lists a directory, but not what Git ignores.", glob)
-	t.Idempotent = true
-	return t
+	return fileTool(root, "glob", "Lists a directory, but not what Git ignores.", lists, glob)
 }
 
 func glob(ctx context.Context, root *os.Root, in globArgs) (errand.Content, error) {
@@ -66,7 +64,9 @@ func list(ctx context.Context, root *os.Root, dir, pattern string, in paging) (p
 	if err != nil {
 		return nil, nil, err
 	}
+	w.withheld = withheld(ctx, root, "glob", dir)
 	p = newPage(in)
 	err = w.run(ctx, p.add)
+	p.leftOut = w.leftOut
 	return p, w.skipped, err
 }

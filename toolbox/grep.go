@@ -26,10 +26,8 @@ type grepArgs struct {
 // Grep returns the tool "grep", which finds lines by a regular expression. It honours .gitignore,
 // and leaves out files that usually hold secrets. To search one of those by name needs approval.
 func Grep(root string) errand.Tool {
-	t := fileTool(root, "grep",
-		"Searches for text in files, but not in those that Git ignores. Each result is path:line:text.", grep)
-	t.Idempotent = true
-	return t
+	return fileTool(root, "grep",
+		"Searches for text in files, but not in those that Git ignores. Each result is path:line:text.", searches, grep)
 }
 
 func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, error) {
@@ -45,10 +43,9 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	if err != nil {
 		return errand.Content{}, failure(name, err)
 	}
-	if !info.IsDir() {
-		if err := askIfSecret(ctx, root, name); err != nil {
-			return errand.Content{}, err
-		}
+	isWithheld := withheld(ctx, root, "grep", name)
+	if !info.IsDir() && isWithheld(name, realName(root, name)) {
+		return errand.Content{}, errand.Fail("%s was not searched, since a rule keeps it from being read unasked", name)
 	}
 	done, err := awaitTurn(ctx)
 	if err != nil {
@@ -71,12 +68,14 @@ func grep(ctx context.Context, root *os.Root, in grepArgs) (errand.Content, erro
 	}
 	w, err := newWalk(root, name, files)
 	if err == nil {
+		w.withheld, w.noSecrets = isWithheld, true
 		err = s.tree(ctx, w)
 	}
 	if err != nil {
 		return errand.Content{}, err
 	}
-	if in.Glob != "" && !s.anyFile && len(w.skipped) == 0 {
+	s.page.leftOut = w.leftOut
+	if in.Glob != "" && !s.anyFile && len(w.skipped)+w.leftOut == 0 {
 		return errand.Content{}, errand.Fail(
 			`Nothing was searched, since no file matches the glob %q. To search all files: grep(pattern=%q, glob="*")`,
 			in.Glob, in.Pattern)
@@ -185,13 +184,9 @@ func (s *search) batch(ctx context.Context, b *batch, own *worker) {
 			return
 		}
 		name := b.dir + file
-		found := len(b.results)
 		err := s.file(ctx, dir, file, name, b, own)
 		if err != nil && !errors.Is(err, errBinary) { // it may be a link to another folder
 			err = s.file(ctx, s.root, name, name, b, own)
-		}
-		if looksSecret(name) || len(b.results) > found && looksSecret(realName(s.root, name)) {
-			b.results, err = b.results[:found], errSecret
 		}
 		if err != nil && !errors.Is(err, errBinary) {
 			b.skipped = append(b.skipped, failure(name, err).Error())

@@ -39,6 +39,7 @@ type page struct {
 	lines       strings.Builder
 	seen, shown int
 	more        bool
+	leftOut     int // files that rules withheld
 }
 
 func newPage(p paging) *page {
@@ -77,6 +78,9 @@ func (p *page) content(none string, skipped []string) errand.Content {
 	if len(skipped) > 0 {
 		fmt.Fprintf(&p.lines, "[%d could not be searched: %s]\n", len(skipped),
 			strings.Join(skipped[:min(len(skipped), 5)], "; "))
+	}
+	if p.leftOut > 0 {
+		fmt.Fprintf(&p.lines, "[Files left out, since a rule keeps them from being read unasked: %d]\n", p.leftOut)
 	}
 	return text(strings.TrimSuffix(p.lines.String(), "\n"))
 }

@@ -37,19 +37,14 @@ const trifleBytes = 1000
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
 // A file that usually holds secrets, such as .env, needs approval.
 func Read(root string) errand.Tool {
-	t := fileTool(root, "read",
+	return fileTool(root, "read",
 		"Gets the contents of a text, CSV, JSON, INI or source file, to look up or retrieve what it says. "+
-			"Lines are numbered.", read)
-	t.Idempotent = true
-	return t
+			"Lines are numbered.", reads, read)
 }
 
 func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, error) {
 	name, err := local(root.Name(), in.Path)
 	if err != nil {
-		return errand.Content{}, err
-	}
-	if err := askIfSecret(ctx, root, name); err != nil {
 		return errand.Content{}, err
 	}
 	f, info, err := openFile(root, name)

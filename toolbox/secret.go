@@ -1,14 +1,9 @@
 package toolbox
 
 import (
-	"context"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-
-	"github.com/errand-go/errand"
 )
 
 var (
@@ -44,25 +39,4 @@ func looksSecret(name string) bool {
 			matched, _ := path.Match(pattern, subject) // the patterns are valid
 			return matched
 		})
-}
-
-// realName returns the path under the root that a name leads to through links, or else the name.
-func realName(root *os.Root, name string) string {
-	top, _ := filepath.EvalSymlinks(root.Name()) // if it fails, so do the next two
-	target, _ := filepath.EvalSymlinks(filepath.Join(top, name))
-	if inside, err := filepath.Rel(top, target); err == nil && filepath.IsLocal(inside) {
-		return filepath.ToSlash(inside)
-	}
-	return name
-}
-
-// askIfSecret has a call wait for approval before it shows the model a file that usually holds secrets.
-func askIfSecret(ctx context.Context, root *os.Root, name string) error {
-	if !looksSecret(name) && !looksSecret(realName(root, name)) || errand.CallFrom(ctx).Approved {
-		return nil
-	}
-	if _, err := root.Stat(name); err != nil {
-		return failure(name, err)
-	}
-	return errand.NeedApproval(name + " usually holds secrets, which would be sent to the model's provider")
 }

@@ -6,12 +6,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/process"
+	"github.com/errand-go/errand/toolbox/internal/script"
 )
 
 type shellArgs struct {
@@ -28,24 +31,50 @@ type shellArgs struct {
 // temporary files that end with it.
 func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 	root, _ = filepath.Abs(root) // if it fails, so does starting the shell
-	const description = "Runs a command line in the root folder, and returns its output and errors. " +
-		"Nothing that it starts outlives the call. Of long output the start and the end come back, and shell_output reads the rest."
-	shell = errand.NewTool("shell", description, func(ctx context.Context, in shellArgs) (string, error) {
-		if strings.ContainsRune(in.Command, 0) {
-			return "", errand.Retry("a command cannot hold a NUL character")
-		}
-		out := newRecording()
-		defer out.discard()
-		state, err := process.Run(ctx, process.Shell(in.Command, root, withKey(ctx, env)), nil, out, out)
-		if err != nil && ctx.Err() != nil {
-			return "", errand.Fail("%s", out.finish(ownerOf(ctx)))
-		} else if err != nil {
-			return "", startError(ctx, err)
-		}
-		shown := out.finish(ownerOf(ctx))
-		return shown, exitError(state, shown)
+	shell = errand.NewTool("shell", shellDescription, func(ctx context.Context, in shellArgs) (string, error) {
+		return runShell(ctx, in.Command, unconfined(root, env))
 	})
-	shell.Approval, shell.Alone, shell.Timeout = true, true, 10*time.Minute
+	shell.Approval = true
+	return shellTools(shell)
+}
+
+const shellDescription = "Runs a command line in the root folder, and returns its output and errors. " +
+	"Nothing that it starts outlives the call. Of long output the start and the end come back, and shell_output reads the rest."
+
+// A launcher runs a command line to its end.
+type launcher func(ctx context.Context, line string, out io.Writer) (*os.ProcessState, error)
+
+func unconfined(root string, env map[string]string) launcher {
+	return func(ctx context.Context, line string, out io.Writer) (*os.ProcessState, error) {
+		return process.Run(ctx, process.Shell(line, root, withKey(ctx, env)), nil, out, out)
+	}
+}
+
+func runShell(ctx context.Context, line string, launch launcher) (string, error) {
+	out := newRecording()
+	defer out.discard()
+	state, err := launch(ctx, line, out)
+	if err != nil && ctx.Err() != nil {
+		return "", errand.Fail("%s", out.finish(ownerOf(ctx)))
+	} else if err != nil {
+		return "", startError(ctx, err)
+	}
+	shown := out.finish(ownerOf(ctx))
+	return shown, exitError(state, shown)
+}
+
+// shellTools gives a shell the settings that all have, and the tool for its output.
+func shellTools(shell errand.Tool) (_, output errand.Tool) {
+	shell.DefaultApproval, shell.Alone, shell.Timeout = true, true, 10*time.Minute
+	shell.Subject = decoding(func(_ context.Context, in shellArgs) (errand.Subject, error) {
+		if strings.ContainsRune(in.Command, 0) {
+			return errand.Subject{}, errand.Retry("a command cannot hold a NUL character")
+		}
+		return script.Subject(process.Shell("", "", nil).Path, in.Command), nil
+	})
+	shell.Preview = decoding(func(_ context.Context, in shellArgs) (errand.Preview, error) {
+		return errand.Preview{Format: "shell", Text: in.Command}, nil
+	})
 
 	output = errand.NewTool("shell_output",
 		"Reads or searches the long output of an earlier shell call, without running it again. "+

@@ -19,7 +19,13 @@ type walk struct {
 	root    *os.Root
 	start   string // the folder: empty, or with a slash at its end
 	pattern string // relative to start
-	skipped []string
+	// withheld reports whether rules leave a file out, given its name and its real one.
+	withheld  func(name, real string) bool
+	noSecrets bool // it skips the files that usually hold secrets
+
+	realStart string
+	skipped   []string
+	leftOut   int
 }
 
 // prefix returns what comes before the names in a folder.
@@ -80,7 +86,7 @@ func newWalk(root *os.Root, dir, pattern string) (*walk, error) {
 	if err != nil {
 		return nil, errand.Fail("%s is outside the root folder", pattern)
 	}
-	return &walk{root: root, start: prefix(dir), pattern: rest}, nil
+	return &walk{root: root, start: prefix(dir), realStart: prefix(realName(root, dir)), pattern: rest}, nil
 }
 
 // run calls visit with each file, in order of name, until it returns false.
@@ -135,7 +141,7 @@ func (w *walk) folder(ctx context.Context, dir *os.Root, at string, rules ignore
 				return false
 			}
 		case doublestar.MatchUnvalidated(w.pattern, name[len(w.start):]) && !rules.ignore(name, false) && w.isFile(e, name):
-			if !visit(name) {
+			if w.admits(e, name) && !visit(name) {
 				return false
 			}
 		}
@@ -160,6 +166,23 @@ func (w *walk) isFile(e fs.DirEntry, name string) bool {
 	}
 	info, err := w.root.Stat(name)
 	return err == nil && info.Mode().IsRegular()
+}
+
+// admits reports whether a file may be visited, and notes one that may not.
+func (w *walk) admits(e fs.DirEntry, name string) bool {
+	real := w.realStart + name[len(w.start):]
+	if e.Type()&fs.ModeSymlink != 0 {
+		real = realName(w.root, name)
+	}
+	switch {
+	case w.withheld(name, real):
+		w.leftOut++
+	case w.noSecrets && (looksSecret(name) || real != name && looksSecret(real)):
+		w.skip(name, errSecret)
+	default:
+		return true
+	}
+	return false
 }
 
 func (w *walk) skip(name string, err error) {

@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"os"
 	"path"
-	"path/filepath"
 	"strings"
 	"unicode/utf8"
 
@@ -23,8 +22,9 @@ type writeArgs struct {
 // Write returns the tool "write", which creates or replaces a file. It needs approval.
 // It refuses a file that has changed since its task last read or wrote it.
 func Write(root string) errand.Tool {
-	t := fileTool(root, "write", "Creates a file, and any folders that it needs, or replaces its content.", write)
-	return changer(t, root)
+	t := fileTool(root, "write", "Creates a file, and any folders that it needs, or replaces its content.", changes, write)
+	t.Preview = decoding(inRoot(root, previewWrite))
+	return t
 }
 
 type editArgs struct {
@@ -36,19 +36,12 @@ type editArgs struct {
 
 // Edit returns the tool "edit", which replaces a piece of a text file. It needs approval.
 func Edit(root string) errand.Tool {
-	return changer(fileTool(root, "edit", "Replaces a piece of text in a file.", edit), root)
-}
-
-// changer makes a tool ask for approval, though not of a path that is plainly outside the root.
-func changer(t errand.Tool, root string) errand.Tool {
-	root, _ = filepath.Abs(root) // the body reports a failure
-	t.Approval, t.Alone = true, true
-	t.Validate = errand.Validator(func(_ context.Context, in struct{ Path string }) error {
-		_, err := local(root, in.Path)
-		return err
-	})
+	t := fileTool(root, "edit", "Replaces a piece of text in a file.", changes, edit)
+	t.Preview = decoding(inRoot(root, previewEdit))
 	return t
 }
+
+var errEmptyOld = errand.Retry("old_string is empty")
 
 func write(ctx context.Context, root *os.Root, in writeArgs) (errand.Content, error) {
 	name, err := local(root.Name(), in.Path)
@@ -95,7 +88,7 @@ func edit(ctx context.Context, root *os.Root, in editArgs) (errand.Content, erro
 		return errand.Content{}, err
 	}
 	if in.Old == "" {
-		return errand.Content{}, errand.Retry("old_string is empty")
+		return errand.Content{}, errEmptyOld
 	}
 	var count int
 	err = changeFile(ctx, root, name, false, func(old []byte) (content []byte, err error) {
