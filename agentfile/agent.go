@@ -19,8 +19,10 @@ type scope struct {
 	aliases  map[string]modelSpec
 	tools    []errand.Tool
 	servers  []server
-	unpriced string // the name of its model or a fallback, if that has no prices
-	costed   bool   // the tree has a budget of cost
+	sandbox  *sandboxSpec // of the nearest shell that says
+	unpriced string       // the name of its model or a fallback, if that has no prices
+	asks     bool         // it, or one above it, has rules that ask
+	costed   bool         // the tree has a budget of cost
 }
 
 // termKeys say how a parent delegates to an agent.
@@ -82,7 +84,6 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 			Retries: int(spec.Retry.Retries), Delay: time.Duration(spec.Retry.Delay),
 			MaxDelay: time.Duration(spec.Retry.MaxDelay), MaxRetryAfter: time.Duration(spec.Retry.MaxRetryAfter),
 		},
-		Permissions:    errand.Permissions{Repeats: errand.Repeats(spec.Permissions.Repeats)},
 		MaxResultBytes: int(spec.MaxResultBytes), MaxTurnBytes: int(spec.MaxTurnBytes),
 		WrapUp: spec.WrapUp, CancelTasks: spec.CancelTasks, RevealErrors: spec.RevealErrors,
 		ToolDescriptions: spec.ToolDescriptions,
@@ -110,6 +111,11 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 		l.fail(cmp.Or(spec.Limits.keys["cost"], spec.Budget.keys["cost"], spec.at("model")),
 			"a cost limit needs prices for %s, which the catalog lacks: give them under models", unpriced)
 	}
+	parent.asks = parent.asks || len(spec.Permissions.Ask) > 0
+	own.asks, own.sandbox = parent.asks, parent.sandbox
+	for i := range spec.Tools {
+		own.sandbox = spec.Tools[i].sandbox(own.sandbox)
+	}
 	own.tools, own.servers = l.toolsOf(spec, parent)
 	a.Tools = own.tools
 	for _, s := range own.servers {
@@ -119,6 +125,7 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 		a.Improvise = l.improvise(&spec.Improvise, own)
 	}
 	l.subagents(a, spec, own)
+	a.Permissions = l.permissions(spec, a)
 	if find(a.Tools, "task") != nil && (len(a.Subagents) > 0 || a.Improvise != nil) {
 		l.fail(spec.at("tools"), "an agent with subagents cannot have a tool of its own named task")
 	}
@@ -183,7 +190,7 @@ func (l *loader) improvise(spec *improviseSpec, own scope) *errand.Improvise {
 		Max: int(spec.Max), GeneralPurpose: spec.GeneralPurpose, Limits: spec.Limits.limits(),
 		MaxQuestions: int(spec.MaxQuestions),
 	}
-	im.Tools = l.tools(withShellOutput(spec.Tools), own.tools)
+	im.Tools = l.tools(withShellOutput(spec.Tools), own)
 	for _, name := range spec.Models {
 		if im.Models == nil {
 			im.Models = map[string]chat.Model{}

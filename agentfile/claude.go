@@ -18,6 +18,7 @@ var (
 		"read": "read", "glob": "glob", "ls": "glob", "grep": "grep", "write": "write", "edit": "edit", "multiedit": "edit",
 		"bash": "shell", "shell": "shell",
 	}
+	toolWord = regexp.MustCompile(`\w+\([^()]*\)|\S+`)
 	toolRule = regexp.MustCompile(`\([^)]*\)?`)
 )
 
@@ -55,7 +56,11 @@ func (d decoder) claudeKey(spec *agentSpec, e entry) {
 	case isNull(n):
 	case e.key == "disallowedtools":
 		for _, t := range d.toolList(n) {
-			// To deny a part of a tool, as in Bash(rm *), deny it all.
+			if rules := partRules(t.Name, true); rules != nil {
+				spec.deniedCalls = append(spec.deniedCalls, rules...)
+				continue
+			}
+			// Where the part of a tool cannot be understood, deny it all.
 			for name := range strings.FieldsSeq(toolRule.ReplaceAllString(t.Name, " ")) {
 				spec.denied = append(spec.denied, serverPattern(name), claudeTools[strings.ToLower(name)])
 			}
@@ -87,16 +92,27 @@ func (d decoder) allowedTools(spec *agentSpec, n *yaml.Node, at position) {
 		d.warn(at, "tools is empty, so the agent has none; leave the key out to give it its parent's")
 		return
 	}
-	named := map[string]bool{}
 	for _, t := range d.toolList(n) {
+		rules := partRules(t.Name, false)
 		if builtin := claudeTools[strings.ToLower(t.Name)]; builtin != "" && t.keys == nil {
 			t.Name = builtin
+		} else if rules != nil && rules[0].Tool != "task" && t.keys == nil {
+			t.Name = rules[0].Tool
+			if len(rules.WithPatterns()) == len(rules) {
+				for _, r := range rules {
+					t.only = append(t.only, r.Pattern)
+				}
+			}
 		}
-		if t.Name == "*" {
+		switch i := slices.IndexFunc(spec.Tools, func(named toolSpec) bool { return named.Name == t.Name }); {
+		case t.Name == "*":
 			spec.inherit = true
-		} else if t.keys != nil || !named[t.Name] {
+		case t.keys != nil || i < 0:
 			spec.Tools = append(spec.Tools, t)
-			named[t.Name] = true
+		case t.only == nil || spec.Tools[i].only == nil: // one of them names the whole tool
+			spec.Tools[i].only = nil
+		default:
+			spec.Tools[i].only = append(spec.Tools[i].only, t.only...)
 		}
 	}
 }
@@ -142,9 +158,9 @@ func splitTools(text string) (names []string) {
 	}
 	for item := range strings.SplitSeq(marked.String(), "\x00") {
 		item = strings.Trim(strings.TrimPrefix(strings.TrimSpace(item), "- "), ` "'`)
-		// "Read Bash" is two tools, but "all but Bash" must not grant one.
-		if words := strings.Fields(item); !slices.ContainsFunc(words, func(w string) bool {
-			return claudeTools[strings.ToLower(w)] == ""
+		// "Read Bash(ls *)" is two tools, but "all but Bash" must not grant one.
+		if words := toolWord.FindAllString(item, -1); !slices.ContainsFunc(words, func(w string) bool {
+			return claudeTools[strings.ToLower(w)] == "" && partRules(w, false) == nil
 		}) {
 			names = append(names, words...)
 		} else {

@@ -149,6 +149,13 @@ func (d decoder) special(n *yaml.Node, target any, key string) bool {
 	case *toolSpec:
 		t.position, t.Name = d.at(n), n.Value
 		return n.Kind == yaml.ScalarNode
+	case *sandboxSpec:
+		on := true
+		if n.Kind != yaml.MappingNode {
+			d.check(n.Decode(&on) == nil, n, key, "true, false or a mapping")
+		}
+		t.off = !on
+		return n.Kind != yaml.MappingNode
 	case *selection:
 		var all bool
 		if n.Kind != yaml.ScalarNode || n.Decode(&all) != nil {
@@ -229,7 +236,8 @@ func (d decoder) fields(n *yaml.Node, v reflect.Value) {
 		} else if field := v.FieldByIndex(index); !isNull(entry.value) {
 			p.keys[key] = d.at(entry.key)
 			d.value(entry.value, field, key)
-		} else if _, chooses := field.Interface().(interface{ takesOne() }); key == "approval" || key == "tools" && chooses {
+		} else if _, chooses := field.Interface().(interface{ takesOne() }); key == "approval" || key == "sandbox" ||
+			key == "tools" && chooses {
 			d.fail(d.at(entry.key), "%s has no value", key) // to take that for unset would allow the most
 		}
 	}

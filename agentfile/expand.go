@@ -55,6 +55,7 @@ func (l *loader) sources(name string, at position) (sources []source) {
 		base, rest := doublestar.SplitPattern(pattern)
 		dir, pattern = filepath.Join(dir, base), rest
 	}
+	l.guardFolder(dir) // where a new file would be an agent
 	names, err := doublestar.Glob(os.DirFS(dir), pattern, doublestar.WithFailOnIOErrors(), doublestar.WithNoHidden())
 	if err != nil {
 		l.fail(at, "%s: %w", name, err)

@@ -29,7 +29,7 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 		}
 	}
 	own = withShellOutput(own)
-	tools = l.tools(own, parent.tools)
+	tools = l.tools(own, parent)
 	for _, t := range own {
 		// A Markdown file that only names a tool escapes none of the parent's settings for it.
 		if !spec.markdown || t.keys != nil {
@@ -39,6 +39,9 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 			approval := mine.Approval || parents.Approval
 			*mine = *parents
 			mine.Approval = approval
+		}
+		if mine := find(tools, t.Name); mine != nil && t.only != nil && !limit(mine, t.only) {
+			l.fail(t.position, "the parent's %s is limited to other calls than these", t.Name)
 		}
 	}
 	if spec.inherit {
@@ -53,7 +56,7 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 			servers = append(servers, s.filter(func(name string) bool { return matches(patterns, name) }))
 		}
 	}
-	servers = append(servers, l.servers(spec.MCP)...)
+	servers = append(servers, l.servers(spec.MCP, parent.asks)...)
 	if spec.readOnly {
 		tools = slices.DeleteFunc(tools, func(t errand.Tool) bool { return !slices.Contains(readOnlyNames, t.Name) })
 		servers = nil
@@ -70,7 +73,7 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 
 // withShellOutput adds to a list that has the built-in shell the tool that reads its long output.
 func withShellOutput(specs []toolSpec) []toolSpec {
-	i := slices.IndexFunc(specs, func(t toolSpec) bool { return t.Name == "shell" && !t.has("command") && !t.Deferred })
+	i := slices.IndexFunc(specs, func(t toolSpec) bool { return t.isShell() })
 	if i < 0 || slices.ContainsFunc(specs, func(t toolSpec) bool { return t.Name == "shell_output" }) {
 		return specs
 	}

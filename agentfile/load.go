@@ -14,6 +14,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -23,6 +24,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/toolbox"
 )
 
 const (
@@ -47,7 +49,7 @@ type Options struct {
 }
 
 // Load reads an agent and its subagents. A file whose name ends in .md is Markdown, and any other
-// YAML. Load starts no process and asks no model. opts may be nil.
+// YAML. Load asks no model, and starts no process but one to try a sandbox. opts may be nil.
 //
 // Its error is one [*errand.ConfigError] that lists every mistake with its file and line.
 func Load(path string, opts *Options) (*errand.Agent, error) {
@@ -70,6 +72,9 @@ func Load(path string, opts *Options) (*errand.Agent, error) {
 	if err := l.err(); err != nil {
 		return nil, err
 	}
+	for _, s := range l.sandboxes {
+		s.ReadOnly = slices.Concat(l.guarded, s.ReadOnly)
+	}
 	return agent, nil
 }
 
@@ -79,6 +84,9 @@ type loader struct {
 	models map[modelKey]chat.Model
 	parsed map[string]*agentSpec // by path
 	agents int
+	// guarded are the files that define the tree, which no command in one of its sandboxes may change.
+	guarded   []string
+	sandboxes []*toolbox.Sandbox
 }
 
 // A source is a file to read.
@@ -112,6 +120,9 @@ func (l *loader) read(src source) *agentSpec {
 	}
 	if spec != nil && spec.has("file") {
 		l.fail(spec.at("file"), "file belongs in an item of subagents")
+	}
+	if spec != nil {
+		l.guard(src.path)
 	}
 	l.parsed[src.path] = spec
 	return spec

@@ -39,6 +39,8 @@ func Schema() json.RawMessage {
 	}
 	// The types are fixed, and a test generates the schema: nothing here can fail.
 	opts := &jsonschema.ForOptions{TypeSchemas: types}
+	sandbox, _ := jsonschema.For[sandboxSpec](opts)
+	types[reflect.TypeFor[sandboxSpec]()] = either(&schema{Type: "boolean"}, sandbox)
 	agent, _ := jsonschema.For[agentSpec](opts)
 	tool, _ := jsonschema.For[toolSpec](opts)
 	model, _ := jsonschema.For[modelSpec](opts)

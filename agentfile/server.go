@@ -116,9 +116,12 @@ func serverOf(item string, servers []server) (name, pattern string) {
 	return "", ""
 }
 
-func (l *loader) servers(specs map[string]serverSpec) (servers []server) {
+func (l *loader) servers(specs map[string]serverSpec, asks bool) (servers []server) {
 	for _, name := range slices.Sorted(maps.Keys(specs)) {
 		if spec := specs[name]; spec.keys != nil { // or its mistake has been reported
+			if len(spec.Approval) == 0 && !asks {
+				l.reject(&spec.place, "without approval", "expiry")
+			}
 			if s := l.server(name, &spec); s != nil {
 				servers = append(servers, server{Toolset: s})
 			}
@@ -168,9 +171,7 @@ func (l *loader) server(name string, spec *serverSpec) *mcp.Toolset {
 			s.Command = append(s.Command, expand(arg, spec.at("args")))
 		}
 	}
-	if len(spec.Approval) == 0 {
-		l.reject(&spec.place, "without approval", "expiry")
-	}
+	l.guardCommand(s.Command, s.Dir)
 	if !complete {
 		return nil
 	}

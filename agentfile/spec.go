@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/errand-go/errand/internal/rule"
 	"github.com/errand-go/errand/provider/catalog"
 )
 
@@ -30,7 +31,8 @@ type agentSpec struct {
 	Subagents list[agentSpec]       `json:"subagents,omitempty"`
 	Improvise improviseSpec         `json:"improvise,omitzero" jsonschema:"lets the model make subagents on the spot"`
 
-	Permissions permissionsSpec `json:"permissions,omitzero" jsonschema:"what is unset is the parent's"`
+	Permissions permissionsSpec `json:"permissions,omitzero" jsonschema:"what this agent, and those below it, may do unasked"`
+	Notify      list[string]    `json:"notify,omitempty" jsonschema:"a program and its arguments, run for each parked call with the call as JSON on standard input"`
 
 	Limits         limitsSpec `json:"limits,omitzero" jsonschema:"for each run or task of this agent"`
 	Budget         budgetSpec `json:"budget,omitzero" jsonschema:"for the whole tree; only on the root"`
@@ -52,10 +54,11 @@ type agentSpec struct {
 	MaxQuestions uint32 `json:"max_questions,omitempty" jsonschema:"how often each task may ask its parent"`
 
 	// These come only from Markdown files.
-	markdown bool
-	inherit  bool     // it has its parent's tools
-	readOnly bool     // it may have only the tools that read files
-	denied   []string // patterns of the tools that it must not have
+	markdown    bool
+	inherit     bool      // it has its parent's tools
+	readOnly    bool      // it may have only the tools that read files
+	denied      []string  // patterns of the tools that it must not have
+	deniedCalls rule.List // of the tools that it has
 }
 
 type modelSpec struct {
@@ -97,7 +100,10 @@ type pricesSpec struct {
 
 type permissionsSpec struct {
 	place
-	Repeats repeats `json:"repeats,omitempty" jsonschema:"what becomes of a call that would repeat one whose effect is unknown; ask by default"`
+	Allow   list[string] `json:"allow,omitempty" jsonschema:"rules such as shell(go test *), for calls that need no approval"`
+	Ask     list[string] `json:"ask,omitempty" jsonschema:"rules for calls that wait for a person, whatever allows them"`
+	Deny    list[string] `json:"deny,omitempty" jsonschema:"rules for calls that never run"`
+	Repeats repeats      `json:"repeats,omitempty" jsonschema:"what becomes of a call that would repeat one whose effect is unknown; ask by default"`
 }
 
 type limitsSpec struct {
@@ -146,7 +152,22 @@ type toolSpec struct {
 	Approval    *bool             `json:"approval,omitempty" jsonschema:"every call waits for a person"`
 	Idempotent  *bool             `json:"idempotent,omitempty" jsonschema:"a call can be run again without harm"`
 	Timeout     duration          `json:"timeout,omitempty" jsonschema:"for each attempt"`
+	Sandbox     sandboxSpec       `json:"sandbox,omitzero" jsonschema:"for shell: run commands unasked in a sandbox, here and in the agents below"`
 	policySpec
+
+	only []string // from a Markdown file: the patterns of the calls that it is limited to
+}
+
+type sandboxSpec struct {
+	place
+	Write    list[string] `json:"write,omitempty" jsonschema:"more places to write in: absolute, from ~/ or relative to the root"`
+	Read     list[string] `json:"read,omitempty" jsonschema:"places to read that would be hidden"`
+	ReadOnly list[string] `json:"read_only,omitempty" jsonschema:"more places not to write in"`
+	Hide     list[string] `json:"hide,omitempty" jsonschema:"more places not to read"`
+	Network  bool         `json:"network,omitempty" jsonschema:"reach all that the host can"`
+	Sockets  bool         `json:"sockets,omitempty" jsonschema:"use Unix sockets, and so every service that listens on one"`
+
+	off bool
 }
 
 // policySpec is what a tool, and all the tools of a server, can have alike.

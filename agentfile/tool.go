@@ -26,11 +26,11 @@ func find(tools []errand.Tool, name string) *errand.Tool {
 	return nil
 }
 
-func (l *loader) tools(specs []toolSpec, parents []errand.Tool) (tools []errand.Tool) {
+func (l *loader) tools(specs []toolSpec, parent scope) (tools []errand.Tool) {
 	names := map[string]bool{}
 	for i := range specs {
 		spec := &specs[i]
-		t, ok := l.tool(spec, parents)
+		t, ok := l.tool(spec, parent)
 		if !ok {
 			continue
 		}
@@ -38,10 +38,13 @@ func (l *loader) tools(specs []toolSpec, parents []errand.Tool) (tools []errand.
 			l.fail(spec.at("name"), "there is already a tool named %q", t.Name)
 		}
 		set(&t.Approval, spec.Approval)
+		if t.Approval && spec.Approval != nil {
+			t.DefaultApproval = false // it is the author's, which no rule from above lifts
+		}
 		set(&t.Idempotent, spec.Idempotent)
 		t.Description, t.Timeout = cmp.Or(spec.Description, t.Description), cmp.Or(time.Duration(spec.Timeout), t.Timeout)
 		spec.apply(&t)
-		if !t.Approval && !spec.Deferred {
+		if !t.Approval && !spec.Deferred && !parent.asks && !spec.has("sandbox") {
 			l.reject(&spec.place, "without approval", "expiry")
 		}
 		tools = append(tools, t)
@@ -66,9 +69,12 @@ func (p *policySpec) apply(t *errand.Tool) {
 }
 
 // tool returns a tool before its settings are applied.
-func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok bool) {
+func (l *loader) tool(spec *toolSpec, above scope) (t errand.Tool, ok bool) {
 	env := l.env(spec.Env, spec.at("env"), l.expandEnv)
-	switch parent := find(parents, spec.Name); {
+	if !spec.isShell() {
+		l.reject(&spec.place, "on any tool but the built-in shell", "sandbox")
+	}
+	switch parent := find(above.tools, spec.Name); {
 	case spec.Name == "":
 		l.fail(spec.position, "a tool needs a name")
 		return t, false
@@ -83,8 +89,7 @@ func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok 
 		l.fail(spec.position, "tool %.80q has parameters, so it needs a command or deferred: true", spec.Name)
 		return t, false
 	case spec.Name == "shell":
-		t, _ = toolbox.Shell(l.Root, env)
-		return t, true
+		return l.shell(spec, env, spec.sandbox(above.sandbox))
 	case spec.Name == "shell_output":
 		l.reject(&spec.place, "on a tool that runs no command", "env")
 		_, t = toolbox.Shell(l.Root, nil)
@@ -105,12 +110,42 @@ func (l *loader) tool(spec *toolSpec, parents []errand.Tool) (t errand.Tool, ok 
 	return t, true
 }
 
+func (t *toolSpec) isShell() bool { return t.Name == "shell" && !t.has("command") && !t.Deferred }
+
+// sandbox returns the tool's sandbox, or nil, given the one that it inherits.
+func (t *toolSpec) sandbox(inherited *sandboxSpec) *sandboxSpec {
+	switch {
+	case !t.has("sandbox"):
+		return inherited
+	case t.Sandbox.off:
+		return nil
+	}
+	return &t.Sandbox
+}
+
+func (l *loader) shell(spec *toolSpec, env map[string]string, s *sandboxSpec) (errand.Tool, bool) {
+	if s == nil {
+		t, _ := toolbox.Shell(l.Root, env)
+		return t, true
+	}
+	sandbox := &toolbox.Sandbox{
+		Write: s.Write, Read: s.Read, ReadOnly: s.ReadOnly, Hide: s.Hide, Network: s.Network, Sockets: s.Sockets,
+	}
+	l.sandboxes = append(l.sandboxes, sandbox)
+	t, _, err := sandbox.Shell(l.Root, env)
+	if err != nil {
+		l.fail(spec.at("sandbox"), "%w", err)
+	}
+	return t, err == nil
+}
+
 func (l *loader) command(spec *toolSpec, env map[string]string) (errand.Tool, bool) {
 	at := spec.at("command")
 	c := toolbox.Command{
 		Name: spec.Name, Parameters: json.RawMessage(spec.Parameters), Args: spec.Command, Dir: filepath.Dir(at.file),
 		Env: env,
 	}
+	l.guardCommand(c.Args, c.Dir)
 	t, err := c.Tool()
 	if err != nil {
 		l.fail(at, "%w", err)

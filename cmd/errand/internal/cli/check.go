@@ -25,8 +25,9 @@ func checkCommand() *cobra.Command {
 		Use:   "check FILE",
 		Short: "Validate an agent file and print its tree",
 		Long: `Find every mistake that a run would find before its first request, a missing key
-included, and print the tree of agents, then each model's window and prices. MCP servers
-are started, to list their tools. No model is asked.`,
+included, and every rule that can match no call. Print the tree of agents with their rules,
+then each model's window and prices. MCP servers are started, to list their tools. No model
+is asked.`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: completeAgentFile,
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -41,11 +42,12 @@ are started, to list their tools. No model is asked.`,
 			if ctx.Err() != nil {
 				return context.Cause(ctx)
 			}
+			_, idle := checkRules(ctx, agent)
 			o := outline{seen: map[*errand.Agent]bool{}}
 			o.agent(errand.Subagent{Agent: agent}, "", "")
 			o.listModels()
 			_, err = os.Stdout.WriteString(o.String())
-			return errors.Join(mistakes, err)
+			return errors.Join(mistakes, errors.Join(idle...), err)
 		},
 	}
 	s.bindAgent(cmd)
@@ -110,13 +112,25 @@ func (o *outline) agent(sub errand.Subagent, branch, indent string) {
 	for _, set := range a.Toolsets {
 		tools = slices.Concat(tools, set.(*notedToolset).tools)
 	}
-	for i, tool := range tools {
-		branch, _ := view.Branch(indent, i == len(tools)-1 && len(a.Subagents) == 0)
-		fmt.Fprintf(o, "%stool %s", branch, view.Line(tool.Name))
-		if tool.Approval {
-			o.WriteString("  (needs approval)")
+	var lines []string
+	for _, list := range rulesOf(a) {
+		for _, text := range list.texts {
+			lines = append(lines, list.kind+" "+text)
 		}
-		o.WriteString("\n")
+	}
+	for _, tool := range tools {
+		line := "tool " + tool.Name
+		if tool.Approval {
+			line += "  (needs approval)"
+		}
+		if tool.Only != nil {
+			line += "  (only " + strings.Join(tool.Only, ", ") + ")"
+		}
+		lines = append(lines, line)
+	}
+	for i, line := range lines {
+		branch, _ := view.Branch(indent, i == len(lines)-1 && len(a.Subagents) == 0)
+		fmt.Fprintf(o, "%s%s\n", branch, view.Line(line))
 	}
 	for i, sub := range a.Subagents {
 		branch, indent := view.Branch(indent, i == len(a.Subagents)-1)
