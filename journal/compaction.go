@@ -70,7 +70,7 @@ const (
 // A DroppedCall is a line about a call that the model is no longer shown.
 type DroppedCall struct {
 	Text string `json:"text"`
-	// Unknown identifies the call, if its effect was unknown.
+	// Unknown identifies the call, if it was open or its effect unknown.
 	Unknown string `json:"unknown,omitempty"`
 }
 

@@ -12,6 +12,9 @@ import (
 // ThreadLabel is the label that all the runs of one chat thread share, those that an edit replaced included.
 const ThreadLabel = "errand.thread_key"
 
+// ClientToolsLabel is the label of a run that has tools from a chat client.
+const ClientToolsLabel = "errand.client_tools"
+
 // A Removal chooses what [Remove] removes. It must set at least one field, and all that are set must hold.
 type Removal struct {
 	Conversation string

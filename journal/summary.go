@@ -33,7 +33,9 @@ type Summary struct {
 	Crashes int `json:"crashes,omitzero"`
 	// Idle is set if the run went as far as it could, and nothing has reached it since. A Suspended
 	// run that is not idle was left by its process, or has orders to act on or a host to tell. See [Summary.Waits].
-	Idle    bool      `json:"idle,omitzero"`
+	Idle bool `json:"idle,omitzero"`
+	// Outage is set if the run was stopped by a model or store that was unavailable, which may pass by itself.
+	Outage  bool      `json:"outage,omitzero"`
 	Pending []Pending `json:"pending,omitempty"`
 	// Failures counts the failed calls and subagents that the run contained.
 	Failures int        `json:"failures"`
@@ -72,11 +74,13 @@ func (s *Summary) Apply(e *Event) {
 		s.Previous = e.Run.Previous
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
 	case RunResumed, RunQueued:
-		s.Status = Running
+		s.Status, s.Outage = Running, false
 	case RunHandingOver, RunHandedOver:
 		s.HandingOver, s.Next = e.Kind == RunHandingOver, e.Next
 	case RunEnded:
 		s.Status = e.Status
+		f := e.Failure
+		s.Outage = s.Resumable && f != nil && (f.Kind == StoreFailure || f.Kind == ModelFailure && !f.BadHistory)
 	case TaskEnded:
 		s.Resumable = s.Resumable && e.Task != Root
 	case CallParked:

@@ -5,49 +5,52 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/store/sqlite"
 )
 
-func TestARefundSurvivesRestartsAndIsPaidOnce(t *testing.T) {
+func TestARefundWaitsThroughQuestionsAndRestartsAndIsPaidOnce(t *testing.T) {
 	path, paid := filepath.Join(t.TempDir(), "refunds.db"), ""
+	var notices []errand.Notice
 	// Each request is served by a service that has only just started.
-	request := func(user, method, url string, want int) (s status) {
+	request := func(user, method, url, body string, want int) (s status) {
 		t.Helper()
 		store, err := sqlite.Open(t.Context(), path)
 		if err != nil {
 			t.Fatal(err)
 		}
 		defer store.Close()
-		runner := &errand.Runner{Store: store, Agent: newAgent(func(_, customer, _ string) error {
-			paid += customer
-			return nil
-		})}
-		if err := pickUp(t.Context(), runner); err != nil {
-			t.Fatal(err)
-		}
-		w, r := httptest.NewRecorder(), httptest.NewRequest(method, url, nil)
+		agent := newAgent(
+			func(_, customer, _ string) error { paid += customer; return nil },
+			func(n errand.Notice) error { notices = append(notices, n); return nil })
+		w, r := httptest.NewRecorder(), httptest.NewRequest(method, url, strings.NewReader(body))
 		r.SetBasicAuth(user, "")
-		newHandler(runner).ServeHTTP(w, r)
+		newHandler(&errand.Runner{Store: store, Agent: agent}).ServeHTTP(w, r)
 		if w.Code != want || want == http.StatusOK && json.Unmarshal(w.Body.Bytes(), &s) != nil {
 			t.Fatalf("%s %s: %d %s", method, url, w.Code, w.Body)
 		}
 		return s
 	}
-	const order = "/refunds/order-7"
-	request("ann", "GET", order, http.StatusNotFound)
-	id := request("ann", "PUT", order, http.StatusOK).Pending[0].ID
-	if again := request("ann", "PUT", order, http.StatusOK); again.Pending[0].ID != id || paid != "" {
-		t.Fatalf("asking twice gave %+v, and paid %q", again, paid)
+	const order = "/orders/order-7"
+	request("ann", "GET", order, "", http.StatusNotFound)
+	request("ann", "POST", order, "Refund order-7", http.StatusOK)
+	for message, want := range map[string]string{
+		"Any news?": "as soon as", "Hello?": "as soon as", "Refund order-7": "still waits",
+	} {
+		if s := request("ann", "POST", order, message, http.StatusOK); s.Status != "suspended" || !strings.Contains(s.Output, want) {
+			t.Fatalf("%q gave %+v", message, s)
+		}
 	}
-	request("bob", "PUT", order, http.StatusConflict)
-	request("bob", "GET", order, http.StatusNotFound)
-	request("ann", "PUT", order+"/approvals/"+id, http.StatusForbidden)
-	request(manager, "PUT", order+"/approvals/"+id, http.StatusOK)
-	request(manager, "PUT", order+"/approvals/"+id, http.StatusConflict)
-	if s := request("ann", "GET", order, http.StatusOK); s.Output != "refunded order-7" || paid != "ann" {
-		t.Errorf("got %+v, and paid %q", s, paid)
+	request("bob", "POST", order, "Any news?", http.StatusConflict)
+	request("bob", "GET", order, "", http.StatusNotFound)
+	approval := "/approvals/" + notices[0].Run + "/" + notices[0].ID
+	request("ann", "PUT", approval, "", http.StatusForbidden)
+	request(manager, "PUT", approval, "", http.StatusOK)
+	request(manager, "PUT", approval, "", http.StatusConflict)
+	if s := request("ann", "GET", order, "", http.StatusOK); s.Output != "refunded order-7" || paid != "ann" || len(notices) != 1 {
+		t.Errorf("got %+v, paid %q and told the manager %d times", s, paid, len(notices))
 	}
 }

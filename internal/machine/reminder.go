@@ -125,7 +125,10 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 			continue
 		}
 		line, outcome := journal.DroppedCall{}, string(results[i].Outcome)
-		if id := identity(c.Name, c.Args); results[i].Outcome == chat.Interrupted && len(m.unknownEffects[id]) > 0 {
+		switch id := identity(c.Name, c.Args); {
+		case results[i].Outcome == chat.Open:
+			line.Unknown, outcome = id, textLeftOpen
+		case results[i].Outcome == chat.Interrupted && len(m.unknownEffects[id]) > 0:
 			line.Unknown, outcome = id, textEffectUnknown
 		}
 		args := cmp.Or(string(results[i].Args), string(c.Args))
@@ -135,11 +138,12 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 	return lines
 }
 
-// latestCalls returns the latest lines that fit in size bytes, and any earlier one whose effect is still unknown.
+// latestCalls returns the latest lines that fit in size bytes, and any earlier one that is still open or of unknown effect.
 func (m *Machine) latestCalls(calls []journal.DroppedCall, size int) (kept []journal.DroppedCall) {
 	for _, c := range slices.Backward(calls) {
 		size -= len(c.Text)
-		if size >= 0 || len(m.unknownEffects[c.Unknown]) > 0 {
+		open := slices.ContainsFunc(m.Root.openDetached(), func(other *call) bool { return other.identity() == c.Unknown })
+		if size >= 0 || open || len(m.unknownEffects[c.Unknown]) > 0 {
 			kept = append(kept, c)
 		}
 	}

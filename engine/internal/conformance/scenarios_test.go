@@ -318,6 +318,54 @@ var scenarios = map[string]scenario{
 			r.ran(map[string]int{"pay": 1})
 		},
 	},
+	"a later turn takes over a parked call, which is granted": {
+		agent: func(l ledger) *errand.Agent {
+			model := et.Then(func(req *chat.Request) chat.Model {
+				switch last := req.Messages[len(req.Messages)-1]; last.Text() {
+				case "go":
+					return et.Delegate("payer", "pay")
+				case "news?":
+					return et.Say("not yet")
+				}
+				return done
+			})
+			notify := func(context.Context, errand.Notice) error { l.note("told"); return nil }
+			return &errand.Agent{
+				Model: model, Subagents: []errand.Subagent{l.payer()}, Permissions: errand.Permissions{Notify: notify},
+			}
+		},
+		check: func(r *rig) {
+			first, err := r.start().Wait()
+			s := r.suspended(err, "pay")
+			res, err := r.client.Run(r.ctx, errand.Input{Prompt: "news?", Conversation: first.Conversation, KeepWaiting: true})
+			if r.suspended(err, "pay").Pending[0].ID != s.Pending[0].ID || res.Output != "not yet" {
+				r.Fatalf("got %+v", res)
+			}
+			res, err = s.Resume(r.ctx, errand.Always(s.Pending[0].ID))
+			r.completed(res, err, chat.Open)
+			res, err = r.client.Run(r.ctx, errand.Input{Prompt: "go", Conversation: first.Conversation})
+			r.completed(res, err, chat.Open, chat.Success)
+			r.ran(map[string]int{"pay": 2, "told": 1, "payer": 4})
+		},
+	},
+	"an approval expires with nobody polling": {
+		agent: func(l ledger) *errand.Agent {
+			pay := approved(l.tool("pay", nil))
+			pay.Expiry = 3 * time.Second
+			return &errand.Agent{Model: et.Script(call("pay"), l.model("heard", done)), Tools: tools(pay)}
+		},
+		check: func(r *rig) {
+			_, _ = r.start().Wait() // on a slow machine it may expire at once
+			ctx, stop := context.WithCancel(r.ctx)
+			picked := make(chan error)
+			go func() { picked <- r.client.PickUp(ctx, nil) }()
+			r.await("heard")
+			res, err := r.attach().Wait()
+			stop()
+			r.must(<-picked)
+			r.completed(res, err, chat.Denied)
+		},
+	},
 	"killed in a model request": {
 		needs: processes,
 		agent: func(l ledger) *errand.Agent {

@@ -20,7 +20,7 @@ const (
 	LabelCaller  = "errand.caller"
 	labelThread  = "errand.thread"
 	labelMessage = "errand.message" // the client's id of the prompt
-	labelTools   = "errand.client_tools"
+	labelTools   = journal.ClientToolsLabel
 )
 
 // A thread is one conversation of one caller, as it stood when it was loaded.

@@ -37,7 +37,7 @@ func serveCommand() *cobra.Command {
 stream at /vercel, and MCP at /mcp. Requests need "Authorization: Bearer TOKEN", where the
 token is $ERRAND_TOKEN, or else one that is made and printed as a link.
 
-The unfinished runs of the same file and --root are picked up at the start. Ctrl-C and
+It expires approvals on time, and picks up the unfinished runs of the same file and --root. Ctrl-C and
 SIGTERM leave the runs under way to be resumed.`,
 		Example:           "  errand serve agents.yaml\n  ERRAND_TOKEN=… errand serve agents.yaml --addr :7337 --host agents.example.com",
 		Args:              arguments(1, 1),
@@ -119,7 +119,7 @@ func serve(signals *signals, listener net.Listener, server *web.Server) error {
 	var work sync.WaitGroup
 	defer work.Wait()
 	work.Go(func() { stop(h.Serve(listener)) })
-	work.Go(func() { server.PickUp(serving) })
+	work.Go(func() { server.Sweeper().Run(serving) })
 	<-serving.Done()
 
 	leaving, cancel := context.WithTimeout(context.WithoutCancel(serving), 15*time.Second)

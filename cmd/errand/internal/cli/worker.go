@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/machine"
 )
 
@@ -23,6 +24,7 @@ func workerCommand() *cobra.Command {
 by its name. Workers and clients must have the same store. The engine is found through
 $TEMPORAL_ADDRESS, $DBOS_SYSTEM_DATABASE_URL or $PREFECT_API_URL.
 
+It also expires approvals on time, and gives the engine the runs that an outage stopped.
 Ctrl-C and SIGTERM stop the worker and leave its runs to the next one.`,
 		Example:           "  errand worker agents.yaml --engine temporal --store postgres://db/errand",
 		Args:              arguments(1, 1),
@@ -58,5 +60,13 @@ func (o *workerOptions) run(ctx context.Context, file string) error {
 	defer addTelemetry(ctx, runner)()
 	signals := watchSignals(ctx)
 	notef("Starting a worker for %s on %s.", cmp.Or(agent.Name, machine.Unnamed), o.engine)
-	return connection.serve(signals.any, runner)
+	serving, stop := context.WithCancel(signals.any)
+	picked := make(chan error)
+	go func() {
+		onEngine := map[string]string{labelEngine: string(o.engine)}
+		picked <- connection.client(runner).PickUp(serving, &errand.PickUpOptions{Labels: onEngine})
+	}()
+	err = connection.serve(serving, runner)
+	stop()
+	return cmp.Or(err, <-picked)
 }

@@ -217,7 +217,7 @@ func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 
 	s := newServer(t, store)
 	s.Runner.Agent.Model = et.Say("resumed")
-	s.PickUp(t.Context())
+	s.Sweeper().Sweep(t.Context())
 	if events := call(t, s, 200, "GET /api/events?run="+mine, ""); !strings.Contains(events, `"text":"resumed"`) {
 		t.Errorf("its run was not resumed:\n%s", events)
 	}
@@ -248,7 +248,7 @@ func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 	if err := before.Shutdown(t.Context()); err != nil {
 		t.Fatal(err)
 	}
-	newServer(t, store).PickUp(t.Context())
+	newServer(t, store).Sweeper().Sweep(t.Context())
 	if runs, _ := store.List(t.Context(), journal.Filter{}); !runs[0].Live || runs[1].Seq != waiting.Seq {
 		t.Errorf("the runs are %+v", runs)
 	}
@@ -268,7 +268,7 @@ func TestARunThatKeepsKillingItsProcessIsNotPickedUp(t *testing.T) {
 	for resumes, want := range map[int]bool{2: true, 3: false} {
 		store := new(journal.Memory)
 		crashedRun(t, store, resumes)
-		newServer(t, store).PickUp(t.Context())
+		newServer(t, store).Sweeper().Sweep(t.Context())
 		if runs, _ := store.List(t.Context(), journal.Filter{}); (runs[0].Seq > 2+resumes) != want {
 			t.Errorf("after %d resumes the run is %+v", resumes, runs[0])
 		}
@@ -293,7 +293,9 @@ func TestARunIsPickedUpOnlyOnceItsOwnerWouldHaveGivenUp(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &silentStore{since: time.Now().Add(-10 * time.Second)}
 		crashedRun(t, store, 0)
-		newServer(t, store).PickUp(t.Context())
+		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+		defer stop()
+		newServer(t, store).Sweeper().Run(ctx)
 		events, _ := store.Events(t.Context(), "r", 2)
 		if len(events) == 0 || events[0].Time.Sub(store.since) != journal.Patience {
 			t.Errorf("the run went on with %+v", events)
@@ -311,7 +313,7 @@ func TestLeavesAnEnginesRunToIt(t *testing.T) {
 	}
 	run.Leave()
 	left, _ := run.Wait()
-	s.PickUp(t.Context())
+	s.Sweeper().Sweep(t.Context())
 	call(t, s, 409, "POST /api/resume?run="+run.ID, "{}")
 	if now, _ := run.Snapshot(t.Context()); now.Seq != left.Seq {
 		t.Error("the server resumed it")

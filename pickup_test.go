@@ -1,0 +1,105 @@
+package errand_test
+
+import (
+	"context"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// pickingUp has a runner look after its runs until the returned function is called, or the test ends.
+func pickingUp(t *testing.T, r *errand.Runner) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if err := r.PickUp(ctx, nil); err != nil {
+			t.Error(err)
+		}
+	}()
+	stop = func() { cancel(); <-done }
+	t.Cleanup(stop)
+	return stop
+}
+
+func statusAfter(t *testing.T, r *errand.Runner, wait time.Duration) journal.Status {
+	time.Sleep(wait)
+	return must(r.Store.Get(t.Context(), "r")).Status
+}
+
+func TestPickUpExpiresAnApprovalOnTime(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		pay.Expiry = time.Hour
+		r := durable(agent("a", thenDone(call("pay")), pay))
+		pickingUp(t, r)
+		suspended(t)(r.Run(t.Context(), begin))
+		seq := must(r.Store.Get(t.Context(), "r")).Seq
+		equal(t, statusAfter(t, r, time.Hour-time.Second), journal.Suspended)
+		equal(t, must(r.Store.Get(t.Context(), "r")).Seq, seq)
+		equal(t, statusAfter(t, r, 2500*time.Millisecond), journal.Completed)
+		pay.ran(t, 0)
+	})
+}
+
+func TestPickUpActsOnADecisionAndLeavesOtherAgentsAlone(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		r := durable(agent("a", thenDone(call("pay")), pay))
+		s := suspended(t)(r.Run(t.Context(), begin))
+		is(t, must(r.Attach(t.Context(), "r")).Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
+		pickingUp(t, &errand.Runner{Agent: agent("other", et.Say("hi")), Store: r.Store})
+		equal(t, statusAfter(t, r, time.Minute), journal.Suspended)
+		pickingUp(t, r)
+		pickingUp(t, r)
+		equal(t, statusAfter(t, r, time.Second), journal.Completed)
+		pay.ran(t, 1)
+	})
+}
+
+func TestPickUpOutwaitsAnOutageButNotABadKey(t *testing.T) {
+	for status, want := range map[int]journal.Status{503: journal.Completed, 401: journal.Failed} {
+		subtest(t, string(want), func(t *testing.T) {
+			var asked atomic.Int32
+			mended := time.Now().Add(time.Hour)
+			r := durable(agent("a", et.Then(func(*chat.Request) chat.Model {
+				asked.Add(1)
+				if time.Now().Before(mended) {
+					return et.Status(status)
+				}
+				return et.Say("done")
+			})))
+			r.Agent.Backoff.Retries = errand.None
+			pickingUp(t, r)
+			time.Sleep(time.Second)
+			_, _ = r.Run(t.Context(), begin) // it stops
+			equal(t, statusAfter(t, r, time.Hour+6*time.Minute), want)
+			if n := asked.Load(); n > 20 || want == journal.Failed && n > 1 {
+				t.Errorf("the model was asked %d times", n)
+			}
+		})
+	}
+}
+
+func TestPickUpLeavesItsRunsToTheNextProcess(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		slow := sleeping("slow", time.Minute).idempotent()
+		first := durable(agent("a", thenDone(call("slow")), slow))
+		run := must(first.Start(t.Context(), begin))
+		time.Sleep(time.Second)
+		r := crashed(t, first)
+		completed(t)(run.Wait())
+
+		stop := pickingUp(t, r)
+		time.Sleep(time.Second)
+		stop()
+		equal(t, statusAfter(t, r, 0), journal.Suspended)
+		pickingUp(t, r)
+		equal(t, statusAfter(t, r, 2*time.Minute), journal.Completed)
+	})
+}
