@@ -78,15 +78,15 @@ func readHistory(ctx context.Context, store journal.Store, task string, runs []s
 
 // execute runs a step: the session's own reading of the store, or else user code.
 func (s *Session) execute(ctx context.Context, job *Job) *machine.Outcome {
+	if job.Op != machine.ReadHistory && job.Op != machine.ReadWholePast {
+		return s.config.Execute(ctx, job)
+	}
 	var o machine.Outcome
 	var err error
-	switch job.Op {
-	case machine.ReadHistory:
+	if job.Op == machine.ReadHistory {
 		o.History, err = readHistory(ctx, s.store, job.Text, job.Runs)
-	case machine.ReadWholePast:
+	} else {
 		o.Past, err = ReadPast(ctx, s.store, job.Text, 0)
-	default:
-		return s.config.Execute(ctx, job)
 	}
 	if err != nil {
 		return &machine.Outcome{Signal: machine.Error, Failure: StoreFailure(err)}

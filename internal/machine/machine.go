@@ -171,6 +171,9 @@ func (m *Machine) endSession() {
 
 func endsRoot(e journal.Event) bool { return e.Kind == journal.TaskEnded && e.Task == journal.Root }
 
+// usualEvents is how many events an input mostly leads to: one that ends a step, and two that begin the next.
+const usualEvents = 3
+
 // emit records an event about t and c, either of which may be nil, and folds it.
 func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	e.Seq, e.Time, e.Text = m.Seq+1, m.now, toValidUTF8(e.Text)
@@ -179,6 +182,9 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	}
 	if c != nil {
 		e.Call = c.ID
+	}
+	if m.out.Events == nil {
+		m.out.Events = make([]journal.Event, 0, usualEvents)
 	}
 	m.out.Events = append(m.out.Events, e)
 	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
