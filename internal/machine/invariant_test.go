@@ -185,7 +185,7 @@ func (w *world) checkEvent(e *journal.Event) {
 	if e.Origin != nil {
 		return
 	}
-	w.CheckGrants(e)
+	w.checkGrants(e)
 	if e.Failure != nil && strings.Contains(e.Failure.Message, "internal error") {
 		w.fatalf("deadlock: %s", e.Failure.Message)
 	}

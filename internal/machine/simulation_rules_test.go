@@ -54,8 +54,8 @@ func (w *world) gate(k *work, o *Outcome) {
 	}
 }
 
-// CheckGrants checks that only a grant in force, which names a call, answers it.
-func (w *world) CheckGrants(e *journal.Event) {
+// checkGrants checks that only a grant in force, which names a call, answers it.
+func (w *world) checkGrants(e *journal.Event) {
 	key, b := [2]string{e.Task, e.Call}, w.book
 	switch e.Kind {
 	case journal.Granted:
