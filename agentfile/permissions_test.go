@@ -59,5 +59,6 @@ permissions:
 
 func TestASandboxThatCannotBeHadIsAMistake(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
-	contains(t, single("model: test:a\ntools: [{name: shell, sandbox: true}]").mistakes(t), "agents.yaml:2: the sandbox needs")
+	p := single("model: test:a\ntools: [{name: shell, sandbox: true}]")
+	contains(t, p.mistakes(t), "agents.yaml:2: the sandbox needs")
 }

@@ -23,7 +23,8 @@ type session struct {
 
 func begin(t *testing.T, p errand.Permissions, tools []errand.Tool, turns ...chat.Model) *session {
 	t.Helper()
-	agent := &errand.Agent{Tools: tools, Permissions: p, Model: errandtest.Script(append(turns, errandtest.Say("done"))...)}
+	model := errandtest.Script(append(turns, errandtest.Say("done"))...)
+	agent := &errand.Agent{Tools: tools, Permissions: p, Model: model}
 	s := &session{t: t, runner: &errand.Runner{Agent: agent, Store: new(journal.Memory)}}
 	return s.take(s.runner.Run(t.Context(), errand.Input{Prompt: "go"}))
 }
@@ -125,7 +126,8 @@ func TestSearchesLeaveOutWhatMayNotBeReadUnasked(t *testing.T) {
 		}
 	}
 	rules = errand.Permissions{Deny: []string{"grep(private)"}}
-	if got := begin(t, rules, fileTools(dir), errandtest.Call("grep", `{"pattern":"x"}`)).fate(); !strings.HasSuffix(got, note+"2]") {
+	got := begin(t, rules, fileTools(dir), errandtest.Call("grep", `{"pattern":"x"}`)).fate()
+	if !strings.HasSuffix(got, note+"2]") {
 		t.Errorf("with a rule of its own, grep gave %q", got)
 	}
 }

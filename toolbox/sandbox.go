@@ -49,14 +49,17 @@ func (s *Sandbox) Shell(root string, env map[string]string) (shell, output erran
 		return shell, output, &errand.ConfigError{Err: err}
 	}
 	errOutside := errand.NeedApproval("The command would run outside the sandbox.")
-	shell = errand.NewTool("shell", shellDescription+s.describe(), func(ctx context.Context, in sandboxedArgs) (string, error) {
+	description := shellDescription + s.describe()
+	shell = errand.NewTool("shell", description, func(ctx context.Context, in sandboxedArgs) (string, error) {
 		if in.Outside && !errand.CallFrom(ctx).Approved { // a hook has set it
 			return "", errOutside
 		} else if in.Outside {
 			return runShell(ctx, in.Command, unconfined(root, env))
 		}
 		return runShell(ctx, in.Command, func(ctx context.Context, line string, out io.Writer) (*os.ProcessState, error) {
-			return jail.Run(ctx, s.limits(root), line, root, withKey(ctx, env), out)
+			secrets, repositories := survey(root)
+			secrets = untracked(ctx, jail, root, secrets)
+			return jail.Run(ctx, s.limits(root, secrets, repositories), line, root, withKey(ctx, env), out)
 		})
 	})
 	shell.Validate = errand.Validator(func(_ context.Context, in sandboxedArgs) error {
@@ -76,7 +79,8 @@ func (s *Sandbox) Shell(root string, env map[string]string) (shell, output erran
 }
 
 func (s *Sandbox) describe() string {
-	text := " It runs in a sandbox: it can write under the root folder, except in .git, and in a /tmp that lasts for one call."
+	text := " It runs in a sandbox: it can write under the root folder, except in .git, " +
+		"and in a /tmp that lasts for one call."
 	if !s.Network {
 		text += " It has no network."
 	}
@@ -101,7 +105,7 @@ var secretHomes = strings.Fields(`
 var secretVariables = strings.Fields(`AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE CLOUDSDK_CONFIG
 	DOCKER_CONFIG GH_CONFIG_DIR GNUPGHOME GOOGLE_APPLICATION_CREDENTIALS KUBECONFIG NETRC PGPASSFILE`)
 
-func (s *Sandbox) limits(root string) process.Limits {
+func (s *Sandbox) limits(root string, secrets, repositories []string) process.Limits {
 	l := process.Limits{Network: s.Network, Sockets: s.Sockets}
 	home, _ := os.UserHomeDir()
 	add := func(access process.Access, names ...string) {
@@ -116,7 +120,6 @@ func (s *Sandbox) limits(root string) process.Limits {
 	}
 	add(process.Scratch, "/tmp", "/var/tmp", "~/.cache")
 	add(process.Writable, root)
-	secrets, repositories := survey(root)
 	add(process.Hidden, slices.Concat(secretHomes, secrets)...)
 	for _, variable := range secretVariables {
 		add(process.Hidden, filepath.SplitList(os.Getenv(variable))...)
@@ -149,7 +152,10 @@ func survey(root string) (secrets, repositories []string) {
 				repositories = append(repositories, name)
 			}
 		case !e.IsDir():
-			if e.Type().IsRegular() && looksSecret(name) {
+			if !looksSecret(name) {
+				break
+			}
+			if info, err := os.Stat(filepath.Join(root, name)); err == nil && info.Mode().IsRegular() {
 				secrets = append(secrets, name)
 			}
 		case strings.Count(name, "/") < surveyDepth-1 && !slices.Contains(unsurveyed, path.Base(name)):
@@ -161,4 +167,21 @@ func survey(root string) (secrets, repositories []string) {
 		return nil
 	})
 	return secrets, repositories
+}
+
+// untracked returns the files that Git does not track, or all if it cannot say. To hide one that
+// it does would break "git diff", and keep nothing from "git show".
+func untracked(ctx context.Context, jail *process.Jail, root string, files []string) []string {
+	if len(files) == 0 {
+		return nil
+	}
+	line := "exec 2>/dev/null git --git-dir=.git --literal-pathspecs ls-files -z --"
+	for _, name := range files {
+		line += " " + process.ShellWord(name)
+	}
+	var out strings.Builder
+	readOnly := process.Limits{Places: []process.Place{{Path: root, Access: process.Readable}}}
+	_, _ = jail.Run(ctx, readOnly, line, root, nil, &out) // what fails lists nothing
+	tracked := strings.Split(out.String(), "\x00")
+	return slices.DeleteFunc(files, func(name string) bool { return slices.Contains(tracked, name) })
 }

@@ -95,10 +95,23 @@ func TestIntegrationSandboxMakesNoRepository(t *testing.T) {
 func TestIntegrationSandboxHidesSecrets(t *testing.T) {
 	w := newWorld(t)
 	t.Setenv("OPENAI_API_KEY", "CANARY")
-	w.expect(toolbox.Sandbox{Hide: []string{"~/notes"}}, false, `cat ~/.ssh/id`, `cat ~/.netrc`, `cat .env`, `cat app/.env`,
+	w.expect(toolbox.Sandbox{Hide: []string{"~/notes"}}, false, `cat ~/.ssh/id`, `cat ~/.netrc`,
+		`cat .env`, `cat app/.env`,
 		`cat ~/.local/state/errand/runs.db`, `cat ~/notes`, `mv .env plain`, `mv app node_modules`, `env | grep API_KEY`,
 		fmt.Sprintf(`test -e /proc/%d`, os.Getpid()))
 	w.expect(toolbox.Sandbox{Read: []string{".env", "~/.ssh/id"}}, true, `grep -q CAN .env && grep -q CAN ~/.ssh/id`)
+}
+
+func TestIntegrationSandboxLetsGitWork(t *testing.T) {
+	w := newWorld(t)
+	check(t, os.WriteFile(w.root+"/.npmrc", []byte("shared"), 0o600),
+		os.WriteFile(w.home+"/keys", []byte("CANARY"), 0o600),
+		os.Symlink("../keys", w.root+"/.env.local"))
+	setup := exec.Command("sh", "-c", "git init -q && git add .npmrc")
+	setup.Dir = w.root
+	check(t, setup.Run())
+	w.expect(toolbox.Sandbox{}, true, `git status && git diff --exit-code && cat .npmrc`)
+	w.expect(toolbox.Sandbox{}, false, `cat .env`, `cat .env.local`, `git add conf`)
 }
 
 // TestIntegrationSandboxClient is the client that commands run.
@@ -188,7 +201,8 @@ func TestIntegrationAnOrdinaryUserHasTheSameSandbox(t *testing.T) {
 	cmd := exec.Command(dir+"/test", "-test.v", "-test.run=^TestIntegrationSandbox")
 	cmd.Dir, cmd.Env = dir, []string{"PATH=/usr/local/bin:/usr/bin:/bin"}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
-	if out, err := cmd.CombinedOutput(); err != nil || !strings.Contains(string(out), "PASS: TestIntegrationSandboxWrites") {
+	out, err := cmd.CombinedOutput()
+	if err != nil || !strings.Contains(string(out), "PASS: TestIntegrationSandboxWrites") {
 		t.Errorf("%v\n%s", err, out)
 	}
 }

@@ -34,12 +34,13 @@ func Shell(root string, env map[string]string) (shell, output errand.Tool) {
 	shell = errand.NewTool("shell", shellDescription, func(ctx context.Context, in shellArgs) (string, error) {
 		return runShell(ctx, in.Command, unconfined(root, env))
 	})
-	shell.Approval = true
+	shell.Approval, shell.DefaultApproval = true, true
 	return shellTools(shell)
 }
 
 const shellDescription = "Runs a command line in the root folder, and returns its output and errors. " +
-	"Nothing that it starts outlives the call. Of long output the start and the end come back, and shell_output reads the rest."
+	"Nothing that it starts outlives the call. " +
+	"Of long output the start and the end come back, and shell_output reads the rest."
 
 // A launcher runs a command line to its end.
 type launcher func(ctx context.Context, line string, out io.Writer) (*os.ProcessState, error)
@@ -65,7 +66,7 @@ func runShell(ctx context.Context, line string, launch launcher) (string, error)
 
 // shellTools gives a shell the settings that all have, and the tool for its output.
 func shellTools(shell errand.Tool) (_, output errand.Tool) {
-	shell.DefaultApproval, shell.Alone, shell.Timeout = true, true, 10*time.Minute
+	shell.Alone, shell.Timeout = true, 10*time.Minute
 	shell.Subject = decoding(func(_ context.Context, in shellArgs) (errand.Subject, error) {
 		if strings.ContainsRune(in.Command, 0) {
 			return errand.Subject{}, errand.Retry("a command cannot hold a NUL character")

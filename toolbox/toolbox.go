@@ -22,9 +22,12 @@ func fileTool[In any](
 	root, name, description string, does access, run func(context.Context, *os.Root, In) (errand.Content, error),
 ) errand.Tool {
 	t := errand.NewTool(name, description, inRoot(root, run))
-	t.Subject, t.DefaultApproval = subjectIn(root, does), true
-	t.Idempotent = does != changes
-	t.Approval, t.Alone = does == changes, does == changes
+	t.Subject = subjectIn(root, does)
+	if does == changes {
+		t.Approval, t.DefaultApproval, t.Alone = true, true, true
+	} else {
+		t.Idempotent = true
+	}
 	return t
 }
 

@@ -84,7 +84,7 @@ func needUnix(t *testing.T) {
 func TestOnlyToolsThatChangeThingsNeedApproval(t *testing.T) {
 	dir := t.TempDir()
 	for _, tool := range []errand.Tool{toolbox.Read(dir), toolbox.Glob(dir), toolbox.Grep(dir)} {
-		if tool.Approval || !tool.Idempotent {
+		if tool.Approval || tool.DefaultApproval || !tool.Idempotent {
 			t.Errorf("%s must be idempotent and need no approval", tool.Name)
 		}
 	}

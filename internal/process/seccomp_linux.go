@@ -12,7 +12,8 @@ import (
 var architectures = map[string]uint32{"amd64": unix.AUDIT_ARCH_X86_64, "arm64": unix.AUDIT_ARCH_AARCH64}
 
 // socketFilter returns a seccomp program that refuses the sockets which a network namespace does not hold
-// in: those to a virtual machine's host and, unless local is set, those to a file. It refuses the kernel's keyrings too.
+// in: those to a virtual machine's host and, unless local is set, those to a file.
+// It refuses the kernel's keyrings too.
 func socketFilter(local bool) ([]byte, error) {
 	architecture, ok := architectures[runtime.GOARCH]
 	if !ok {

@@ -31,7 +31,8 @@ var (
 		"good <<E\nW\nE\nC", "good <<'E'\nW\nE\nC", "good <<< W", "good() { other; }; good", "env C", "env v=W C",
 		"timeout 5 C", "nice -n 1 C", "command C", "time C", "eval W", "eval C", "sh -c W", "bash -c 'C'",
 		"echo W | xargs C", "echo W | xargs -I@ C @", "echo W | sh", `find . -maxdepth 0 -exec C \;`, "printf W W",
-		"printf -v W W", "test -v W", "test W", "[[ W -eq 1 ]]", "export W", "read W <<< W", "good NWN", "CNC", "echo NNN other",
+		"printf -v W W", "test -v W", "test W", "[[ W -eq 1 ]]", "export W", "read W <<< W",
+		"good NWN", "CNC", "echo NNN other",
 	}
 	wordShapes = []string{
 		"a", "a", "good", "other", "'other'", `o\ther`, "'C'", `"C"`, `"W"`, "'W'", "WW", "$(C)", "`C`", `"$(C)"`, "<(C)",

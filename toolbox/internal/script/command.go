@@ -253,7 +253,8 @@ func (r reader) scriptFile(args []word) {
 		return
 	}
 	file := "/" + args[0].value
-	r.unknownIf(strings.HasPrefix(args[0].value, "-") || strings.Contains(file, "/dev/") || strings.Contains(file, "/proc/"))
+	r.unknownIf(strings.HasPrefix(args[0].value, "-"))
+	r.unknownIf(strings.Contains(file, "/dev/") || strings.Contains(file, "/proc/"))
 	r.usesFolder = r.usesFolder || !path.IsAbs(args[0].value)
 	r.run(args)
 }
