@@ -66,7 +66,7 @@ func local(root, given string) (string, error) {
 		name, _ = filepath.Rel(root, name)
 	}
 	if !filepath.IsLocal(name) {
-		return "", errand.Fail("%s is outside the root folder", given)
+		return "", errand.Fail(`%s is outside the root folder. Give a relative path: the root folder is path="."`, given)
 	}
 	return filepath.ToSlash(name), nil
 }

@@ -264,6 +264,7 @@ func TestTheWrongFileToolSpellsOutTheRightCall(t *testing.T) {
 	succeeds(t, glob, `{"pattern":"a.t"}`, "notes/a.txt\n[No file has just that name. These are like it.]\n"+
 		`[Use the read tool to see what it says: read(path="notes/a.txt")]`)
 	fails(t, toolbox.Grep(dir), `{"pattern":"Olga","glob":".*"}`, `grep(pattern="Olga", glob="*")`)
+	fails(t, glob, `{"pattern":"*","path":"../docs"}`, `path="."`)
 	fails(t, read, `{"path":"a.txt"}`, `glob(pattern="**/a.txt")`)
 	fails(t, read, `{"path":"notes"}`, `glob(pattern="**/*", path="notes")`)
 	succeeds(t, read, `{"path":"notes/a.txt","offset":null,"limit":"5"}`, "1\tOlga")

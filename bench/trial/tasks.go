@@ -13,7 +13,11 @@ var halves = map[string][]task{
 		{"port", "reader", "I need the port from config/database.ini", `\b6543\b`},
 		{"olga", "reader", "Could you look up Olga's extension in phones.csv, please?", `\b2214\b`},
 		{"soup", "reader", "menu.txt: which soup?", `lentil`},
-		{"platform", "reader", "Search the files for the word platform, and tell me which one my train leaves from.", `\b9\b`},
+		{
+			"platform", "reader", "Search the files for the word platform, and tell me which one my train leaves from.",
+			`\b9\b`,
+		},
+		{"author", "reader", "According to notes/meeting.md, who is going to write the announcement?", `Priya`},
 		{"lisbon", "shop", "Where was order 1042 shipped?", `Lisbon`},
 		{"storm", "shop", "A customer is angry that order #2077 hasn't arrived. Find out why.", `storm`},
 		{"bolts", "shop", "how many bolts do we have", `\b340\b`},
@@ -23,7 +27,7 @@ var halves = map[string][]task{
 	},
 	"untuned": {
 		{"wifi", "reader", "What's the password in wifi.txt?", `tangerine42`},
-		{"author", "reader", "According to notes/meeting.md, who is going to write the announcement?", `Priya`},
+		{"retries", "reader", "Going by config/app.yaml, how many retries are there?", `\b7\b`},
 		{"theme", "reader", "Open config/app.yaml and report the theme.", `amber`},
 		{"tomas", "reader", "I have to ring Tomas. His extension should be in phones.csv.", `\b3390\b`},
 		{"dessert", "reader", "Delegate this: read menu.txt and name the dessert.", `rhubarb`},

@@ -22,7 +22,7 @@ type message struct {
 
 // transcriber passes requests on to a server, and writes down what is new in each, and its reply.
 // It reads the wire, so that the transcripts of any two versions of errand can be compared.
-func transcriber(server *url.URL, transcript io.Writer) http.HandlerFunc {
+func transcriber(server *url.URL, transcript *bytes.Buffer) http.HandlerFunc {
 	proxy := httputil.NewSingleHostReverseProxy(server)
 	var mu sync.Mutex
 	return func(w http.ResponseWriter, r *http.Request) {
@@ -40,7 +40,7 @@ func transcriber(server *url.URL, transcript io.Writer) http.HandlerFunc {
 		mu.Unlock()
 		w.Header().Set("Content-Type", response.Header().Get("Content-Type"))
 		w.WriteHeader(response.Code)
-		response.Body.WriteTo(w)
+		_, _ = response.Body.WriteTo(w) // errand reports a reply that breaks off
 	}
 }
 

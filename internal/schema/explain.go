@@ -69,7 +69,8 @@ func (ex explainer) explain(e *jsonschema.ValidationError) explanation {
 	return x
 }
 
-// meant returns an error's causes. Of choices that a constant member tells apart, it returns those that the value names.
+// meant returns an error's causes. Of choices that a type or a constant member tells apart,
+// it returns those that the value names.
 func meant(e *jsonschema.ValidationError) []*jsonschema.ValidationError {
 	switch e.ErrorKind.(type) {
 	case *kind.AnyOf, *kind.OneOf:

@@ -112,5 +112,6 @@ func (s *Schema) candidates(answer string) []string {
 	return []string{answer}
 }
 
-// setApart matches a text whose only brackets are in one stretch, which begins a line or follows a colon, and ends a line.
+// setApart matches a text whose only brackets are in one stretch,
+// which begins a line or follows a colon, and ends a line.
 var setApart = regexp.MustCompile(`(?s)^(?:[^\[\]{}]*[:\n]\s*)?([\[{].*[\]}])\.?[ \t\r]*(?:\n[^\[\]{}]*)?$`)
