@@ -70,7 +70,8 @@ func (c *compiler) agent(a *Agent, name, path string, model machine.Model) *mach
 	}
 	h := &a.Hooks
 	m := &machine.Agent{
-		Model: c.model(a.Model, path), Context: c.context(&a.Context, path), Instructions: a.Instructions, Settings: a.Settings,
+		Model: c.model(a.Model, path), Context: c.context(&a.Context, path),
+		Instructions: a.Instructions, Settings: a.Settings,
 		Name: name, Code: a, Limits: a.Limits, Budget: machine.Budget(a.Budget), Timeout: a.Timeout,
 		Backoff: machine.Backoff{
 			Retries: a.Backoff.Retries, Delay: a.Backoff.Delay, MaxDelay: a.Backoff.MaxDelay,
@@ -78,7 +79,9 @@ func (c *compiler) agent(a *Agent, name, path string, model machine.Model) *mach
 		},
 		Repeats: machine.Repeats(a.Permissions.Repeats), Notifies: a.Permissions.Notify != nil,
 		Rules: machine.Rules{
-			Allow: c.rules(a.Permissions.Allow, path), Ask: c.rules(a.Permissions.Ask, path), Deny: c.rules(a.Permissions.Deny, path),
+			Allow: c.rules(a.Permissions.Allow, path),
+			Ask:   c.rules(a.Permissions.Ask, path),
+			Deny:  c.rules(a.Permissions.Deny, path),
 		},
 		Prices: a.Prices, OutputRetries: a.Output.Retries,
 		ResultBytes: a.MaxResultBytes, TurnBytes: a.MaxTurnBytes, Crashes: machine.Crashes(a.Crashes),

@@ -97,7 +97,7 @@ func TestTheModelSeesAPlaceholderAndCannotAskTwice(t *testing.T) {
 	for _, name := range []string{"the root's own call", "a subagent's"} {
 		subtest(t, name, func(t *testing.T) {
 			d := newDesk(t, refunds[name])
-			suspended(t)(d.say("Refund."))
+			_ = suspended(t)(d.say("Refund."))
 			res, err := d.say("Again.")
 			equal(t, len(suspended(t)(res, err).Pending), 1)
 			r := outcomes(t, res.Messages, "open failed")
@@ -112,7 +112,7 @@ func TestATurnThatDoesNotKeepWaitingDeniesWhatWasTakenOver(t *testing.T) {
 		subtest(t, name, func(t *testing.T) {
 			d := newDesk(t, refund)
 			first := suspended(t)(d.say("Refund."))
-			suspended(t)(d.say("Any news?"))
+			_ = suspended(t)(d.say("Any news?"))
 			completed(t)(d.Run(t.Context(), errand.Input{Prompt: "Never mind.", Conversation: "c"}))
 			_, err := first.Resume(t.Context(), errand.Approve(first.Pending[0].ID))
 			is(t, err, errand.ErrRefused)
@@ -125,7 +125,7 @@ func TestADecisionThatHasYetToBeActedOnIsTakenOverToo(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		d := newDesk(t, refunds["a subagent's"])
 		first := suspended(t)(d.say("Refund."))
-		suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
 		is(t, must(d.Attach(t.Context(), first.Run)).Decide(t.Context(), errand.Approve(first.Pending[0].ID)), nil)
 		has(t, completed(t)(d.say("Any news?")).Output, "paid out")
 		d.pay.ran(t, 1)
@@ -137,7 +137,7 @@ func TestACallThatWasTakenOverExpires(t *testing.T) {
 		d := newDesk(t, call("pay"))
 		d.Agent.Tools[0].Expiry = time.Hour
 		first := suspended(t)(d.say("Refund."))
-		suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
 		time.Sleep(time.Hour)
 		has(t, completed(t)(d.Resume(t.Context(), first.Run)).Output, "Its outcome is denied", "expired")
 	})
@@ -147,8 +147,8 @@ func TestATaskThatWasTakenOverIsContinuedWithItsHistoryOnce(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		d := newDesk(t, refunds["a subagent's"])
 		first := suspended(t)(d.say("Refund."))
-		suspended(t)(d.say("Any news?"))
-		suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
 		completed(t)(first.Resume(t.Context(), errand.Approve(first.Pending[0].ID)))
 		d.Agent.Model = et.InOrder(et.Call("task", `{"subagent_type":"payer","continue_task":"last","description":"More"}`), et.Say("ok"))
 		outcomes(t, completed(t)(d.say("More.")).Tasks[0].Messages, "success success")
@@ -199,7 +199,7 @@ func TestACrashInAHandOverLosesNoCallAndRunsNoneTwice(t *testing.T) {
 				d.Store, done = sound, left.Load() >= 0
 				equal(t, len(d.waiting()) > 0, true)
 				if next == "the customer" {
-					suspended(t)(d.say("Any news?"))
+					_ = suspended(t)(d.say("Any news?"))
 				}
 				has(t, completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID))).Output, "paid out")
 				d.pay.ran(t, 1)

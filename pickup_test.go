@@ -38,7 +38,7 @@ func TestPickUpExpiresAnApprovalOnTime(t *testing.T) {
 		pay.Expiry = time.Hour
 		r := durable(agent("a", thenDone(call("pay")), pay))
 		pickingUp(t, r)
-		suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(r.Run(t.Context(), begin))
 		seq := must(r.Store.Get(t.Context(), "r")).Seq
 		equal(t, statusAfter(t, r, time.Hour-time.Second), journal.Suspended)
 		equal(t, must(r.Store.Get(t.Context(), "r")).Seq, seq)

@@ -169,16 +169,16 @@ func TestFiftySubagentsCostOneDecision(t *testing.T) {
 
 		completed(t)(say("c", "Test."))
 		tool.ran(t, 200)
-		suspended(t)(say("c", "Other."))
-		suspended(t)(say("another", "Test."))
-		suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "Test.", Continue: first})) // a branch
+		_ = suspended(t)(say("c", "Other."))
+		_ = suspended(t)(say("another", "Test."))
+		_ = suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "Test.", Continue: first})) // a branch
 
 		grants := must(r.Grants(t.Context(), "c"))
 		equal(t, fmt.Sprint(len(grants), " ", grants[0].Rule, " ", grants[0].By), "1 sh(go test) ann")
 		completed(t)(say("c", "Hello."))
 		is(t, r.Withdraw(t.Context(), "c", grants[0].ID), nil)
 		is(t, r.Withdraw(t.Context(), "c", grants[0].ID), errand.ErrRefused)
-		suspended(t)(say("c", "Test."))
+		_ = suspended(t)(say("c", "Test."))
 		tool.ran(t, 200)
 	})
 }
@@ -312,7 +312,7 @@ func TestTheHostIsToldOfEachParkedCall(t *testing.T) {
 			return nil
 		})
 		s := suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "go", Conversation: "c", Labels: map[string]string{"k": "v"}}))
-		suspended(t)(s.Resume(t.Context()))
+		_ = suspended(t)(s.Resume(t.Context()))
 		equal(t, fmt.Sprint(len(told), told[0].Conversation, told[0].Labels, told[0].Agent), "1cmap[k:v]a/payer")
 	})
 	subtest(t, "again after a crash", func(t *testing.T) {
@@ -325,8 +325,8 @@ func TestTheHostIsToldOfEachParkedCall(t *testing.T) {
 			}
 			return nil
 		})
-		suspended(t)(r.Run(t.Context(), begin))
-		suspended(t)(survivor.Resume(t.Context(), "r"))
+		_ = suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(survivor.Resume(t.Context(), "r"))
 		equal(t, len(ids) == 2 && ids[0] == ids[1], true)
 	})
 	subtest(t, "until it has heard", func(t *testing.T) {
@@ -338,9 +338,9 @@ func TestTheHostIsToldOfEachParkedCall(t *testing.T) {
 			}
 			return nil
 		})
-		suspended(t)(r.Run(t.Context(), begin))
+		_ = suspended(t)(r.Run(t.Context(), begin))
 		equal(t, tries == 3 && !new(must(r.Store.Get(t.Context(), "r"))).Waits(time.Now()), true)
-		suspended(t)(r.Resume(t.Context(), "r"))
+		_ = suspended(t)(r.Resume(t.Context(), "r"))
 		equal(t, tries == 5 && new(must(r.Store.Get(t.Context(), "r"))).Waits(time.Now()), true)
 	})
 }

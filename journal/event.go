@@ -30,7 +30,7 @@ const (
 	RunOrphaned    Kind = "run_orphaned"     // its owner was found dead, and nobody has taken it up
 	RunStopping    Kind = "run_stopping"     // Failure, and the Task that met it, if one did
 	RunEnded       Kind = "run_ended"        // Status; Failure unless it completed or is suspended
-	RunHandingOver Kind = "run_handing_over" // Task; its parked calls are passing to the next turn, and nothing can start
+	RunHandingOver Kind = "run_handing_over" // Task; its open calls are passing to the next turn
 	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
 	LetterRead     Kind = "letter_read"      // Letter; Text if it was refused; Task, Call and Result if it had a late result
 
@@ -58,7 +58,7 @@ const (
 	GrantWithdrawn Kind = "grant_withdrawn" // Grant
 
 	CallNested   Kind = "call_nested"   // Task, Call, Nested
-	CallCarried  Kind = "call_carried"  // Task, Call, Nested (tool and arguments), Origin: the root's, open since an earlier turn
+	CallCarried  Kind = "call_carried"  // Task, Call, Nested (tool and arguments), Origin
 	CallStarted  Kind = "call_started"  // Task, Call, Waived; once for each attempt
 	CallRetrying Kind = "call_retrying" // Task, Call, Failure, Retry
 	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait

@@ -44,7 +44,8 @@ type Pending struct {
 	// Reasons has each party that asks for approval. Metadata is that of the first to give any.
 	Reasons []Reason `json:"reasons,omitempty"`
 	Preview *Preview `json:"preview,omitempty"`
-	// Rule is the narrowest rule that names the call, which [Decision.Always] grants. It is empty if no grant could answer it.
+	// Rule is the narrowest rule that names the call, which [Decision.Always] grants.
+	// It is empty if no grant could answer it.
 	Rule string `json:"rule,omitempty"`
 	// Subject is what grants are matched against, if that is not just Args.
 	Subject *Subject `json:"subject,omitempty"`

@@ -140,8 +140,8 @@ func (m *Machine) startAttempt(c *call) {
 // launchCall hands the driver the attempt at c that has been recorded. tool is nil for a delegation.
 func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	s := &Step{
-		Origin: c.origin, Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
-		Notes: slices.Clip(t.notes), Answer: c.answer, Valid: c.mem.valid,
+		Op: RunTool, Tool: tool, Args: c.rawArgs(), Attempt: c.attempt, Approved: c.approved, Nested: c.mem.caller,
+		Notes: slices.Clip(t.notes), Answer: c.answer, Valid: c.mem.valid, Origin: c.origin,
 		LastAttempt: c.outer == nil && c.transientRetries >= m.scope(t).backoff.Retries,
 	}
 	// Edited arguments go through the hooks again. A plain approval fixes the arguments that were shown.

@@ -33,10 +33,11 @@ func (m *Machine) refusedFiles(t *Task) (span *journal.Span) {
 	return span
 }
 
-// promptIsRefused reports whether the files that must go are the ones with which t was just started. If
-// they are of a kind that cannot be sent at all, that is a mistake of whoever started it.
-func (m *Machine) promptIsRefused(t *Task) bool {
-	return t.index(m.refusedFiles(t).To-1) == t.prompt()
+// canLeaveOutFiles reports whether t can go on without files that were refused. It cannot if they are its
+// prompt's and of a kind that cannot be sent at all, which is a mistake of whoever started it.
+func (m *Machine) canLeaveOutFiles(t *Task, o *Outcome) bool {
+	span := m.refusedFiles(t)
+	return span != nil && (!o.Unsent || t.index(span.To-1) != t.prompt())
 }
 
 func hasFiles(m chat.Message) bool {

@@ -46,7 +46,8 @@ func (m *Machine) EndHandOver(now time.Time, next string) {
 	m.now = now
 	for _, p := range m.Pending() {
 		c := m.byPendingID[p.ID]
-		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &journal.Decision{ID: p.ID, Verdict: journal.Carry}})
+		carry := &journal.Decision{ID: p.ID, Verdict: journal.Carry}
+		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: carry})
 	}
 	m.emit(m.Root, nil, journal.Event{Kind: journal.RunHandedOver, Next: next})
 	end := journal.Event{Kind: journal.TaskEnded, Status: journal.Completed}
@@ -178,7 +179,7 @@ func (m *Machine) tellOutcome(c *call) {
 	m.emit(c.task, nil, journal.Event{Kind: journal.TaskTold, Text: text, Injected: true})
 }
 
-// twinWaits reports whether work of this turn makes a call that is the same as one that still waits from an earlier turn.
+// twinWaits reports whether a call of this turn is the same as one that still waits from an earlier turn.
 func (m *Machine) twinWaits(c *call) bool {
 	if !m.tookOver || c.origin != nil || c.task.carried || c.attempt > 0 {
 		return false

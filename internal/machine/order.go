@@ -18,7 +18,8 @@ func (m *Machine) Order(now time.Time, o journal.Order) error {
 // Read applies the order in a letter, and records what became of it.
 func (m *Machine) Read(now time.Time, letter journal.Letter) {
 	m.now = now
-	if m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && !m.handingOver && now.After(m.lastEventAt) {
+	orphaned := m.config.Agent == nil && m.Status == journal.Running && m.Resumable() && !m.handingOver
+	if orphaned && now.After(m.lastEventAt) {
 		m.emit(nil, nil, journal.Event{Kind: journal.RunOrphaned}) // so that the time since counts for no timeout
 	}
 	if letter.Late != nil && !m.handingOver {

@@ -60,7 +60,8 @@ func entriesOf(m chat.Message) (entries []entry) {
 		case p.File != nil:
 			said.files = append(said.files, *p.File)
 		case p.Call != nil:
-			entries = append(entries, entry{id: p.Call.ID, tool: p.Call.Name, label: "call of " + p.Call.Name, text: string(p.Call.Args)})
+			c := p.Call
+			entries = append(entries, entry{id: c.ID, tool: c.Name, label: "call of " + c.Name, text: string(c.Args)})
 		case p.Result != nil:
 			r := p.Result
 			label := fmt.Sprintf("result of %s (%s)", r.Name, r.Outcome)

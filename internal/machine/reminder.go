@@ -121,7 +121,8 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 	s := m.scope(t)
 	for i, c := range calls[:min(len(calls), len(results))] {
 		tool := m.toolIn(s, c.Name)
-		if tool != nil && tool.Idempotent || tool == nil && c.Name != toolTask && (IsBuiltin(c.Name) || c.Name == s.recallName()) {
+		builtIn := tool == nil && (IsBuiltin(c.Name) || c.Name == s.recallName())
+		if tool != nil && tool.Idempotent || builtIn && c.Name != toolTask {
 			continue
 		}
 		line, outcome := journal.DroppedCall{}, string(results[i].Outcome)
@@ -138,7 +139,8 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 	return lines
 }
 
-// latestCalls returns the latest lines that fit in size bytes, and any earlier one that is still open or of unknown effect.
+// latestCalls returns the latest lines that fit in size bytes, and any earlier one that is still
+// open or of unknown effect.
 func (m *Machine) latestCalls(calls []journal.DroppedCall, size int) (kept []journal.DroppedCall) {
 	for _, c := range slices.Backward(calls) {
 		size -= len(c.Text)

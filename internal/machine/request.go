@@ -99,7 +99,7 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.spending(o)})
 	case m.overflowed(t, o):
 		m.overflow(t, s, o)
-	case o.Refusal == chat.BadFile && m.refusedFiles(t) != nil && !(o.Unsent && m.promptIsRefused(t)):
+	case o.Refusal == chat.BadFile && m.canLeaveOutFiles(t, o):
 		m.emit(t, nil, journal.Event{
 			Kind: journal.RequestFailed, Failure: metBy(t, o.Failure), Reply: s.spending(o), NoFiles: m.refusedFiles(t),
 		})

@@ -71,7 +71,8 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 // lacksTool reports whether a model's call has been started with a tool that its agent no longer has.
 func (m *Machine) lacksTool(c *call) bool {
 	s := m.scope(c.task)
-	return c.attempt > 0 && c.outer == nil && s != nil && m.tool(c) == nil && !s.offered(c.Name) && c.Name != s.recallName()
+	started := c.attempt > 0 && c.outer == nil
+	return started && s != nil && m.tool(c) == nil && !s.offered(c.Name) && c.Name != s.recallName()
 }
 
 // needsToolAfter reports whether a call still has to run after a decision, which may be nil.

@@ -14,7 +14,11 @@ import (
 type Rules struct{ Allow, Ask, Deny rule.List }
 
 func (r Rules) after(parent Rules) Rules {
-	return Rules{slices.Concat(parent.Allow, r.Allow), slices.Concat(parent.Ask, r.Ask), slices.Concat(parent.Deny, r.Deny)}
+	return Rules{
+		Allow: slices.Concat(parent.Allow, r.Allow),
+		Ask:   slices.Concat(parent.Ask, r.Ask),
+		Deny:  slices.Concat(parent.Deny, r.Deny),
+	}
 }
 
 // lifting returns the allow rules that can lift a tool's Approval: any for a default, and otherwise those of

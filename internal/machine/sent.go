@@ -129,7 +129,8 @@ func (s *Step) Change(sent *chat.Request) *Change {
 	}
 	c := &Change{Setup: setupPiece(setup), Messages: []journal.Span{}}
 	c.compare(s.Messages, sent.Messages)
-	c.Added = max(setupTokens(&setup)+messageTokens(sent.Messages...)-setupTokens(s.Setup.Setup)-messageTokens(s.Messages...), 0)
+	before := setupTokens(s.Setup.Setup) + messageTokens(s.Messages...)
+	c.Added = max(setupTokens(&setup)+messageTokens(sent.Messages...)-before, 0)
 	if slices.Equal(c.Messages, []journal.Span{{To: len(s.Messages)}}) {
 		c.Messages = nil
 	}

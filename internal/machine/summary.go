@@ -64,7 +64,8 @@ func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
 			return &journal.SummaryPart{Ask: ask, To: t.position(end)}
 		}
 	}
-	part := &journal.SummaryPart{Ask: ask, From: t.position(from), TextBytes: max(fits, minSummaryRequest/2) * bytesPerToken}
+	part := &journal.SummaryPart{Ask: ask, From: t.position(from)}
+	part.TextBytes = max(fits, minSummaryRequest/2) * bytesPerToken
 	size := part.TextBytes - len(t.background(part.TextBytes))
 	for part.To = part.From; t.index(part.To) < to; part.To++ {
 		shown, _ := t.mem.view.show(t.Messages, t.index(part.To))

@@ -19,7 +19,7 @@ const (
 
 	textCallsMade     = "Calls that you have already made, oldest first. Do not repeat them by mistake:"
 	textMoreCalls     = "\n- %d earlier ones, which %s can find"
-	textLeftOpen = "left open, and may since have taken effect"
+	textLeftOpen      = "left open, and may since have taken effect"
 	textEffectUnknown = "interrupted, and may have taken effect"
 	textOpenCall      = "The call %s %s (id %s) is still open. Do not make it again: a message will tell you how it ends."
 	textOpenTasks     = "Tasks that you have started and not collected. Do not start them again; wait_tasks collects them:"
