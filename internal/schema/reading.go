@@ -50,8 +50,12 @@ func (m *mender) isProperty(path []string) bool {
 // asChoice reads a value as the one choice that differs from it only in quotes or case.
 func asChoice(value any, choices []any) (edit, bool) {
 	choice, ok := only(slices.Values(choices), value, func(a, b any) bool { return strings.EqualFold(bare(a), bare(b)) })
-	return edit{replace, spell(choice)}, ok && value != nil
+	isClear := bare(choice) == bare(value) || word.MatchString(bare(choice))
+	return edit{replace, spell(choice)}, ok && isClear && value != nil
 }
+
+// word matches the choices whose case means nothing. That of a unit or a flag does, as in 1M, mW and -D.
+var word = regexp.MustCompile(`\pL{3}`)
 
 func bare(value any) string {
 	if text, ok := value.(string); ok {
@@ -80,6 +84,9 @@ func asType(value any, want []string) (edit, bool) {
 		if slices.Contains(want, "string") && exactInteger.MatchString(string(v)) {
 			return edit{replace, string(quote(string(v)))}, true
 		}
+		single = v != "0" // which may stand for no items
+	case bool:
+		single = v
 	case []any:
 		return edit{op: unwrap}, len(v) == 1 && v[0] != nil && hasType(v[0], want)
 	case map[string]any:
