@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/anthropic"
+	"github.com/errand-go/errand/provider/google"
 	"github.com/errand-go/errand/provider/openai"
 )
 
@@ -64,7 +65,19 @@ var anthropicAPI = api{
 	recode: recodeAnthropic,
 }
 
-var apis = []api{chatAPI, responsesAPI, anthropicAPI}
+var googleAPI = api{
+	name:   "google",
+	models: []string{"gemini-3.8-flash", "gemini-2.5-pro"},
+	open:   func(url, model string) chat.Model { return google.Config{BaseURL: url}.Model(model) },
+	reply: `{"candidates":[{"finishReason":"STOP","content":{"role":"model","parts":[
+		{"thought":true,"text":"Rain?"},
+		{"text":"Checking."},
+		{"functionCall":{"id":"call_1","name":"weather","args":{"city":"Oslo"}},"thoughtSignature":"c2ln"}]}}]}`,
+	files:  []chat.File{pdfByURL, {MediaType: "audio/wav", Data: []byte("wav")}},
+	recode: recodeGoogle,
+}
+
+var apis = []api{chatAPI, responsesAPI, anthropicAPI, googleAPI}
 
 var (
 	schema = []byte(`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"],` +

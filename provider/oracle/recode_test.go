@@ -7,11 +7,13 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/anthropics/anthropic-sdk-go/v2"
 	"github.com/openai/openai-go/v3"
 	"github.com/openai/openai-go/v3/responses"
+	"google.golang.org/genai"
 )
 
 // streaming holds the one member that the SDKs' parameters lack: their streaming methods add it.
@@ -77,6 +79,20 @@ func decodeItem(data []byte, item *responses.ResponseInputItemUnionParam) error 
 	return json.Unmarshal(data, &item.OfOutputMessage)
 }
 
+// recodeGoogle has the outline of the body, for which the SDK has no type.
+func recodeGoogle(body []byte) ([]byte, error) {
+	var params struct {
+		Contents []genai.Content         `json:"contents"`
+		System   *genai.Content          `json:"systemInstruction,omitempty"`
+		Tools    []genai.Tool            `json:"tools,omitempty"`
+		Config   *genai.GenerationConfig `json:"generationConfig,omitempty"`
+	}
+	if err := json.Unmarshal(body, &params); err != nil {
+		return nil, err
+	}
+	return json.Marshal(params)
+}
+
 // changes lists where the SDK's encoding of body differs from body.
 func (a api) changes(t *testing.T, body []byte) []string {
 	t.Helper()
@@ -99,6 +115,9 @@ func diff(path string, ours, theirs any) []string {
 	var changes []string
 	switch ours := ours.(type) {
 	case map[string]any:
+		if len(ours) == 0 && theirs == nil && strings.HasSuffix(path, "/functionCall/args") {
+			return nil // Google's SDK leaves out arguments that are empty
+		}
 		if theirs, ok := theirs.(map[string]any); ok {
 			both := maps.Clone(ours)
 			maps.Copy(both, theirs)
