@@ -2,6 +2,7 @@ package provider_test
 
 import (
 	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -61,9 +62,27 @@ func TestReasoningThatTheTemplateOpenedIsNoAnswer(t *testing.T) {
 	}
 }
 
+func TestALoneTagThatIsOnlyNamedCostsNoText(t *testing.T) {
+	for _, content := range []string{
+		"Qwen writes </think> and then its answer.", `Split the reply at "</think>" and keep the rest.`,
+		"It ends with a tag (</think>).", "The tag is </think>", `{"stop":["a</think>b"]}`,
+		"Like this:\n~~~\nHm\n</think>\n~~~",
+	} {
+		if r := said(t, request(prompt), content, 5, "stop"); r.Message().Text() != content {
+			t.Errorf("%q became %q", content, r.Message().Text())
+		}
+	}
+	for _, content := range []string{"Hm.</think>Yes", "Hm. </think>\nYes", `Say "yes"</think>Yes`} {
+		if r := said(t, request(prompt), content, 5, "stop"); r.Message().Text() != "Yes" {
+			t.Errorf("%q became %q", content, r.Message().Text())
+		}
+	}
+}
+
 func TestTagsThatTheModelWasGivenAreItsText(t *testing.T) {
 	for given, content := range map[string]string{
 		"Put your reasons in <reasoning> tags.": "<reasoning>Clouds.</reasoning> Yes",
+		"Write XML with a reasoning element.":   "<reasoning>Clouds.</reasoning><answer>Yes</answer>",
 		"What does </think> do?":                "The tag </think> ends it.",
 	} {
 		if r := said(t, request(chat.UserMessage(given)), content, 5, "stop"); r.Message().Text() != content {
@@ -163,6 +182,10 @@ func TestACallThatIsCutOffIsNeverCompleted(t *testing.T) {
 func TestOtherCallsInTheTextGoBackOrAreLeft(t *testing.T) {
 	hermes, bare := writtenCalls["Hermes"], `{"name": "stock", "arguments": {}}`
 	for text, want := range map[string]chat.Stop{
+		"The page says:\n> " + writtenCalls["Mistral"]:               chat.Malformed,
+		"For example:\n\n    " + writtenCalls["Mistral"]:             chat.Malformed,
+		"<pre><code>" + hermes + "</code></pre>":                     chat.Malformed,
+		"<example>\n" + hermes + "\n</example>":                      chat.Malformed,
 		hermes + "\nThere are two.":                                  chat.Malformed,
 		hermes + strings.Replace(hermes, "stock", "sell", 1):         chat.Malformed,
 		"I will call:\n```json\n" + bare + "\n```":                   chat.Malformed,
@@ -174,6 +197,7 @@ func TestOtherCallsInTheTextGoBackOrAreLeft(t *testing.T) {
 		strings.Replace(writtenCalls["Qwen"], "</parameter>", "", 1): chat.Malformed,
 
 		"It looks like this:\n```\n" + hermes + "\n```":          chat.Done,
+		"It looks like this:\n~~~\n" + hermes + "\n~~~":          chat.Done,
 		"Write `<function=stock>` first.":                        chat.Done,
 		"```json\n" + bare + "\n```\nThat is how to call it.":    chat.Done,
 		"The <tool_call> tag is in stock.":                       chat.Done,
@@ -193,6 +217,36 @@ func TestOtherCallsInTheTextGoBackOrAreLeft(t *testing.T) {
 		if r := said(t, structured, text, 7, "stop"); r.Stop != chat.Done || r.Message().Text() != text {
 			t.Errorf("the structured answer %s gave %+v", text, r)
 		}
+	}
+}
+
+func TestACallThatTheModelWasGivenToReadIsNotRun(t *testing.T) {
+	calls := maps.Clone(writtenCalls)
+	calls["bare"] = `{"name": "stock", "parameters": ` + stockArgs + `}`
+	inResult := func(text string) []chat.Message {
+		call := chat.Call{ID: "1", Name: "stock", Args: []byte("{}")}
+		result := chat.Result{CallID: "1", Name: "stock", Outcome: chat.Success, Text: text}
+		return []chat.Message{
+			prompt, {Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.KindCall, Call: &call}}},
+			{Role: chat.Tool, Parts: []chat.Part{{Kind: chat.KindResult, Result: &result}}},
+		}
+	}
+	for name, call := range calls {
+		for where, messages := range map[string][]chat.Message{
+			"a prompt":         {chat.UserMessage("Copy this: " + call)},
+			"a file":           {chat.UserMessage("Copy this.", chat.File{MediaType: "text/plain", Data: []byte(call)})},
+			"a result":         inResult("It ends:\r\n" + strings.ReplaceAll(call, "\n", "\r\n")),
+			"a result in JSON": inResult(`{"page":` + quote(call) + "}"),
+		} {
+			req := stockRequest()
+			req.Messages = messages
+			if r := said(t, req, call, 99, "stop"); r.Stop != chat.Malformed || r.Message().Calls() != nil {
+				t.Errorf("%s from %s gave %+v", name, where, r)
+			}
+		}
+		req := stockRequest()
+		req.Instructions, req.Messages = "Call tools like this: "+call, inResult(strings.Replace(call, "42", "7", 1))
+		wantStockCalls(t, said(t, req, call, 99, "stop"), "", 1)
 	}
 }
 

@@ -41,8 +41,8 @@ func readTextCalls(req *chat.Request, r *chat.Reply, run bool) {
 	if name == "" {
 		return
 	}
-	calls := parseCalls(text[start:], req.Tools)
-	if calls == nil || !isClear || !run {
+	calls, written := parseCalls(text[start:], req.Tools)
+	if calls == nil || !isClear || !run || isCopy(req, written) {
 		r.Stop = chat.Malformed
 		r.Detail = fmt.Sprintf("A call to %s was written as text, and was not run. Make it as a tool call. "+
 			"To only show a call, put it in a code block and explain it afterwards.", name)
@@ -55,7 +55,7 @@ func readTextCalls(req *chat.Request, r *chat.Reply, run bool) {
 }
 
 // findTextCall returns where a call starts in text, and the tool that it names, or "" if there is none.
-// It is not clear that it is a call if it has no markup and follows other text.
+// It is not clear that it is a call if it is set off as a quotation, or has no markup and follows other text.
 func findTextCall(req *chat.Request, text string) (start int, name string, isClear bool) {
 	named := slices.ContainsFunc(req.Tools, func(t chat.ToolSpec) bool { return strings.Contains(text, t.Name) })
 	if !named || !ContainsAny(text, callHints...) || len(req.Output) > 0 && isJSON(text) {
@@ -64,7 +64,7 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 	for _, at := range callStart().FindAllStringIndex(text, maxStarts) {
 		name := firstTool(req.Tools, text[at[0]:])
 		if name != "" && !inCode(text[:at[0]]) {
-			return at[0], name, true
+			return at[0], name, !isSetOff(text[:at[0]])
 		}
 	}
 	if len(req.Output) > 0 { // an answer may have any shape
@@ -75,7 +75,7 @@ func findTextCall(req *chat.Request, text string) (start int, name string, isCle
 		if inCode(text[:at[0]]) {
 			continue
 		}
-		if calls := parseCalls(rest, req.Tools); calls != nil {
+		if calls, _ := parseCalls(rest, req.Tools); calls != nil {
 			return at[0], calls[0].Call.Name, at[0] == 0
 		}
 		if m := pythonCall().FindStringSubmatch(rest); m != nil && findTool(req.Tools, m[1]+m[2]) != nil {

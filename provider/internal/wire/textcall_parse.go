@@ -39,8 +39,9 @@ var (
 		`function<｜tool▁sep｜>([\w-]+)\s*` + "```json|" +
 		`([\w-]+)<｜tool▁sep｜>|functions\.([\w-]+):\d+\s*<\|tool_call_argument_begin\|>|` +
 		`(?:\w+ )?to=functions\.([\w-]+)[^{]{0,80}<\|message\|>)`)
-	// wrapping matches what stands around calls and says nothing of its own.
-	wrapping = Pattern("^(?:</?[|｜]*(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|" +
+	// wrapping matches what stands around calls and says nothing of its own. A tag such as </example> does.
+	wrapping = Pattern("^(?:</?[|｜]+(?:DSML[|｜]*)?[\\w▁:]+[|｜]*>|" +
+		"</?(?i:[\\w:]*(?:tool|function|call)\\w*|s|eos|end_of_turn)\\|?>|" +
 		"\\[TOOL_CALLS\\]|functools|```(?:json)?|[;,])")
 	// tagInValue matches a value that has swallowed the next argument, since its own closing tag is missing.
 	tagInValue = Pattern(`<` + dsml + `(?:parameter[= ]|arg_key>)`)
@@ -53,15 +54,18 @@ type callParser struct {
 	calls []chat.Part
 }
 
-// parseCalls returns the calls that text consists of, or nil unless all of it is whole calls to those tools.
-func parseCalls(text string, tools []chat.ToolSpec) []chat.Part {
+// parseCalls returns the calls that text consists of, and how they are written without their wrapping.
+// It returns nil unless all of it is whole calls to those tools.
+func parseCalls(text string, tools []chat.ToolSpec) (calls []chat.Part, written []string) {
 	p := callParser{rest: text, tools: tools}
 	for !Blank(p.rest) {
-		if !p.attempt(p.tagged) && !p.attempt(p.named) && !p.attempt(p.objects) && p.take(wrapping) == nil {
-			return nil
+		if from := p.rest; p.attempt(p.tagged) || p.attempt(p.named) || p.attempt(p.objects) {
+			written = append(written, strings.TrimSuffix(from, p.rest))
+		} else if p.take(wrapping) == nil {
+			return nil, nil
 		}
 	}
-	return p.calls
+	return p.calls, written
 }
 
 // attempt undoes what read did, if it fails.

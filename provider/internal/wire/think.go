@@ -68,7 +68,7 @@ func (s *thinkSplitter) open(piece string) string {
 		piece = start
 	}
 	for _, tags := range tagPairs {
-		if rest, ok := strings.CutPrefix(start, tags.open); ok && (!tags.plain || !mentions(s.req, tags.open)) {
+		if rest, ok := strings.CutPrefix(start, tags.open); ok && (!tags.plain || !isAskedFor(s.req, tags.open)) {
 			s.close, s.tagged = tags.close, true
 			return rest
 		}
@@ -108,15 +108,6 @@ func (s *thinkSplitter) flush(emit func(chat.Delta)) {
 	default:
 		emit(chat.Delta{Kind: chat.KindText, Text: s.held})
 	}
-}
-
-// mentions reports whether the model was given a tag to read, so that it may be using or quoting it.
-func mentions(req *chat.Request, tag string) bool {
-	return strings.Contains(req.Instructions, tag) || slices.ContainsFunc(req.Messages, func(m chat.Message) bool {
-		return m.Role != chat.Assistant && slices.ContainsFunc(m.Parts, func(p chat.Part) bool {
-			return strings.Contains(p.Text, tag) || p.Result != nil && strings.Contains(p.Result.Text, tag)
-		})
-	})
 }
 
 // splitDeltas returns a function that passes deltas to emit with the reasoning told apart, and one to call at the end.
@@ -178,15 +169,10 @@ func cutAtLoneClose(req *chat.Request, text string) (reasoning, answer string) {
 			continue
 		}
 		before, after, ok := strings.Cut(text, tags.close)
-		if ok && !strings.Contains(before, tags.open) && !inCode(before) && !mentions(req, tags.close) {
+		if ok && !strings.Contains(before, tags.open) && !inCode(before) && !inSentence(before, after) &&
+			!isJSON(text) && !mentions(req, tags.close) {
 			return before, strings.TrimLeft(after, spaces)
 		}
 	}
 	return "", text
-}
-
-// inCode reports whether what follows a text of Markdown is inside a block or span of code.
-func inCode(before string) bool {
-	line := before[strings.LastIndexByte(before, '\n')+1:]
-	return strings.Count(before, "```")%2 == 1 || strings.Count(strings.ReplaceAll(line, "```", ""), "`")%2 == 1
 }
