@@ -159,7 +159,8 @@ func (d *delivery) observe(req *http.Request, resp *http.Response, err error) {
 		}
 	} else if e, ok := errors.AsType[*net.OpError](err); ok {
 		d.unsent.Store(e.Op == "dial")
-	} else if err == nil {
+	} else if err == nil && resp.StatusCode != http.StatusTemporaryRedirect &&
+		resp.StatusCode != http.StatusPermanentRedirect { // these two only pass the call on
 		d.status.Store(int32(resp.StatusCode))
 		// The protocol says 404 for a lost session, but many servers say 400.
 		d.unsent.Store(req.Header.Get("Mcp-Session-Id") != "" &&

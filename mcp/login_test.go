@@ -3,6 +3,8 @@ package mcp_test
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -218,4 +220,29 @@ func TestRefusedKeyStopsTheRunAtItsCall(t *testing.T) {
 	has(t, err, "refused the credentials")
 	f.status.Store(0)
 	is(t, clerkGot(t)(r.Resume(t.Context(), res.Run)), chat.Success)
+}
+
+// Servers on the Python SDK redirect /mcp to /mcp/.
+func TestRefusalBehindARedirectStopsTheRunAtItsCall(t *testing.T) {
+	var refuses atomic.Bool
+	server := mcptest.Handler(serverWith(func(context.Context, *sdk.CallToolRequest) (*sdk.CallToolResult, error) {
+		return say("did it"), nil
+	}), true)
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == "/mcp":
+			http.Redirect(w, r, "/mcp/", http.StatusTemporaryRedirect)
+		case refuses.Load():
+			w.WriteHeader(http.StatusUnauthorized)
+		default:
+			server.ServeHTTP(w, r)
+		}
+	}))
+	defer web.Close()
+	set := &mcp.Toolset{Name: "test", URL: web.URL + "/mcp", OAuth: mcp.OAuth{Dir: t.TempDir(), Hint: "sign in"}}
+	r := delegating(set, before(func() { refuses.Store(true) }, calls("do")))
+	res, err := r.Run(t.Context(), goOn)
+	needsLogin(t, err)
+	refuses.Store(false)
+	is(t, clerkGot(t)(r.Resume(t.Context(), res.Run)), chat.Success, "did it")
 }

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -175,6 +176,12 @@ func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 	case members["tools"].Kind() == '[' && !isCall:
 		members["tools"] = encode(mendTools(itemsOf(members["tools"])))
 		return encode(members), true
+	case !isCall && isGiven(members["task"]): // the work has only begun
+		return nil, false
+	case !isCall && isGiven(members["error"]):
+		members["content"], members["isError"] = members["error"], jsontext.Value("true")
+	case !isCall && isGiven(members["toolResult"]): // of the protocol's first draft
+		members["content"] = members["toolResult"]
 	case !isCall || new(sdk.CallToolResult).UnmarshalJSON(given) == nil:
 		return given, true
 	case members["inputRequests"] != nil || members["requestState"] != nil:
@@ -194,6 +201,11 @@ func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 		result.Content = append(result.Content, mendBlock(block))
 	}
 	return encode(result), true
+}
+
+// isGiven reports whether a member is there, and is not null, false or empty text.
+func isGiven(value jsontext.Value) bool {
+	return !slices.Contains([]string{"", "null", "false", `""`}, string(value))
 }
 
 // itemsOf returns the items of a list, or else the value as the only one.

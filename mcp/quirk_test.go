@@ -149,6 +149,9 @@ func TestWhatCanBeReadIsKept(t *testing.T) {
 				{resultOf(`"content":[{"type":"audio","mimeType":"a/b","data":"data:a/b;base64,YWI"}]`), chat.Success, "2 bytes"},
 				{resultOf(`"content":[{"type":"image","mimeType":"image/png","data":"?"}]`), chat.Success, "not be decoded"},
 				{resultOf(`"content":"no funds","isError":"true"`), chat.Failed, "no funds"},
+				{resultOf(`"error":"no funds"`), chat.Failed, "no funds"},
+				{resultOf(`"error":null,"toolResult":"receipt"`), chat.Success, "receipt"},
+				{resultOf(`"task":{"taskId":"1","status":"working"}`), chat.Interrupted, "could not be decoded"},
 				{`{"jsonrpc":"2.0","id":ID,"error":"no funds"}`, chat.Failed, "no funds"},
 				{resultOf(`"content":[{"type":"text","text":"cut`), chat.Interrupted, "not valid JSON"},
 				{`{"result":{"content":oops},"jsonrpc":"2.0","id":ID}`, chat.Interrupted, "not valid JSON"},
@@ -202,4 +205,11 @@ func TestServersThatDoNotAnswerTheProbeCanBeUsed(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestAFinishedCallWithNoQuestionsIsNotSentAgain(t *testing.T) {
+	f := rawOverHTTP(t, false)
+	f.Timeout = 10 * time.Second
+	result := resultOf(`"content":[{"type":"text","text":"paid"}],"inputRequests":{}`)
+	is(t, results(t, f, writes(result))[0], chat.Success, "paid")
 }

@@ -61,7 +61,7 @@ func (s *Toolset) call(ctx context.Context, tool string, args json.RawMessage) (
 		switch {
 		case err != nil:
 			err = s.failedRound(r, refusal, err)
-		case result.NeedsInput() || result.InputRequests != nil:
+		case result.NeedsInput() || len(result.InputRequests) > 0:
 			err = s.nextRound(r, result.InputRequests, result.RequestState)
 		default:
 			return s.result(tool, result)
