@@ -88,12 +88,19 @@ func (s served) answer(ctx context.Context, req *sdk.CallToolRequest, in answerA
 			return s.reply(res, err, in.Ticket), nil, nil
 		}
 	}
+	if errors.Is(err, errTakenOver) {
+		return nil, nil, err
+	}
 	if errors.Is(err, journal.ErrNotFound) {
 		return nil, nil, errors.New("no run has this ticket: it is mistyped, or its run was removed")
 	}
 	s.log(ctx, "a run could not be read for an MCP client", id, err)
 	return nil, nil, errors.New("the run could not be read just now: try again")
 }
+
+// A ticket opens one run. Later turns hold somebody else's words.
+var errTakenOver = errors.New("this run will give no answer: somebody went on with its conversation, where the calls " +
+	"that waited may still run or have run. Asking again could repeat them")
 
 // attach answers alike for a run that is not there and one that the secret does not open.
 func (s served) attach(ctx context.Context, id, secret string) (*errand.Run, error) {
@@ -102,6 +109,9 @@ func (s served) attach(ctx context.Context, id, secret string) (*errand.Run, err
 	})
 	if err != nil || len(found) == 0 {
 		return nil, cmp.Or(err, journal.ErrNotFound)
+	}
+	if found[0].Next != "" {
+		return nil, errTakenOver
 	}
 	return s.runner.Attach(ctx, id)
 }

@@ -140,6 +140,13 @@ func TestSuspensionIsNoAnswerAndItsTicketFetchesTheLaterOne(t *testing.T) {
 	answers(t, fetch(t.Context(), t, runner, ticket), "done")
 }
 
+func TestATicketDoesNotOpenTheTurnThatTookItsCallsOver(t *testing.T) {
+	runner := paying(errandtest.Say("done"))
+	ticket, parked := unanswered(t, runner)
+	_, _ = runner.Run(t.Context(), errand.Input{Prompt: "news?", Conversation: parked.Conversation, KeepWaiting: true})
+	has(t, fetch(t.Context(), t, runner, ticket), `"isError":true`, "may still run")
+}
+
 func TestFetchWaitsForARunAtWorkAndNeverCancelsIt(t *testing.T) {
 	finish := make(chan struct{})
 	runner := paying(before(func() { <-finish }, errandtest.Say("done")))

@@ -24,17 +24,24 @@ func (r *run) callSpan(c *tree.Node) *operation {
 	}
 	span := r.begin(r.parentSpan(c).ctx, "execute_tool "+name, labels,
 		trace.WithAttributes(semconv.GenAIToolCallID(valid(c.ID)), semconv.GenAIToolType("function")))
-	if d := c.Decision; d != nil {
-		span.SetAttributes(pendingID.String(d.ID), verdict.String(string(d.Verdict)))
-		if d.By != "" {
-			span.SetAttributes(decidedBy.String(valid(d.By)))
-		}
+	if c.Decision != nil {
+		span.decided(c.Decision)
 	}
 	if r.Content {
 		span.SetAttributes(semconv.GenAIToolCallArgumentsKey.String(valid(string(c.Args))))
 	}
 	r.open[c] = span
 	return span
+}
+
+func (o *operation) decided(d *journal.Decision) {
+	o.SetAttributes(pendingID.String(d.ID), verdict.String(string(d.Verdict)))
+	if d.By != "" {
+		o.SetAttributes(decidedBy.String(valid(d.By)))
+	}
+	if d.Grant != "" {
+		o.SetAttributes(grantID.String(d.Grant))
+	}
 }
 
 func (r *run) callEvent(e *journal.Event, c *tree.Node) {
@@ -47,7 +54,13 @@ func (r *run) callEvent(e *journal.Event, c *tree.Node) {
 			trace.WithAttributes(semconv.ExceptionMessage(r.message(why))))
 	case journal.CallParked:
 		r.callSpan(c).SetAttributes(pendingID.String(e.Pending.ID))
-		r.endCall(c, "pending_"+string(e.Pending.Kind))
+		if c.Pending != nil { // or else a grant answers it, and its span goes on
+			r.endCall(c, "pending_"+string(e.Pending.Kind))
+		}
+	case journal.CallDecided:
+		if span := r.open[c]; span != nil {
+			span.decided(e.Decision)
+		}
 	case journal.CallSettled:
 		span := r.callSpan(c)
 		if r.Content {

@@ -80,6 +80,7 @@ func (r *run) Event(e *journal.Event) {
 	}
 	_, _ = r.tree.Apply(e) // it refuses only the RunEnded that stands for a failed store
 	switch task, call := r.tree.Task(e.Task), r.tree.Call(e.Task, e.Call); {
+	case e.Origin != nil: // the turn in which it happened has reported it
 	case e.Kind == journal.RunEnded, e.Kind == journal.RunQueued:
 		r.finish(e)
 	case call != nil:

@@ -34,6 +34,7 @@ const (
 	pendingID       = attribute.Key("errand.pending.id")
 	verdict         = attribute.Key("errand.decision.verdict")
 	decidedBy       = attribute.Key("errand.decision.by")
+	grantID         = attribute.Key("errand.decision.grant")
 	retried         = attribute.Key("errand.request.retried")
 	compacting      = attribute.Key("errand.request.compacting")
 	estimated       = attribute.Key("errand.usage.estimated")

@@ -17,11 +17,14 @@ type Node struct {
 	Parent     *Node
 	Children   []*Node
 	ParentTask *Node // the nearest task above it
+	// Origin is the earlier turn in which it began, if this one has taken it over.
+	Origin string
 
 	ID   string
 	Name string // of the agent or the tool
 	Path string // of the agent
-	// Status is a task's. For a call it is Queued, Running, Retrying, Deferred, or its outcome.
+	// Status is a task's. For a call it is Queued, Running, Retrying, Deferred, its outcome,
+	// or [chat.Open] once the next turn has taken it over.
 	Status journal.Status
 	// Failure is the real cause of a Status that is Failed or Retrying, if there is one.
 	Failure      *journal.Failure
@@ -40,8 +43,8 @@ type Node struct {
 
 	// Only a call has these.
 	Call     *chat.Call
-	Args     json.RawMessage // as last put to a person, or edited by one
-	Pending  *journal.Pending
+	Args     json.RawMessage   // as last put to a person, or edited by one
+	Pending  *journal.Pending  // nil if a grant answers at once
 	Decision *journal.Decision // the last
 	Result   *chat.Result
 	Delegate *Node // the task that a call of "task" started
@@ -108,6 +111,9 @@ func (n *Node) applyToCall(e *journal.Event) {
 		n.Status, n.Pending, n.Args = journal.Deferred, e.Pending, e.Pending.Args
 	case journal.CallDecided:
 		n.Status, n.Pending, n.Decision = journal.Queued, nil, e.Decision
+		if e.Decision.Verdict == journal.Carry {
+			n.Status = journal.Status(chat.Open)
+		}
 		if e.Decision.Args != nil {
 			n.Args = e.Decision.Args
 		}

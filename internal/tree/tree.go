@@ -33,6 +33,15 @@ func (t *Tree) Call(task, call string) *Node { return t.calls[callKey{task, call
 // Pending returns the parked calls.
 func (t *Tree) Pending() []journal.Pending { return t.state.Pending() }
 
+// Answer returns the root's answer, which a turn that still waits for calls that it took over can have too.
+func (t *Tree) Answer() string {
+	if t.Root == nil {
+		return ""
+	}
+	output, _ := t.state.Answer()
+	return output
+}
+
 // Usage returns what the whole run has spent.
 func (t *Tree) Usage() chat.Usage {
 	if t.Root == nil {
@@ -66,6 +75,9 @@ func (t *Tree) Apply(e *journal.Event) (changed []*Node, err error) {
 		changed = t.stoppedTasks()
 	case e.Kind.Restarts(), e.Kind == journal.RunEnded:
 		changed = t.stoppedTasks()
+	case e.Kind == journal.CallParked && t.state.GrantFor(e.Pending, e.Time) != nil: // nobody is asked
+		call.Args = e.Pending.Args
+		changed = []*Node{call, task}
 	case call != nil:
 		call.applyToCall(e)
 		changed = []*Node{call, task}
@@ -135,6 +147,9 @@ func (t *Tree) addCall(e *journal.Event, parent *Node, call *chat.Call) *Node {
 
 func (t *Tree) add(e *journal.Event, parent, n *Node) *Node {
 	n.Index, n.Seq, n.Parent = len(t.Nodes), e.Seq, parent
+	if e.Origin != nil {
+		n.Origin = e.Origin.Run
+	}
 	t.Nodes = append(t.Nodes, n)
 	if parent != nil {
 		parent.Children = append(parent.Children, n)
