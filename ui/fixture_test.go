@@ -65,6 +65,9 @@ func (f *fixture) agent() *errand.Agent {
 		return p, nil
 	})
 	pay.Approval = true
+	pay.Preview = func(_ context.Context, args json.RawMessage) (errand.Preview, error) {
+		return errand.Preview{Text: "Would pay " + string(args)}, nil
+	}
 	rush := pay
 	rush.Name, rush.Expiry = "rush", expiry
 	hang := tool("hang", func(ctx context.Context) (string, error) { <-ctx.Done(); return "", ctx.Err() })
@@ -152,6 +155,8 @@ func (f *fixture) agent() *errand.Agent {
 				return first
 			} else if strings.Contains(last.Text(), "Task: ") {
 				return et.Say("Collected. " + last.Text())
+			} else if last.Injected && strings.Contains(last.Text(), "Its outcome is") {
+				return et.Say("Heard. " + last.Text())
 			}
 			return et.Say(fmt.Sprintf("%d messages", len(req.Messages)))
 		}),
@@ -195,6 +200,7 @@ func inProcess(t *testing.T, opts *ui.Options, change func(*errand.Runner)) *fix
 	}
 	mux.HandleFunc("/gate", func(http.ResponseWriter, *http.Request) { f.gate <- struct{}{} })
 	mux.HandleFunc("/paid", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, f.payments()) })
+	mux.HandleFunc("/manager", func(http.ResponseWriter, *http.Request) { f.approveAll() })
 	mux.HandleFunc("/import/agui", importer(agui.Import))
 	mux.HandleFunc("/import/vercel", importer(vercel.Import))
 	f.mux, f.client = mux, &http.Client{Transport: f}
@@ -272,3 +278,18 @@ func (f *fixture) runs() []journal.Summary {
 	}
 	return runs
 }
+
+// approveAll has a manager approve the calls of the newest run, and waits for it.
+func (f *fixture) approveAll() {
+	run := f.runs()[0]
+	var decisions []errand.Decision
+	for _, p := range run.Pending {
+		decisions = append(decisions, errand.Decision{ID: p.ID, Verdict: journal.Approve, By: "manager"})
+	}
+	if _, err := f.runner.Resume(f.t.Context(), run.Run, decisions...); err != nil {
+		f.t.Error(err)
+	}
+}
+
+// staffOnly lets anybody but a customer decide.
+var staffOnly = &ui.Options{MayDecide: func(caller string, _ errand.Pending) bool { return caller != "customer" }}

@@ -17,7 +17,7 @@ func TestIntegrationOfficialClients(t *testing.T) {
 			}
 			defer script.Close()
 			node := exec.CommandContext(t.Context(), "node", "--input-type=module")
-			node.Stdin, node.Env = script, append(os.Environ(), "SERVER="+serve(t, nil, nil).url)
+			node.Stdin, node.Env = script, append(os.Environ(), "SERVER="+serve(t, staffOnly, nil).url)
 			node.Dir = os.Getenv("ERRAND_TEST_NPM")
 			if node.Dir == "" {
 				t.Fatal("ERRAND_TEST_NPM is not set: run .ci/integration ui ./ui")

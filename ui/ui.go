@@ -21,7 +21,8 @@ type Threads thread.Service
 // Options tune [NewThreads].
 type Options struct {
 	// MayDecide says whether a caller is asked about a parked call, and may answer it. By default
-	// callers decide all the calls of their own threads, deferred ones included.
+	// callers decide all the calls of their own threads, deferred ones included. A new message leaves the
+	// others waiting. To offer "always", it is also asked about the same call from each agent of the tree.
 	MayDecide func(caller string, p errand.Pending) bool
 	// MaxRequestBytes caps a request's body, which has the whole conversation. The default is
 	// 32 MiB, and [errand.None] sets no cap.

@@ -18,7 +18,7 @@ import (
 // Handler serves threads to AG-UI clients. Mount it at a path and at all below it.
 //
 // A POST streams what its client lacks of the thread, after starting a run for a new message or
-// applying the answers to parked calls. An interrupt's payload is {approved, editedArgs?, reason?}.
+// applying the answers to parked calls. An interrupt's payload is {approved, always?, editedArgs?, reason?}.
 // GET THREAD/messages returns the thread's messages, GET THREAD/stream streams its unfinished run,
 // and DELETE THREAD/stream cancels that run.
 func Handler(threads *ui.Threads) http.Handler {
@@ -36,7 +36,16 @@ type input struct {
 		Description string `json:"description"`
 		Value       string `json:"value"`
 	} `json:"context"`
-	Resume []resumption `json:"resume"`
+	Resume         []resumption    `json:"resume"`
+	ForwardedProps json.RawMessage `json:"forwardedProps"`
+}
+
+func (in *input) keepWaiting() bool {
+	var props struct {
+		KeepWaiting bool `json:"keepWaiting"`
+	}
+	_ = json.Unmarshal(in.ForwardedProps, &props) // they are the application's, and can be anything
+	return props.KeepWaiting
 }
 
 type resumption struct {
@@ -44,6 +53,7 @@ type resumption struct {
 	Status      string `json:"status"`
 	Payload     struct {
 		Approved   *bool           `json:"approved"`
+		Always     bool            `json:"always"`
 		EditedArgs json.RawMessage `json:"editedArgs"`
 		Reason     string          `json:"reason"`
 	} `json:"payload"`
@@ -58,7 +68,7 @@ func (r *resumption) approval() (public.Approval, error) {
 		return a, public.Bad(`interrupt %.80q must be cancelled, or resolved with a payload that has "approved"`,
 			r.InterruptID)
 	default:
-		a.Approved = *r.Payload.Approved
+		a.Approved, a.Always = *r.Payload.Approved, *r.Payload.Approved && r.Payload.Always
 		if string(r.Payload.EditedArgs) != "null" {
 			a.Args = r.Payload.EditedArgs
 		}
@@ -73,6 +83,7 @@ func (protocol) Post(w http.ResponseWriter, body []byte, begin func(*public.Requ
 	}
 	req := &public.Request{
 		Thread: in.ThreadID, Whole: true, Tools: in.Tools, Results: map[string]*chat.Result{}, Has: public.NewHas(),
+		KeepWaiting: in.keepWaiting(),
 	}
 	var held mirror
 	for _, raw := range in.Messages {
@@ -86,6 +97,9 @@ func (protocol) Post(w http.ResponseWriter, body []byte, begin func(*public.Requ
 		req.Context += fmt.Sprintf("- %s: %s\n", c.Description, c.Value)
 	}
 	for _, r := range in.Resume {
+		if req.KeepWaiting && r.Status == "cancelled" { // the official client sends nothing with an interrupt left open
+			continue
+		}
 		approval, err := r.approval()
 		if err != nil {
 			return err

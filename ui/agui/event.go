@@ -3,6 +3,8 @@ package agui
 import (
 	"encoding/json"
 	"time"
+
+	"github.com/errand-go/errand/ui/internal/public"
 )
 
 // The sizes of events, in bytes.
@@ -64,10 +66,17 @@ type question struct {
 	Tool     string          `json:"tool"`
 	Args     json.RawMessage `json:"args"`
 	Metadata json.RawMessage `json:"metadata,omitempty"`
+	public.Grounds
 }
 
-const approvalSchema = `{"type":"object","required":["approved"],"properties":` +
-	`{"approved":{"type":"boolean"},"editedArgs":{"type":"object"},"reason":{"type":"string"}}}`
+// approvalSchema describes the answer to an approval.
+func approvalSchema(a *public.Ask) json.RawMessage {
+	properties := `"approved":{"type":"boolean"},"editedArgs":{"type":"object"},"reason":{"type":"string"}`
+	if a.Rule != "" {
+		properties += `,"always":{"type":"boolean"}`
+	}
+	return json.RawMessage(`{"type":"object","required":["approved"],"properties":{` + properties + `}}`)
+}
 
 type usage struct {
 	InputTokens           int `json:"inputTokens"`

@@ -144,9 +144,9 @@ func (w *writer) settled(e public.Event) {
 	r := e.Result
 	m := w.held.edit(e.Call.ID+"-result", "tool", idOf(e.Task))
 	m.ToolCallID, m.Content, m.Metadata = e.Call.ID, content(r.Text, r.Files), public.JSON(resultMetadata{
-		public.Note{Outcome: r.Outcome, Details: r.Details},
+		public.Note{Outcome: r.Outcome, Details: r.Details, Args: r.Args},
 	})
-	if r.Outcome != chat.Success {
+	if r.Outcome != chat.Success && r.Outcome != chat.Open {
 		m.Error = r.Text
 	}
 	shown := m.Content
@@ -201,7 +201,7 @@ func (w *writer) End(end public.End) {
 func (w *writer) ask(asks []public.Ask) *outcome {
 	o := &outcome{Type: "success"}
 	for _, a := range asks {
-		if !w.held.called[a.Call.ID] { // a tool made it
+		if shown := w.held.called[a.Call.ID] || a.Earlier && w.held.partial; !shown { // a tool made it
 			w.call(idOf(a.Task), a.Call.ID+"-call", &a.Call)
 		}
 		if !a.Approval {
@@ -210,8 +210,8 @@ func (w *writer) ask(asks []public.Ask) *outcome {
 		}
 		o.Interrupts = append(o.Interrupts, interrupt{
 			ID: a.ID, Reason: "tool_call", Message: cmp.Or(a.Note, fmt.Sprintf("May %s call %s?", a.Agent, a.Call.Name)),
-			ToolCallID: a.Call.ID, ResponseSchema: json.RawMessage(approvalSchema), ExpiresAt: a.Expires,
-			SubagentRunID: idOf(a.Task), Metadata: question{a.Agent, a.Call.Name, a.Call.Args, a.Metadata},
+			ToolCallID: a.Call.ID, ResponseSchema: approvalSchema(&a), ExpiresAt: a.Expires,
+			SubagentRunID: idOf(a.Task), Metadata: question{a.Agent, a.Call.Name, a.Call.Args, a.Metadata, a.Grounds},
 		})
 	}
 	if len(o.Interrupts) > 0 {

@@ -12,8 +12,8 @@ afterEach(() => assert.deepEqual(warnings.splice(0), []));
 const paid = async () => (await fetch(`${server}/paid`)).text();
 
 class Client {
-  constructor(threadId) {
-    this.agent = new HttpAgent({ url: `${server}/agui`, headers, threadId });
+  constructor(threadId, User = "ann") {
+    this.agent = new HttpAgent({ url: `${server}/agui`, headers: { User }, threadId });
   }
   async run(parameters = {}, onEvent = () => {}) {
     this.events = [];
@@ -66,7 +66,10 @@ test("an approval two levels down, edited after a reload", async () => {
   const c = new Client(before.agent.threadId);
   const [ask] = (await c.run()).outcome.interrupts;
   assert.deepEqual(c.agent.messages, before.agent.messages);
-  assert.deepEqual(ask.metadata, { agent: "lead/office/payer", tool: "pay", args: { amount: 7 } });
+  assert.deepEqual(ask.metadata, {
+    agent: "lead/office/payer", tool: "pay", args: { amount: 7 },
+    preview: { text: 'Would pay {"amount":7}' }, reasons: [{ from: "tool", text: "The tool asks before it runs." }], rule: 'pay({"amount":7})',
+  });
   const again = await c.answer({ approved: true, editedArgs: { amount: "six" } });
   assert.match(again.outcome.interrupts[0].message, /edited arguments were refused/);
   await c.answer({ approved: true, editedArgs: { amount: 6 } });
@@ -175,3 +178,47 @@ test("an approval that expires beside one that is given", async () => {
   assert.match(c.text, /Result: denied: .*expired/);
   assert.equal(await paid(), `[${[...before, 5].join(" ")}]`);
 });
+
+const payments = async () => (await paid()).match(/\d+/g)?.length ?? 0;
+const byId = (messages) => messages.map((m) => [m.id, m.content, m.toolCalls?.map((c) => c.id)]).sort();
+
+test("always answers the like calls of later turns", async () => {
+  const c = new Client();
+  await c.say("pay");
+  await c.answer({ approved: true, always: true });
+  assert.equal((await c.say("pay")).outcome.type, "success");
+  assert.equal(c.text, 'success: {"amount":5}');
+});
+
+for (const prompt of ["pay", "nested", "aside", "checkout"]) {
+  test(`a customer asks for news of "${prompt}", and gets the outcome once`, async () => {
+    const c = new Client(undefined, "customer"), before = await payments();
+    assert.equal((await c.say(prompt)).code, "suspended");
+    for (const _ of [1, 2]) {
+      assert.equal((await c.say("news")).outcome.type, "success");
+      assert.deepEqual([c.of("SUBAGENT_STARTED"), c.of("TOOL_CALL_START"), c.of("TEXT_MESSAGE_START").length], [[], [], 1]);
+    }
+    const talker = new Client(c.agent.threadId, "customer");
+    await talker.run();
+    await fetch(`${server}/manager`);
+    await c.run();
+    assert.match(c.text, /^(Heard|Collected)/);
+    await c.run();
+    assert.deepEqual(c.events.map((e) => e.type), ["RUN_STARTED", "RUN_FINISHED"]);
+    const reloaded = new Client(c.agent.threadId, "customer");
+    await reloaded.run();
+    assert.deepEqual([byId(reloaded.agent.messages), await payments()], [byId(c.agent.messages), before + 1]);
+    await talker.say("thanks");
+    assert.ok(talker.agent.messages.some((m) => m.content === c.text));
+  });
+
+  test(`a client keeps its own "${prompt}" waiting`, async () => {
+    const c = new Client(), before = await payments();
+    const [ask] = (await c.say(prompt)).outcome.interrupts;
+    const end = await c.say("news", { forwardedProps: { keepWaiting: true }, resume: [{ interruptId: ask.id, status: "cancelled" }] });
+    assert.deepEqual([end.outcome.interrupts, c.of("TOOL_CALL_START")], [[ask], []]);
+    await c.answer({ approved: true });
+    assert.match(c.text, /^(Heard|Collected)/);
+    assert.equal(await payments(), before + 1);
+  });
+}

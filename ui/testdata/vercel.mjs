@@ -232,3 +232,54 @@ test("an approval that expired unanswered", async () => {
   assert.deepEqual(new Client({ messages: await stored(c.id) }).states, ["output-denied"]);
   assert.match(c.text, /denied: .*expired/);
 });
+
+const payments = async () => (await paid()).match(/\d+/g)?.length ?? 0;
+
+test("an approval has its grounds, and always answers the like calls of later turns", async () => {
+  const c = new Client();
+  await c.say("pay");
+  assert.deepEqual(c.tools[0].callProviderMetadata.errand, {
+    agent: "lead", preview: { text: 'Would pay {"amount":5}' }, reasons: [{ from: "tool", text: "The tool asks before it runs." }], rule: 'pay({"amount":5})',
+  });
+  await c.answer(true, "always");
+  await c.say("pay");
+  assert.deepEqual(c.states, ["output-available"]);
+});
+
+for (const prompt of ["pay", "nested", "aside", "checkout"]) {
+  test(`a customer asks for news of "${prompt}", and gets the outcome once`, async () => {
+    const customer = { User: "customer" }, transport = new ai.DefaultChatTransport({ api: `${server}/vercel`, headers: customer });
+    const c = new Client({ transport }), before = await payments();
+    await c.sendMessage({ text: prompt });
+    assert.match(c.error.message, /somebody else/);
+    for (const _ of [1, 2]) {
+      await c.say("news");
+      assert.deepEqual(c.lastMessage.parts.map((p) => p.type), ["step-start", "text"]);
+    }
+    await fetch(`${server}/manager`);
+    await c.sendMessage();
+    await c.check();
+    assert.match(c.text, /Heard|Collected/);
+    const messages = await ai.validateUIMessages({ messages: await (await fetch(`${server}/vercel/${c.id}/messages`, { headers: customer })).json() });
+    const parts = messages.flatMap((m) => m.parts).filter((p) => p.toolCallId ?? p.id);
+    assert.equal(new Set(parts.map((p) => p.toolCallId ?? p.id)).size, parts.length);
+    assert.deepEqual(parts.filter((p) => p.state === "input-available" || ["running", "suspended"].includes(p.data?.status)), []);
+    for (const client of [c, new Client({ transport, id: c.id, messages })]) {
+      const held = structuredClone(client.lastMessage.parts);
+      await client.sendMessage();
+      assert.deepEqual([client.lastMessage.parts, client.text], [held, c.text]);
+    }
+    assert.equal(await payments(), before + 1);
+  });
+
+  test(`a client keeps its own "${prompt}" waiting`, async () => {
+    const c = new Client(), before = await payments();
+    await c.say(prompt);
+    await c.sendMessage({ text: "news" }, { body: { keepWaiting: true } });
+    assert.deepEqual(c.states, ["approval-requested"]);
+    assert.deepEqual(new Client({ messages: await stored(c.id) }).states, c.states);
+    await c.answer(true);
+    assert.match(c.text, /Heard|Collected/);
+    assert.deepEqual([c.states, await payments()], [["output-available"], before + 1]);
+  });
+}

@@ -9,13 +9,17 @@ import (
 	"github.com/errand-go/errand/ui/internal/public"
 )
 
-// A fold builds messages from chunks as a client does, so that a history and a stream cannot differ.
+// A fold builds messages from chunks as a client does, so that a history and a stream agree. Unlike a client,
+// it can also finish a part of an earlier message.
 type fold struct {
 	messages []Message
-	places   map[string]int // in the last message: of tool parts, and of data parts by type and id
+	places   map[string]place // of text and tool parts, and of data parts by type and id
 }
 
+type place struct{ message, part int }
+
 func (f *fold) writer() *writer {
+	f.places = map[string]place{}
 	w := newWriter(f.apply)
 	w.prompted = func(e public.Event) {
 		parts := fileParts(e.Files)
@@ -31,21 +35,22 @@ func (f *fold) done() []Message {
 	return slices.DeleteFunc(append([]Message{}, f.messages...), func(m Message) bool { return len(m.Parts) == 0 })
 }
 
-// part returns the last message's part with a key, which it adds if it is new or has no key.
+// part returns the part with a key, which it adds to the last message if it is new or has no key.
 func (f *fold) part(key string) *Part {
-	m := &f.messages[len(f.messages)-1]
+	last := len(f.messages) - 1
 	if _, known := f.places[key]; !known || key == "" {
-		f.places[key] = len(m.Parts)
+		m := &f.messages[last]
+		f.places[key] = place{last, len(m.Parts)}
 		m.Parts = append(m.Parts, Part{})
 	}
-	return &m.Parts[f.places[key]]
+	at := f.places[key]
+	return &f.messages[at.message].Parts[at.part]
 }
 
 func (f *fold) apply(c chunk) {
 	switch c.Type {
 	case "start":
 		f.messages = append(f.messages, Message{ID: c.MessageID, Role: "assistant"})
-		f.places = map[string]int{}
 	case "start-step":
 		f.part("").Type = "step-start"
 	case "text-start", "reasoning-start":
@@ -55,6 +60,9 @@ func (f *fold) apply(c chunk) {
 	case "text-delta", "reasoning-delta":
 		*f.part(c.ID).Text += c.Delta
 	case "tool-input-available":
+		if f.places[c.ToolCallID].message < len(f.messages)-1 { // a later turn can use an id again
+			delete(f.places, c.ToolCallID)
+		}
 		*f.part(c.ToolCallID) = Part{
 			Type: "tool-" + *c.ToolName, State: "input-available", ToolCallID: c.ToolCallID, Input: c.Input,
 			ProviderExecuted: *c.ProviderExecuted, CallProviderMetadata: c.ProviderMetadata,

@@ -61,6 +61,7 @@ type note struct {
 	Question string          `json:"note,omitempty"`  // why it is asked again
 	Metadata json.RawMessage `json:"metadata,omitempty"`
 	Expires  time.Time       `json:"expires,omitzero"`
+	public.Grounds
 
 	public.Note
 	Files []Part `json:"files,omitempty"`
@@ -145,6 +146,20 @@ func (m *Message) appendSteps(history []chat.Message) ([]chat.Message, error) {
 
 func (p *Part) isText() bool { return p.Text != nil && (p.Type == "text" || p.Type == "reasoning") }
 
+// ended reports whether the part has the end of a call or a subagent.
+func (p *Part) ended() bool {
+	switch p.Type {
+	case "data-subagent":
+		var s subagent
+		return json.Unmarshal(p.Data, &s) == nil && s.Status != public.Running && s.Status != public.Suspended
+	case "data-subagent-call":
+		var call subagentCall
+		return json.Unmarshal(p.Data, &call) == nil && call.Outcome != ""
+	}
+	n := noteIn(p.ResultProviderMetadata)
+	return p.State == "output-denied" || n.Outcome != "" && !n.Open
+}
+
 // standing returns a copy of the parts, without the text that was dropped.
 func (m *Message) standing() (parts []Part) {
 	dropped := map[string]bool{}
@@ -187,6 +202,7 @@ func (p *Part) result() (r *chat.Result, err error) {
 	if n.Outcome != chat.Success { // an error stays one
 		n.Apply(r)
 	}
+	r.Args = n.Args
 	r.Files, err = filesOf(n.Files)
 	return r, err
 }

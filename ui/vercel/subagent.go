@@ -26,6 +26,7 @@ type subagentCall struct {
 	Input    json.RawMessage `json:"input"`
 	Outcome  chat.Outcome    `json:"outcome,omitempty"`
 	Output   json.RawMessage `json:"output,omitempty"`
+	Edited   json.RawMessage `json:"editedArgs,omitempty"`
 }
 
 // subagentText is the data of a "data-subagent-text" chunk, which a client does not keep.
@@ -71,7 +72,7 @@ func (w *writer) subagent(e public.Event) {
 	case public.Called, public.Settled:
 		call := subagentCall{Subagent: t.ID, ToolName: e.Call.Name, Input: harmless(e.Call.Args)}
 		if e.Result != nil {
-			call.Outcome, call.Output = e.Result.Outcome, valueOf(e.Result.Text)
+			call.Outcome, call.Output, call.Edited = e.Result.Outcome, valueOf(e.Result.Text), harmless(e.Result.Args)
 		}
 		w.send(chunk{Type: "data-subagent-call", ID: e.Call.ID, Data: call})
 	}

@@ -3,8 +3,10 @@
 package vercel
 
 import (
+	"cmp"
 	"encoding/json"
 	"net/http"
+	"strings"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/sse"
@@ -25,11 +27,12 @@ func Handler(threads *ui.Threads) http.Handler {
 type protocol struct{}
 
 type input struct {
-	ID        string    `json:"id"`
-	Messages  []Message `json:"messages"`
-	Message   *Message  `json:"message"` // from a client that sends only the last
-	Trigger   string    `json:"trigger"`
-	MessageID string    `json:"messageId"`
+	ID          string    `json:"id"`
+	Messages    []Message `json:"messages"`
+	Message     *Message  `json:"message"` // from a client that sends only the last
+	Trigger     string    `json:"trigger"`
+	MessageID   string    `json:"messageId"`
+	KeepWaiting bool      `json:"keepWaiting"`
 }
 
 func (protocol) Post(
@@ -45,7 +48,9 @@ func (protocol) Post(
 	if len(in.Messages) == 0 {
 		return public.Bad("the request has no messages")
 	}
-	req := &public.Request{Thread: in.ID, Results: map[string]*chat.Result{}, Has: public.NewHas()}
+	req := &public.Request{
+		Thread: in.ID, Results: map[string]*chat.Result{}, Has: public.NewHas(), KeepWaiting: in.KeepWaiting,
+	}
 	var answered *Message // the last from the assistant
 	for i, m := range in.Messages {
 		if m.Role == "user" || m.Role == "assistant" {
@@ -68,6 +73,7 @@ func (protocol) Post(
 	}
 	if last == answered {
 		w.continueMessage(last, &req.Has)
+		req.Has.Ended = endedIn(in.Messages[:len(in.Messages)-1])
 	} else {
 		req.Redo = in.Trigger == "regenerate-message" || in.MessageID != "" && in.MessageID == last.ID
 	}
@@ -78,10 +84,24 @@ func (protocol) Post(
 	return err
 }
 
+// endedIn returns the ids of the calls and subagents whose end is in some messages.
+func endedIn(messages []Message) map[string]bool {
+	ended := map[string]bool{}
+	for _, m := range messages {
+		for _, p := range m.Parts {
+			ended[cmp.Or(p.ToolCallID, p.ID)] = p.ended()
+		}
+	}
+	return ended
+}
+
 func noteAnswers(req *public.Request, m *Message) {
 	for _, p := range m.Parts {
 		if a := p.Approval; p.State == "approval-responded" && a != nil && a.Approved != nil {
-			req.Approvals = append(req.Approvals, public.Approval{ID: a.ID, Approved: *a.Approved, Reason: a.Reason})
+			id, _, _ := strings.Cut(a.ID, askedAgain)
+			req.Approvals = append(req.Approvals, public.Approval{
+				ID: id, Approved: *a.Approved, Reason: a.Reason, Always: *a.Approved && a.Reason == "always",
+			})
 		} else if r, err := p.result(); r != nil && err == nil && !p.ProviderExecuted {
 			req.Results[public.Plain(p.ToolCallID)] = r
 		}

@@ -16,6 +16,8 @@ type writer struct {
 	prompted func(public.Event) // set for a history
 	message  string             // the id of the one that the client is adding to
 
+	turn string // the id of the run
+
 	step, steps int    // the step that is open in this stream, or 0; and how many the message has
 	reply       string // that the last step is for
 	texts       map[string]bool
@@ -51,16 +53,11 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 				w.reply = id
 			}
 		case p.Type == "data-subagent":
-			var s subagent
-			has.Tasks[p.ID] = json.Unmarshal(p.Data, &s) == nil && s.Status != public.Running && s.Status != public.Suspended
+			has.Tasks[p.ID] = p.ended()
 		case p.Type == "data-subagent-call":
-			var call subagentCall
-			has.Calls[p.ID], has.Results[p.ID] = true, json.Unmarshal(p.Data, &call) == nil && call.Outcome != ""
+			has.Calls[p.ID], has.Results[p.ID] = true, p.ended()
 		case p.ToolCallID != "":
-			n := noteIn(p.ResultProviderMetadata)
-			t := &toolPart{
-				step: w.steps, handed: !p.ProviderExecuted, finished: p.State == "output-denied" || n.Outcome != "" && !n.Open,
-			}
+			t := &toolPart{step: w.steps, handed: !p.ProviderExecuted, finished: p.ended()}
 			if p.Approval != nil {
 				t.asked, t.answer = p.Approval.ID, p.Approval.Approved
 			}
@@ -73,6 +70,9 @@ func (w *writer) continueMessage(m *Message, has *public.Has) {
 
 func (w *writer) Write(e public.Event) {
 	if e.Kind == public.Settled {
+		if e.Earlier && e.Task == nil {
+			w.recall(*e.Call)
+		}
 		w.settle(public.Aside(e.Call.ID), e.Result)
 	}
 	if e.Kind == public.Compacted {
@@ -92,7 +92,7 @@ func (w *writer) Write(e public.Event) {
 			w.prompted(e)
 		}
 	case public.Replying:
-		w.step = 0
+		w.step, w.turn = 0, e.ID
 		w.send(chunk{Type: "start", MessageID: cmp.Or(w.message, e.ID)})
 	case public.Wrote:
 		w.enter(e.Reply)
@@ -147,6 +147,15 @@ func (w *writer) call(c public.Call, servers bool, metadata json.RawMessage) *to
 	return w.tools[c.ID]
 }
 
+// recall makes a place for the result of an earlier message's call, since a stream can change only its own message.
+func (w *writer) recall(c public.Call) {
+	if aside := public.Aside(c.ID); w.tools[c.ID] == nil && w.tools[aside] == nil {
+		c.ID = aside
+		w.enter("result " + aside)
+		w.call(c, true, nil)
+	}
+}
+
 // settle gives a result to a part, if the client has it and it has none.
 func (w *writer) settle(id string, r *chat.Result) {
 	t := w.tools[id]
@@ -154,7 +163,9 @@ func (w *writer) settle(id string, r *chat.Result) {
 		return
 	}
 	t.finished = true
-	n := note{Note: public.Note{Outcome: r.Outcome, Details: harmless(r.Details)}, Files: fileParts(r.Files)}
+	n := note{
+		Note: public.Note{Outcome: r.Outcome, Details: harmless(r.Details), Args: harmless(r.Args)}, Files: fileParts(r.Files),
+	}
 	switch {
 	case r.Outcome == chat.Success:
 		w.send(chunk{
@@ -172,10 +183,19 @@ func (w *writer) settle(id string, r *chat.Result) {
 	}
 }
 
+// askedAgain follows the id of an approval that a later turn asks for.
+const askedAgain = "~"
+
 // ask puts parked calls to the client. The SDK sends answers back by itself only once the last
 // step has no other call open, so calls that do not make up that step get a step of their own.
 func (w *writer) ask(asks []public.Ask) {
-	asks = slices.DeleteFunc(slices.Clone(asks), func(a public.Ask) bool {
+	asks = slices.Clone(asks)
+	for i, a := range asks {
+		if a.Earlier { // the SDK gives an answer to the first message that has the approval's id
+			asks[i].ID += askedAgain + w.turn
+		}
+	}
+	asks = slices.DeleteFunc(asks, func(a public.Ask) bool {
 		return slices.ContainsFunc([]*toolPart{w.tools[a.Call.ID], w.tools[public.Aside(a.Call.ID)]}, func(t *toolPart) bool {
 			return t != nil && (t.asked == a.ID || t.handed && !a.Approval)
 		})
@@ -189,15 +209,19 @@ func (w *writer) ask(asks []public.Ask) {
 	for _, a := range asks {
 		t := w.tools[a.Call.ID]
 		others = others - 1
-		inPlace = inPlace && t != nil && t.step == w.steps
+		inPlace = inPlace && t != nil && t.step == w.steps && !a.Earlier
 	}
 	for _, a := range asks {
 		if !inPlace || others > 0 {
 			w.enter("ask " + asks[0].ID)
 			a.Call.ID = public.Aside(a.Call.ID)
 		}
-		if t := w.call(a.Call, a.Approval,
-			note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata), Expires: a.Expires}.encode()); a.Approval {
+		for i, r := range a.Reasons {
+			a.Reasons[i].Metadata = harmless(r.Metadata)
+		}
+		n := note{Agent: a.Agent, Question: a.Note, Metadata: harmless(a.Metadata), Expires: a.Expires, Grounds: a.Grounds}
+		t := w.call(a.Call, a.Approval, n.encode())
+		if a.Approval {
 			t.asked = a.ID
 			w.send(chunk{Type: "tool-approval-request", ToolCallID: a.Call.ID, ApprovalID: a.ID})
 		}
@@ -224,7 +248,11 @@ func (w *writer) End(end public.End) {
 		finish = chunk{Type: "abort"}
 	case public.Failed: // the client reads nothing after it
 		finish = chunk{Type: "error", ErrorText: new(cmp.Or(end.Message, "the run failed"))}
-		open := note{Note: public.Note{Outcome: chat.Interrupted}, Open: true}.encode()
+		outcome := chat.Interrupted
+		if end.Code == string(public.Suspended) {
+			outcome = chat.Open
+		}
+		open := note{Note: public.Note{Outcome: outcome}, Open: true}.encode()
 		for _, id := range slices.Sorted(maps.Keys(w.tools)) {
 			if t := w.tools[id]; !t.finished && t.asked == "" && !t.handed {
 				w.send(chunk{Type: "tool-output-error", ToolCallID: id, ErrorText: finish.ErrorText, ProviderMetadata: open})

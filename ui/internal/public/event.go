@@ -39,6 +39,8 @@ type Event struct {
 	Call      *Call
 	Result    *chat.Result
 	Status    Status
+	// Earlier says that the Call that is Settled was made in an earlier turn.
+	Earlier bool
 }
 
 // A Task is one assignment of a subagent.
@@ -100,6 +102,29 @@ type Ask struct {
 	Metadata json.RawMessage
 	Note     string
 	Expires  time.Time
+	Earlier  bool // an earlier turn has shown the call
+	Grounds
+}
+
+// Grounds are what a person decides an approval on.
+type Grounds struct {
+	Preview *Preview `json:"preview,omitempty"`
+	Reasons []Reason `json:"reasons,omitempty"`
+	// Rule is what an answer of "always" would grant. Without one, that answer is refused.
+	Rule string `json:"rule,omitempty"`
+}
+
+// A Preview shows what a call would do.
+type Preview struct {
+	Format string `json:"format,omitempty"`
+	Text   string `json:"text"`
+}
+
+// A Reason says who asks for approval, and why.
+type Reason struct {
+	From     string          `json:"from"`
+	Text     string          `json:"text,omitempty"`
+	Metadata json.RawMessage `json:"metadata,omitempty"`
 }
 
 // A Writer puts events into a protocol.

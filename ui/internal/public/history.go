@@ -69,12 +69,13 @@ func Files(m chat.Message) (files []chat.File) {
 type Note struct {
 	Outcome chat.Outcome    `json:"outcome,omitempty"`
 	Details json.RawMessage `json:"details,omitempty"`
+	Args    json.RawMessage `json:"editedArgs,omitempty"` // that the call ran with, if a person changed them
 }
 
-// Apply completes a result from the note. An outcome that is none of the four is ignored.
+// Apply completes a result from the note. An unknown outcome is ignored.
 func (n Note) Apply(r *chat.Result) {
 	switch n.Outcome {
-	case chat.Success, chat.Failed, chat.Denied, chat.Interrupted:
-		r.Outcome, r.Details = n.Outcome, n.Details
+	case chat.Success, chat.Failed, chat.Denied, chat.Interrupted, chat.Open:
+		r.Outcome, r.Details, r.Args = n.Outcome, n.Details, n.Args
 	}
 }

@@ -18,9 +18,11 @@ type Request struct {
 	// Redo has the last message answered again, in place of all that followed it.
 	Redo bool
 	// Whole says that a stream can hold several turns. If not, it holds one.
-	Whole     bool
-	Tools     []Tool
-	Approvals []Approval
+	Whole bool
+	// KeepWaiting says that a new message is not to deny the calls that wait.
+	KeepWaiting bool
+	Tools       []Tool
+	Approvals   []Approval
 	// Results are by the id of their call.
 	Results map[string]*chat.Result
 	Has     Has
@@ -47,6 +49,7 @@ type Tool struct {
 type Approval struct {
 	ID       string
 	Approved bool
+	Always   bool // grant the calls like it too
 	Args     json.RawMessage
 	Reason   string
 }
@@ -58,6 +61,8 @@ type Has struct {
 	// Tasks says of each subagent whether it has ended. It is set for a client that keeps
 	// subagents' states in place of their text, and which is therefore sent only new text.
 	Tasks map[string]bool
+	// Ended has the calls and subagents whose end such a client holds in an earlier turn.
+	Ended map[string]bool
 }
 
 // NewHas returns a Has that can be filled in.

@@ -1,9 +1,12 @@
 package thread
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net/http"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -16,6 +19,42 @@ func (t *thread) mayDecide(p errand.Pending) bool {
 	return t.options.MayDecide == nil || t.options.MayDecide(t.caller, p)
 }
 
+// mayGrant reports whether the caller may approve a call for good. A grant answers the same call of any agent,
+// so the caller must be one who may decide it for each.
+func (t *thread) mayGrant(p errand.Pending) bool {
+	if p.Rule == "" || t.options.MayDecide == nil {
+		return p.Rule != ""
+	}
+	root, _, _ := strings.Cut(p.Agent, "/")
+	return t.mayDecide(p) && t.mayDecideBelow(p, root, []*errand.Agent{t.runner.Agent})
+}
+
+// mayDecideBelow reports whether the caller could decide a call of the last agent in line, and of all below it.
+func (t *thread) mayDecideBelow(p errand.Pending, path string, line []*errand.Agent) bool {
+	p.Agent = path
+	if !t.mayDecide(p) {
+		return false
+	}
+	for _, sub := range line[len(line)-1].Subagents {
+		if a := sub.Agent; !slices.Contains(line, a) && !t.mayDecideBelow(p, path+"/"+a.Name, append(line, a)) {
+			return false
+		}
+	}
+	return true
+}
+
+// checkAlways refuses an answer of "always" where it was not offered.
+func (t *thread) checkAlways(approvals []public.Approval) error {
+	for _, a := range approvals {
+		if a.Always && slices.ContainsFunc(t.newest().Pending, func(p errand.Pending) bool {
+			return p.ID == a.ID && t.mayDecide(p) && !t.mayGrant(p)
+		}) {
+			return public.Refuse(http.StatusConflict, "call %.80q can be approved only once, not always", a.ID)
+		}
+	}
+	return nil
+}
+
 // decisions returns a request's answers to the calls that are parked now.
 func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
 	approvals := map[string]*public.Approval{}
@@ -25,17 +64,18 @@ func (t *thread) decisions(req *public.Request) (decisions []errand.Decision) {
 	for _, p := range t.newest().Pending {
 		d := errand.Decision{ID: p.ID, By: t.caller}
 		approval, result := approvals[p.ID], req.Results[callID(p.Task, p.Call)]
-		if result == nil {
-			result = req.Results[public.Plain(nestedID(t.newest().Run, p.Task, p.Call))]
+		for _, run := range t.holders() {
+			result = cmp.Or(result, req.Results[public.Plain(nestedID(run.Run, p.Task, p.Call))])
 		}
 		switch needsApproval := p.Kind == journal.NeedsApproval; {
 		case p.Expired(time.Now()) || !t.mayDecide(p):
 			continue
 		case needsApproval && approval != nil && approval.Approved:
 			d.Verdict, d.Args = journal.Approve, approval.Args
+			d.Always = approval.Always && t.mayGrant(p)
 		case needsApproval && approval != nil:
 			d.Verdict, d.Text = journal.Deny, approval.Reason
-		case needsApproval || result == nil:
+		case needsApproval || result == nil || result.Outcome == chat.Open:
 			continue
 		case result.Outcome == chat.Success:
 			d.Verdict, d.Text, d.Files = journal.Supply, result.Text, result.Files

@@ -90,7 +90,7 @@ func (s *Service) serve(w http.ResponseWriter, r *http.Request, p Protocol) erro
 	case route == "GET stream":
 		p.Rejoin(w, t.turn(ctx, t.chain[len(t.chain)-1:], public.Has{}))
 	default:
-		if err := t.cancel(ctx); err != nil {
+		if err := t.stop(ctx); err != nil {
 			return err
 		}
 		w.WriteHeader(http.StatusNoContent)

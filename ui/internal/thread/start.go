@@ -22,6 +22,9 @@ const contextMark = "\n\nContext from my application:\n"
 
 // prompt returns what the user said to start a run.
 func prompt(root *journal.TaskStart) (string, []chat.File) {
+	if len(root.Messages) == 0 { // it only took over calls
+		return "", nil
+	}
 	m := root.Messages[len(root.Messages)-1]
 	text, _, _ := strings.Cut(m.Text(), contextMark)
 	return text, public.Files(m)
@@ -30,10 +33,19 @@ func prompt(root *journal.TaskStart) (string, []chat.File) {
 // next starts the turn that follows the newest. seen says whether the client has that one.
 func (t *thread) next(ctx context.Context, req *public.Request, news int, seen bool) (*Turn, error) {
 	turn, err := t.start(ctx, req, news, len(t.chain))
-	if err == nil && req.Whole && seen && len(t.chain) > 0 && t.newest().Resumable {
-		turn.runs = slices.Insert(turn.runs, 0, *t.newest()) // to close the calls that it had open
+	if err == nil && req.Whole && seen && len(t.chain) > 0 && (t.newest().Resumable || lacksResults(req.Has)) {
+		turn.runs = slices.Insert(turn.runs, 0, *t.newest()) // to close the calls that the client has open
 	}
 	return turn, err
+}
+
+func lacksResults(has public.Has) bool {
+	for call := range has.Calls {
+		if !has.Results[call] {
+			return true
+		}
+	}
+	return false
 }
 
 // start starts a run on the messages from req.Said[news], after the first keep runs of the chain.
@@ -42,11 +54,15 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 	if err != nil {
 		return nil, err
 	}
+	if keep > 0 && t.chain[keep-1].Next != "" { // only the turns that would go know what became of its calls
+		return nil, errShared
+	}
 	// The id follows from the newest run, so two requests cannot both continue it.
 	in.ID = digest(t.key)
 	if len(t.chain) > 0 {
 		in.ID = digest(t.key, t.newest().Run)
-		if err := t.close(ctx, req, keep < len(t.chain)); err != nil {
+		in.KeepWaiting, err = t.close(ctx, req, keep < len(t.chain))
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -67,6 +83,12 @@ func (t *thread) start(ctx context.Context, req *public.Request, news, keep int)
 		return nil, err
 	}
 	run, err := runner.Start(context.WithoutCancel(ctx), in)
+	if in.KeepWaiting && errors.Is(err, errand.ErrRefused) { // a decision, or this request's twin, came in between
+		if err := t.outwait(ctx); err != nil {
+			return nil, err
+		}
+		run, err = runner.Start(context.WithoutCancel(ctx), in)
+	}
 	if errors.Is(err, errand.ErrRefused) || errors.Is(err, journal.ErrNotFound) {
 		return nil, errBusy
 	} else if err != nil {
@@ -125,41 +147,4 @@ func words(messages []public.Said) (history []chat.Message) {
 		}
 	}
 	return history
-}
-
-// close readies the newest run for another to follow or replace it. It keeps the results and
-// denials that came with the new message.
-func (t *thread) close(ctx context.Context, req *public.Request, replaced bool) error {
-	newest := t.newest()
-	decisions := slices.DeleteFunc(t.decisions(req), func(d errand.Decision) bool { return d.Verdict == journal.Approve })
-	if len(decisions) > 0 {
-		run, err := t.runner.Attach(ctx, newest.Run)
-		if err == nil {
-			err = run.Decide(ctx, decisions...)
-		}
-		if err != nil && !errors.Is(err, errand.ErrRefused) {
-			return err
-		}
-	}
-	if newest.Resumable && (newest.Live || replaced) {
-		return t.cancel(ctx)
-	}
-	return nil
-}
-
-// cancel cancels the newest run, and waits until it has ended.
-func (t *thread) cancel(ctx context.Context) error {
-	run, err := t.runs.Attach(ctx, t.runner, t.newest().Run)
-	if err == nil {
-		err = run.Cancel(ctx, journal.Root, true)
-	}
-	if err != nil && !errors.Is(err, errand.ErrRefused) { // it may have just ended
-		return err
-	}
-	for _, err := range run.Events(ctx, t.newest().Seq) {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"unicode"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
 )
@@ -57,6 +58,9 @@ func (s *Service) load(ctx context.Context, caller, id string) (*thread, error) 
 		known[run.Run] = run
 	}
 	latest, err := s.runner.Store.List(ctx, journal.Filter{Conversation: runs[0].Conversation, Limit: 1})
+	if err == nil && len(latest) > 0 && latest[0].HandingOver {
+		latest[0], err = driver.Holder(ctx, s.runner.Store, latest[0].Run)
+	}
 	t.chain = latest
 	for err == nil && len(t.chain) > 0 && t.chain[len(t.chain)-1].Previous != "" {
 		id := t.chain[len(t.chain)-1].Previous
@@ -77,6 +81,15 @@ func messageID(run *journal.Summary) string {
 
 func (t *thread) newest() *journal.Summary { return &t.chain[len(t.chain)-1] }
 
+// holders returns the newest run, after those from which it has taken over calls.
+func (t *thread) holders() []journal.Summary {
+	first := len(t.chain) - 1
+	for first > 0 && t.chain[first-1].Next != "" {
+		first--
+	}
+	return t.chain[first:]
+}
+
 // find returns the position of the run that answers a message, or -1.
 func (t *thread) find(said public.Said) int {
 	return slices.IndexFunc(t.chain, func(run journal.Summary) bool {
@@ -95,6 +108,11 @@ func (t *thread) take(ctx context.Context, req *public.Request) (*Turn, error) {
 		at = t.find(req.Said[i])
 	}
 	last := len(t.chain) - 1
+	if last >= 0 {
+		if err := t.checkAlways(req.Approvals); err != nil {
+			return nil, err
+		}
+	}
 	switch {
 	case news < len(req.Said):
 		return t.next(ctx, req, news, at == last)
@@ -111,7 +129,11 @@ func (t *thread) take(ctx context.Context, req *public.Request) (*Turn, error) {
 			return t.start(ctx, req, news-1, at)
 		}
 	case !req.Whole && at >= 0 && at < last: // a client that is behind gets the end of its own turn
-		return t.turn(ctx, t.chain[at:at+1], req.Has), nil
+		var err error
+		if len(t.decisions(req)) > 0 { // on calls that have been taken over
+			_, err = t.resume(ctx, req)
+		}
+		return t.turn(ctx, t.chain[at:at+1], req.Has), err
 	}
 	from := last
 	if req.Whole && (at >= 0 || len(req.Said) == 0) {

@@ -36,8 +36,11 @@ func (t *Turn) Context() context.Context { return t.ctx }
 // Play writes the turn as it happens, and always ends it.
 func (t *Turn) Play(w public.Writer) {
 	end := public.End{Status: public.Completed}
+	ids := newTaskIDs(t.ctx, t.thread.runner.Store)
+	announced := map[string]bool{}
 	for i := range t.runs {
 		v := newView(t.thread, &t.runs[i], t.has, w)
+		v.ids, v.announced = ids, announced
 		v.prompts = t.prompts && (i > 0 || !t.hasPrompt)
 		for e, err := range t.events(i) {
 			if err == nil {

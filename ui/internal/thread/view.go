@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 
 	"github.com/errand-go/errand/internal/tree"
 
@@ -21,26 +20,32 @@ type view struct {
 	has     public.Has
 	w       public.Writer
 	prompts bool
+	// These are shared by the views of one stream, since a task can go on from one run to the next.
+	ids       *taskIDs
+	announced map[string]bool
 
-	seq    int
-	behind bool // the client has been found to lack something, and so lacks all that follows
-	tree   tree.Tree
-	tasks  map[*tree.Node]*task
-	mask   errorMask
-	end    public.End
+	seq        int
+	behind     bool // the client has been found to lack something, and so lacks all that follows
+	tree       tree.Tree
+	tasks      map[*tree.Node]*task
+	parked     map[*tree.Node]*journal.Pending // each call's last
+	mask       errorMask
+	handedOver bool
+	end        public.End
 }
 
 // A task is what this stream has said of a task.
 type task struct {
 	*public.Task    // nil for the root
 	parent          *task
-	announced       bool
 	reply           string // the id of the reply that is being written
 	reasoning, text text
 }
 
 func newView(t *thread, run *journal.Summary, has public.Has, w public.Writer) *view {
-	return &view{thread: t, run: run, has: has, w: w, tasks: map[*tree.Node]*task{}}
+	return &view{
+		thread: t, run: run, has: has, w: w, tasks: map[*tree.Node]*task{}, parked: map[*tree.Node]*journal.Pending{},
+	}
 }
 
 // callID makes a call's id unique in its thread: in a journal it is so only within its task.
@@ -57,12 +62,12 @@ func nestedID(run, task, call string) string { return public.Aside(run + ":" + t
 func (v *view) call(c *tree.Node) *public.Call {
 	id := callID(c.ParentTask.ID, c.ID)
 	if c.IsNested() {
-		id = nestedID(v.run.Run, c.ParentTask.ID, c.ID)
+		id = nestedID(cmp.Or(c.Origin, v.run.Run), c.ParentTask.ID, c.ID)
 	}
 	return &public.Call{ID: id, Name: c.Name, Args: c.Call.Args}
 }
 
-func (v *view) id(seq int) string { return v.run.Run + "-" + strconv.Itoa(seq) }
+func (v *view) id(seq int) string { return eventID(v.run.Run, seq) }
 
 func (v *view) isNews() bool { return v.seq > v.run.Seq }
 
@@ -83,8 +88,8 @@ func (v *view) write(t *task, e public.Event) {
 
 // announce starts a task in this stream, after those above it.
 func (v *view) announce(t *task) {
-	if t.Task != nil && !t.announced {
-		t.announced = true
+	if t.Task != nil && !v.announced[t.ID] {
+		v.announced[t.ID] = true
 		v.announce(t.parent)
 		v.w.Write(public.Event{Kind: public.TaskStarted, Task: t.Task})
 	}
@@ -99,6 +104,18 @@ func (v *view) apply(e *journal.Event) error {
 	v.seq = e.Seq
 	v.mask.learn(e)
 	v.spend(e.Tokens())
+	switch {
+	case e.Kind == journal.TaskStarted:
+		return v.taskStarted(node)
+	case e.Kind == journal.CallParked:
+		v.parked[v.tree.Call(e.Task, e.Call)] = e.Pending
+	case e.Origin == nil: // or else its own turn has shown it
+		v.show(e, t, node)
+	}
+	return nil
+}
+
+func (v *view) show(e *journal.Event, t *task, node *tree.Node) {
 	switch e.Kind {
 	case journal.RunStarted, journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		v.unfinished()
@@ -110,8 +127,8 @@ func (v *view) apply(e *journal.Event) error {
 		if e.Status == journal.Suspended && e.Failure != nil {
 			v.unfinished()
 		}
-	case journal.TaskStarted:
-		v.taskStarted(node)
+	case journal.RunHandedOver:
+		v.handedOver = true
 	case journal.TaskEnded:
 		v.taskEnded(t, node)
 	case journal.Requested:
@@ -131,7 +148,6 @@ func (v *view) apply(e *journal.Event) error {
 	case journal.CallSettled:
 		v.settled(t, e)
 	}
-	return nil
 }
 
 func (v *view) unfinished() {
@@ -146,11 +162,11 @@ func (v *view) spend(tokens chat.Usage) {
 	}
 }
 
-func (v *view) taskStarted(n *tree.Node) {
+func (v *view) taskStarted(n *tree.Node) error {
 	t, start := &task{parent: v.tasks[n.ParentTask]}, n.Start
 	v.tasks[n] = t
 	if t.parent == nil {
-		if v.prompts {
+		if v.prompts && len(start.Messages) > 0 {
 			if v.tree.Run.Earlier == nil {
 				public.Replay(start.Messages[:len(start.Messages)-1], v.run.Run+"-history-", v.w.Write)
 			}
@@ -158,23 +174,27 @@ func (v *view) taskStarted(n *tree.Node) {
 			v.w.Write(public.Event{Kind: public.Prompted, ID: messageID(v.run), Text: text, Files: files})
 		}
 		v.w.Write(public.Event{Kind: public.Replying, ID: v.run.Run})
-		return
+		return nil
 	}
-	t.Task = &public.Task{ID: v.id(n.Seq), Parent: t.parent.Task, Agent: n.Name, Path: n.Path}
+	id, err := v.ids.of(v.run.Run, n)
+	t.Task = &public.Task{ID: id, Parent: t.parent.Task, Agent: n.Name, Path: n.Path}
 	if !n.Parent.IsTask() {
 		t.Call = v.call(n.Parent).ID
+	} else if n.Origin != "" { // in the background, so that its call has stayed behind
+		t.Call = callID(start.Parent, start.Call)
 	}
 	if !n.IsNested() { // the prompt of an agent that a tool runs is the program's
 		t.Description = n.Description
 	}
-	if _, known := v.has.Tasks[t.ID]; v.lacks(known) {
+	if _, known := v.has.Tasks[t.ID]; n.Origin == "" && v.lacks(known) {
 		v.announce(t)
 	}
+	return err
 }
 
 func (v *view) taskEnded(t *task, n *tree.Node) {
 	v.drop(t)
-	if t.Task == nil || !t.announced && !v.lacks(v.has.Tasks[t.ID]) {
+	if t.Task == nil || v.has.Ended[t.ID] || !v.announced[t.ID] && !v.lacks(v.has.Tasks[t.ID]) {
 		return
 	}
 	ended := public.Event{Kind: public.TaskEnded, Status: public.Status(n.Status), Text: n.Output}
@@ -206,17 +226,21 @@ func (v *view) replied(t *task, e *journal.Event) {
 func (v *view) settled(t *task, e *journal.Event) {
 	node := v.tree.Call(e.Task, e.Call)
 	call := v.call(node)
-	if v.has.Results[call.ID] {
+	earlier := node.Origin != ""
+	if v.has.Results[call.ID] || earlier && v.has.Ended[call.ID] {
 		return
 	}
 	result := v.mask.result(e)
+	if p := v.parked[node]; result.Args != nil && (p == nil || !v.thread.mayDecide(*p)) { // somebody else's edit
+		result.Args = nil
+	}
 	if node.IsNested() {
 		if !v.has.Calls[call.ID] { // it is shown only to be decided
 			return
 		}
 		result = &chat.Result{Outcome: result.Outcome, Text: string(result.Outcome)} // no model saw it either
 	}
-	v.write(t, public.Event{Kind: public.Settled, Call: call, Result: result})
+	v.write(t, public.Event{Kind: public.Settled, Call: call, Result: result, Earlier: earlier})
 }
 
 // broke ends the view of a run whose events cannot be had.
@@ -241,6 +265,9 @@ func (v *view) finish() public.End {
 			v.taskEnded(t, n)
 		}
 	}
+	if v.handedOver { // its work goes on in the next turn
+		v.end.Status, v.end.Code, v.end.Message = public.Completed, "", ""
+	}
 	parked := v.tree.Pending()
 	if v.end.Status == public.Suspended && len(parked) == 0 {
 		v.unfinished()
@@ -251,16 +278,36 @@ func (v *view) finish() public.End {
 	for _, p := range parked {
 		if t := v.tasks[v.tree.Task(p.Task)]; v.thread.mayDecide(p) && p.Question == nil { // no chat protocol has a form
 			v.announce(t)
-			v.end.Asks = append(v.end.Asks, public.Ask{
-				ID: p.ID, Approval: p.Kind == journal.NeedsApproval, Task: t.Task, Agent: p.Agent,
-				Call:     public.Call{ID: v.call(v.tree.Call(p.Task, p.Call)).ID, Name: p.Tool, Args: p.Args},
-				Metadata: p.Metadata, Note: p.Note, Expires: p.Expires,
-			})
+			v.end.Asks = append(v.end.Asks, v.ask(t, p))
 		}
 	}
-	if len(v.end.Asks) == 0 {
+	switch {
+	case len(v.end.Asks) > 0:
+	case v.tree.Answer() != "":
+		v.end.Status = public.Completed
+	default:
 		v.end.Status, v.end.Code, v.end.Message = public.Failed, string(
 			public.Suspended), "the run waits for a decision from somebody else"
 	}
 	return v.end
+}
+
+// ask returns a call that the caller may decide.
+func (v *view) ask(t *task, p journal.Pending) public.Ask {
+	node := v.tree.Call(p.Task, p.Call)
+	a := public.Ask{
+		ID: p.ID, Approval: p.Kind == journal.NeedsApproval, Task: t.Task, Agent: p.Agent,
+		Call:     public.Call{ID: v.call(node).ID, Name: p.Tool, Args: p.Args},
+		Metadata: p.Metadata, Note: p.Note, Expires: p.Expires, Earlier: node.Origin != "",
+	}
+	if p.Preview != nil {
+		a.Preview = &public.Preview{Format: p.Preview.Format, Text: p.Preview.Text}
+	}
+	for _, r := range p.Reasons {
+		a.Reasons = append(a.Reasons, public.Reason{From: string(r.From), Text: r.Text, Metadata: r.Metadata})
+	}
+	if v.thread.mayGrant(p) {
+		a.Rule = p.Rule
+	}
+	return a
 }
