@@ -142,3 +142,20 @@ func TestServersQuestionIsAnsweredInline(t *testing.T) {
 			expect("class (1: first, 2: second").press("1\n").expect("booked day 3 in first class").exits(0)
 	}
 }
+
+func TestAlwaysAnswersTheLikeQuestionsToo(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, payments, paying(pay("mill"), pay("mine"), pay("farm")))
+	p.onTerminal("run", "agents.yaml", "go").expect("Always would grant: pay(").expect("a(lways)").press("a other\n").
+		expect("not covered").expect("Approve?").press("a pay\n").expect("approved by grant").exits(0)
+	if p.payments() != 3 {
+		t.Errorf("%d payments", p.payments())
+	}
+}
+
+func TestACallThatIsKeptWaitingIsNotAskedAbout(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, payments, refunding(pay("mill")))
+	p.turn(3, "pay")
+	p.onTerminal("run", "agents.yaml", "news?", "--conversation", "c", "--keep-waiting").expect("errand resume").exits(3)
+}

@@ -3,6 +3,7 @@ package cli
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +14,8 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// advice lists a run's pending calls and the command that resumes it, if it can be resumed.
-func (o *options) advice(res *errand.Result) string {
+// advice lists a run's pending calls and the command that resumes it, if it can be resumed, for printing to out.
+func (o *options) advice(res *errand.Result, out *os.File) string {
 	if !res.Resumable {
 		return ""
 	}
@@ -25,8 +26,9 @@ func (o *options) advice(res *errand.Result) string {
 	}
 	var decisions strings.Builder
 	var refusals []string
+	grantable := false
 	for _, p := range res.Pending {
-		b.WriteString("\n" + view.Pending(p))
+		b.WriteString("\n" + view.Pending(p, out))
 		decision, refusal := " --approve "+shellWord(p.ID), "--deny ID=REASON"
 		if p.Kind == journal.NeedsResult {
 			decision, refusal = " --result "+shellWord(p.ID)+"=JSON", "--fail ID=MESSAGE"
@@ -41,9 +43,13 @@ func (o *options) advice(res *errand.Result) string {
 			b.WriteString("  If it did happen, give its result in place of an approval: --result " + shellWord(p.ID) + "=JSON\n")
 		}
 		decisions.WriteString(decision)
+		grantable = grantable || p.Rule != ""
 		if !slices.Contains(refusals, refusal) {
 			refusals = append(refusals, refusal)
 		}
+	}
+	if grantable {
+		b.WriteString("\nWith --always, an approval holds for the rest of the conversation. --grant RULE grants more.\n")
 	}
 	heading := "To go on:"
 	if len(refusals) > 0 {

@@ -35,7 +35,8 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 	root.SetVersionTemplate("errand {{.Version}}\n")
 	hideSwitchValues(root)
 	root.AddCommand(demoCommand(), runCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(),
-		rmCommand(), checkCommand(), serveCommand(), mcpCommand(), workerCommand(), schemaCommand(), skillCommand())
+		rmCommand(), grantsCommand(), checkCommand(), serveCommand(), mcpCommand(), workerCommand(), schemaCommand(),
+		skillCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() {

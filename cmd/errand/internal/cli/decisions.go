@@ -18,7 +18,8 @@ import (
 // decisionFlags are decisions as the command line gives them.
 type decisionFlags struct {
 	approve, deny, result, fail []string
-	by                          string
+	by, grant                   string
+	always                      bool
 }
 
 func (f *decisionFlags) bind(cmd *cobra.Command) {
@@ -29,6 +30,9 @@ func (f *decisionFlags) bind(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.result, "result", nil,
 		"answer a question, or give its result to a call that is deferred or did happen, as `ID=JSON`")
 	flags.StringArrayVar(&f.fail, "fail", nil, "fail a deferred call, as `ID=MESSAGE`")
+	flags.BoolVar(&f.always, "always", false, "also grant the calls like those approved, for the rest of the conversation")
+	flags.StringVar(&f.grant, "grant", "", "like --always, with a wider `RULE`, such as 'shell(go test *)'")
+	refuseEmpty(cmd, "grant")
 	flags.StringVar(&f.by, "by", "", "the `NAME` of who decides, for the journal (default: the user's)")
 }
 
@@ -38,6 +42,10 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 		if !utf8.ValidString(arg) {
 			return nil, misuse("%q is not UTF-8 text", arg)
 		}
+	}
+	always := f.always || f.grant != ""
+	if always && len(f.approve) == 0 {
+		return nil, misuse("--always and --grant go with --approve")
 	}
 	var decisions []errand.Decision
 	for _, arg := range f.approve {
@@ -95,6 +103,9 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 	by := cmp.Or(f.by, userName())
 	for i := range decisions {
 		decisions[i].By = by
+		if always && decisions[i].Verdict == journal.Approve {
+			decisions[i].Always, decisions[i].Rule = true, f.grant
+		}
 	}
 	return decisions, nil
 }

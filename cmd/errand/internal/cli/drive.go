@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"os/user"
+	"slices"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -21,6 +22,8 @@ type driver struct {
 	progress *view.Progress
 	// seen is the last event from before this process took part.
 	seen int
+	// kept are the calls that are to go on waiting, and are not asked about.
+	kept []errand.Pending
 }
 
 // newDriver completes a runner for the terminal or the log that the command has.
@@ -31,6 +34,9 @@ func newDriver(s *signals, runner *errand.Runner) *driver {
 	screen.Store(d.progress)
 	if d.progress.CanAsk() {
 		runner.Approver = func(ctx context.Context, p errand.Pending) errand.Decision {
+			if slices.ContainsFunc(d.kept, func(kept errand.Pending) bool { return kept.ID == p.ID }) {
+				return errand.Decision{}
+			}
 			decision := d.progress.Ask(ctx, p, runner.Store != nil)
 			decision.By = userName()
 			return decision

@@ -19,18 +19,18 @@ func (o *options) conclude(res *errand.Result, err error) error {
 	var unwritten error
 	if o.json {
 		unwritten = printJSON(newReport(res, err))
-	} else if err == nil {
+	} else if err == nil || kindOf(err) == kindSuspended && res.Output != "" {
 		unwritten = printAnswer(res.Output)
 	}
 	switch kind := kindOf(err); {
-	case err == nil && res.Partial:
+	case (err == nil || kind == kindSuspended) && res.Partial:
 		notef("The answer is partial: the agent was told to wrap up at its limit.")
 	case kind == journal.Cancellation && res.Status == journal.Cancelled:
 		notef("errand: run %s was cancelled", res.Run)
 	case err != nil && kind != kindSuspended:
 		complain(err)
 	}
-	if advice := o.advice(res); advice != "" && res.Status != journal.Running {
+	if advice := o.advice(res, os.Stderr); advice != "" && res.Status != journal.Running {
 		fmt.Fprint(os.Stderr, advice)
 	}
 	if unwritten != nil {

@@ -25,6 +25,7 @@ type report struct {
 	Conversation string           `json:"conversation"`
 	Status       journal.Status   `json:"status"`
 	Resumable    bool             `json:"resumable"`
+	Next         string           `json:"next"` // the turn that has taken over its parked calls
 	Output       string           `json:"output"`
 	Partial      bool             `json:"partial"`
 	Error        *errorReport     `json:"error"`

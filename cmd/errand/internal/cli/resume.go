@@ -6,6 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui"
 )
@@ -25,7 +26,8 @@ func resumeCommand() *cobra.Command {
 remembers its file, --root, --model and --no-stream; given here, they apply this once.
 
 Decisions apply all together or not at all, and each flag can be repeated. If another
-process is at work on the run, it is sent the decisions and this one waits for the end.`,
+process is at work on the run, it is sent the decisions and this one waits for the end.
+If a later turn has taken over the run's calls, that turn is resumed.`,
 		Example: "  errand resume 5f3a9c1e0b7d2468 --approve all\n  errand resume 5f3a9c1e0b7d2468 --deny 1a2b3c4d=\"Too much\" --result 9e8f7a6b='{\"ok\": true}'",
 	})
 	o.source.bind(cmd)
@@ -37,14 +39,17 @@ process is at work on the run, it is sent the decisions and this one waits for t
 }
 
 func (o *resumeOptions) run(ctx context.Context, s journal.Store, id string) error {
-	summary, err := findRun(ctx, s, id)
+	summary, err := findHolder(ctx, s, id)
 	if err != nil {
 		return err
+	}
+	if summary.Run != id {
+		notef("The calls of run %s went on to run %s.", view.Line(id), view.Line(summary.Run))
 	}
 	o.again = o.source.flags()
 	res, err := o.resume(watchSignals(ctx), s, summary)
 	if res == nil { // it is as it was, and is reported so
-		res, _ = loadRun(ctx, s, id)
+		res, _ = loadRun(ctx, s, summary.Run)
 	}
 	return o.conclude(res, err)
 }

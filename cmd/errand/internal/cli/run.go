@@ -25,6 +25,8 @@ type runOptions struct {
 	conversation string
 	labels       labelFlag
 	compact      bool
+	keepWaiting  bool
+	waiting      []errand.Pending // in the run that it continues
 }
 
 func runCommand() *cobra.Command {
@@ -52,6 +54,8 @@ command that resumes it is printed.`,
 		"make the run the next turn of the conversation `ID`, or else its first")
 	cmd.Flags().Var(&o.labels, "label", "give the run the label `KEY=VALUE`, which later turns inherit (repeatable)")
 	cmd.Flags().BoolVar(&o.compact, "compact", false, "compact the history of earlier turns before the first request")
+	cmd.Flags().BoolVar(&o.keepWaiting, "keep-waiting", false,
+		"take over the calls that wait in the turn before, and do not deny them")
 	cmd.MarkFlagsMutuallyExclusive("continue", "conversation")
 	refuseEmpty(cmd, "continue", "conversation")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
@@ -68,7 +72,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 			return misuse("--label %s: labels that begin with \"errand.\" are errand's own", key)
 		}
 	}
-	in := errand.Input{Conversation: o.conversation, Compact: o.compact}
+	in := errand.Input{Conversation: o.conversation, Compact: o.compact, KeepWaiting: o.keepWaiting}
 	if err := o.findEarlier(ctx, &in); err != nil {
 		return err
 	}
@@ -97,6 +101,9 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	}
 	defer s.Close()
 	d := newDriver(watchSignals(ctx), o.source.runner(agent, s))
+	if o.keepWaiting {
+		d.kept = o.waiting
+	}
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
 }
 
@@ -116,12 +123,14 @@ func (o *runOptions) findEarlier(ctx context.Context, in *errand.Input) error {
 		if err != nil || len(latest) == 0 {
 			return storeFailure(err)
 		}
+		o.waiting = latest[0].Pending
 		return o.inherit(latest[0].Run, latest[0].Labels)
 	}
 	in.Continue, err = loadRun(ctx, s, o.earlier)
 	if err != nil {
 		return err
 	}
+	o.waiting = in.Continue.Pending
 	return o.inherit(o.earlier, in.Continue.Labels)
 }
 

@@ -88,6 +88,8 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 func standing(run *journal.Summary) string {
 	status := view.Line(string(run.Status))
 	switch {
+	case run.Next != "":
+		return "taken over by " + view.Line(run.Next)
 	case run.Status == journal.Completed && run.Failures > 0:
 		return fmt.Sprintf("%s (failures: %d)", status, run.Failures)
 	case run.Status == journal.Running && !run.Live && run.Labels[labelEngine] != "":

@@ -44,7 +44,9 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 		return err
 	}
 	if o.json {
-		return printJSON(newReport(res, nil))
+		report := newReport(res, nil)
+		report.Next = summary.Next
+		return printJSON(report)
 	}
 	events, err := s.Events(ctx, id, 0)
 	if err != nil {
@@ -78,11 +80,19 @@ func (o *options) show(ctx context.Context, s journal.Store, id string) error {
 	if report := newErrorReport(errorOf(res)); report != nil {
 		fmt.Fprintf(out, "\nError (%s): %s\n", report.Kind, view.Text(report.Message))
 	}
-	if res.Status == journal.Completed {
+	if res.Status == journal.Completed || res.Output != "" {
 		fmt.Fprintf(out, "\n%s\n", view.Text(res.Output))
 	}
+	if summary.Next != "" {
+		holder, err := findHolder(ctx, s, id)
+		if err != nil {
+			return err
+		}
+		fmt.Fprintf(out, "\nThe calls that waited here went on to run %s, which is %s.\n", view.Line(holder.Run),
+			standing(holder))
+	}
 	if !summary.Live || len(res.Pending) > 0 {
-		fmt.Fprint(out, o.advice(res))
+		fmt.Fprint(out, o.advice(res, os.Stdout))
 	}
 	return out.Flush()
 }

@@ -6,12 +6,19 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	rundriver "github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 )
 
 // findRun returns the summary of one run.
 func findRun(ctx context.Context, s journal.Store, id string) (*journal.Summary, error) {
 	found, err := s.Get(ctx, id)
+	return &found, storeFailure(err)
+}
+
+// findHolder returns the summary of the run that has a run's parked calls now: that one, or a later turn.
+func findHolder(ctx context.Context, s journal.Store, id string) (*journal.Summary, error) {
+	found, err := rundriver.Holder(ctx, s, id)
 	return &found, storeFailure(err)
 }
 

@@ -155,6 +155,77 @@ func readTrace(spans []sdk.ReadOnlySpan) (r reading) {
 
 var terminalTask = regexp.MustCompile(`(?m) (?:work|go)  (\w+).*\(task (\w+), (\d+) request`)
 
+// Turns take over whatever waits, and it is then approved. Each task and token must be shown once.
+func TestViewsAgreeAcrossTurnsThatTakeCallsOver(t *testing.T) {
+	tookOver := 0
+	for seed := range uint64(200) {
+		synctest.Test(t, func(t *testing.T) {
+			spans := tracetest.NewSpanRecorder()
+			runner := &errand.Runner{
+				Agent: randomAgent(seed), Store: new(journal.Memory), Logger: slog.New(slog.DiscardHandler),
+				Tracer: &telemetry.Tracer{TracerProvider: sdk.NewTracerProvider(sdk.WithSpanProcessor(spans))},
+			}
+			s := web.New(web.Config{Runner: runner, Token: token})
+			defer s.Shutdown(t.Context()) //nolint:errcheck // its runs are over
+			var runs []journal.Summary
+			for turn := 0; turn < 3 && (turn == 0 || len(runs[0].Pending) > 0); turn++ {
+				call(t, s, 200, "POST /agui", fmt.Sprintf(
+					`{"threadId":"t","forwardedProps":{"keepWaiting":true},"messages":[{"id":"%d","role":"user","content":"go"}]}`, turn))
+				runs, _ = runner.Store.List(t.Context(), journal.Filter{})
+			}
+			if len(runs) == 1 {
+				return
+			}
+			tookOver++
+			for _, p := range runs[0].Pending {
+				_, _ = runner.Resume(t.Context(), runs[len(runs)-1].Run, errand.Approve(p.ID)) // it ends in any way
+			}
+
+			reloaded := call(t, s, 200, "POST /agui", `{"threadId":"t"}`) // which resumes a run that was stopped
+			var want reading
+			listed, tokens := map[string]bool{}, 0
+			for _, summary := range runs {
+				run, _ := runner.Attach(t.Context(), summary.Run)
+				res, _ := run.Snapshot(t.Context())
+				tokens += res.Usage.InputTokens
+				for _, task := range res.Tasks {
+					if !listed[task.ID] {
+						want.add(task.Path, string(task.Status))
+					}
+					listed[task.ID] = true
+				}
+				drawn := decodeLines[struct{ Run struct{ Usage chat.Usage } }](t, call(t, s, 200, "GET /api/events?run="+run.ID, ""))
+				if got := drawn[0].Run.Usage; got != res.Usage {
+					t.Errorf("seed %d: the page has %+v, and the result %+v", seed, got, res.Usage)
+				}
+			}
+			for _, span := range spans.Ended() {
+				attributes := attribute.NewSet(span.Attributes()...)
+				spent, _ := attributes.Value("gen_ai.usage.input_tokens")
+				tokens -= int(spent.AsInt64())
+			}
+			open := slices.ContainsFunc(spans.Started(), func(span sdk.ReadWriteSpan) bool {
+				return span.EndTime().IsZero() && span.Name() != "invoke_agent" // that of a refused resume is never sent
+			})
+			if tokens != 0 || open {
+				t.Errorf("seed %d: the trace is off by %d tokens, or has an open span", seed, tokens)
+			}
+			slices.Sort(want)
+			for view, got := range map[string]reading{
+				"AG-UI":  readAGUI(t, reloaded),
+				"Vercel": readVercel(t, call(t, s, 200, "GET /vercel/t/messages", "")),
+			} {
+				if slices.Sort(got); !slices.Equal(got, want) {
+					t.Errorf("seed %d: %s has\n%q, and the results\n%q", seed, view, got, want)
+				}
+			}
+		})
+	}
+	if tookOver < 20 {
+		t.Errorf("only %d conversations took calls over", tookOver)
+	}
+}
+
 func TestEveryViewAgreesWithTheResult(t *testing.T) {
 	seen := map[string]bool{}
 	for seed := range uint64(300) {

@@ -8,6 +8,7 @@ import (
 	"net/http"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/httpbody"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/sse"
@@ -18,12 +19,14 @@ const maxRequest = 32 << 20
 
 func (s *Server) route(mux *http.ServeMux) {
 	for pattern, handle := range map[string]func(http.ResponseWriter, *http.Request) error{
-		"GET /api/runs":    s.list,
-		"POST /api/runs":   s.start,
-		"GET /api/events":  s.events,
-		"GET /api/event":   s.event,
-		"POST /api/resume": s.resume,
-		"POST /api/order":  s.order,
+		"GET /api/runs":      s.list,
+		"POST /api/runs":     s.start,
+		"GET /api/events":    s.events,
+		"GET /api/event":     s.event,
+		"POST /api/resume":   s.resume,
+		"POST /api/order":    s.order,
+		"GET /api/grants":    s.grants,
+		"POST /api/withdraw": s.withdraw,
 	} {
 		handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 			if err := handle(w, r); err != nil {
@@ -77,7 +80,10 @@ func (s *Server) list(w http.ResponseWriter, r *http.Request) error {
 
 // start starts a run, which continues the one that the request names, if any.
 func (s *Server) start(w http.ResponseWriter, r *http.Request) error {
-	body, err := decode[struct{ Prompt string }](r)
+	body, err := decode[struct {
+		Prompt string
+		Deny   bool // the calls that wait, which are otherwise kept waiting
+	}](r)
 	if err != nil {
 		return err
 	}
@@ -90,6 +96,7 @@ func (s *Server) start(w http.ResponseWriter, r *http.Request) error {
 		if err != nil {
 			return err
 		}
+		in.KeepWaiting = !body.Deny && len(in.Continue.Pending) > 0
 	}
 	id, err := s.Start(r.Context(), in)
 	if err != nil {
@@ -155,18 +162,25 @@ func (s *Server) resume(w http.ResponseWriter, r *http.Request) error {
 	body, err := decode[struct {
 		ID, Text string
 		Verdict  journal.Verdict
+		Always   bool
+		Rule     string
 		Args     *string // JSON, as text so that the page cannot round its numbers
 	}](r)
 	if err != nil {
 		return err
 	}
 	stored, err := s.find(r)
+	if err == nil {
+		*stored, err = driver.Holder(r.Context(), s.Runner.Store, stored.Run)
+	}
 	if err != nil {
 		return err
 	}
 	var decisions []errand.Decision
 	if body.ID != "" {
-		d := errand.Decision{ID: body.ID, Verdict: body.Verdict, Text: body.Text, By: operator}
+		d := errand.Decision{
+			ID: body.ID, Verdict: body.Verdict, Text: body.Text, Always: body.Always, Rule: body.Rule, By: operator,
+		}
 		if body.Args != nil {
 			if err := json.Unmarshal([]byte(*body.Args), &d.Args); err != nil {
 				return &errand.ConfigError{Err: fmt.Errorf("the arguments are not JSON: %w", err)}

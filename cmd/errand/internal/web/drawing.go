@@ -119,7 +119,9 @@ func (d *drawing) apply(e *journal.Event) error {
 	} else if task != nil {
 		d.applyToTask(e, task)
 	}
-	d.noteFailures(e)
+	if e.Origin == nil { // or else its own turn lists it
+		d.noteFailures(e)
+	}
 	return nil
 }
 
@@ -135,7 +137,7 @@ func (h *header) apply(e *journal.Event) {
 		h.Ended = new(showEvent(e, maxText))
 	case e.Kind == journal.TaskStarted && e.Task != journal.Root:
 		h.Tasks++
-	case e.Retry != nil:
+	case e.Retry != nil && e.Origin == nil:
 		h.Retries++
 	}
 }
@@ -214,8 +216,10 @@ func (d *drawing) applyToCall(e *journal.Event, call *tree.Node) {
 		d.endSpan(call, "bad")
 		d.beginSpan(call, "wait")
 	case journal.CallParked:
-		d.endSpan(call, "wait")
-		d.beginSpan(call, "wait")
+		if call.Pending != nil { // or else a grant answers it
+			d.endSpan(call, "wait")
+			d.beginSpan(call, "wait")
+		}
 	case journal.CallDecided:
 		d.endSpan(call, "")
 		d.addText(call, "decision", e)
@@ -240,9 +244,7 @@ func (d *drawing) take() update {
 		u.Drafts[row] = string(text)
 	}
 	clear(d.drafts)
-	if root := d.tree.Root; root != nil && root.Status == journal.Completed {
-		d.header.Output = root.Output
-	}
+	d.header.Output = d.tree.Answer()
 	d.header.Usage = d.tree.Usage()
 	d.forget()
 	return u

@@ -30,30 +30,41 @@ type started struct {
 }
 
 type run struct {
-	ID        string         `json:"id"`
-	Prompt    string         `json:"prompt"`
-	Status    journal.Status `json:"status"`
-	Resumable bool           `json:"resumable"`
-	Live      bool           `json:"live"`
-	Seq       int            `json:"seq"`
-	Created   time.Time      `json:"created"`
-	Waiting   int            `json:"waiting"`
-	Pending   []pending      `json:"pending,omitempty"` // the first of those
+	ID           string         `json:"id"`
+	Conversation string         `json:"conversation"`
+	Next         string         `json:"next,omitempty"` // the turn that has taken over its calls
+	Prompt       string         `json:"prompt"`
+	Status       journal.Status `json:"status"`
+	Resumable    bool           `json:"resumable"`
+	Live         bool           `json:"live"`
+	Seq          int            `json:"seq"`
+	Created      time.Time      `json:"created"`
+	Waiting      int            `json:"waiting"`
+	Pending      []pending      `json:"pending,omitempty"` // the first of those
 }
 
 type pending struct {
 	journal.Pending
-	Args     string `json:"args"`
-	Metadata string `json:"metadata,omitempty"`
-	Expired  bool   `json:"expired,omitzero"`
+	Args     string   `json:"args"`
+	Metadata string   `json:"metadata,omitempty"`
+	Reasons  []reason `json:"reasons,omitempty"`
+	Expired  bool     `json:"expired,omitzero"`
 	// Fields are those of its question.
 	Fields []form.Field `json:"fields,omitempty"`
 }
 
+type reason struct {
+	Text     string `json:"text"`
+	Metadata string `json:"metadata,omitempty"`
+}
+
 func showRun(s *journal.Summary, room int) run {
-	r := run{s.Run, s.Prompt, s.Status, s.Resumable, s.Live, s.Seq, s.Created, len(s.Pending), nil}
+	r := run{s.Run, s.Conversation, s.Next, s.Prompt, s.Status, s.Resumable, s.Live, s.Seq, s.Created, len(s.Pending), nil}
 	for _, p := range s.Pending[:min(room, len(s.Pending))] {
 		shown := pending{Pending: p, Args: indent(p.Args), Metadata: indent(p.Metadata), Expired: p.Expired(time.Now())}
+		for _, why := range p.Reasons {
+			shown.Reasons = append(shown.Reasons, reason{form.Reason(why), indent(why.Metadata)})
+		}
 		if p.Question != nil {
 			shown.Fields = form.Fields(p.Question.Schema)
 		}
@@ -84,6 +95,7 @@ type event struct {
 	Outcome    chat.Outcome    `json:"outcome,omitempty"`
 	Verdict    journal.Verdict `json:"verdict,omitempty"`
 	By         string          `json:"by,omitempty"`
+	Grant      string          `json:"grant,omitempty"` // that gave an approval
 	Args       string          `json:"args,omitempty"`
 	Tokens     []int           `json:"tokens,omitempty"` // before and after a compaction
 	Error      string          `json:"error,omitempty"`  // the real one, with any stack
@@ -131,7 +143,7 @@ func showEvent(e *journal.Event, limit int) event {
 	case e.Nested != nil:
 		v.Calls = []call{v.showCall(&chat.Call{ID: e.Call, Args: e.Nested.Args}, limit)}
 	case e.Decision != nil:
-		v.Verdict, v.By, v.Text = e.Decision.Verdict, e.Decision.By, e.Decision.Text
+		v.Verdict, v.By, v.Text, v.Grant = e.Decision.Verdict, e.Decision.By, e.Decision.Text, e.Decision.Grant
 		v.Args = v.cut(indent(e.Decision.Args), limit)
 	case e.Result != nil:
 		v.Outcome, v.Text = e.Result.Outcome, resultText(e.Result)

@@ -2,6 +2,7 @@ package web_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -45,6 +46,11 @@ func agent() *errand.Agent {
 	pay.Approval = true
 	rush := pay
 	rush.Name, rush.Expiry = "rush", 2*time.Second
+	patch := tool("patch", "patched", nil)
+	patch.Approval = true
+	patch.Preview = func(context.Context, json.RawMessage) (errand.Preview, error) {
+		return errand.Preview{Format: "diff", Text: "@@ -1 +1 @@\n-old\r\n+" + markup + "\n"}, nil
+	}
 	book := errand.NewTool("book", "", func(ctx context.Context, _ struct{}) (string, error) {
 		a, err := errand.Ask(ctx, errand.Question{
 			From: `MCP server "rail"`, Message: "Which day? " + markup, URL: "https://example.com/terms",
@@ -73,11 +79,11 @@ func agent() *errand.Agent {
 			et.Delegate("payer", "Pay")),
 		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
 		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
-		"rush": et.Call("rush", payment{9, "ann"}), "book": et.Call("book", "{}"),
+		"rush": et.Call("rush", payment{9, "ann"}), "book": et.Call("book", "{}"), "patch": et.Call("patch", "{}"),
 	}
 	return &errand.Agent{
 		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book},
+		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book, patch}, Permissions: errand.Permissions{Ask: []string{"patch"}},
 		Subagents: []errand.Subagent{
 			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 			sub("sleeper", et.Hang()),

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -26,7 +27,7 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 		return journal.Decision{}
 	}
 	defer p.takeScreen()()
-	fmt.Fprint(p.out, "\n", Pending(call))
+	fmt.Fprint(p.out, "\n", Pending(call, p.out))
 	if call.Question != nil {
 		return p.answer(ctx, call, canWait && !call.Live)
 	}
@@ -34,9 +35,14 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 }
 
 func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
-	choices := "y(es) or n(o) [reason]"
+	choices := "y(es)"
+	if call.Rule != "" {
+		choices += ", a(lways) [wider rule]"
+	}
 	if canWait {
-		choices = "y(es), n(o) [reason] or l(ater)"
+		choices += ", n(o) [reason] or l(ater)"
+	} else {
+		choices += " or n(o) [reason]"
 	}
 	if call.Repeat {
 		choices += "; or, if it did happen, d(one) [its result]"
@@ -49,6 +55,13 @@ func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bo
 			return journal.Decision{}
 		case (word == "y" || word == "yes") && reason == "":
 			return journal.Decision{ID: call.ID, Verdict: journal.Approve}
+		case (word == "a" || word == "always") && call.Rule != "":
+			d := journal.Decision{ID: call.ID, Verdict: journal.Approve, Always: true, Rule: strings.TrimSpace(reason)}
+			err := machine.CheckGrant(d, &call)
+			if err == nil {
+				return d
+			}
+			fmt.Fprintln(p.out, Line("The call "+err.Error()+"."))
 		case word == "n" || word == "no":
 			return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
 		case (word == "d" || word == "done") && call.Repeat:

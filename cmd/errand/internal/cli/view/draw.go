@@ -37,6 +37,7 @@ var looks = map[string]look{
 	needsAnswer:               {"?", yellow, 0},
 	string(journal.Asking):    {"?", yellow, 1},
 	string(journal.Deferred):  {"‖", yellow, 1},
+	string(chat.Open):         {"→", yellow, 1},
 	string(journal.Retrying):  {"↻", yellow, 1},
 	string(journal.Running):   {"•", cyan, 1},
 	string(journal.Failed):    {"✗", red, 2},
@@ -182,6 +183,9 @@ func (t *Tree) line(c canvas, n *node, branch string) string {
 	var facts []string
 	if isTask && c.detailed {
 		facts = append(facts, "task "+Line(n.ID), Usage(n.Usage))
+	}
+	if n.Origin != "" && n.ShownParent().Origin == "" {
+		facts = append(facts, "from an earlier turn")
 	}
 	if n.Compactions > 0 {
 		facts = append(facts, counted(n.Compactions, "compaction"))

@@ -1,8 +1,6 @@
 package view
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"log/slog"
@@ -12,38 +10,6 @@ import (
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
-
-// Pending describes a parked call, with its arguments whole.
-func Pending(p journal.Pending) string {
-	need := "approval"
-	if p.Kind == journal.NeedsResult {
-		need = "a result"
-	}
-	text := Line(fmt.Sprintf("%s needs %s for %s (id %s):", p.Agent, need, p.Tool, p.ID)) + "\n  " + indented(p.Args) +
-		"\n"
-	if p.Question != nil {
-		text = question(p)
-	}
-	if len(p.Metadata) > 0 {
-		text += "  About it: " + indented(p.Metadata) + "\n"
-	}
-	if p.Note != "" {
-		text += "  Note: " + Line(p.Note) + "\n"
-	}
-	if !p.Expires.IsZero() {
-		text += "  Expires: " + p.Expires.Local().Format(time.DateTime) + "\n"
-	}
-	return text
-}
-
-func indented(data json.RawMessage) string {
-	var b bytes.Buffer
-	// Indenting what is large could push its beginning off the screen.
-	if len(data) > 2000 || json.Indent(&b, data, "  ", "  ") != nil || bytes.Count(b.Bytes(), []byte("\n")) > 20 {
-		return Line(string(data))
-	}
-	return JSON(b.String())
-}
 
 // Usage says what was spent.
 func Usage(u chat.Usage) string {
@@ -123,10 +89,18 @@ func Logger(w io.Writer) *slog.Logger {
 var verdicts = map[journal.Verdict]string{
 	journal.Approve: "approved", journal.Deny: "denied", journal.Supply: "answered",
 	journal.Fail: "failed", journal.Correct: "sent back", journal.Withdraw: "withdrawn",
+	journal.Carry: "taken over by the next turn",
 }
 
 func decided(d *journal.Decision) string {
-	return strings.TrimSuffix(verdicts[d.Verdict]+" by "+d.By, " by ")
+	text := strings.TrimSuffix(verdicts[d.Verdict]+" by "+d.By, " by ")
+	switch {
+	case d.Grant != "":
+		return "approved by grant " + d.Grant
+	case d.Args != nil:
+		return text + ", as edited"
+	}
+	return text
 }
 
 // retrying describes an event that puts off a step.

@@ -10,7 +10,12 @@ import (
 // logLine describes an event that the tree has just been given, or returns "" if it is no news.
 func (t *Tree) logLine(e *journal.Event) string {
 	task, call := t.run.Task(e.Task), t.run.Call(e.Task, e.Call)
-	if task == nil {
+	switch {
+	case e.Kind == journal.Granted:
+		return "granted " + Rule(e.Grant.Rule) + " (id " + Line(e.Grant.ID) + ")"
+	case e.Kind == journal.GrantWithdrawn:
+		return "withdrew grant " + Line(e.Grant.ID)
+	case task == nil, e.Origin != nil:
 		return ""
 	}
 	who := task.Path
@@ -58,12 +63,18 @@ func (t *Tree) callNews(e *journal.Event, call *node) string {
 			return "waits for an answer"
 		}
 	case journal.CallParked:
+		if call.Pending == nil { // a grant's decision follows
+			return ""
+		}
 		if p := *e.Pending; p.Live { // the run does not suspend, so nothing else will say this
-			return status(call) + ", and the run waits for it\n" + Pending(p) +
+			return status(call) + ", and the run waits for it\n" + Pending(p, nil) +
 				"  To answer, from another shell: errand resume " + Line(t.id+" "+AnswerFlag(p))
 		}
 		return status(call) + " (id " + Line(e.Pending.ID) + ")"
 	case journal.CallDecided:
+		if e.Decision.Grant != "" || e.Decision.Args != nil {
+			return Brief(aside(call), 200) + ": " + Brief(subject(call), 120)
+		}
 		return Brief(aside(call), 200)
 	case journal.CallSettled:
 		if e.Result.Outcome == chat.Success {

@@ -27,8 +27,13 @@ export function failureRows(run, failures, open) {
   });
 }
 
-const verdicts = { approve: "Approved", deny: "Denied", supply: "Result supplied", fail: "Failed", correct: "Sent back", withdraw: "Withdrawn" };
+const verdicts = { approve: "Approved", deny: "Denied", supply: "Result supplied", fail: "Failed", correct: "Sent back", withdraw: "Withdrawn", carry: "Taken over by the next turn" };
 const part = (title, ...content) => h("section", h("h3", title), content);
+
+function decision({ verdict, by, grant, args }) {
+  if (grant) return `Approved by grant ${grant}`;
+  return verdicts[verdict] + (by ? ` by ${by}` : "") + (args ? ", with these arguments instead" : "");
+}
 
 function heading(node, event) {
   if (event.kind === "compacted") return `Compacted from about ${event.tokens.map(amount).join(" tokens to ")}`;
@@ -43,11 +48,11 @@ export function detail(run, node, { close, cancel }) {
   const failures = node.failures.slice(-20);
   return [
     h(".title", h("h2", node.name), badge(node.status), h("span.actions",
-      node.task && node.parent && node.end === null && h("button", { onclick: () => cancel(node.task) }, "Cancel task"),
+      node.task && node.parent && node.end === null && run.root.end === null && h("button", { onclick: () => cancel(node.task) }, "Cancel task"),
       h("button.quiet", { onclick: close, ariaLabel: "Close the details" }, "✕"))),
     h(".facts", facts.filter(Boolean).map((fact) => h("span", fact))),
     node.task ? part("Task", words(node.prompt)) : part("Arguments", text(run, node.made, (e) => plain(e.calls.find((c) => c.id === node.call).args))),
-    node.decision.map((e) => part(verdicts[e.verdict] + (e.by ? ` by ${e.by}` : ""), e.args && text(run, e, (whole) => whole.args), e.text && words(e))),
+    node.decision.map((e) => part(decision(e), e.args && text(run, e, (whole) => plain(whole.args)), e.text && words(e))),
     node.said.filter((e) => e.text || e.reasoning).slice(-50).map((e) => [
       e.reasoning && part("Reasoning", text(run, e, (whole) => whole.reasoning)),
       e.text && part(heading(node, e), words(e)),

@@ -37,7 +37,7 @@ export function sync(parent, items, keyOf, make, update) {
 const states = {
   success: ["good", "success"], completed: ["good", "completed"], failed: ["bad", "failed"], crashed: ["bad", "crashed"],
   running: ["busy", "running"], retrying: ["wait", "retrying"], pending: ["idle", "queued"], waiting_for_answer: ["wait", "asking"],
-  deferred: ["wait", "waiting"], suspended: ["wait", "waiting"], stopped: ["wait", "stopped"],
+  deferred: ["wait", "waiting"], suspended: ["wait", "waiting"], stopped: ["wait", "stopped"], open: ["idle", "taken over"],
 };
 export const tone = (status) => states[status]?.[0] ?? "idle";
 export const word = (status) => states[status]?.[1] ?? status;
@@ -62,4 +62,4 @@ export function ago(time) {
 
 /** Escapes, as JSON would, the characters that could hide or reorder what is being approved. */
 export const plain = (json) =>
-  json.replace(/[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\x7f-\x9f]/gu, (c) => c.split("").map((u) => `\\u${u.charCodeAt(0).toString(16).padStart(4, "0")}`).join(""));
+  json.replace(/[\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}\x00-\x08\x0b-\x1f\x7f-\x9f]/gu, (c) => c.split("").map((u) => `\\u${u.charCodeAt(0).toString(16).padStart(4, "0")}`).join(""));

@@ -22,7 +22,7 @@ export class Cards {
 
   /** Shows up to most of the calls that wait, and returns how many of them have a card. whole says that no other call waits. */
   show(asks, most, whole) {
-    const waiting = new Map(asks.map((ask) => [`${ask.run.id} ${ask.call.id}`, ask]));
+    const waiting = new Map(asks.map((ask) => [`${ask.run.conversation} ${ask.call.id}`, ask]));
     let shown = 0;
     for (const [key, { update }] of this.#cards) {
       if (waiting.has(key)) shown++;
@@ -48,6 +48,17 @@ function title({ agent, tool, question, live }) {
   return h("span", h("b", plain(question.from ?? "A tool")), " asks, for ", agent, !live && [" in a call to ", h("code", tool)]);
 }
 
+const diffTones = { "+": ".good", "-": ".bad", "@": ".busy" };
+
+function preview({ format, text }) {
+  const shown = plain(text);
+  if (format !== "diff") return h("pre.preview", shown);
+  const lines = shown.split(/(?<=\n)/), coloured = lines.splice(0, 2000); // an element for each line has its cost
+  return h("pre.preview", coloured.map((line) => h(`span${diffTones[line[0]] ?? ""}`, line)), lines.join(""));
+}
+
+const reason = ({ text, metadata }) => h("li", plain(text), metadata && h("pre", plain(metadata)));
+
 /** With linked set, the card names its run. update takes the call as it now stands, or nothing if it no longer waits. */
 function card({ run, call, linked }, decided) {
   const approval = call.kind === "approval", given = plain(call.args), form = call.question && questionForm(call);
@@ -61,7 +72,13 @@ function card({ run, call, linked }, decided) {
   const happened = call.repeat && button("button", "It did happen", "supply");
   const onward = h("button.primary", { onclick: () => send({}) }, "Go on without it"); // resuming closes an expired call
   const choices = h(".choices", [yes, !form && words, happened, no]);
-  args.oninput = () => (yes.textContent = args.value === given ? "Approve" : "Approve as edited");
+  const narrowest = plain(call.rule ?? "").replaceAll("\n", "\\n"), rule = h("input.args", { value: narrowest, spellcheck: false, ariaLabel: "Rule to grant" });
+  const always = h("button", { onclick: () => send({ id: call.id, verdict: "approve", always: true, rule: rule.value === narrowest ? "" : rule.value }) }, "Always allow");
+  const grant = h(".choices.grant", always, rule, h("small", "for this conversation"));
+  args.oninput = () => {
+    yes.textContent = args.value === given ? "Approve" : "Approve as edited";
+    always.disabled = args.value !== given; // the rule names the call as it was made
+  };
 
   function decide(verdict) {
     const decision = { id: call.id, verdict };
@@ -72,7 +89,8 @@ function card({ run, call, linked }, decided) {
   }
 
   function enable(enabled) {
-    for (const control of choices.children) control.disabled = !enabled;
+    for (const control of [...choices.children, rule]) control.disabled = !enabled;
+    always.disabled = !enabled || args.value !== given;
   }
 
   function close(text) {
@@ -87,7 +105,7 @@ function card({ run, call, linked }, decided) {
     enable(false);
     try {
       await post("resume", { run: run.id }, decision);
-      close(decision.args ? "Approved. If the tool refuses the edit, the call comes back." : (form ? replies : verdicts)[decision.verdict] ?? "The run goes on without it.");
+      close(decision.always ? "Approved, with the calls like it." : decision.args ? "Approved. If the tool refuses the edit, the call comes back." : (form ? replies : verdicts)[decision.verdict] ?? "The run goes on without it.");
       decided();
     } catch (refusal) {
       Object.assign(outcome, { className: "outcome error", textContent: refusal.message });
@@ -98,7 +116,7 @@ function card({ run, call, linked }, decided) {
   function update(now) {
     if (element.classList.contains("closed")) return;
     if (!now) close("It no longer waits for a decision.");
-    else if (now.expired && !onward.isConnected) choices.replaceChildren(onward);
+    else if (now.expired && !onward.isConnected) choices.replaceChildren(onward), grant.remove();
   }
 
   const element = h("article.card.ask", { tabIndex: -1 },
@@ -107,9 +125,11 @@ function card({ run, call, linked }, decided) {
       linked && h("a", { href: `#run=${encodeURIComponent(run.id)}` }, run.prompt || run.id)),
     call.note && h("p.warning", call.note),
     form?.element,
+    call.preview && preview(call.preview),
     !call.live && args,
-    call.metadata && h("pre", plain(call.metadata)),
+    call.reasons ? h("ul.reasons", call.reasons.map(reason)) : call.metadata && h("pre", plain(call.metadata)),
     choices,
+    call.rule && grant,
     outcome);
   update(call);
   return { element, update };

@@ -2,6 +2,7 @@
 import { get, post, follow, setToken } from "./api.js";
 import { $, h, draw, sync, badge, tone, word, duration, amount, plural, ago } from "./dom.js";
 import { detail, failureRows, text } from "./detail.js";
+import { Grants } from "./grants.js";
 import { Cards } from "./inbox.js";
 import { Run } from "./run.js";
 import { Tree } from "./tree.js";
@@ -12,9 +13,11 @@ let fresh = false; // the overview was fetched since this view was opened
 let limit = 50, failureLimit = 20, asked = 0, frame = 0;
 
 const tree = new Tree(redraw, open), cards = new Cards($("inbox"), refresh);
+const grants = new Grants($("grants"), (run, grant) => act("withdraw", { run }, { grant }));
 const summary = () => (run && overview?.run?.id === run.id ? overview.run : null);
 
-function statusOf({ status, live, resumable, waiting }) {
+function statusOf({ status, live, resumable, waiting, next }) {
+  if (next) return "open";
   if (status === "running" && !live) return "crashed";
   return resumable && (status === "failed" || (status === "suspended" && !waiting)) ? "stopped" : status;
 }
@@ -47,6 +50,8 @@ function navigate() {
   [run, following, detailed, failureLimit] = [view === "run" ? new Run(place.get("run")) : null, null, false, 20];
   tree.reset(run);
   cards.clear();
+  grants.clear();
+  $("keep").checked = true;
   fresh = false;
   notify("");
   render();
@@ -65,6 +70,7 @@ async function refresh() {
     [overview, fresh, locked, offline] = [latest, true, false, false];
     if (run && !latest.run) notify("This server has no such run.");
     else if (run && !following && (latest.run.seq > run.seq || latest.run.live)) watch(run);
+    if (latest.run) grants.show(latest.run.id, latest.run.seq);
   } catch (error) {
     locked = error.status === 401;
     if ((offline = !locked)) notify(error.status ? error.message : "The server cannot be reached. Trying again…");
@@ -112,7 +118,7 @@ function render() {
   const current = summary(), ready = overview && !locked;
   $("login").hidden = !locked;
   $("content").hidden = !ready;
-  $("composer").hidden = !ready || view === "inbox" || (run && !current);
+  $("composer").hidden = !ready || view === "inbox" || (run && (!current || Boolean(current.next)));
   $("welcome").hidden = view !== "new";
   $("header").hidden = view !== "inbox" && !current;
   $("run").hidden = !current || !run.root;
@@ -160,7 +166,8 @@ function renderInbox(current) {
 function renderComposer(current) {
   let [hint, action] = ["Describe the task", "Run"];
   if (current?.live) [hint, action] = ["Tell the agent something before its next step", "Send"];
-  else if (current) [hint, action] = [current.waiting ? "Go on with a new prompt, which denies what is waiting" : "Continue this conversation", "Continue"];
+  else if (current) [hint, action] = [current.waiting && !$("keep").checked ? "Go on with a new prompt, which denies what is waiting" : "Continue this conversation", "Continue"];
+  $("keeping").hidden = !current?.waiting || current.live;
   $("prompt").placeholder = hint;
   draw($("send"), action, () => action);
   draw($("welcome").firstChild, overview.agent, () => `What should ${overview.agent} do?`);
@@ -182,13 +189,14 @@ function renderRun(current) {
     run.retries && plural(run.retries, "retry", "retries"),
     input + output && `${amount(input)} tokens in, ${amount(output)} out${estimated ? " (estimated)" : ""}`, costOf(run.usage),
   ].filter(Boolean);
-  draw($("facts"), [run.id, facts], () => [
+  draw($("facts"), [run.id, facts, current.next], () => [
     h("code", run.id), facts.map((fact) => h("span", fact)),
     run.earlier && h("a", { href: `#run=${encodeURIComponent(run.earlier)}` }, "continues an earlier run"),
+    current.next && h("a", { href: `#run=${encodeURIComponent(current.next)}` }, "its calls went on to the next turn"),
   ]);
   draw($("answer"), [run.id, root.draft.length, ended?.seq], () => {
     if (ended?.error && ended.status !== "cancelled") return h(".card.answer.bad", h("h3", current.resumable ? "Stopped, and can be resumed" : "Failed"), text(run, ended, (e) => e.error));
-    if (ended?.status === "completed") return h(".card.answer", h("h3", root.partial ? "Partial answer" : "Answer"), h("p", run.output));
+    if (ended?.status === "completed" || (ended && run.output)) return h(".card.answer", h("h3", root.partial ? "Partial answer" : "Answer"), h("p", run.output));
     return root.draft && h(".card.answer", h("h3", "Writing"), h("p", root.draft));
   });
   tree.draw(now);
@@ -210,7 +218,7 @@ $("composer").onsubmit = async (event) => {
   if ($("send").disabled) return;
   const prompt = $("prompt").value, query = run ? { run: run.id } : {};
   $("send").disabled = true;
-  const done = await (summary()?.live ? act("order", query, { task: "root", message: prompt }) : act("runs", query, { prompt }));
+  const done = await (summary()?.live ? act("order", query, { task: "root", message: prompt }) : act("runs", query, { prompt, deny: !$("keep").checked }));
   $("send").disabled = false;
   if (!done) return;
   $("prompt").value = "";
@@ -228,6 +236,7 @@ $("login").onsubmit = (event) => {
   $("token").value = "";
   refresh();
 };
+$("keep").onchange = redraw;
 $("resume").onclick = () => act("resume", { run: run.id }, {});
 $("cancel").onclick = () => act("order", { run: run.id }, { task: "root", cancel: true });
 $("more").onclick = () => ((limit *= 2), refresh());

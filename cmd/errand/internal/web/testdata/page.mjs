@@ -85,10 +85,10 @@ test("the inbox edits, denies and supplies", async () => {
   for (const prompt of ["pay edited", "pay denied", "ask me"]) await start(prompt);
   await press("i");
   const card = (hasText) => page.locator(".ask", { hasText });
-  await card("pay edited").locator(".args").fill("{");
+  await card("pay edited").getByLabel("Arguments").fill("{");
   await button("Approve as edited").click();
   await see(".error", "not JSON");
-  await card("pay edited").locator(".args").fill('{"amount": 5, "to": "bob"}');
+  await card("pay edited").getByLabel("Arguments").fill('{"amount": 5, "to": "bob"}');
   await button("Approve as edited").click();
   await see(".closed", "Approved.");
   await card("pay denied").getByLabel("Reason").fill("Too much");
@@ -131,6 +131,42 @@ test("a call that parks does not take the place under the pointer", async () => 
   await see(".ask", "pay third");
   await page.mouse.down().then(() => page.mouse.up());
   await see(".closed", "pay first");
+  assert.deepEqual(await waiting(), ["pay third"]);
+});
+
+async function say(prompt) {
+  await page.fill("#prompt", prompt);
+  await page.press("#prompt", "Enter");
+  await see("#title", prompt);
+}
+
+test("a call shows its preview and reasons, outlasts a question, and is granted until that is withdrawn", async () => {
+  await start("patch it");
+  await see(".preview .bad", "-old\\u000d");
+  await see(".preview .good", "+<script>");
+  assert.deepEqual((await page.locator(".reasons li").allTextContents()).sort(), ["A rule asks: patch", "The tool asks before it runs."]);
+  await say("any news?");
+  await see("#answer", "messages");
+  await page.getByRole("link", { name: "continues an earlier run" }).click();
+  await see("#status", "taken over");
+  await page.getByRole("link", { name: "its calls went on to the next turn" }).click();
+  assert.equal(await page.getByLabel("Rule to grant").inputValue(), "patch({})");
+  if (process.env.SCREENSHOT) await see("#answer", "messages").then(() => page.screenshot({ path: process.env.SCREENSHOT }));
+  await page.getByLabel("Rule to grant").fill("other");
+  await button("Always allow").click();
+  await see(".outcome.error", "not covered");
+  await page.getByLabel("Rule to grant").fill("patch");
+  await button("Always allow").click();
+  await see("#status", "completed");
+  await say("patch again");
+  await see("#answer", "patched");
+  await see("#grants code", /^patch$/);
+  await button("Withdraw").click();
+  await page.locator("#grants").waitFor({ state: "hidden" });
+  await say("patch once more");
+  await page.getByLabel("Keep the calls waiting").uncheck();
+  await say("never mind");
+  await see("#status", "completed");
   assert.deepEqual(await waiting(), ["pay third"]);
 });
 
