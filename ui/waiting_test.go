@@ -14,6 +14,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui"
 	"github.com/errand-go/errand/ui/agui"
@@ -70,6 +71,36 @@ func TestANewMessageDeniesOnlyTheSendersOwnCalls(t *testing.T) {
 		has(t, f.do(200, "POST", path, "ann", saying("both", "news")), "new message instead")
 		f.approveAll()
 		f.hasPaid(7)
+	})
+}
+
+func TestAThreadOutlivesACrashInAHandOver(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, path string) {
+		f := serve(t, staffOnly, nil)
+		f.do(200, "POST", path, "customer", saying("nested"))
+		begun, err := driver.BeginHandOver(t.Context(), f.runner.Store, f.runs()[0].Run)
+		if err != nil {
+			t.Fatal(err)
+		}
+		begun.Release()
+		has(t, f.do(200, "POST", path, "customer", saying("nested", "news")), "messages")
+		f.approveAll()
+		has(t, f.do(200, "GET", path+"/t/messages", "customer", ""), "I will pay.", `"news"`, "Heard.")
+		f.hasPaid(7)
+	})
+}
+
+func TestAClientThatIsBehindCanApproveACallThatWasTakenOver(t *testing.T) {
+	eachProtocol(t, func(t *testing.T, path string) {
+		synctest.Test(t, func(t *testing.T) {
+			f := inProcess(t, nil, nil)
+			f.do(200, "POST", path, "ann", saying("pay"))
+			f.do(200, "POST", path, "ann",
+				strings.Replace(saying("pay", "news"), "{", `{"keepWaiting":true,"forwardedProps":{"keepWaiting":true},`, 1))
+			lacks(t, f.do(200, "POST", path, "ann", approving("pay", f.runs()[0].Pending[0].ID)), `"abort"`)
+			synctest.Wait()
+			f.hasPaid(5)
+		})
 	})
 }
 

@@ -74,7 +74,8 @@ test("an approval two levels down, edited after a reload", async () => {
   assert.match(again.outcome.interrupts[0].message, /edited arguments were refused/);
   await c.answer({ approved: true, editedArgs: { amount: 6 } });
   assert.deepEqual(c.of("SUBAGENT_FINISHED").map((e) => e.outcome.type), ["success", "success"]);
-  assert.equal(c.text, 'success: success: success: {"amount":6}');
+  assert.match(c.text, /^success: success: success: \[A person changed .*\]\n\{"amount":6\}$/);
+  assert.deepEqual(c.of("TOOL_CALL_RESULT")[0].metadata.errand.editedArgs, { amount: 6 });
   await before.answer({ approved: true });
   assert.deepEqual(before.agent.messages, c.agent.messages);
   assert.equal(await paid(), "[6]");

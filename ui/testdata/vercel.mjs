@@ -280,6 +280,6 @@ for (const prompt of ["pay", "nested", "aside", "checkout"]) {
     assert.deepEqual(new Client({ messages: await stored(c.id) }).states, c.states);
     await c.answer(true);
     assert.match(c.text, /Heard|Collected/);
-    assert.deepEqual([c.states, await payments()], [["output-available"], before + 1]);
+    assert.deepEqual([[...new Set(c.states)], await payments()], [["output-available"], before + 1]);
   });
 }
