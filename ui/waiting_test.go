@@ -65,7 +65,8 @@ func TestANewMessageDeniesOnlyTheSendersOwnCalls(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, path string) {
 		f := serve(t, &ui.Options{MayDecide: func(_ string, p errand.Pending) bool { return p.Agent == "lead" }}, nil)
 		lacks(t, f.do(200, "POST", path, "ann", saying("both")), `"rule"`) // it would answer the payer's calls too
-		own := f.runs()[0].Pending[slices.IndexFunc(f.runs()[0].Pending, func(p errand.Pending) bool { return p.Agent == "lead" })]
+		pending := f.runs()[0].Pending
+		own := pending[slices.IndexFunc(pending, func(p errand.Pending) bool { return p.Agent == "lead" })]
 		f.do(409, "POST", path, "ann",
 			strings.ReplaceAll(approving("both", own.ID), `"approved":true`, `"approved":true,"always":true,"reason":"always"`))
 		has(t, f.do(200, "POST", path, "ann", saying("both", "news")), "new message instead")
@@ -85,7 +86,7 @@ func TestAThreadOutlivesACrashInAHandOver(t *testing.T) {
 		begun.Release()
 		has(t, f.do(200, "POST", path, "customer", saying("nested", "news")), "messages")
 		f.approveAll()
-		has(t, f.do(200, "GET", path+"/t/messages", "customer", ""), "I will pay.", `"news"`, "Heard.")
+		has(t, f.do(200, "GET", path+"/t/messages", "customer", ""), "See to it", `"news"`, "Heard.")
 		f.hasPaid(7)
 	})
 }
