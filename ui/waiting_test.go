@@ -108,7 +108,8 @@ func TestAClientThatIsBehindCanApproveACallThatWasTakenOver(t *testing.T) {
 func TestRegeneratingCannotLoseSomebodyElsesCall(t *testing.T) {
 	f := serve(t, staffOnly, nil)
 	regenerate := func(texts ...string) {
-		f.do(409, "POST", "/vercel", "customer", strings.Replace(saying(texts...), "{", `{"trigger":"regenerate-message",`, 1))
+		request := strings.Replace(saying(texts...), "{", `{"trigger":"regenerate-message",`, 1)
+		f.do(409, "POST", "/vercel", "customer", request)
 	}
 	f.do(200, "POST", "/vercel", "customer", saying("pay"))
 	regenerate("pay")

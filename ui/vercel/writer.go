@@ -164,7 +164,8 @@ func (w *writer) settle(id string, r *chat.Result) {
 	}
 	t.finished = true
 	n := note{
-		Note: public.Note{Outcome: r.Outcome, Details: harmless(r.Details), Args: harmless(r.Args)}, Files: fileParts(r.Files),
+		Note:  public.Note{Outcome: r.Outcome, Details: harmless(r.Details), Args: harmless(r.Args)},
+		Files: fileParts(r.Files),
 	}
 	switch {
 	case r.Outcome == chat.Success:

@@ -170,7 +170,8 @@ func TestViewsAgreeAcrossTurnsThatTakeCallsOver(t *testing.T) {
 			var runs []journal.Summary
 			for turn := 0; turn < 3 && (turn == 0 || len(runs[0].Pending) > 0); turn++ {
 				call(t, s, 200, "POST /agui", fmt.Sprintf(
-					`{"threadId":"t","forwardedProps":{"keepWaiting":true},"messages":[{"id":"%d","role":"user","content":"go"}]}`, turn))
+					`{"threadId":"t","forwardedProps":{"keepWaiting":true},
+					"messages":[{"id":"%d","role":"user","content":"go"}]}`, turn))
 				runs, _ = runner.Store.List(t.Context(), journal.Filter{})
 			}
 			if len(runs) == 1 {
@@ -194,7 +195,8 @@ func TestViewsAgreeAcrossTurnsThatTakeCallsOver(t *testing.T) {
 					}
 					listed[task.ID] = true
 				}
-				drawn := decodeLines[struct{ Run struct{ Usage chat.Usage } }](t, call(t, s, 200, "GET /api/events?run="+run.ID, ""))
+				updates := call(t, s, 200, "GET /api/events?run="+run.ID, "")
+				drawn := decodeLines[struct{ Run struct{ Usage chat.Usage } }](t, updates)
 				if got := drawn[0].Run.Usage; got != res.Usage {
 					t.Errorf("seed %d: the page has %+v, and the result %+v", seed, got, res.Usage)
 				}

@@ -83,7 +83,8 @@ func agent() *errand.Agent {
 	}
 	return &errand.Agent{
 		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-		Tools: []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book, patch}, Permissions: errand.Permissions{Ask: []string{"patch"}},
+		Tools:       []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book, patch},
+		Permissions: errand.Permissions{Ask: []string{"patch"}},
 		Subagents: []errand.Subagent{
 			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 			sub("sleeper", et.Hang()),
