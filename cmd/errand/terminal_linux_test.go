@@ -159,3 +159,11 @@ func TestACallThatIsKeptWaitingIsNotAskedAbout(t *testing.T) {
 	p.turn(3, "pay")
 	p.onTerminal("run", "agents.yaml", "news?", "--conversation", "c", "--keep-waiting").expect("errand resume").exits(3)
 }
+
+func TestAWriteIsAskedAboutAsADiffInColour(t *testing.T) {
+	t.Parallel()
+	write := errandtest.Call("write", map[string]string{"path": "new.txt", "content": "hello\x1b[2J\n"})
+	p := newProject(t, lone+"tools: [write]\n", errandtest.Script(write, echo))
+	p.onTerminal("run", "agents.yaml", "go").expect("\x1b[32m+hello" + `\u001b[2J`).expect("grant: write(").expect("new.txt)").
+		expect("Approve?").press("a\n").exits(0)
+}
