@@ -44,7 +44,10 @@ var (
 	unreadable = strings.Fields(`alias bind chroot chrt compgen complete csh declare enable export fc fish flock hash
 		history ksh let local ltrace mapfile nsenter parallel readarray readonly runuser script setpriv shopt strace su
 		taskset tcsh trap typeset unshare watch zsh`)
-	gitOptions   = wrapper{flags: "pP", valued: "Cc", long: "no-pager paginate bare git-dir= work-tree= namespace="}
+	gitOptions = wrapper{flags: "hpPv", valued: "Cc", long: `attr-source= bare config-env= exec-path git-dir=
+		glob-pathspecs help html-path icase-pathspecs info-path list-cmds literal-pathspecs man-path namespace= no-advice
+		no-lazy-fetch no-optional-locks no-pager no-replace-objects noglob-pathspecs paginate super-prefix= version
+		work-tree=`}
 	shellOptions = regexp.MustCompile(`^-[celuvx]+$`)
 	setOptions   = regexp.MustCompile(`^([-+][euvx]*o?|--|pipefail|errexit|nounset|xtrace)$`)
 )
@@ -73,9 +76,7 @@ func (r reader) command(words []word) {
 	case "find":
 		r.find(args)
 	case "git":
-		if at, ok := gitOptions.skip(args); ok {
-			r.spellings(name, args[at:])
-		}
+		r.git(args)
 	case "set":
 		r.unknownIf(slices.ContainsFunc(args, func(w word) bool { return !w.known || !setOptions.MatchString(w.value) }))
 	case "jobs":
@@ -108,8 +109,7 @@ func (r reader) spellings(program string, args []word) {
 	for _, w := range args {
 		if !w.known && !begun {
 			begun = true
-			start := strings.Join(append(values, w.value), " ")
-			r.keep(journal.Target{Kind: journal.Command, Text: start, Hidden: true, Opaque: true})
+			r.begins(strings.Join(append(values, w.value), " "))
 		}
 		texts = append(texts, w.text)
 		if w.known {
@@ -120,6 +120,24 @@ func (r reader) spellings(program string, args []word) {
 	}
 	r.hide(strings.Join(texts, " "))
 	r.hide(strings.Join(values, " "))
+}
+
+// begins adds a command of which only the start is known.
+func (r reader) begins(start string) {
+	r.keep(journal.Target{Kind: journal.Command, Text: start, Hidden: true, Opaque: true})
+}
+
+// git adds a command of git's without the options before its subcommand. If those are
+// unknown or define an alias, it could be any subcommand.
+func (r reader) git(args []word) {
+	at, ok := gitOptions.skip(args)
+	if ok {
+		r.spellings("git", args[at:])
+	}
+	isAlias := func(w word) bool { return strings.Contains(strings.ToLower(w.value), "alias.") }
+	if !ok || slices.ContainsFunc(args[:at], isAlias) {
+		r.begins("git ")
+	}
 }
 
 // skip returns where a program's options and operands end, and false if that is not certain.

@@ -304,4 +304,11 @@ func (r reader) windows(line string) {
 	words[0] = strings.TrimSuffix(program, path.Ext(program))
 	r.hide(strings.Join(words, " "))
 	r.unknownIf(slices.Contains(windowsWrappers, words[0]))
+	if words[0] == "git" {
+		var args []word
+		for _, w := range words[1:] {
+			args = append(args, literal(w))
+		}
+		r.git(args)
+	}
 }

@@ -127,6 +127,34 @@ func TestACommandIsReadAsItsShellReadsIt(t *testing.T) {
 	}
 }
 
+func TestOptionsDoNotHideASubcommandOfGit(t *testing.T) {
+	allow := rules(t, "git *")
+	for want, commands := range map[string][]string{
+		"allowed": {`git --version`, `git -h`, `git --no-optional-locks status`, `git -C app log --grep alias.p`},
+		"denied": {
+			`git --no-optional-locks push`, `git --literal-pathspecs push`, `git --exec-path=bin push`,
+			`git --config-env a.b=C push`, `git --attr-source=HEAD -P push`, `git -c alias.p=log push`,
+		},
+		"suspected": {
+			`git -C "$PWD" push`, `git -C ~ push`, `git --git-dir=$PWD/.git push`, `git -c user.name="$USER" push`,
+			`git --new-option push`, `git -C $X`, `env /bin/git -C ~ push`, `git -c alias.p=push p`,
+		},
+	} {
+		for _, command := range commands {
+			s := script.Subject("bash", command)
+			if got := fate(allow, rules(t, "git push *"), s); got != want {
+				t.Errorf("%q is %s, want %s", command, got, want)
+			}
+			if got := fate(allow, rules(t, "rm *"), s); got == "suspected" {
+				t.Errorf("%q is suspected by a rule about rm", command)
+			}
+		}
+	}
+	if got := fate(allow, rules(t, "git push *"), script.Subject("cmd.exe", `git.exe -C app push`)); got != "denied" {
+		t.Errorf("on Windows it is %s", got)
+	}
+}
+
 func FuzzSubject(f *testing.F) {
 	for _, command := range append(table["denied"], table["asked"]...) {
 		f.Add(command)
