@@ -56,11 +56,14 @@ type (
 // those that [Pending.Rule] names. Set the decision's Rule to grant more.
 func Always(id string) Decision { return Decision{ID: id, Verdict: journal.Approve, Always: true} }
 
-// Restricted reports whether a deny or ask rule of a tool's agent would catch a call of the named tool.
+// Restricted reports whether a deny rule, and whether an ask rule, of a tool's agent catches a call of the named tool.
 // A tool that reaches many things, as a search does, uses it to leave out what may not be read unasked.
-func Restricted(ctx context.Context, tool string, s Subject) bool {
+func Restricted(ctx context.Context, tool string, s Subject) (denied, asked bool) {
 	x := executionFrom(ctx)
-	return x != nil && x.job.Scope.Restricts(tool, &s)
+	if x == nil {
+		return false, false
+	}
+	return x.job.Scope.Restricts(tool, &s)
 }
 
 // Grants returns the grants that are in force for a conversation, oldest first.

@@ -122,7 +122,7 @@ func TestRulesHoldForNestedCallsAndAgents(t *testing.T) {
 		host := tool("host", func(ctx context.Context, _ args) (string, error) {
 			_, denied := inner.Call(ctx, args{S: "rm x"})
 			res, err := agent("nested", thenDone(sh("rm y")), inner).Run(ctx, "go")
-			restricted := errand.Restricted(ctx, "sh", errand.Subject{Targets: []errand.Target{{Text: "rm z"}}})
+			restricted, _ := errand.Restricted(ctx, "sh", errand.Subject{Targets: []errand.Target{{Text: "rm z"}}})
 			return fmt.Sprint(as[*errand.Signal](t, denied).Kind, " ", results(res.Messages)[0].Outcome, " ", restricted), err
 		})
 		a := agent("a", thenDone(call("host")), host)

@@ -45,7 +45,7 @@ func lookAt(ctx context.Context, root *os.Root, given string) (before, error) {
 	if quoted := strconv.Quote(b.name); quoted[1:len(quoted)-1] != b.name {
 		b.label = quoted
 	}
-	b.private = looksSecret(name) || looksSecret(b.name) || errand.Restricted(ctx, "read", pathSubject(root, name, b.name))
+	b.private = looksSecret(name) || looksSecret(b.name) || readRestricted(ctx, pathSubject(root, name, b.name))
 	b.content, b.err = readFile(root, name, nil)
 	return b, nil
 }

@@ -132,6 +132,21 @@ func TestSearchesLeaveOutWhatMayNotBeReadUnasked(t *testing.T) {
 	}
 }
 
+func TestAnApprovedSearchKeepsToItsDenyRules(t *testing.T) {
+	dir := folder(t, map[string]string{"a": "x", "private/b": "x"})
+	const note = "\n[Files left out, since a rule keeps them from being read unasked: 1]"
+	for _, c := range [][3]string{{"grep", `{"pattern":"x"}`, "a:1:x"}, {"glob", `{"pattern":"**"}`, "a"}} {
+		rules := errand.Permissions{Ask: []string{c[0]}, Deny: []string{c[0] + "(private/**)"}}
+		s := begin(t, rules, fileTools(dir), errandtest.Call(c[0], c[1]))
+		if s.fate() != "asked" {
+			t.Fatalf("%s ran unasked", c[0])
+		}
+		if got, want := s.decideAll(errand.Approve).fate(), "success: "+c[2]+note; got != want {
+			t.Errorf("%s: got %q, want %q", c[0], got, want)
+		}
+	}
+}
+
 func TestPreviews(t *testing.T) {
 	dir := folder(t, map[string]string{
 		"f": "one\r\ntwo\r\n", ".env": "A=CANARY\nB=2\n", "private": "CANARY\nB=2\n", "binary": "\x00CANARY",

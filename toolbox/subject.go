@@ -85,12 +85,19 @@ func subjectIn(root string, does access) func(context.Context, json.RawMessage) 
 	}))
 }
 
-// withheld returns a function that reports whether rules keep a file out of a search by the named
-// tool, which began at start. The tool's own rules count unless a person was asked about that start.
+// readRestricted reports whether rules keep a file from being read unasked.
+func readRestricted(ctx context.Context, s errand.Subject) bool {
+	denied, asked := errand.Restricted(ctx, "read", s)
+	return denied || asked
+}
+
+// withheld returns a function that reports whether rules keep a file out of a search by the named tool, which
+// began at start. The tool's own deny rules always count, and its ask rules unless a person approved that start.
 func withheld(ctx context.Context, root *os.Root, tool, start string) func(name, real string) bool {
-	asked := errand.Restricted(ctx, tool, pathSubject(root, start, realName(root, start)))
+	_, approved := errand.Restricted(ctx, tool, pathSubject(root, start, realName(root, start)))
 	return func(name, real string) bool {
 		s := pathSubject(root, name, real)
-		return errand.Restricted(ctx, "read", s) || !asked && errand.Restricted(ctx, tool, s)
+		denied, asked := errand.Restricted(ctx, tool, s)
+		return denied || asked && !approved || readRestricted(ctx, s)
 	}
 }

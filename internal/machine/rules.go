@@ -94,9 +94,9 @@ func ruleTexts(rules rule.List) string {
 	return list(texts)
 }
 
-// Restricts reports whether a deny or ask rule catches a call of a tool.
-func (s *Scope) Restricts(tool string, subject *journal.Subject) bool {
-	_, denied := s.rules.Deny.For(tool).Catch(subject)
-	_, asked := s.rules.Ask.For(tool).Catch(subject)
-	return denied || asked
+// Restricts reports whether a deny rule catches a call of a tool, and whether an ask rule does.
+func (s *Scope) Restricts(tool string, subject *journal.Subject) (denied, asked bool) {
+	_, denied = s.rules.Deny.For(tool).Catch(subject)
+	_, asked = s.rules.Ask.For(tool).Catch(subject)
+	return denied, asked
 }
