@@ -25,7 +25,7 @@ type Sandbox struct {
 	Write []string
 	// Read are places to read that would be hidden.
 	Read []string
-	// ReadOnly are places not to write in, and Hide places not even to read, such as a store's files.
+	// ReadOnly are places not to write in, and Hide places not even to read.
 	ReadOnly, Hide []string
 	// Network lets commands reach all that the host can.
 	Network bool

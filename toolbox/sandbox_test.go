@@ -17,6 +17,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/store/sqlite"
 	"github.com/errand-go/errand/toolbox"
 )
 
@@ -100,6 +101,15 @@ func TestIntegrationSandboxHidesSecrets(t *testing.T) {
 		`cat ~/.local/state/errand/runs.db`, `cat ~/notes`, `mv .env plain`, `mv app node_modules`, `env | grep API_KEY`,
 		fmt.Sprintf(`test -e /proc/%d`, os.Getpid()))
 	w.expect(toolbox.Sandbox{Read: []string{".env", "~/.ssh/id"}}, true, `grep -q CAN .env && grep -q CAN ~/.ssh/id`)
+}
+
+func TestIntegrationSandboxHidesAStoreThatTheProgramOpened(t *testing.T) {
+	w := newWorld(t)
+	store, err := sqlite.Open(t.Context(), w.root+"/own.db")
+	check(t, err)
+	defer store.Close()
+	w.expect(toolbox.Sandbox{}, true, `touch other.db`)
+	w.expect(toolbox.Sandbox{}, false, `grep -q SQLite own.db`, `echo x > own.db`, `rm own.db`)
 }
 
 func TestIntegrationSandboxLetsGitWork(t *testing.T) {

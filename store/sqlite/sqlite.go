@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/errand-go/errand/internal/process"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/internal/sqlstore"
 )
@@ -20,6 +21,7 @@ var _ journal.Store = (*Store)(nil)
 
 // Open opens the store at path. If there is none it makes one, and its folder, for this
 // user alone. The path is a plain file name on a local disk: no character in it is special.
+// No sandboxed shell of this process can read or change the store.
 //
 // A file that is damaged or is not a store is refused with [journal.ErrDamaged], and one
 // from a newer version with [journal.ErrNewer]. Neither is changed. One from an earlier
@@ -29,6 +31,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("opening the store %q: %w", path, err)
 	}
+	process.HideStore(path)
 	return &Store{sqlstore.New(db)}, nil
 }
 

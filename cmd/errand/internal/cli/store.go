@@ -10,7 +10,6 @@ import (
 	"regexp"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/internal/process"
 	"github.com/errand-go/errand/internal/statedir"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/postgres"
@@ -53,7 +52,6 @@ func openStore(ctx context.Context, place string, create bool) (_ store, err err
 	if _, err := os.Stat(place); !create && errors.Is(err, fs.ErrNotExist) {
 		return new(absentStore), nil
 	}
-	process.HideStore(place)
 	return sqlite.Open(ctx, place)
 }
 
