@@ -95,6 +95,22 @@ func TestPathsAreMatchedAfterLinks(t *testing.T) {
 	}
 }
 
+func TestADenyRuleHoldsHoweverItsPathIsWritten(t *testing.T) {
+	needUnix(t)
+	dir := folder(t, map[string]string{"private/x": "a", "pub/x": "a"})
+	for _, pattern := range []string{
+		"/private/**", "private/{x,y}", "private/?", "private/[xy]", "private//x", "private/.", "pub/../private/x",
+		"{" + dir + "/private,other}",
+	} {
+		rules := errand.Permissions{Deny: []string{"read(" + pattern + ")"}}
+		for name, want := range map[string]string{"private/x": "denied", "pub/x": "success"} {
+			if got := begin(t, rules, fileTools(dir), opens(name)).fate(); !strings.HasPrefix(got, want) {
+				t.Errorf("under %s, reading %s: got %s, want %s", pattern, name, got, want)
+			}
+		}
+	}
+}
+
 func TestAGrantNamesOneFile(t *testing.T) {
 	dir := folder(t, map[string]string{".env": "a"})
 	s := begin(t, errand.Permissions{}, fileTools(dir),

@@ -3,6 +3,8 @@
 package main
 
 import (
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -29,10 +31,26 @@ permissions:
 		"shel(ls)": "no tool", "tracker__*": "no tool", "cancel_task": "only task", "pay(ann)": "as JSON",
 		"task(nobody)": "no subagent", "edit(../x)": "outside the root", "read(~/.ssh/**)": "not expanded",
 		"shell(cd app && make *)": `["cd app" "make x"]`, `shell(git commit -m "*")`: "git commit -m x",
+		"edit(/docs/**)": "outside the root", "edit(" + strings.Repeat("{a,b}", 9) + ")": "over 256",
 	} {
 		p.write("agents.yaml", ruled+"permissions: {allow: ['"+rule+"']}")
 		contains(t, p.run(2, "check", "agents.yaml").stderr.String(), "agent lead: the allow rule "+rule, want)
 	}
+}
+
+func TestCheckReportsAPathRuleThatALinkGetsAround(t *testing.T) {
+	p := newProject(t, ruled, errandtest.Say("unused"))
+	if err := os.Symlink("private", filepath.Join(p.dir, "alias")); err != nil {
+		t.Fatal(err)
+	}
+	for _, pattern := range []string{"alias/**", "/alias/**", "{other,alias}/**"} {
+		p.write("agents.yaml", ruled+"permissions: {deny: ['read("+pattern+")']}")
+		contains(t, p.run(2, "check", "agents.yaml").stderr.String(), "names a link", `"private/x"`)
+	}
+	p.write("agents.yaml", ruled+`permissions:
+  deny: ["read(alias/**)", "read(/private/**)", "read(a//?.{pem,key})"]
+  allow: ["edit(src/**/*.{go,md})"]`)
+	p.run(0, "check", "agents.yaml")
 }
 
 func TestNotifyIsToldOfAParkedCallOnce(t *testing.T) {

@@ -3,6 +3,7 @@ package rule
 import (
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -14,16 +15,18 @@ const (
 	star    token = 256 + iota // *
 	stars                      // **
 	folders                    // **/, which in a path also stands for nothing
+	one                        // ?, in a path only
 )
 
 func (t token) wild() bool { return t >= star }
 
-func tokenize(pattern string) []token {
+func tokenize(pattern string, path bool) []token {
 	tokens := make([]token, 0, len(pattern))
 	for pattern != "" {
 		next, size := token(pattern[0]), 1
 		switch {
-		case strings.HasPrefix(pattern, `\*`), strings.HasPrefix(pattern, `\\`):
+		case strings.HasPrefix(pattern, `\*`), strings.HasPrefix(pattern, `\\`),
+			path && (strings.HasPrefix(pattern, `\?`) || strings.HasPrefix(pattern, `\{`)):
 			next, size = token(pattern[1]), 2
 		case strings.HasPrefix(pattern, "**/") && (len(tokens) == 0 || tokens[len(tokens)-1] == '/'):
 			next, size = folders, 3
@@ -31,6 +34,8 @@ func tokenize(pattern string) []token {
 			next, size = stars, 2
 		case next == '*':
 			next = star
+		case next == '?' && path:
+			next = one
 		}
 		tokens, pattern = append(tokens, next), pattern[size:]
 	}
@@ -58,6 +63,10 @@ func match(pattern []token, text string, spelled []journal.Span, path bool) bool
 			switch {
 			case !t.wild():
 				next[n] = n > 0 && reached[n-1] && token(text[n-1]) == t
+			case t == one:
+				last, size := utf8.DecodeLastRuneInString(text[:n])
+				whole := n == len(text) || utf8.RuneStart(text[n])
+				next[n] = n > 0 && whole && reached[n-size] && last != '/' && !fixed[n-1]
 			case t == folders:
 				next[n] = reached[n] && path || open && text[n-1] == '/'
 			default:

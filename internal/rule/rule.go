@@ -15,7 +15,7 @@ import (
 type Rule struct {
 	Text    string // as it was written
 	Tool    string // in which * stands for any text
-	Pattern string // in which a backslash makes the next * or backslash stand for itself
+	Pattern string // in which a backslash makes the next * or backslash, or in a path ? or {, stand for itself
 }
 
 // maxWildPattern bounds a pattern that has wildcards, and with it the work of a match.
@@ -35,7 +35,7 @@ func Parse(text string) (Rule, error) {
 		err = errors.New("its pattern must end with )")
 	case hasPattern && r.Pattern == "":
 		err = errors.New("its pattern is empty")
-	case len(r.Pattern) > maxWildPattern && slices.ContainsFunc(tokenize(r.Pattern), token.wild):
+	case len(r.Pattern) > maxWildPattern && slices.ContainsFunc(tokenize(r.Pattern, false), token.wild):
 		err = fmt.Errorf("its pattern has wildcards and is over %d bytes", maxWildPattern)
 	}
 	if err != nil {
@@ -48,16 +48,22 @@ func notInName(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9') && !strings.ContainsRune("_-*", r)
 }
 
-var escaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`)
+var (
+	escaper     = strings.NewReplacer(`\`, `\\`, `*`, `\*`)
+	pathEscaper = strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`, `{`, `\{`)
+)
 
 // Narrowest returns the rule that names one call and no other.
 func Narrowest(tool string, s *journal.Subject) string {
+	if aboutPaths(s) {
+		return tool + "(" + pathEscaper.Replace(s.Text) + ")"
+	}
 	return tool + "(" + escaper.Replace(s.Text) + ")"
 }
 
 // Names reports whether the rule is about a tool.
 func (r Rule) Names(tool string) bool {
-	return r.Tool == tool || strings.Contains(r.Tool, "*") && match(tokenize(r.Tool), tool, nil, false)
+	return r.Tool == tool || strings.Contains(r.Tool, "*") && match(tokenize(r.Tool, false), tool, nil, false)
 }
 
 // A List is rules of one kind.
@@ -80,7 +86,7 @@ func (l List) WithPatterns() List {
 
 // Cover reports whether the rules, which are about the call's tool, certainly name all that the call does.
 func (l List) Cover(s *journal.Subject) bool {
-	if slices.ContainsFunc(l, func(r Rule) bool { return r.Pattern == "" || r.spells(s.Text) }) {
+	if slices.ContainsFunc(l, func(r Rule) bool { return r.Pattern == "" || r.spells(s) }) {
 		return true
 	}
 	covered := false
@@ -98,7 +104,7 @@ func (l List) Cover(s *journal.Subject) bool {
 // Catch returns the first of the rules, which are about the call's tool, that names anything that the call does.
 func (l List) Catch(s *journal.Subject) (Rule, bool) {
 	for _, r := range l {
-		caught := r.Pattern == "" || r.spells(s.Text) ||
+		caught := r.Pattern == "" || r.spells(s) ||
 			slices.ContainsFunc(s.Targets, func(t journal.Target) bool {
 				return (!t.Hidden || !t.Opaque) && r.matches(&t, false)
 			})
@@ -122,7 +128,7 @@ func (l List) Suspect(s *journal.Subject) List {
 func (r Rule) mayBegin(text string) bool {
 	text = strings.ToLower(text)
 	return slices.ContainsFunc(commandPatterns(strings.ToLower(r.Pattern)), func(pattern string) bool {
-		tokens := append(tokenize(pattern), ' ') // the rest of the command may be nothing
+		tokens := append(tokenize(pattern, false), ' ') // the rest of the command may be nothing
 		for i, t := range tokens {
 			if i == len(text) || t.wild() {
 				return true
@@ -134,9 +140,10 @@ func (r Rule) mayBegin(text string) bool {
 	})
 }
 
-// spells reports whether the rule's pattern is a text, with no wildcard.
-func (r Rule) spells(text string) bool {
-	return slices.EqualFunc(tokenize(r.Pattern), []byte(text), func(t token, b byte) bool { return t == token(b) })
+// spells reports whether the rule's pattern is a subject's text, with no wildcard.
+func (r Rule) spells(s *journal.Subject) bool {
+	tokens := tokenize(r.Pattern, aboutPaths(s))
+	return slices.EqualFunc(tokens, []byte(s.Text), func(t token, b byte) bool { return t == token(b) })
 }
 
 // matches reports whether the pattern matches a target. Unless strict is set it errs towards yes: it
@@ -151,14 +158,9 @@ func (r Rule) matches(t *journal.Target, strict bool) bool {
 	case journal.Command:
 		patterns = commandPatterns(pattern)
 	case journal.Path:
-		if t.Hidden && strings.HasPrefix(text, "/") && !strings.HasPrefix(pattern, "/") {
-			return false // the folders above the root are no part of a relative name
-		}
-		patterns = pathPatterns(pattern, strict)
+		return matchesPath(pattern, text, t, strict)
 	}
-	return slices.ContainsFunc(patterns, func(p string) bool {
-		return match(tokenize(p), text, spelled, t.Kind == journal.Path)
-	})
+	return slices.ContainsFunc(patterns, func(p string) bool { return match(tokenize(p, false), text, spelled, false) })
 }
 
 func commandPatterns(pattern string) []string {
@@ -168,19 +170,4 @@ func commandPatterns(pattern string) []string {
 		}
 	}
 	return []string{pattern}
-}
-
-func pathPatterns(pattern string, strict bool) []string {
-	pattern, folder := strings.CutSuffix(pattern, "/")
-	if !strings.Contains(pattern, "/") {
-		pattern = "**/" + pattern
-	}
-	pattern = strings.TrimPrefix(pattern, "./")
-	switch {
-	case folder:
-		return []string{pattern + "/**"}
-	case strict:
-		return []string{pattern}
-	}
-	return []string{pattern, pattern + "/**", strings.TrimSuffix(pattern, "/**")}
 }

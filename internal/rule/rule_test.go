@@ -1,6 +1,7 @@
 package rule
 
 import (
+	"path"
 	"strings"
 	"testing"
 
@@ -46,6 +47,30 @@ func TestPatterns(t *testing.T) {
 		{path, "a/**/b", "a/b", true, true},
 		{path, "a/**/b", "a/xb", false, false},
 		{path, "secrets", "a/secrets/key", false, true},
+		{path, "/private/**", "private/x", false, true},
+		{path, "/private", "a/private/x", false, false},
+		{path, "/", "a/b", false, true},
+		{path, "./", "a/b", true, true},
+		{path, ".", "a/b", false, true},
+		{path, "private//x", "private/x", true, true},
+		{path, "pub/../private/./x", "private/x", true, true},
+		{path, "private/.", "private/x", false, true},
+		{path, "private/.", "a/private/x", false, false},
+		{path, "private/{x,y}", "private/y", true, true},
+		{path, "private/{x,y}", "private/z", false, false},
+		{path, "{a,b/{c,d}}/*.{go,md}", "b/d/e.md", true, true},
+		{path, ".env{,.local}", "a/.env", true, true},
+		{path, "{{name}}/*", "{{name}}/a", true, true},
+		{path, `\{a,b}`, "{a,b}", true, true},
+		{path, `\{a,b}`, "a", false, false},
+		{path, strings.Repeat("{a,b}", 100), "c", false, true},
+		{path, "private/?", "private/é", true, true},
+		{path, "private/??", "private/é", false, false},
+		{path, "./a?b", "a/b", false, false},
+		{path, `a\?`, "ab", false, false},
+		{path, "app/[id]/*", "app/[id]/a", true, true},
+		{path, "key[0-9]", "key1", false, true},
+		{command, "ls ? {a,b}", "ls x a", false, false},
 		{"", "*.go.dev", "pkg.go.dev", true, true},
 		{"", "*.go.dev", "go.dev.evil", false, false},
 	} {
@@ -94,16 +119,26 @@ func FuzzTheNarrowestRuleNamesOneCall(f *testing.F) {
 	f.Add("rm *", "rm x")
 	f.Add(`a\*`, `a\b`)
 	f.Add("git diff:*", "git diff")
+	f.Add("./{a,b}", "a")
+	f.Add("./a?", "ab")
+	f.Add(`a/\{b,c}`, `a/\b`)
 	f.Fuzz(func(t *testing.T, text, other string) {
 		if text == "" || text != strings.TrimSpace(text) {
 			t.Skip()
 		}
-		subject := func(text string) *journal.Subject {
+		command := func(text string) *journal.Subject {
 			return &journal.Subject{Text: text, Targets: []journal.Target{{Kind: journal.Command, Text: text}}}
 		}
-		l := rules(t, Narrowest("t", subject(text)))
-		if !l.Cover(subject(text)) || other != text && l.Cover(subject(other)) {
-			t.Errorf("%q covers %q, or not %q", l[0].Text, other, text)
+		file := func(text string) *journal.Subject {
+			name := path.Join("d", path.Clean("/"+text), "f")
+			return &journal.Subject{Text: name, Targets: []journal.Target{{Kind: journal.Path, Text: name}}}
+		}
+		for _, subject := range []func(string) *journal.Subject{command, file} {
+			granted, another := subject(text), subject(other)
+			l := rules(t, Narrowest("t", granted))
+			if !l.Cover(granted) || another.Text != granted.Text && l.Cover(another) {
+				t.Errorf("%q covers %q, or not %q", l[0].Text, another.Text, granted.Text)
+			}
 		}
 	})
 }

@@ -21,6 +21,15 @@ type ruleList struct {
 	texts []string
 }
 
+// catches reports whether any of the rules names a call of a tool.
+func (l ruleList) catches(tool string, s *journal.Subject) bool {
+	return slices.ContainsFunc(l.texts, func(text string) bool {
+		r, _ := rule.Parse(text) // the file has loaded
+		_, caught := rule.List{r}.For(tool).Catch(s)
+		return caught
+	})
+}
+
 func rulesOf(a *errand.Agent) []ruleList {
 	return []ruleList{{"deny", a.Permissions.Deny}, {"ask", a.Permissions.Ask}, {"allow", a.Permissions.Allow}}
 }
@@ -52,7 +61,7 @@ func checkRules(ctx context.Context, a *errand.Agent) (r reach, mistakes []error
 	for _, list := range rulesOf(a) {
 		for _, text := range list.texts {
 			parsed, _ := rule.Parse(text) // the file has loaded
-			if err := r.check(ctx, parsed, list.kind == "allow"); err != nil {
+			if err := r.check(ctx, parsed, list); err != nil {
 				mistakes = append(mistakes, &errand.ConfigError{
 					Err: fmt.Errorf("agent %s: the %s rule %s %w", cmp.Or(a.Name, machine.Unnamed), list.kind, text, err),
 				})
@@ -65,8 +74,8 @@ func checkRules(ctx context.Context, a *errand.Agent) (r reach, mistakes []error
 // ruleless are the built-in tools that rules do not govern.
 var ruleless = []string{"check_task", "wait_tasks", "message_task", "cancel_task", "ask_parent", "recall"}
 
-// check returns why a rule can match no call, or nil.
-func (r reach) check(ctx context.Context, about rule.Rule, allows bool) error {
+// check returns why a rule of a list can match no call, or nil.
+func (r reach) check(ctx context.Context, about rule.Rule, list ruleList) error {
 	err := errors.New("can match no tool of this agent or of one below it")
 	if slices.Contains(ruleless, about.Tool) {
 		err = errors.New("can match no tool: of those for tasks and history, rules govern only task")
@@ -86,7 +95,7 @@ func (r reach) check(ctx context.Context, about rule.Rule, allows bool) error {
 	}
 	for i := range r.tools {
 		if about.Names(r.tools[i].Name) {
-			if err = checkPattern(ctx, about, &r.tools[i], allows); err == nil {
+			if err = checkPattern(ctx, about, &r.tools[i], list); err == nil {
 				return nil
 			}
 		}
@@ -95,7 +104,7 @@ func (r reach) check(ctx context.Context, about rule.Rule, allows bool) error {
 }
 
 // checkPattern tries a rule on the plainest call that its pattern describes.
-func checkPattern(ctx context.Context, r rule.Rule, tool *errand.Tool, allows bool) error {
+func checkPattern(ctx context.Context, r rule.Rule, tool *errand.Tool, list ruleList) error {
 	switch {
 	case r.Pattern == "":
 		return nil
@@ -106,38 +115,85 @@ func checkPattern(ctx context.Context, r rule.Rule, tool *errand.Tool, allows bo
 		return fmt.Errorf(`can match no call: a pattern for %s is about its arguments as JSON, as in *"name":"value"*`,
 			tool.Name)
 	}
-	if tool.Name == "shell" && !allows {
-		return nil // which is also matched against commands as they were written
+	if tool.Name == "shell" {
+		if list.kind != "allow" {
+			return nil // it is also matched against commands as they were written
+		}
+		return checkShellPattern(ctx, r, tool)
 	}
+	samples := r.SamplePaths()
+	if samples == nil {
+		return fmt.Errorf("has braces that stand for over %d patterns", rule.MaxChoices)
+	}
+	for _, sample := range samples {
+		if err := checkPath(ctx, r, tool, list, sample); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// checkShellPattern tries an allow rule on the plainest command that its pattern describes.
+func checkShellPattern(ctx context.Context, r rule.Rule, tool *errand.Tool) error {
 	sample := strings.NewReplacer(`\\`, `\`, `\*`, "*", "**", "x", "*", "x").Replace(r.Pattern)
-	if tool.Name == "shell" && strings.HasSuffix(r.Pattern, ":*") {
+	if strings.HasSuffix(r.Pattern, ":*") {
 		sample = strings.TrimSuffix(sample, ":x")
-	} else if tool.Name != "shell" && strings.HasSuffix(sample, "/") {
-		sample += "x"
 	}
-	if strings.HasPrefix(sample, "~/") && tool.Name != "shell" {
+	subject, err := sampleSubject(ctx, tool, sample)
+	if err != nil || (rule.List{r}).Cover(&subject) {
+		return err
+	}
+	if slices.ContainsFunc(subject.Targets, func(t journal.Target) bool { return t.Opaque && !t.Hidden }) {
+		return errors.New("can match no call: no wildcard allows a command that could run anything")
+	}
+	if slices.Equal(shownTargets(subject), []string{sample}) {
+		return nil // it covers other calls, such as "find" with no -exec
+	}
+	return seenOtherwise(sample, subject)
+}
+
+// checkPath tries a rule of a list on a path that its pattern describes.
+func checkPath(ctx context.Context, r rule.Rule, tool *errand.Tool, list ruleList, sample string) error {
+	if strings.HasPrefix(sample, "~/") {
 		return errors.New("can match no call: paths are relative to the root, and ~ is not expanded")
-	} else if strings.HasPrefix(r.Pattern, "/") && !allows {
-		return nil // the root may be under it
 	}
+	subject, err := sampleSubject(ctx, tool, sample)
+	if err != nil && list.kind != "allow" { // in which a leading slash also stands for the root
+		subject, err = sampleSubject(ctx, tool, strings.TrimLeft(sample, "/"))
+	}
+	if err != nil || (rule.List{r}).Cover(&subject) {
+		return err
+	}
+	if _, caught := (rule.List{r}).Catch(&subject); !caught || list.kind == "allow" {
+		return seenOtherwise(sample, subject)
+	}
+	// The rule may have caught only the name of a link.
+	direct, err := sampleSubject(ctx, tool, subject.Text)
+	if err == nil && !list.catches(tool.Name, &direct) {
+		return fmt.Errorf("names a link, but not where it leads: add a rule that matches %q", subject.Text)
+	}
+	return nil
+}
+
+// sampleSubject returns how rules see a tool's call with a command or a path.
+func sampleSubject(ctx context.Context, tool *errand.Tool, sample string) (journal.Subject, error) {
 	args, _ := json.Marshal(map[string]string{"command": sample, "path": sample}) // texts always can be
 	subject, err := tool.Subject(ctx, args)
 	if err != nil {
-		return errors.New("can match no call: it is outside the root folder")
+		return subject, errors.New("can match no call: it is outside the root folder")
 	}
-	if _, caught := (rule.List{r}).Catch(&subject); caught && !allows || (rule.List{r}).Cover(&subject) {
-		return nil
-	}
-	var seen []string
-	for _, t := range subject.Targets {
-		if t.Opaque && !t.Hidden {
-			return errors.New("can match no call: no wildcard allows a command that could run anything")
-		} else if !t.Hidden {
-			seen = append(seen, t.Text)
+	return subject, nil
+}
+
+func shownTargets(s journal.Subject) (texts []string) {
+	for _, t := range s.Targets {
+		if !t.Hidden {
+			texts = append(texts, t.Text)
 		}
 	}
-	if tool.Name == "shell" && len(seen) == 1 && seen[0] == sample {
-		return nil // it covers other calls, such as "find" with no -exec
-	}
-	return fmt.Errorf("can match no call: rules see one such as %q as %q", sample, seen)
+	return texts
+}
+
+func seenOtherwise(sample string, s journal.Subject) error {
+	return fmt.Errorf("can match no call: rules see one such as %q as %q", sample, shownTargets(s))
 }
