@@ -102,7 +102,7 @@ func latestTurn(ctx context.Context, store journal.Store, conversation string) (
 // follow ends the previous turn if it could be resumed, and makes opening the turn after it.
 func (o *opening) follow(ctx context.Context, store journal.Store) (err error) {
 	if o.in.KeepWaiting && o.previous.Resumable {
-		o.handOver, err = driver.BeginHandOver(ctx, store, o.previous.Run)
+		o.handOver, err = driver.BeginHandOver(ctx, store, o.previous.Run, &o.Run)
 	}
 	switch {
 	case errors.Is(err, journal.ErrOwned):

@@ -102,7 +102,7 @@ func TestTheModelSeesAPlaceholderAndCannotAskTwice(t *testing.T) {
 			equal(t, len(suspended(t)(res, err).Pending), 1)
 			r := outcomes(t, res.Messages, "open failed")
 			has(t, r[0].Text, "still open")
-			has(t, r[1].Text, "still waits")
+			has(t, r[1].Text, "was made earlier")
 		})
 	}
 }
@@ -234,5 +234,135 @@ func TestOnlyAStoredConversationKeepsCallsWaiting(t *testing.T) {
 		res, _ := d.Run(t.Context(), errand.Input{Prompt: "Refund."})
 		_, err := d.Run(t.Context(), errand.Input{Prompt: "Any news?", Continue: res, KeepWaiting: true})
 		has(t, as[*errand.ConfigError](t, err).Error(), "stored conversation")
+	})
+}
+
+func TestATurnThatFailsKeepsWhatItTookOver(t *testing.T) {
+	failures := map[string]chat.Model{
+		"a bad request": et.Status(400), "an outage": et.Status(500), "a refusal": et.Give(chat.Reply{Stop: chat.Refused}),
+		"a tool's error": call("boom"), "spent retries": call("nope"), "an ended context": call("hang"), "a timeout": et.Hang(),
+	}
+	for name, failing := range failures {
+		for whose, refund := range refunds {
+			subtest(t, name+" with "+whose, func(t *testing.T) {
+				d := newDesk(t, refund)
+				hang := tool("hang", func(ctx context.Context, _ args) (string, error) { <-ctx.Done(); return "", ctx.Err() })
+				d.Agent.Tools = append(d.Agent.Tools, returning("boom", "", errors.New("down")).Tool, hang.Tool)
+				first := suspended(t)(d.say("Refund."))
+				d.Agent.Model, d.Agent.Timeout = failing, time.Hour
+				ctx, cancel := context.WithCancel(t.Context())
+				defer cancel()
+				if name == "an ended context" {
+					time.AfterFunc(time.Second, cancel)
+				}
+				res, err := d.Run(ctx, errand.Input{Prompt: "Any news?", Conversation: "c", KeepWaiting: true})
+				_, failed := errors.AsType[*errand.Failure](err)
+				equal(t, failed, true)
+				equal(t, len(res.Pending), 1)
+				equal(t, d.waiting()[0].Outage, name == "an outage")
+
+				// The call runs even if the turn fails again.
+				is(t, must(d.Attach(t.Context(), first.Run)).Decide(t.Context(), errand.Approve(first.Pending[0].ID)), nil)
+				equal(t, must(d.Store.Get(t.Context(), res.Run)).Owes, true)
+				_, _ = d.Resume(t.Context(), first.Run)
+				d.pay.ran(t, 1)
+			})
+		}
+	}
+}
+
+func TestACallIsNotRepeatedBeforeTheModelHasHeardItsOutcome(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("pay"))
+		first := suspended(t)(d.say("Refund."))
+		is(t, must(d.Attach(t.Context(), first.Run)).Decide(t.Context(), errand.Always(first.Pending[0].ID)), nil)
+		d.Agent.Model = et.InOrder(after(time.Second, call("pay")), et.Say("ok"))
+		completed(t)(d.say("Again."))
+		d.pay.ran(t, 1)
+	})
+}
+
+func TestOnlyTheSameAgentWithTheSameLabelsTakesCallsOver(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("pay"))
+		caller := map[string]string{"errand.caller": "ann"}
+		first := suspended(t)(d.Run(t.Context(), errand.Input{Prompt: "Refund.", Conversation: "c", Labels: caller}))
+		next := errand.Input{Prompt: "Any news?", Conversation: "c", KeepWaiting: true}
+		_, err := (&errand.Runner{Agent: agent("faq", d.model, d.pay), Store: d.Store}).Run(t.Context(), next)
+		is(t, err, errand.ErrRefused)
+		for _, key := range []string{"account", "errand.root", "errand.caller"} {
+			next.Labels = map[string]string{key: "other"}
+			_, err = d.Run(t.Context(), next)
+			is(t, err, errand.ErrRefused)
+		}
+		equal(t, d.waiting()[0].Run, first.Run)
+		res, _ := d.say("Any news?")
+		equal(t, res.Labels["errand.caller"], "ann")
+		refused, err := d.Resume(t.Context(), first.Run, errand.Approve("unknown"))
+		is(t, err, errand.ErrRefused)
+		equal(t, refused.Run, res.Run)
+	})
+}
+
+func TestALateResultIsCutToTheAgentsLimit(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("long"))
+		long := returning("long", strings.Repeat("x", 240_000), nil)
+		long.Approval = true
+		d.Agent.Tools, d.Agent.MaxResultBytes = append(d.Agent.Tools, long.Tool), 1000
+		first := suspended(t)(d.say("Refund."))
+		_ = suspended(t)(d.say("Any news?"))
+		heard := completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID))).Output
+		equal(t, len(heard) > 900 && len(heard) < 1200, true)
+	})
+}
+
+func TestATurnThatIsMadeAfterACrashStaysInItsThread(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("pay"))
+		in := errand.Input{Prompt: "Refund.", Conversation: "c", KeepWaiting: true, Labels: map[string]string{journal.ThreadLabel: "1"}}
+		first := suspended(t)(d.Run(t.Context(), in))
+		sound, left := d.Store, new(atomic.Int32)
+		left.Store(1)
+		d.Store, in.Prompt = brittle{sound, left}, "Any news?"
+		_, _ = d.Run(t.Context(), in) // it dies
+		d.Store = sound
+		res := completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID)))
+		equal(t, asJSON(res.Labels), asJSON(in.Labels))
+	})
+}
+
+// An unlocking is a toolset that gains a tool once its first has been called.
+type unlocking struct {
+	gained   errand.Tool
+	unlocked bool
+}
+
+func (u *unlocking) Open(context.Context) ([]errand.Tool, func(), error) {
+	u.unlocked = false
+	unlock := tool("unlock", func(context.Context, args) (string, error) { u.unlocked = true; return "ok", nil })
+	return []errand.Tool{unlock.Tool}, func() {}, nil
+}
+
+func (u *unlocking) Added(context.Context) (added []journal.AddedTool) {
+	if u.unlocked {
+		added = append(added, journal.AddedTool{ID: "1", ToolSpec: chat.ToolSpec{Name: u.gained.Name}})
+	}
+	return added
+}
+
+func (u *unlocking) Grows(errand.Toolset) bool                  { return true }
+func (u *unlocking) Tool(journal.AddedTool) (errand.Tool, bool) { return u.gained, true }
+
+func TestACallOfAnAddedToolIsTakenOver(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, nil)
+		d.Agent = agent("a", et.InOrder(call("unlock"), call("pay"), et.Say("wait"), et.Say("wait"), et.Say("paid")))
+		d.Agent.Toolsets = []errand.Toolset{&unlocking{gained: d.pay.Tool}}
+		first := suspended(t)(d.say("Refund."))
+		_ = suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
+		completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID)))
+		d.pay.ran(t, 1)
 	})
 }

@@ -2,6 +2,7 @@ package errand_test
 
 import (
 	"context"
+	"errors"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -101,5 +102,28 @@ func TestPickUpLeavesItsRunsToTheNextProcess(t *testing.T) {
 		equal(t, statusAfter(t, r, 0), journal.Suspended)
 		pickingUp(t, r)
 		equal(t, statusAfter(t, r, 2*time.Minute), journal.Completed)
+	})
+}
+
+func TestPickUpTellsTheHostOfACallInARunThatStopped(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("pay"))
+		d.Agent.Model = et.InOrder(et.Background("payer", "Pay."), after(time.Second, et.Status(401)), et.Status(401))
+		var up atomic.Bool
+		d.Agent.Permissions.Notify = func(context.Context, errand.Notice) error {
+			if !up.Load() {
+				return errors.New("mail is down")
+			}
+			d.told.Add(1)
+			return nil
+		}
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		time.AfterFunc(2*time.Second, func() {
+			_, _ = d.say("Go.") // it stops
+			up.Store(true)
+		})
+		_ = d.PickUp(ctx, nil)
+		equal(t, d.told.Load(), 1)
 	})
 }

@@ -133,6 +133,9 @@ func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, e
 		// even if that has ended, but not for long
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
 		defer cancel()
+		if holder, holderErr := driver.Holder(ctx, store, id); holderErr == nil {
+			id = holder.Run
+		}
 		if state, _, loadErr := driver.LoadWhole(ctx, store, id); loadErr == nil {
 			return newResult(state, store), err
 		}

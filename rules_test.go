@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -342,5 +343,76 @@ func TestTheHostIsToldOfEachParkedCall(t *testing.T) {
 		equal(t, tries == 3 && !new(must(r.Store.Get(t.Context(), "r"))).Waits(time.Now()), true)
 		_ = suspended(t)(r.Resume(t.Context(), "r"))
 		equal(t, tries == 5 && new(must(r.Store.Get(t.Context(), "r"))).Waits(time.Now()), true)
+	})
+}
+
+func TestARuleAboutASubagentHoldsWhenItsTaskIsContinued(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		again := et.Call("task", `{"continue_task":"last","description":"Again."}`)
+		lead := agent("a", et.InOrder(et.Delegate("deploy", "Go."), et.Say("ok"), again, et.Say("ok")))
+		r, in := durable(over(lead, agent("deploy", et.Say("shipped")))), errand.Input{Prompt: "x", Conversation: "c"}
+		completed(t)(r.Run(t.Context(), in))
+		lead.Permissions.Deny = []string{"task(deploy)"}
+		equal(t, results(completed(t)(r.Run(t.Context(), in)).Messages)[1].Outcome, chat.Denied)
+	})
+}
+
+func TestEveryAskRuleThatCatchesACallIsShownOnce(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		unasked := commands()
+		unasked.Approval = false
+		child := agent("child", thenDone(sh("git push; rm x")), unasked)
+		child.Permissions.Ask = []string{"sh(rm *)", "sh(git push)"}
+		a := over(agent("a", thenDone(et.Delegate("child", "x"))), child)
+		a.Permissions.Ask = []string{"sh(git push)", "sh(ls)"}
+		equal(t, asJSON(suspended(t)(run(t, a)).Pending[0].Reasons),
+			asJSON([]journal.Reason{{From: journal.AskedByRule, Text: "sh(git push)"}, {From: journal.AskedByRule, Text: "sh(rm *)"}}))
+	})
+}
+
+func TestAWithdrawnGrantDoesNotCoverACallThatHasYetToStart(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c := commands()
+		r := durable(agent("a", thenDone(et.Together(sh("ls"), sh("rm x"))), c))
+		s := suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "x", Conversation: "c"}))
+		all := errand.Always(s.Pending[0].ID)
+		all.Rule = "sh"
+		is(t, must(r.Attach(t.Context(), s.Run)).Decide(t.Context(), all), nil)
+		is(t, r.Withdraw(t.Context(), "c", all.ID), nil)
+		has(t, string(suspended(t)(r.Resume(t.Context(), s.Run)).Pending[0].Args), "rm x")
+		c.ran(t, 1)
+	})
+}
+
+func TestAGrantStaysWithTheLabelsOfItsCall(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := gated("pay")
+		serve := tool("serve", func(ctx context.Context, in args) (string, error) {
+			inner := errand.Runner{Agent: agent("inner", thenDone(call("pay")), pay)}
+			res, err := inner.Run(ctx, errand.Input{Prompt: "go", Labels: map[string]string{"customer": in.S}})
+			return res.Output, err
+		}).idempotent()
+		customers := et.Together(et.Call("serve", args{S: "1"}), et.Call("serve", args{S: "2"}), et.Call("serve", args{S: "1"}))
+		s := suspended(t)(durable(agent("a", thenDone(customers), serve)).Run(t.Context(), begin))
+		first := slices.IndexFunc(s.Pending, func(p errand.Pending) bool { return p.AddedLabels["customer"] == "1" })
+		left := suspended(t)(s.Resume(t.Context(), errand.Always(s.Pending[first].ID))).Pending
+		pay.ran(t, 2)
+		equal(t, left[0].AddedLabels["customer"], "2")
+	})
+}
+
+func TestAnApprovalDoesNotHoldForAnotherSubject(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		c, target := gated("read"), errand.Target{Text: "a.log"}
+		c.Subject = func(context.Context, json.RawMessage) (errand.Subject, error) {
+			return errand.Subject{Text: target.Text, Targets: []errand.Target{target}}, nil
+		}
+		s := suspended(t)(run(t, agent("a", thenDone(call("read")), c)))
+		target = errand.Target{Text: ".env", Sensitive: "It may hold a secret."}
+		s = suspended(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		c.ran(t, 0)
+		has(t, asJSON(s.Pending[0]), "It may hold a secret.", "has changed")
+		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		c.ran(t, 1)
 	})
 }

@@ -45,6 +45,7 @@ func (r *Runner) newOpening(ctx context.Context, in *Input) (o *opening, err err
 // start stores a run and sets it going. If the store has its id, the error wraps [journal.ErrExists].
 func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func()) error {
 	ctx, in := run.ctx, o.in
+	o.Run.Agent = agent.Name
 	if in.ID != "" { // before anything is done to the run that it continues
 		if _, err := driver.Get(ctx, run.store, in.ID); !errors.Is(err, journal.ErrNotFound) {
 			return cmp.Or(err, journal.ErrExists)
@@ -112,7 +113,7 @@ func (r *Runner) create(run *Run, o *opening, agent *machine.Agent, release func
 	m := machine.New(nil, rules)
 	m.Start(driver.Now(), o.Opening)
 	if run.ctx.Err() != nil {
-		_ = m.Order(driver.Now(), journal.Order{Task: journal.Root, Cancel: journal.Hard}) // a new run takes it
+		m.ContextEnded(driver.Now())
 	}
 	run.session, err = driver.Create(run.ctx, run.store, m, config)
 	return err

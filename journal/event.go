@@ -100,6 +100,8 @@ type Event struct {
 	Waived bool `json:"waived,omitzero"`
 	// Untold marks the end of a session that could not tell the host of a parked call.
 	Untold bool `json:"untold,omitzero"`
+	// Lasting marks a failure that would have ended the run, but for the calls that it took over. It is no outage.
+	Lasting bool `json:"lasting,omitzero"`
 	// Injected marks a Text that errand wrote, and not a user or a parent.
 	Injected bool `json:"injected,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.

@@ -47,7 +47,9 @@ type Pending struct {
 	// Rule is the narrowest rule that names the call, which [Decision.Always] grants.
 	// It is empty if no grant could answer it.
 	Rule string `json:"rule,omitempty"`
-	// Subject is what grants are matched against, if that is not just Args.
+	// AddedLabels are those that its agent has beyond the run's, as one that a tool runs may.
+	AddedLabels map[string]string `json:"added_labels,omitempty"`
+	// Subject is what rules and grants are matched against, if that is not just Args.
 	Subject *Subject `json:"subject,omitempty"`
 	// Note says why the question is asked again, if it is.
 	Note string `json:"note,omitempty"`

@@ -78,4 +78,6 @@ type Grant struct {
 	Rule string    `json:"rule"`
 	By   string    `json:"by,omitempty"`
 	Time time.Time `json:"time"`
+	// Labels are the [Pending.AddedLabels] of the calls that it covers.
+	Labels map[string]string `json:"labels,omitempty"`
 }

@@ -35,7 +35,9 @@ type Summary struct {
 	// run that is not idle was left by its process, or has orders to act on or a host to tell. See [Summary.Waits].
 	Idle bool `json:"idle,omitzero"`
 	// Outage is set if the run was stopped by a model or store that was unavailable, which may pass by itself.
-	Outage  bool      `json:"outage,omitzero"`
+	Outage bool `json:"outage,omitzero"`
+	// Owes is set if a stopped run has a decision to act on or a host to tell.
+	Owes    bool      `json:"owes,omitzero"`
 	Pending []Pending `json:"pending,omitempty"`
 	// Failures counts the failed calls and subagents that the run contained.
 	Failures int        `json:"failures"`
@@ -74,18 +76,19 @@ func (s *Summary) Apply(e *Event) {
 		s.Previous = e.Run.Previous
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
 	case RunResumed, RunQueued:
-		s.Status, s.Outage = Running, false
+		s.Status, s.Outage, s.Owes = Running, false, false
 	case RunHandingOver, RunHandedOver:
 		s.HandingOver, s.Next = e.Kind == RunHandingOver, e.Next
 	case RunEnded:
-		s.Status = e.Status
+		s.Status, s.Owes = e.Status, e.Untold && e.Status == Failed
 		f := e.Failure
-		s.Outage = s.Resumable && f != nil && (f.Kind == StoreFailure || f.Kind == ModelFailure && !f.BadHistory)
+		s.Outage = s.Resumable && f != nil && !e.Lasting && (f.Kind == StoreFailure || f.Kind == ModelFailure && !f.BadHistory)
 	case TaskEnded:
 		s.Resumable = s.Resumable && e.Task != Root
 	case CallParked:
 		s.Pending = append(s.Pending, *e.Pending)
 	case CallDecided:
+		s.Owes = s.Status == Failed
 		s.Pending = slices.DeleteFunc(s.Pending, func(p Pending) bool { return p.ID == e.Decision.ID })
 	}
 }

@@ -79,7 +79,7 @@ func TestAThreadOutlivesACrashInAHandOver(t *testing.T) {
 	eachProtocol(t, func(t *testing.T, path string) {
 		f := serve(t, staffOnly, nil)
 		f.do(200, "POST", path, "customer", saying("nested"))
-		begun, err := driver.BeginHandOver(t.Context(), f.runner.Store, f.runs()[0].Run)
+		begun, err := driver.BeginHandOver(t.Context(), f.runner.Store, f.runs()[0].Run, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

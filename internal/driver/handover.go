@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"math/rand/v2"
 	"slices"
 
@@ -19,7 +20,8 @@ type HandOver struct {
 }
 
 // BeginHandOver stops anything more from happening in a run. It returns nil if the run has nothing to hand over.
-func BeginHandOver(ctx context.Context, store journal.Store, run string) (*HandOver, error) {
+// next, if there is one yet, is the turn that would take it, and gets the labels for that.
+func BeginHandOver(ctx context.Context, store journal.Store, run string, next *journal.RunStart) (*HandOver, error) {
 	lease, state, events, err := Claim(ctx, store, run)
 	if err != nil {
 		return nil, err
@@ -27,6 +29,11 @@ func BeginHandOver(ctx context.Context, store journal.Store, run string) (*HandO
 	read, err := recordLetters(ctx, lease, state)
 	if err != nil || !state.CanHandOver() {
 		return nil, errors.Join(err, lease.Release())
+	}
+	if next != nil {
+		if next.Labels, err = state.LabelsToTakeOver(next); err != nil {
+			return nil, errors.Join(Refused(err), lease.Release())
+		}
 	}
 	events = slices.Concat(events, read)
 	m := machine.New(state, machine.Config{})
@@ -92,13 +99,14 @@ func Holder(ctx context.Context, store journal.Store, run string) (journal.Summa
 // finishHandOver does what a process left undone. If it did not store the next turn, the calls pass to
 // one that has no prompt, and that waits to be resumed.
 func finishHandOver(ctx context.Context, store journal.Store, run string) error {
-	h, err := BeginHandOver(ctx, store, run)
+	h, err := BeginHandOver(ctx, store, run, nil)
 	if h == nil {
 		return err
 	}
 	defer h.Release()
 	o := machine.Opening{Run: NewRun(), Carried: h.Carried()}
-	o.Run.Labels = machine.InheritLabels(h.state.Run.Labels, nil)
+	o.Run.Labels = maps.Clone(h.state.Run.Labels)
+	delete(o.Run.Labels, machine.LabelMessage)
 	if err := Follow(ctx, store, &o, h.state); err != nil {
 		return err
 	}

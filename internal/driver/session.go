@@ -99,9 +99,7 @@ func newSession(
 
 func (s *Session) begin(ctx context.Context, first *machine.Output) {
 	if ctx.Done() != nil {
-		s.stopWatchingContext = context.AfterFunc(ctx, func() {
-			_ = s.Order(s.ctx, journal.Order{Task: journal.Root, Cancel: journal.Hard}) // the run may have ended
-		})
+		s.stopWatchingContext = context.AfterFunc(ctx, func() { s.submit(&input{apply: s.machine.ContextEnded}, false) })
 	}
 	s.lease.Watch(s.notify)
 	s.act(first, nil)

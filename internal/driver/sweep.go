@@ -94,7 +94,7 @@ func isDue(run *journal.Summary, now time.Time, last sweptRun) bool {
 	switch {
 	case newlyExpired:
 		return true
-	case run.Status == journal.Failed && !run.Outage:
+	case run.Status == journal.Failed && !run.Outage && !run.Owes:
 		return false
 	case run.Outage && now.Before(run.Updated.Add(firstPause)):
 		return false

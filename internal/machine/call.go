@@ -16,7 +16,9 @@ func (m *Machine) advanceCall(c *call) {
 	case c.state == settled:
 		m.returnCall(c)
 	case t.ending != nil && c.outer == nil:
-		m.windDownCall(c)
+		m.windDownCall(c, t.force)
+	case m.gaveUp(t) && c.outer == nil && !c.detached:
+		m.windDownCall(c, m.forceAfterTurn())
 	case c.state == parked:
 		m.advanceParked(c)
 	case c.mem.step != nil, c.mem.held: // it waits for its step, or for an earlier call
@@ -46,7 +48,7 @@ func (m *Machine) advanceCall(c *call) {
 func (m *Machine) startCalls(t *Task) {
 	for len(t.mem.ready) > 0 && m.mayStart(t) {
 		c := t.mem.ready[0]
-		if c.state != settled && !m.startCall(c) {
+		if c.state != settled && (c.detached || !m.gaveUp(t)) && !m.startCall(c) {
 			return
 		}
 		c.mem.ready, t.mem.ready = false, t.mem.ready[1:]
@@ -148,12 +150,12 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	if c.approved && c.edited {
 		s.Args, s.Valid = c.agreed, false
 	} else if c.approved {
-		s.Agreed, s.preview = c.agreed, c.preview
+		s.Agreed, s.preview, s.subject = c.agreed, c.preview, c.subject
 	} else if c.granted {
 		s.Agreed, s.granted, s.subject = c.agreed, true, c.subject
 	}
 	if tool == nil {
-		s.Op, s.Tool = BeforeTask, &delegation
+		s.Op, s.Tool, s.Args = BeforeTask, &delegation, m.withSubagent(t, s.Args)
 	}
 	s.MustAsk, s.repeats, s.waived = m.mustAsk(c, s.Tool), c.isRepeat(s.Tool), c.waived
 	m.launch(t, c, s)
@@ -181,9 +183,8 @@ func (m *Machine) recoverLostCall(c *call) {
 }
 
 // windDownCall closes a call of a task that is ending, keeping any result that it has or is about to.
-func (m *Machine) windDownCall(c *call) {
-	s, force := c.mem.step, c.task.force
-	switch {
+func (m *Machine) windDownCall(c *call, force journal.Force) {
+	switch s := c.mem.step; {
 	case s != nil && s.Op != AskApprover:
 		if force == journal.Hard || force == journal.Firm && s.Op == RunTool && s.repeatable() {
 			m.cancelStep(s, unwanted)

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"slices"
@@ -130,6 +131,22 @@ func (m *Machine) taskToContinue(t *Task, args taskArgs) (earlier *Task, refusal
 		return latest, ""
 	}
 	return nil, fmt.Sprintf(textNotContinued, args.Continue, latest.ID)
+}
+
+// withSubagent names the subagent in the arguments of a delegation that only continues a task, so that
+// rules, hooks and people see who would run.
+func (m *Machine) withSubagent(t *Task, data json.RawMessage) json.RawMessage {
+	var args taskArgs
+	var members map[string]json.RawMessage
+	if json.Unmarshal(data, &args) != nil || json.Unmarshal(data, &members) != nil || args.Subagent != "" {
+		return data
+	}
+	continued, _ := m.taskToContinue(t, args)
+	if continued == nil {
+		return data
+	}
+	members["subagent_type"] = json.RawMessage(encode(continued.Agent))
+	return json.RawMessage(encode(members))
 }
 
 func (m *Machine) subagentNames(t *Task) (names []string) {

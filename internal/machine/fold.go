@@ -116,16 +116,11 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.calls[callKey{t, c.ID}] = c
 		outer.inner = append(outer.inner, c)
 	case journal.CallStarted:
-		c.attempt++
-		c.waived = e.Waived
-		if c.attempt == 1 {
-			t.count(e, chat.Usage{ToolCalls: 1})
-		}
-		c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
-		s.setState(c, running)
+		s.callStarted(e, c)
 	case journal.CallRetrying:
 		c.transientRetries += oneIf(!e.Retry.Free)
-		c.retryAt, c.preview = e.Retry.At, nil
+		c.retryAt = e.Retry.At
+		c.forgetShown()
 		c.forgetFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:

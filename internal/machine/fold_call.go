@@ -11,7 +11,8 @@ import (
 
 func (s *State) callWaiting(e *journal.Event, c *call) {
 	t := c.task
-	c.wait, c.preview = e.Wait, nil
+	c.wait = e.Wait
+	c.forgetShown()
 	switch {
 	case c.wait.Task != "":
 		c.child = s.tasks[c.wait.Task]
@@ -27,8 +28,30 @@ func (s *State) callWaiting(e *journal.Event, c *call) {
 	s.setState(c, waiting)
 }
 
+// forgetShown stops an approval from being checked against what was shown, which the call's own body may have changed.
+func (c *call) forgetShown() {
+	c.preview = nil
+	if c.approved {
+		c.subject = nil
+	}
+}
+
+func (s *State) callStarted(e *journal.Event, c *call) {
+	c.attempt++
+	c.waived = e.Waived
+	if c.attempt == 1 {
+		c.task.count(e, chat.Usage{ToolCalls: 1})
+	}
+	if d := c.decision; d != nil && d.Grant != "" && e.Origin == nil && s.grant(d.Grant) == nil {
+		c.granted = false // it has been withdrawn since
+	}
+	c.decision, c.wait, c.repeats = nil, nil, s.repeatedBy(c) != nil
+	s.setState(c, running)
+}
+
 func (s *State) callParked(p *journal.Pending, c *call) {
-	c.pending, c.notified, c.preview = p, false, nil
+	c.pending, c.notified = p, false
+	c.forgetShown()
 	c.granted = c.granted && p.Kind == journal.NeedsAnswer
 	c.approved = c.approved && p.Kind == journal.NeedsAnswer // an approval covers the whole of the tool's work
 	s.everParked = append(s.everParked, p)
@@ -46,11 +69,11 @@ func (s *State) callDecided(d *journal.Decision, c *call) {
 	c.decision = d
 	c.approved, c.edited, c.agreed = d.Verdict == journal.Approve, d.Args != nil, d.Args
 	if d.Grant != "" {
-		c.approved, c.granted, c.subject = false, true, c.pending.Subject
+		c.approved, c.granted = false, true
 	}
 	c.changed = c.changed || c.edited
 	if !c.edited {
-		c.agreed, c.preview = c.pending.Args, c.pending.Preview
+		c.agreed, c.preview, c.subject = c.pending.Args, c.pending.Preview, c.pending.Subject
 	}
 }
 
@@ -85,6 +108,9 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	}
 	if e.Origin == nil { // or else the run began with them
 		s.trackUnknown(c)
+	}
+	if c.detached {
+		t.unheard = append(t.unheard, c)
 	}
 	if c.outer != nil || c.detached {
 		return

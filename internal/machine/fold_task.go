@@ -207,6 +207,7 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 
 // deliver moves what the task was told into its history.
 func (t *Task) deliver() {
+	t.unheard = nil
 	if len(t.pendingTexts) > 0 {
 		m := chat.UserMessage(strings.Join(t.pendingTexts, "\n\n"))
 		m.Injected = !t.pendingWords

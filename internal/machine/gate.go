@@ -25,7 +25,7 @@ type Verdict struct {
 	Signal  Signal           // Denied, NeedApproval, Defer, or OK to run its body
 	Denial  string           // for the model
 	Reasons []journal.Reason // to ask, besides those of its validator and hooks
-	Stale   bool             // it is asked about again, since its preview no longer holds
+	Stale   bool             // it is asked about again, since what was approved no longer holds
 }
 
 // mustAsk reports whether an attempt at a call has to be approved before its body may run, whatever its checks say.
@@ -58,7 +58,8 @@ func (s *Step) ChecksPreview() bool {
 }
 
 // Gate decides on a call. A deny rule beats everything. An approval satisfies all that ask for one, unless
-// hooks have changed what the person edited, or the preview no longer holds. A grant satisfies only rules and the tool.
+// hooks have changed what the person edited, or the preview or subject no longer holds. A grant satisfies only rules
+// and the tool.
 func (s *Step) Gate(checks Checks) Verdict {
 	denial, reasons := s.applyRules(checks)
 	if s.granted && encode(s.subject) == encode(checks.Subject) {
@@ -71,8 +72,9 @@ func (s *Step) Gate(checks Checks) Verdict {
 	switch {
 	case denial != "":
 		return Verdict{Signal: Denied, Denial: denial}
-	case s.ChecksPreview() && checks.Preview != nil && digest(checks.Preview.Basis) != s.preview.Basis:
-		return Verdict{Signal: NeedApproval, Stale: true}
+	case s.ChecksPreview() && checks.Preview != nil && digest(checks.Preview.Basis) != s.preview.Basis,
+		s.Approved && s.subject != nil && encode(s.subject) != encode(checks.Subject):
+		return Verdict{Signal: NeedApproval, Reasons: reasons, Stale: true}
 	case s.MustAsk, !s.Approved && (checks.AsksApproval || len(reasons) > 0), edited && !sameJSON(s.Args, checks.Args):
 		return Verdict{Signal: NeedApproval, Reasons: reasons}
 	case checks.Defers, s.Tool.Deferred:

@@ -3,6 +3,7 @@ package machine
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,8 +63,31 @@ func explainPending(p *journal.Pending, o *Outcome) {
 	}
 	subject := subjectOf(p.Tool, p.Args, o.Subject)
 	if text := rule.Narrowest(p.Tool, subject); grantable && toValidUTF8(text) == text && covers(text, p.Tool, subject) {
-		p.Rule, p.Subject = text, o.Subject
+		p.Rule = text
 	}
+	p.Subject = o.Subject
+}
+
+func mergeReasons(old, fresh []journal.Reason) []journal.Reason {
+	merged := slices.Clone(old)
+	for _, r := range fresh {
+		if !slices.ContainsFunc(merged, func(known journal.Reason) bool { return known.From == r.From && known.Text == r.Text }) {
+			merged = append(merged, r)
+		}
+	}
+	return merged
+}
+
+// addedLabels returns the labels that t has from the agents that tools run, beyond those of the run.
+func (m *Machine) addedLabels(t *Task) (added map[string]string) {
+	for s := m.scope(t); s != nil; s = s.Parent {
+		for key, value := range s.Labels {
+			if _, has := m.Run.Labels[key]; !has {
+				setKey(&added, key, value)
+			}
+		}
+	}
+	return added
 }
 
 func covers(text, tool string, subject *journal.Subject) bool {
@@ -92,7 +116,8 @@ func CheckGrant(d journal.Decision, p *journal.Pending) error {
 // recordGrants records grants, and settles the parked calls that they cover.
 func (m *Machine) recordGrants(grants []journal.Grant) {
 	for _, g := range grants {
-		if !slices.ContainsFunc(m.grants, func(held grant) bool { return held.Rule == g.Rule }) {
+		same := func(held grant) bool { return held.Rule == g.Rule && maps.Equal(held.Labels, g.Labels) }
+		if !slices.ContainsFunc(m.grants, same) {
 			m.emit(nil, nil, journal.Event{Kind: journal.Granted, Grant: &g})
 		}
 	}
@@ -118,7 +143,7 @@ func (s *State) GrantFor(p *journal.Pending, now time.Time) *journal.Grant {
 	}
 	subject := subjectOf(p.Tool, p.Args, p.Subject)
 	for _, g := range s.grants {
-		if g.rule.Names(p.Tool) && (rule.List{g.rule}).Cover(subject) {
+		if g.rule.Names(p.Tool) && maps.Equal(g.Labels, p.AddedLabels) && (rule.List{g.rule}).Cover(subject) {
 			return &g.Grant
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -28,6 +29,24 @@ var ErrHandingOver = errors.New("its parked calls are passing to the conversatio
 // They include those that have been decided, and have yet to run.
 func (s *State) CanHandOver() bool {
 	return s.Resumable() && s.Root.ending == nil && (s.handingOver || !s.Root.hasNothingOpen())
+}
+
+// LabelsToTakeOver returns the labels of a next turn that takes the run's calls over, or why it may not. The calls
+// must run as what they were shown as: by the same agent, for the same people, and on the same files.
+func (s *State) LabelsToTakeOver(next *journal.RunStart) (map[string]string, error) {
+	was, labels := s.Run.Labels, maps.Clone(next.Labels)
+	if was[LabelCaller] != "" && labels[LabelCaller] == "" {
+		setKey(&labels, LabelCaller, was[LabelCaller])
+	}
+	switch {
+	case next.Agent != s.Run.Agent:
+		return nil, fmt.Errorf("the calls that wait in run %s are those of agent %q", s.Run.ID, s.Run.Agent)
+	case !maps.Equal(UserLabels(was), UserLabels(labels)), was[LabelCaller] != labels[LabelCaller]:
+		return nil, fmt.Errorf("the calls that wait in run %s were made with other labels", s.Run.ID)
+	case was[LabelFile] != labels[LabelFile], was[LabelRoot] != labels[LabelRoot]:
+		return nil, fmt.Errorf("the calls that wait in run %s were made with another agent file or root", s.Run.ID)
+	}
+	return labels, nil
 }
 
 // HandingOver reports whether the run has done the first step, and not the last.
@@ -116,6 +135,9 @@ func (s *State) Carried(events []journal.Event) (carried []journal.Event) {
 	for _, e := range events {
 		t := s.tasks[e.Task]
 		switch {
+		case e.Kind == journal.ToolsAdded: // an open call may be of such a tool
+			e.Origin = cmp.Or(e.Origin, here)
+			carried = append(carried, e)
 		case t == nil, e.Kind == journal.RunStopping, e.Kind == journal.LetterRead, e.Kind == journal.CallCarried:
 		case t == s.Root && calls[e.Call], t != s.Root && t.goesOn():
 			e.Origin, e.Spent = cmp.Or(e.Origin, here), nil
@@ -171,7 +193,13 @@ func (t *Task) openDetached() []*call {
 func (m *Machine) tellOutcome(c *call) {
 	shown, _ := withEdits(chat.Message{Parts: []chat.Part{{Result: c.result}}})
 	r := shown.Parts[0].Result
-	text := shorten(withDetails(r.Text, r.Details), defaultResultBytes)
+	text, size := withDetails(r.Text, r.Details), defaultResultBytes
+	if s := m.scope(c.task); s != nil {
+		size = s.resultBytes()
+	}
+	if size > 0 {
+		text = shorten(text, size)
+	}
 	if len(r.Files) > 0 {
 		text += fmt.Sprintf(textFilesLeftOut, len(r.Files))
 	}
@@ -179,13 +207,14 @@ func (m *Machine) tellOutcome(c *call) {
 	m.emit(c.task, nil, journal.Event{Kind: journal.TaskTold, Text: text, Injected: true})
 }
 
-// twinWaits reports whether a call of this turn is the same as one that still waits from an earlier turn.
+// twinWaits reports whether a call of this turn is the same as one from an earlier turn that, as far as the
+// model knows, still waits.
 func (m *Machine) twinWaits(c *call) bool {
 	if !m.tookOver || c.origin != nil || c.task.carried || c.attempt > 0 {
 		return false
 	}
 	twin := func(other *call) bool { return other.origin != nil && other.identity() == c.identity() }
-	return slices.ContainsFunc(m.Root.openDetached(), twin) || len(m.pendingIn(twin)) > 0
+	return slices.ContainsFunc(slices.Concat(m.Root.openDetached(), m.Root.unheard), twin) || len(m.pendingIn(twin)) > 0
 }
 
 // Answer returns the root's answer: that of a completed run, or of a turn that still waits for calls that it took over.

@@ -16,6 +16,12 @@ const (
 	LabelModel = "errand.model"
 )
 
+// The labels in which a chat's turn says who sent its prompt, and what the client calls that.
+const (
+	LabelCaller  = "errand.caller"
+	LabelMessage = "errand.message"
+)
+
 // InheritLabels returns the labels of a run that continues one with the earlier labels. Its own
 // win. Of errand's labels, only the command's file, root and model are passed on.
 func InheritLabels(earlier, own map[string]string) map[string]string {

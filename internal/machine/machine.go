@@ -46,6 +46,8 @@ type Machine struct {
 	over    bool
 	leaveBy time.Time // when every step is stopped, once the process is leaving
 
+	turnFailure *journal.Failure // for which the root has given up its own work
+
 	steps     []*Step // in flight, in no order
 	lastStep  int
 	timers    timers
@@ -117,6 +119,9 @@ func (m *Machine) Flush(now time.Time) Output {
 	}
 	m.fireTimers()
 	m.advance()
+	if m.gaveUp(m.Root) && m.idle() {
+		m.stopRun(m.Root, m.turnFailure)
+	}
 	deadlocked := m.config.Agent != nil && m.idle() && m.Resumable() && m.Stop == nil && m.Root.treeLoad.parked == 0
 	if deadlocked {
 		err := errors.New("internal error: the run can neither go on nor suspend")
@@ -160,7 +165,7 @@ func (m *Machine) endSession() {
 	case m.config.Agent == nil: // it only took orders
 		return
 	case m.Stop != nil && m.Stop.Kind != journal.Departure:
-		e.Status = journal.Failed
+		e.Status, e.Untold, e.Lasting = journal.Failed, m.hasUntold(), m.Stop == m.turnFailure
 	case m.Stop != nil && m.config.OnEngine:
 		e = journal.Event{Kind: journal.RunQueued}
 	default:

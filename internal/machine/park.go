@@ -62,6 +62,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 func (m *Machine) newPending(c *call, tool *Tool) *journal.Pending {
 	p := &journal.Pending{
 		ID: m.newID(), Kind: journal.NeedsResult, Agent: c.task.Path, Task: c.task.ID, Call: c.ID, Tool: c.Name, Args: c.Args,
+		AddedLabels: m.addedLabels(c.task),
 	}
 	if tool.Expiry > 0 {
 		p.Expires = m.now.Add(tool.Expiry)
@@ -163,7 +164,8 @@ func (m *Machine) decide(decisions []journal.Decision) {
 		m.emit(c.task, c, journal.Event{Kind: journal.CallDecided, Decision: &d})
 		m.touchHosts(c)
 		if d.Always {
-			grants = append(grants, journal.Grant{ID: d.ID, Rule: cmp.Or(d.Rule, c.pending.Rule), By: d.By, Time: m.now})
+			p := c.pending
+			grants = append(grants, journal.Grant{ID: d.ID, Rule: cmp.Or(d.Rule, p.Rule), Labels: p.AddedLabels, By: d.By, Time: m.now})
 		}
 	}
 	m.recordGrants(grants)

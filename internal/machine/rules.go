@@ -69,9 +69,12 @@ func (s *Step) applyRules(checks Checks) (denial string, reasons []journal.Reaso
 	if len(tool.Only) > 0 && !tool.Only.Cover(subject) {
 		return fmt.Sprintf(textNotCovered, ruleTexts(tool.Only)), nil
 	}
-	if r, caught := ask.Catch(subject); caught {
-		reasons = append(reasons, journal.Reason{From: journal.AskedByRule, Text: r.Text})
-	} else if suspects := slices.Concat(deny, ask).Suspect(subject); len(suspects) > 0 {
+	for _, r := range ask {
+		if _, caught := (rule.List{r}).Catch(subject); caught {
+			reasons = mergeReasons(reasons, []journal.Reason{{From: journal.AskedByRule, Text: r.Text}})
+		}
+	}
+	if suspects := slices.Concat(deny, ask).Suspect(subject); reasons == nil && len(suspects) > 0 {
 		text := fmt.Sprintf(textOpaque, ruleTexts(suspects))
 		reasons = append(reasons, journal.Reason{From: journal.AskedByRule, Text: text})
 	}

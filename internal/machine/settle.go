@@ -41,7 +41,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 		o.Details, o.Reasons = c.pending.Metadata, c.pending.Reasons
 		m.park(c, s.Tool, o, textChangedEdit)
 	case parks && o.Stale:
-		o.Details, o.Reasons = c.pending.Metadata, c.pending.Reasons
+		o.Details, o.Reasons = c.pending.Metadata, mergeReasons(c.pending.Reasons, o.Reasons)
 		m.park(c, s.Tool, o, textStale)
 	case parks:
 		m.park(c, s.Tool, o, "")

@@ -68,6 +68,7 @@ type Task struct {
 	key      string  // identifies its input, if it is nested
 	carried  bool    // its events so far are a copy of the last turn's
 	detached []*call // the root's, whose placeholders are in its history
+	unheard  []*call // those of them that have ended since its last request
 	listed   bool    // it is in State.subagentTasks
 	share    *share  // of the budget, if it has one
 
@@ -170,7 +171,7 @@ type call struct {
 	decision *journal.Decision // on pending, until it is acted on
 	agreed   json.RawMessage   // the arguments that were approved
 	preview  *journal.Preview  // on which they were, until its body has begun
-	subject  *journal.Subject  // that a grant covered
+	subject  *journal.Subject  // likewise, or that a grant covered
 	answer   *Answer           // to its last question
 
 	origin   *journal.Origin // if it was made in an earlier turn

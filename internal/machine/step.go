@@ -61,7 +61,7 @@ type Step struct {
 
 	preview *journal.Preview // on which its call was approved
 	granted bool
-	subject *journal.Subject // that the grant covered
+	subject *journal.Subject // that the approval or grant covered
 	repeats bool             // a call of unknown effect
 	waived  bool             // see [journal.Event.Waived]
 

@@ -20,12 +20,14 @@ func (m *Machine) advanceTask(t *Task) {
 		return
 	}
 	m.checkTimeout(t)
-	if t.phase != calling {
+	if t.phase != calling || m.gaveUp(t) {
 		m.startCalls(t) // which are detached
 	}
 	switch {
 	case t.ending != nil:
 		m.windDown(t)
+	case m.gaveUp(t):
+		m.endTurnIfDone()
 	case !m.attached(t) || t.mem.step != nil: // it waits for the tool that runs it, or for its step
 	case t.phase == answered:
 		m.acceptAnswer(t)
@@ -41,15 +43,20 @@ func (m *Machine) advanceTask(t *Task) {
 
 // checkTimeout ends a task that has had its time, or sets a timer for when it will have.
 func (m *Machine) checkTimeout(t *Task) {
-	s := m.scope(t)
-	if s == nil || s.Timeout <= 0 || t.clockStarted.IsZero() || m.Stop != nil {
+	if !m.timeoutRuns(t) {
 		return
 	}
+	s := m.scope(t)
 	if m.dueOrSetTimer(timer{at: t.clockStarted.Add(s.Timeout - t.elapsed), task: t}, &t.mem.deadline) {
 		f := newFailure(t, journal.TimeoutFailure, fmt.Errorf("timed out after %v", s.Timeout))
 		f.Err = context.DeadlineExceeded
-		m.beginEnding(t, journal.Failed, journal.Hard, f)
+		m.endWithFailure(t, journal.Hard, f)
 	}
+}
+
+func (m *Machine) timeoutRuns(t *Task) bool {
+	s := m.scope(t)
+	return s != nil && s.Timeout > 0 && !t.clockStarted.IsZero() && m.Stop == nil && !m.gaveUp(t)
 }
 
 // currentStatus returns what a task is doing, going by what is going on in it and below it.
@@ -78,7 +85,7 @@ func (m *Machine) recordStatus(t *Task) {
 	if status == journal.Deferred {
 		m.returnParked(t)
 	}
-	if s := m.scope(t); s != nil && s.Timeout > 0 && !t.clockStarted.IsZero() && t.force < journal.Hard && m.Stop == nil {
+	if s := m.scope(t); m.timeoutRuns(t) && t.force < journal.Hard {
 		m.dueOrSetTimer(timer{at: later(t.clockStarted.Add(s.Timeout-t.elapsed), m.now.Add(1)), task: t}, &t.mem.deadline)
 	}
 }
@@ -114,7 +121,7 @@ func (m *Machine) failTask(t *Task, f *journal.Failure) {
 	if m.limitStopsRun(t, f) {
 		m.stopRun(t, f)
 	} else {
-		m.beginEnding(t, journal.Failed, journal.Firm, f)
+		m.endWithFailure(t, journal.Firm, f)
 	}
 }
 

@@ -26,7 +26,7 @@ const (
 	textStillOpen      = "This call is still open: it waits for a decision, and has no result yet. Do not make it again. A message will tell you how it ends."
 	textNowSettled     = "Call %s to '%s', which was open, has now ended. Its outcome is %s, with this result:\n%s"
 	textFilesLeftOut   = "\n[It also has %d file(s), which cannot be shown here.]"
-	textTwinWaits      = "The same call, made earlier, still waits for a decision, so this one was not run. A message will tell you how that ends."
+	textTwinWaits      = "The same call was made earlier, so this one was not run. A message will tell you how that one ends."
 	textRuleDenies     = "The call was denied, and did not run: the rule %s forbids it. Do not try to get round the rule."
 	textNotCovered     = "The call was denied, and did not run: this tool takes only calls that match %s."
 	textEdited         = "[A person changed the arguments, so the call was made with %s]\n"

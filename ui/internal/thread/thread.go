@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/internal/public"
 )
@@ -18,9 +19,9 @@ import (
 // The labels of a thread's runs.
 const (
 	labelKey     = journal.ThreadLabel // a digest of scope, caller and thread
-	LabelCaller  = "errand.caller"
+	LabelCaller  = machine.LabelCaller
 	labelThread  = "errand.thread"
-	labelMessage = "errand.message" // the client's id of the prompt
+	labelMessage = machine.LabelMessage
 	labelTools   = journal.ClientToolsLabel
 )
 
