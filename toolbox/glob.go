@@ -13,7 +13,7 @@ import (
 
 type globArgs struct {
 	Pattern string `json:"pattern" jsonschema:"wildcards; only ** crosses directories"`
-	Path    string `json:"path,omitempty" jsonschema:"the directory to list"`
+	Path    string `json:"path,omitempty" jsonschema:"the folder to list, relative to the root folder"`
 	paging
 }
 

@@ -44,12 +44,24 @@ func CheckRuns(t *testing.T, store journal.Store) {
 		}
 		clerk := res.Tasks[1].Messages
 		got := fmt.Sprintf("%s|%s|%d %d|%s|%s|%s|%v", res.Output, strings.Join(s.Ran, " "), res.Usage.Requests,
-			res.Usage.InputTokens,
+			reportedTokens(t, store, want.run),
 			res.Tasks[0].Failure.Public, clerk[1].Parts[0].Native.Data, clerk[2].Results()[0].Details,
 			res.Messages[0].Parts[1].File.Data)
 		equal(t, want.run, got, want.output+"|"+want.ran+`|9 7|the model returned HTTP 503|{"signature":"c2ln"}|[0]|[1 2]`)
 		equal(t, "its conversation", res.Conversation, list[0].Conversation)
 	}
+}
+
+// reportedTokens returns a run's input tokens, but for those that are estimates.
+func reportedTokens(t *testing.T, store journal.Store, run string) (tokens int) {
+	events, err := store.Events(t.Context(), run, 0)
+	is(t, "Events", err, nil)
+	for _, e := range events {
+		if u := e.Tokens(); u.Estimated == 0 {
+			tokens += u.InputTokens
+		}
+	}
+	return tokens
 }
 
 // CheckConversations checks that the continued runs and the thread of [shop.Fill] are conversations, and go on.
