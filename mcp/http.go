@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -65,14 +64,12 @@ func (t sender) RoundTrip(req *http.Request) (*http.Response, error) {
 		done()
 		return nil, err
 	}
+	secrets := t.set.secrets(token)
 	pass := func(m message) []byte {
 		if d != nil && m.Method == methodElicit {
 			d.questions.Store(string(m.ID), true)
 		}
-		if len(token) >= 8 { // a server may echo its request, which would put the token in the journal
-			return bytes.ReplaceAll(m.text, []byte(token), []byte("[token]"))
-		}
-		return m.text
+		return redact(m.text, secrets)
 	}
 	if isEventStream(resp) {
 		resp.Body = readableEvents(body{resp.Body, done}, pass)

@@ -168,7 +168,7 @@ func asText(value jsontext.Value) (text string) {
 // mendResult keeps what can be read of a list of tools, or of a tool's result. It tells them by their members.
 func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 	var members map[string]jsontext.Value
-	if json.Unmarshal(given, &members, lenient) != nil {
+	if json.Unmarshal(given, &members, lenient) != nil || members == nil {
 		return nil, false
 	}
 	_, isCall := members["content"]
@@ -182,6 +182,8 @@ func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 		members["content"], members["isError"] = members["error"], jsontext.Value("true")
 	case !isCall && isGiven(members["toolResult"]): // of the protocol's first draft
 		members["content"] = members["toolResult"]
+	case !isCall && isSet(members["isError"]) && isGiven(members["message"]):
+		members["content"] = members["message"]
 	case !isCall || new(sdk.CallToolResult).UnmarshalJSON(given) == nil:
 		return given, true
 	case members["inputRequests"] != nil || members["requestState"] != nil:
@@ -191,12 +193,7 @@ func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 		Content    []jsontext.Value `json:"content"`
 		Structured jsontext.Value   `json:"structuredContent,omitzero"`
 		IsError    bool             `json:"isError"`
-	}{Structured: members["structuredContent"]}
-	switch strings.ToLower(asText(members["isError"])) {
-	case "", "null", "false", "0":
-	default:
-		result.IsError = true
-	}
+	}{Structured: members["structuredContent"], IsError: isSet(members["isError"])}
 	for _, block := range itemsOf(members["content"]) {
 		result.Content = append(result.Content, mendBlock(block))
 	}
@@ -206,6 +203,11 @@ func mendResult(given jsontext.Value) (_ jsontext.Value, readable bool) {
 // isGiven reports whether a member is there, and is not null, false or empty text.
 func isGiven(value jsontext.Value) bool {
 	return !slices.Contains([]string{"", "null", "false", `""`}, string(value))
+}
+
+// isSet reports whether a flag is on, however it is written.
+func isSet(flag jsontext.Value) bool {
+	return !slices.Contains([]string{"", "null", "false", "0"}, strings.ToLower(asText(flag)))
 }
 
 // itemsOf returns the items of a list, or else the value as the only one.

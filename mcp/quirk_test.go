@@ -150,6 +150,8 @@ func TestWhatCanBeReadIsKept(t *testing.T) {
 				{resultOf(`"content":[{"type":"image","mimeType":"image/png","data":"?"}]`), chat.Success, "not be decoded"},
 				{resultOf(`"content":"no funds","isError":"true"`), chat.Failed, "no funds"},
 				{resultOf(`"error":"no funds"`), chat.Failed, "no funds"},
+				{resultOf(`"isError":true,"message":"no funds"`), chat.Failed, "no funds"},
+				{`{"jsonrpc":"2.0","id":ID,"result":null}`, chat.Interrupted, "could not be decoded"},
 				{resultOf(`"error":null,"toolResult":"receipt"`), chat.Success, "receipt"},
 				{resultOf(`"task":{"taskId":"1","status":"working"}`), chat.Interrupted, "could not be decoded"},
 				{`{"jsonrpc":"2.0","id":ID,"error":"no funds"}`, chat.Failed, "no funds"},
