@@ -9,6 +9,7 @@ import (
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/provider/anthropic"
+	"github.com/errand-go/errand/provider/bedrock"
 	"github.com/errand-go/errand/provider/google"
 	"github.com/errand-go/errand/provider/openai"
 )
@@ -23,11 +24,15 @@ type api struct {
 	// files are the kinds that this API takes and some other does not.
 	files  []chat.File
 	noStop bool
+	noWeb  bool // it takes no file by a URL of the web
 	// recode decodes a body into the SDK's types and encodes it again.
 	recode func(body []byte) ([]byte, error)
 }
 
-var pdfByURL = chat.File{MediaType: "application/pdf", URL: "https://example.com/map.pdf"}
+var (
+	imageByURL = chat.File{MediaType: "image/jpeg", URL: "https://example.com/sky.jpg"}
+	pdfByURL   = chat.File{MediaType: "application/pdf", URL: "https://example.com/map.pdf"}
+)
 
 var chatAPI = api{
 	name:   "chat",
@@ -77,7 +82,28 @@ var googleAPI = api{
 	recode: recodeGoogle,
 }
 
-var apis = []api{chatAPI, responsesAPI, anthropicAPI, googleAPI}
+var bedrockAPI = api{
+	name: "bedrock",
+	models: []string{
+		"us.anthropic.claude-sonnet-5-5", "us.anthropic.claude-haiku-4-5-20251001-v1:0", "us.amazon.nova-2-lite-v1:0",
+		"qwen.qwen3-32b-v1:0", "openai.gpt-oss-120b-1:0",
+	},
+	open: func(url, model string) chat.Model { return bedrock.Config{BaseURL: url}.Model(model) },
+	reply: `{"stopReason":"tool_use","output":{"message":{"role":"assistant","content":[
+		{"reasoningContent":{"reasoningText":{"text":"Rain?","signature":"c2ln"}}},
+		{"reasoningContent":{"redactedContent":"c2ln"}},
+		{"text":"Checking."},
+		{"toolUse":{"toolUseId":"call_1","name":"weather","input":{"city":"Oslo"}}}]}}}`,
+	files: []chat.File{
+		{MediaType: "image/jpeg", URL: "s3://bucket/sky.jpg"},
+		{MediaType: "application/pdf", URL: "s3://bucket/map.pdf"},
+		{MediaType: "application/msword", Name: "plan.doc", Data: []byte("doc")},
+	},
+	noWeb:  true,
+	recode: recodeConverse,
+}
+
+var apis = []api{chatAPI, responsesAPI, anthropicAPI, googleAPI, bedrockAPI}
 
 var (
 	schema = []byte(`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"],` +
@@ -85,7 +111,7 @@ var (
 	tools = []chat.ToolSpec{{Name: "weather", Description: "Looks outside", Schema: schema}, {Name: "clock"}}
 	files = []chat.File{
 		{MediaType: "image/png", Data: []byte("png")},
-		{MediaType: "image/jpeg", URL: "https://example.com/sky.jpg"},
+		imageByURL,
 		{MediaType: "application/pdf", Name: "forecast.pdf", Data: []byte("pdf")},
 		{MediaType: "text/plain", Name: "notes.txt", Data: []byte("Take a coat.")},
 	}
@@ -104,7 +130,11 @@ func (a api) send(t *testing.T, name string, req chat.Request) []byte {
 	model := a.open(server.URL, name)
 
 	req.Instructions = "Be brief."
-	req.Messages = []chat.Message{chat.UserMessage("Is it wet in Oslo?", slices.Concat(files, a.files)...)}
+	attached := slices.Concat(files, a.files)
+	if a.noWeb {
+		attached = slices.DeleteFunc(attached, func(f chat.File) bool { return f.URL == imageByURL.URL })
+	}
+	req.Messages = []chat.Message{chat.UserMessage("Is it wet in Oslo?", attached...)}
 	reply, err := model.Reply(t.Context(), &req)
 	if err != nil {
 		t.Fatal(err)

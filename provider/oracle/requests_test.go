@@ -56,7 +56,8 @@ func TestRequestsSurviveTheSDKsTypes(t *testing.T) {
 var member = regexp.MustCompile(`[{,]"(\w+)":`)
 
 // freeForm matches the members whose values the caller shapes, so that no SDK can know the names in them.
-var freeForm = regexp.MustCompile(`"(parameters|input_schema|schema|input|\w+JsonSchema|args|response)":\{`)
+var freeForm = regexp.MustCompile(
+	`"(parameters|input_schema|schema|input|\w+JsonSchema|args|response|json|additionalModelRequestFields)":\{`)
 
 // withoutFreeForm returns a copy of body with spaces in place of those values.
 func withoutFreeForm(t *testing.T, body []byte) []byte {
