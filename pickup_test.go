@@ -127,3 +127,31 @@ func TestPickUpTellsTheHostOfACallInARunThatStopped(t *testing.T) {
 		equal(t, d.told.Load(), 1)
 	})
 }
+
+func TestPickUpTellsTheHostOfAnAgentThatAToolRuns(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		up, told, pay := false, 0, gated("pay")
+		inner := agent("inner", thenDone(call("pay")), pay)
+		inner.Permissions.Notify = func(context.Context, errand.Notice) error {
+			if !up {
+				return errors.New("mail is down")
+			}
+			told++
+			return nil
+		}
+		host := tool("host", func(ctx context.Context, _ args) (string, error) {
+			res, err := inner.Run(ctx, "go")
+			return res.Output, err
+		}).idempotent()
+		r := durable(agent("a", thenDone(call("host")), host))
+		s := suspended(t)(r.Run(t.Context(), begin))
+		up = true
+		ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+		defer cancel()
+		_ = r.PickUp(ctx, nil)
+		equal(t, told, 1)
+		host.ran(t, 2)
+		completed(t)(s.Resume(t.Context(), errand.Approve(s.Pending[0].ID)))
+		pay.ran(t, 1)
+	})
+}

@@ -98,7 +98,7 @@ type Event struct {
 	Answered bool `json:"answered,omitzero"`
 	// Waived marks an attempt whose body may run unasked although its tool needs approval, since a rule may allow it.
 	Waived bool `json:"waived,omitzero"`
-	// Untold marks the end of a session that could not tell the host of a parked call.
+	// Untold marks a parked call of which a host is to be told, and the end of a session that could not do that.
 	Untold bool `json:"untold,omitzero"`
 	// Lasting marks a failure that would have ended the run, but for the calls that it took over. It is no outage.
 	Lasting bool `json:"lasting,omitzero"`

@@ -37,7 +37,7 @@ func (m *Machine) advanceCall(c *call) {
 		if m.dueOrSetTimer(timer{at: c.retryAt, call: c}, &c.mem.timer) {
 			m.startAttempt(c)
 		}
-	case !c.mem.ready && !c.stalled():
+	case !c.mem.ready && (!c.stalled() || c.mem.again):
 		c.mem.ready = true
 		t.mem.ready = append(t.mem.ready, c)
 		m.touchTask(t)
@@ -128,6 +128,7 @@ func (m *Machine) tool(c *call) *Tool {
 // startAttempt begins an attempt at a call.
 func (m *Machine) startAttempt(c *call) {
 	t, tool := c.task, m.tool(c)
+	c.mem.again = false
 	m.emit(t, c, journal.Event{Kind: journal.CallStarted, Waived: tool != nil && m.mayWaive(c, tool)})
 	builtIn, hookedDelegation := tool == nil, c.Name == toolTask && m.scope(t).hooked
 	if builtIn && !hookedDelegation {

@@ -126,7 +126,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 	case journal.CallWaiting:
 		s.callWaiting(e, c)
 	case journal.CallParked:
-		s.callParked(e.Pending, c)
+		s.callParked(e, c)
 	case journal.CallNotified:
 		c.notified = true
 	case journal.Granted:

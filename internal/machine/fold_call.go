@@ -49,8 +49,9 @@ func (s *State) callStarted(e *journal.Event, c *call) {
 	s.setState(c, running)
 }
 
-func (s *State) callParked(p *journal.Pending, c *call) {
-	c.pending, c.notified = p, false
+func (s *State) callParked(e *journal.Event, c *call) {
+	p := e.Pending
+	c.pending, c.toNotify, c.notified = p, e.Untold, false
 	c.forgetShown()
 	c.granted = c.granted && p.Kind == journal.NeedsAnswer
 	c.approved = c.approved && p.Kind == journal.NeedsAnswer // an approval covers the whole of the tool's work

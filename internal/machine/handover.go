@@ -172,6 +172,7 @@ func (m *Machine) takeOverCalls(carried []journal.Event) {
 		t := m.tasks[e.Task]
 		m.emit(t, m.calls[callKey{t, e.Call}], e)
 	}
+	m.recallNotifiers()
 	m.touchTree(m.Root)
 }
 

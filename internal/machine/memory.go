@@ -42,5 +42,6 @@ type callMemory struct {
 	dirty bool // it is in Machine.dirtyCalls
 	ready bool // it is in taskMemory.ready
 	held  bool // it is in taskMemory.held
+	again bool // it starts again although it is stalled, to bring the settings of an agent that it runs
 	valid bool // its arguments are known to match its tool's schema
 }

@@ -173,7 +173,7 @@ func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
 func (m *Machine) advanceNested(c *call) {
 	switch {
 	case c.mem.caller == nil: // until its tool makes it again
-	case c.stalled():
+	case c.stalled() && !c.mem.again:
 		m.returnCall(c)
 	case m.applyDecision(c):
 	case c.mem.caller.From.cancelledFor != 0:

@@ -36,6 +36,17 @@ func (m *Machine) notifier(c *call) *Scope {
 	return m.scope(t)
 }
 
+// recallNotifiers has the tools start again whose agents have yet to tell their hosts of a parked call.
+func (m *Machine) recallNotifiers() {
+	for _, p := range m.Pending() {
+		if c := m.byPendingID[p.ID]; c.toNotify && !c.notified && m.notifier(c) == nil {
+			for host := c.host(); host != nil; host = host.host() {
+				host.mem.again = true
+			}
+		}
+	}
+}
+
 // notify tells the host of a parked call, unless it has been told. As with any step, the call's parking
 // is durable by then. It does so even while the run stops, since the call still waits.
 func (m *Machine) notify(c *call) {

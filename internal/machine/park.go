@@ -54,7 +54,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 			c.Name, host.Name))
 		return
 	}
-	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p})
+	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p, Untold: m.notifier(c) != nil})
 	m.applyGrants(p)
 	m.touchHosts(c)
 }

@@ -31,6 +31,7 @@ func (m *Machine) Resume(now time.Time, decisions []journal.Decision) error {
 	}
 	m.emit(nil, nil, journal.Event{Kind: kind, Trace: m.config.Trace})
 	m.decide(decisions)
+	m.recallNotifiers()
 	m.touchTree(m.Root)
 	return nil
 }

@@ -191,6 +191,7 @@ type call struct {
 	granted  bool // by a grant, which is no approval
 	waived   bool // see [journal.Event.Waived]
 	notified bool // of pending
+	toNotify bool // there was a host to tell when it parked
 	changed  bool // a person has edited its arguments at some time
 	edited   bool
 	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
