@@ -47,7 +47,7 @@ func subtractTokens(u *chat.Usage, v chat.Usage) {
 // estimate fills in the usage of a reply for which the server reported none.
 func (s *Step) estimate(u *chat.Usage, reply *chat.Reply) {
 	if u.InputTokens == 0 && u.OutputTokens == 0 {
-		u.InputTokens = setupTokens(s.Setup.Setup) + messageTokens(s.Messages...)
+		u.InputTokens = setupTokens(s.Setup.Setup) + s.tokens
 		u.OutputTokens = messageTokens(reply.Message())
 		u.Estimated = 1
 	}

@@ -58,9 +58,10 @@ func (m *Machine) launchRequest(t *Task, s *Scope) {
 	if t.mem.memo == nil {
 		t.mem.memo = new(chat.Memo)
 	}
+	setup, messages := m.setup(t), m.shown(t)
 	m.launch(t, nil, &Step{
 		Op: Request, Attempt: t.failedAttempts + 1, sent: t.Attempts,
-		Setup: m.setup(t), Messages: m.shown(t), Memo: t.mem.memo, tiers: s.model.Tiers,
+		Setup: setup, Messages: messages, tokens: t.mem.view.tokens, Memo: t.mem.memo, tiers: s.model.Tiers,
 	})
 }
 

@@ -73,6 +73,7 @@ type Step struct {
 	task         *Task
 	call         *call
 	sent         int            // of a request: its number among all the attempts of its task
+	tokens       int            // the estimate of its Messages
 	tiers        []chat.Tier    // the prices of a request's model
 	nestedCounts map[string]int // how often its tool has made each nested call or run
 }

@@ -193,9 +193,10 @@ func (m *Machine) summarySetup(t *Task, part *journal.SummaryPart) *journal.Piec
 // launchSummary hands the driver the request for a summary that has been recorded.
 func (m *Machine) launchSummary(t *Task) {
 	s, part := m.scope(t), t.summary.request.Summary
+	messages := t.summaryMessages(s.cut(), part)
 	step := &Step{
 		Op: Request, Summary: part, Attempt: t.summary.retries + 1, sent: t.Attempts,
-		Setup: m.summarySetup(t, part), Messages: t.summaryMessages(s.cut(), part), tiers: s.model.Tiers,
+		Setup: m.summarySetup(t, part), Messages: messages, tokens: messageTokens(messages...), tiers: s.model.Tiers,
 	}
 	if s.context.Model != nil {
 		step.tiers = s.context.Model.Tiers
