@@ -38,7 +38,7 @@ func TestARefundWaitsThroughQuestionsAndRestartsAndIsPaidOnce(t *testing.T) {
 	request("ann", "GET", order, "", http.StatusNotFound)
 	request("ann", "POST", order, "Refund order-7", http.StatusOK)
 	for message, want := range map[string]string{
-		"Any news?": "as soon as", "Hello?": "as soon as", "Refund order-7": "still waits",
+		"Any news?": "as soon as", "Hello?": "as soon as", "Refund order-7": "was made earlier",
 	} {
 		if s := request("ann", "POST", order, message, http.StatusOK); s.Status != "suspended" || !strings.Contains(s.Output, want) {
 			t.Fatalf("%q gave %+v", message, s)
