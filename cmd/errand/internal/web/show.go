@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/cmd/errand/internal/form"
+	"github.com/errand-go/errand/internal/form"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/errand-go/errand/cmd/errand/internal/form"
+	"github.com/errand-go/errand/internal/form"
 	"github.com/errand-go/errand/journal"
 )
 

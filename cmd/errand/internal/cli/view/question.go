@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/errand-go/errand/cmd/errand/internal/form"
+	"github.com/errand-go/errand/internal/form"
 	"github.com/errand-go/errand/journal"
 )
 
