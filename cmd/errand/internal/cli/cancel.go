@@ -33,6 +33,9 @@ func (o *cancelOptions) run(ctx context.Context, s journal.Store, id string) err
 	if err != nil {
 		return err
 	}
+	if o.task, err = wholeTaskID(ctx, run, o.task); err != nil {
+		return err
+	}
 	refusal := run.Cancel(ctx, o.task, !o.soft)
 	if refusal == nil && o.task == journal.Root {
 		_, _ = run.Wait() // the snapshot says how it ended

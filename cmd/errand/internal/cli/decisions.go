@@ -82,6 +82,9 @@ func (f *decisionFlags) parse(pending []errand.Pending) ([]errand.Decision, erro
 		}
 		decisions = append(decisions, errand.Supply(id, nil, errand.Fail("%s", message)))
 	}
+	if err := wholeCallIDs(decisions, pending); err != nil {
+		return nil, err
+	}
 	if slices.Contains(f.approve, "all") {
 		named, found := map[string]bool{}, false
 		for _, d := range decisions {

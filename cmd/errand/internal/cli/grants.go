@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"fmt"
+	"io"
 	"os"
 	"text/tabwriter"
 	"time"
@@ -42,12 +43,14 @@ func (o *grantsOptions) run(ctx context.Context, conversation string) error {
 		return err
 	}
 	defer s.Close()
+	if conversation, err = wholeConversationID(ctx, s, conversation, toRead); err != nil {
+		return err
+	}
 	runner := &errand.Runner{Store: s}
 	if o.withdraw != "" {
-		if err := runner.Withdraw(ctx, conversation, o.withdraw); err != nil {
+		if err := withdraw(ctx, runner, conversation, o.withdraw); err != nil {
 			return err
 		}
-		notef("Grant %s is withdrawn.", view.Line(o.withdraw))
 	}
 	grants, err := runner.Grants(ctx, conversation)
 	switch {
@@ -55,11 +58,16 @@ func (o *grantsOptions) run(ctx context.Context, conversation string) error {
 		return err
 	case o.json:
 		return printJSON(orEmpty(grants))
-	case len(grants) == 0:
+	}
+	return printGrants(os.Stdout, grants)
+}
+
+func printGrants(w io.Writer, grants []errand.Grant) error {
+	if len(grants) == 0 {
 		notef("The conversation has no grants.")
 		return nil
 	}
-	out := bufio.NewWriter(os.Stdout)
+	out := bufio.NewWriter(w)
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "ID\tGRANTED\tBY\tRULE")
 	for _, g := range grants {

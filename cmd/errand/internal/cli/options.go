@@ -41,7 +41,11 @@ func (o *options) onRun(
 			return err
 		}
 		defer s.Close()
-		return do(cmd.Context(), s, args[0])
+		id, err := wholeRunID(cmd.Context(), s, args[0])
+		if err != nil {
+			return err
+		}
+		return do(cmd.Context(), s, id)
 	}
 	return cmd
 }

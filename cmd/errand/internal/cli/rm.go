@@ -57,6 +57,11 @@ func (o *options) remove(ctx context.Context, run []string, chosen journal.Remov
 }
 
 func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen journal.Removal) error {
+	conversation, err := wholeConversationID(ctx, s, chosen.Conversation, toRemove)
+	if err != nil {
+		return err
+	}
+	chosen.Conversation = conversation
 	removed, err := journal.Remove(ctx, s, chosen)
 	if errors.Is(err, journal.ErrOwned) {
 		notef("a run has an owner: waiting a few seconds to see whether that process is alive")
@@ -81,8 +86,12 @@ func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen jour
 }
 
 func (o *options) removeRun(ctx context.Context, s journal.Store, id string) error {
+	id, err := wholeRunID(ctx, s, id)
+	if err != nil {
+		return err
+	}
 	// Delete goes first, since it also takes a run that is too damaged to be listed.
-	err := s.Delete(ctx, id)
+	err = s.Delete(ctx, id)
 	if errors.Is(err, journal.ErrOwned) || errors.Is(err, journal.ErrContinued) {
 		err = removeAgain(ctx, s, id)
 	}

@@ -119,12 +119,18 @@ func (o *runOptions) findEarlier(ctx context.Context, in *errand.Input) error {
 	}
 	defer s.Close()
 	if o.conversation != "" {
-		latest, err := s.List(ctx, journal.Filter{Conversation: o.conversation, Limit: 1})
+		if in.Conversation, err = wholeConversationID(ctx, s, o.conversation, toJoin); err != nil {
+			return err
+		}
+		latest, err := s.List(ctx, journal.Filter{Conversation: in.Conversation, Limit: 1})
 		if err != nil || len(latest) == 0 {
 			return storeFailure(err)
 		}
 		o.waiting = latest[0].Pending
 		return o.inherit(latest[0].Run, latest[0].Labels)
+	}
+	if o.earlier, err = wholeRunID(ctx, s, o.earlier); err != nil {
+		return err
 	}
 	in.Continue, err = loadRun(ctx, s, o.earlier)
 	if err != nil {

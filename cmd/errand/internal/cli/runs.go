@@ -56,6 +56,12 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 		return err
 	}
 	defer s.Close()
+	if filter.Conversation, err = wholeConversationID(ctx, s, filter.Conversation, toRead); err != nil {
+		return err
+	}
+	if filter.Before, err = wholeRunID(ctx, s, filter.Before); err != nil {
+		return err
+	}
 	runs, err := s.List(ctx, filter)
 	switch {
 	case err != nil:
