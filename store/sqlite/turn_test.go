@@ -1,10 +1,14 @@
+//go:build unix
+
 package sqlite_test
 
 import (
 	"fmt"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
@@ -41,10 +45,20 @@ func BenchmarkLongConversation(b *testing.B) {
 		}
 		for _, prompt := range []string{"And?", "Search."} {
 			b.Run(fmt.Sprint(from, "/", prompt), func(b *testing.B) {
+				before := cpu(b)
 				for b.Loop() {
 					say(b, prompt)
 				}
+				b.ReportMetric((cpu(b)-before).Seconds()*1000/float64(b.N), "cpu-ms/op")
 			})
 		}
 	}
+}
+
+func cpu(b *testing.B) time.Duration {
+	var u syscall.Rusage
+	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
+		b.Fatal(err)
+	}
+	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }

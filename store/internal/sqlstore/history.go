@@ -11,13 +11,15 @@ import (
 
 // historyQuery selects the appends of a run and the turns before it, back to one in format 1,
 // which has a copy of all before. $2 is the most turns to select.
+// CROSS JOIN fixes the order for SQLite, which would otherwise go through all the store's appends.
 const historyQuery = `WITH RECURSIVE chain (run, id, seq, version, previous, n) AS (
 		SELECT run, id, seq, version, previous, 1 FROM errand_runs WHERE id = $1
 		UNION ALL
 		SELECT r.run, r.id, r.seq, r.version, r.previous, c.n + 1
 		FROM chain c JOIN errand_runs r ON r.run = c.previous AND r.run < c.run
 		WHERE c.version > 1 AND c.n < $2)
-	SELECT c.id, c.seq, a.first_seq, a.last_seq, a.checksum, a.data FROM chain c JOIN errand_appends a ON a.run = c.run`
+	SELECT c.id, c.seq, a.first_seq, a.last_seq, a.checksum, a.data
+	FROM chain c CROSS JOIN errand_appends a WHERE a.run = c.run`
 
 // A turnRead is the history of one run, as its rows come in.
 type turnRead struct {
