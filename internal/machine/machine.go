@@ -137,7 +137,8 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.endSession()
 	}
 	out := m.out
-	m.out = Output{}
+	m.out = Output{Events: out.Events[len(out.Events):]} // the next events use what room is left
+	out.Events = slices.Clip(out.Events)
 	out.Over = m.over
 	if !m.over && len(m.timers) > 0 {
 		out.Wake = m.timers[0].at
@@ -188,7 +189,7 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	if c != nil {
 		e.Call = c.ID
 	}
-	if m.out.Events == nil {
+	if cap(m.out.Events) == 0 {
 		m.out.Events = make([]journal.Event, 0, usualEvents)
 	}
 	m.out.Events = append(m.out.Events, e)

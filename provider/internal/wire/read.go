@@ -2,6 +2,7 @@ package wire
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -31,7 +32,7 @@ func (m *Model) attempt(ctx context.Context, api API, x *Exchange, req *chat.Req
 	x.report(true)
 	if strings.IndexByte(streamStarts, first[0]) < 0 &&
 		!strings.Contains(x.res.Header.Get("Content-Type"), "event-stream") {
-		return m.plain(api, r, req)
+		return m.plain(api, r, x.res.ContentLength, req)
 	}
 	r = bufio.NewReaderSize(r, 8<<10)
 	emit, flush := req.OnDelta, func() {}
@@ -69,11 +70,13 @@ func (m *Model) mend(req *chat.Request, r *chat.Reply, streamed bool) {
 // streamStarts holds the first bytes of "data:", "event:", a comment and a binary frame.
 const streamStarts = "de:\x00"
 
-func (m *Model) plain(api API, r io.Reader, req *chat.Request) (*chat.Reply, error) {
-	data, err := io.ReadAll(r)
-	if err != nil {
+// plain reads a reply that is not streamed. size is what the server announced, or -1.
+func (m *Model) plain(api API, r io.Reader, size int64, req *chat.Request) (*chat.Reply, error) {
+	body := bytes.NewBuffer(make([]byte, 0, min(max(size, 0), 1<<20)+bytes.MinRead))
+	if _, err := body.ReadFrom(r); err != nil {
 		return nil, err
 	}
+	data := body.Bytes()
 	reply, err := api.Decode(data)
 	if _, ok := err.(*Failure); ok { //nolint:errorlint // adapters return it bare
 		return reply, err
