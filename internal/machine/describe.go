@@ -41,13 +41,14 @@ type Standing struct {
 	Usage   chat.Usage
 	Output  string
 	Partial bool
+	Unsent  int // messages that wait for its next request
 }
 
 // Standing returns how a task stands. While a failure stops the run, the task that met it and
 // those above it count as failed, although they will go on if it is resumed.
 func (s *State) Standing(task string) Standing {
 	t := s.tasks[task]
-	standing := Standing{t.Status, t.Failure, t.Usage, t.Output, t.Partial}
+	standing := Standing{t.Status, t.Failure, t.Usage, t.Output, t.Partial, len(t.pendingTexts)}
 	if t.phase != ended && (s.stoppedBy.isUnder(t) || t == s.Root && s.Status == journal.Failed) {
 		standing.Status, standing.Failure = journal.Failed, s.Stop
 	}

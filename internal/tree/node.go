@@ -40,6 +40,7 @@ type Node struct {
 	Output      string
 	Partial     bool
 	Compactions int
+	Unsent      int // messages that wait for its next request
 
 	// Only a call has these.
 	Call     *chat.Call
@@ -80,6 +81,7 @@ func (n *Node) update(s machine.Standing) {
 	n.Usage = s.Usage
 	n.Output = s.Output
 	n.Partial = s.Partial
+	n.Unsent = s.Unsent
 	if n.Status == journal.Retrying {
 		n.Failure = n.LastRetry
 	}
