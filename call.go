@@ -26,6 +26,8 @@ type Call struct {
 	Answer *Answer
 	// Compacting tells a model and the model hooks that the request is for the summary of a history.
 	Compacting bool
+	// Replay says that a recording is being replayed or drilled, so that code with side effects can leave them out.
+	Replay bool
 
 	origin journal.Origin // the run in which it was made
 }
@@ -40,7 +42,7 @@ func (c Call) IdempotencyKey() string {
 }
 
 // CallFrom returns the call that a tool's context belongs to. In a model, a model hook or
-// a function that computes settings, only Run, Labels, Task, Agent, Attempt and Compacting are set.
+// a function that computes settings, only Run, Labels, Task, Agent, Attempt, Compacting and Replay are set.
 // In [Toolset.Open] only Run and Labels are, and nothing is when [Agent.Check] opens it.
 func CallFrom(ctx context.Context) Call {
 	if c, ok := ctx.Value(callKey{}).(interface{ call() Call }); ok {

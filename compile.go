@@ -243,6 +243,9 @@ func (c *compiler) subagent(sub *Subagent, path string, model machine.Model) mac
 
 func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 	tools := a.Tools
+	if len(a.Toolsets) > 0 {
+		m.Supplied = &machine.Supplied{From: len(tools)}
+	}
 	for _, set := range a.Toolsets {
 		more, release, err := set.Open(c.ctx)
 		if err != nil {
@@ -251,7 +254,9 @@ func (c *compiler) tools(a *Agent, m *machine.Agent, path string) {
 		}
 		tools = slices.Concat(tools, more)
 		if guide, ok := set.(interface{ Instructions() string }); ok && len(more) > 0 {
-			m.Instructions = joinParagraphs(m.Instructions, guide.Instructions())
+			text := guide.Instructions()
+			m.Instructions = joinParagraphs(m.Instructions, text)
+			m.Supplied.Instructions = joinParagraphs(m.Supplied.Instructions, text)
 		}
 		if release != nil {
 			c.releases = append(c.releases, release)

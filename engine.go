@@ -110,6 +110,9 @@ func (r *Runner) configureWorker(
 
 // compile compiles the runner's agent. If an engine's workers run it, only its name is needed here.
 func (r *Runner) compile(ctx context.Context) (_ *machine.Agent, release func(), err error) {
+	if err := r.replayRefusal(ctx); err != nil {
+		return nil, func() {}, err
+	}
 	if r.Engine != nil && r.Agent != nil {
 		return &machine.Agent{Name: r.Agent.name()}, func() {}, nil
 	}

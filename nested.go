@@ -23,6 +23,9 @@ func (t Tool) Call(ctx context.Context, args any) (Content, error) {
 	if x == nil {
 		return Content{}, &ConfigError{fmt.Errorf("tool %q can only be called with the context of another tool", t.Name)}
 	}
+	if err := x.job.Replay.Refusal(false); err != nil {
+		return Content{}, err
+	}
 	if err := t.check(); err != nil {
 		return Content{}, &ConfigError{err}
 	}
@@ -49,6 +52,9 @@ func toolExecution(ctx context.Context) *execution {
 
 // runNested runs an agent as part of the run that x is in.
 func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Result, error) {
+	if err := x.job.Replay.Refusal(false); err != nil {
+		return in.failed(), err
+	}
 	labels, err := labelsWithin(in.Labels, x.call().Labels)
 	if err != nil {
 		return in.failed(), err

@@ -41,6 +41,14 @@ func executionFrom(ctx context.Context) *execution {
 	return x
 }
 
+// replayRefusal returns an error if ctx is that of a step in a replay, and r may not start work from there.
+func (r *Runner) replayRefusal(ctx context.Context) error {
+	if x := executionFrom(ctx); x != nil {
+		return x.job.Replay.Refusal(r.Store != nil)
+	}
+	return nil
+}
+
 // call describes the step to user code, which may change what it is given.
 func (x *execution) call() Call {
 	job := x.job
@@ -52,7 +60,7 @@ func (x *execution) call() Call {
 			break
 		}
 	}
-	c.Compacting = job.Summary != nil
+	c.Compacting, c.Replay = job.Summary != nil, job.Replay != nil
 	c.origin = *cmp.Or(job.Origin, &c.origin)
 	if job.Tool != nil {
 		c.ID, c.Tool, c.Args, c.Approved = job.Call(), job.Tool.Name, slices.Clone(x.args), job.Approved

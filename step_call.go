@@ -80,7 +80,7 @@ func (p *pipeline) run() error {
 		return p.cancelled()
 	}
 	p.stage = machine.InBody
-	if err := protect(func() (err error) { p.result, err = body.run(p.execution); return err }); err != nil {
+	if err := protect(func() error { return p.runBody(body) }); err != nil {
 		err = p.onError(err)
 		if isSignal(err, SignalApproval) {
 			return cmp.Or(p.hold(journal.AskedByBody, err), p.showPreview(), err)
@@ -88,6 +88,17 @@ func (p *pipeline) run() error {
 		return err
 	}
 	return p.after()
+}
+
+// runBody runs the body, unless a replay stands in for it.
+func (p *pipeline) runBody(body body) (err error) {
+	if replay := p.job.Replay; replay != nil {
+		if err := replay.Body(p.job.Step, p.args); err != nil {
+			return err
+		}
+	}
+	p.result, err = body.run(p.execution)
+	return err
 }
 
 // gate gives the machine's gate what it needs to know of the call, and keeps its verdict.

@@ -34,6 +34,7 @@ func (r *Runner) executeFor(ctx context.Context, payer *execution, run runInfo, 
 	if f := payer.charge(job.ChargeBefore()); f != nil {
 		return &machine.Outcome{Signal: machine.Error, Failure: f}
 	}
+	job.Replay = payer.job.Replay
 	o := r.execute(&execution{Context: ctx, job: job, run: run, payer: payer})
 	_ = payer.charge(job.ChargeAfter(o)) // tokens that are spent are never refused
 	return o

@@ -136,6 +136,7 @@ func (t *Tool) settings() machine.Tool {
 		Name: t.Name, Schema: t.schema, Code: t, Timeout: t.Timeout, Expiry: t.Expiry,
 		Retries: t.Retries, DisableAfter: t.DisableAfter, FailWhenSpent: t.FailWhenSpent,
 		Idempotent: t.Idempotent, Alone: t.Alone, Approval: t.Approval, Deferred: t.decode == nil,
+		Checked: t.Validate != nil || t.Subject != nil || t.Preview != nil,
 	}
 }
 

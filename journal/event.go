@@ -32,6 +32,7 @@ const (
 	RunEnded       Kind = "run_ended"        // Status; Failure unless it completed or is suspended
 	RunHandingOver Kind = "run_handing_over" // Task; its open calls are passing to the next turn
 	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
+	RunForked      Kind = "run_forked"       // the events so far are a copy of another run's: see [RunStart.Fork]
 	LetterRead     Kind = "letter_read"      // Letter; Text if it was refused; Task, Call and Result if it had a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
@@ -203,6 +204,17 @@ type RunStart struct {
 	// Nonce keeps the run's idempotency keys apart from those of any other run that has had its id.
 	Nonce   string   `json:"nonce,omitempty"`
 	Earlier *Earlier `json:"earlier,omitempty"`
+	Fork    *Fork    `json:"fork,omitempty"`
+	// Guarded are tools that the original of a fork may have used. Unless one is idempotent, each call needs approval.
+	Guarded []string `json:"guarded,omitempty"`
+}
+
+// A Fork says which run another began as a copy of.
+type Fork struct {
+	Run string `json:"run"`
+	// Step is where the two part. It is zero in the copy of an earlier turn, which a fork has of each.
+	Step   int `json:"step,omitzero"`
+	Copied int `json:"copied"` // how many events
 }
 
 // An Origin is the run in which something first happened. A call's idempotency key is always that run's.
@@ -303,6 +315,10 @@ type Effect struct {
 	RanAs string `json:"ran_as,omitempty"`
 	// Resolves identifies the call of unknown effect that this one has made good.
 	Resolves string `json:"resolves,omitempty"`
+	// Early says that the call's checks, hooks or rules gave its result, and its body did not run.
+	Early bool `json:"early,omitzero"`
+	// Hooked identifies the arguments that its body got, if hooks changed them. They may hold secrets.
+	Hooked string `json:"hooked,omitempty"`
 }
 
 // A Task describes the work of one agent in a run, as the events so far leave it.

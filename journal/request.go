@@ -18,6 +18,32 @@ type Setup struct {
 	MaxTurnBytes   int `json:"max_turn_bytes,omitzero"`
 	// Recall is the name of the tool to which cut results and stubs refer.
 	Recall string `json:"recall,omitempty"`
+	// Supplied is set if the agent has toolsets. It is no part of the request, nor of the setup's ID.
+	Supplied *Supplied `json:"supplied,omitempty"`
+}
+
+// Supplied is what an agent had from its toolsets, so that a replay need not open them.
+type Supplied struct {
+	Instructions string         `json:"instructions,omitempty"`
+	Tools        []SuppliedTool `json:"tools,omitempty"`
+}
+
+// A SuppliedTool has the settings of a toolset's tool.
+type SuppliedTool struct {
+	Name  string `json:"name"`
+	Added bool   `json:"added,omitzero"` // during the run
+	// Checked says that it has checks of its own, which a replay takes as recorded.
+	Checked         bool  `json:"checked,omitzero"`
+	Approval        bool  `json:"approval,omitzero"`
+	DefaultApproval bool  `json:"default_approval,omitzero"`
+	Idempotent      bool  `json:"idempotent,omitzero"`
+	Alone           bool  `json:"alone,omitzero"`
+	Deferred        bool  `json:"deferred,omitzero"`
+	FailWhenSpent   bool  `json:"fail_when_spent,omitzero"`
+	Retries         int   `json:"retries,omitzero"`
+	DisableAfter    int   `json:"disable_after,omitzero"`
+	Timeout         int64 `json:"timeout,omitzero"` // in nanoseconds, as is Expiry
+	Expiry          int64 `json:"expiry,omitzero"`
 }
 
 // An AddedTool is one that a toolset gained during a run.

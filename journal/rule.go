@@ -60,6 +60,7 @@ const (
 	AskedByHook      Asker = "hook"
 	AskedByBody      Asker = "body"
 	AskedByRepeat    Asker = "repeat" // see [Pending.Repeat]
+	AskedByFork      Asker = "fork"   // see [RunStart.Guarded]
 )
 
 // A Preview shows a person what a call would do.

@@ -77,6 +77,8 @@ func (s *Summary) Apply(e *Event) {
 		s.Status, s.Resumable, s.Created = Running, true, e.Time
 	case RunResumed, RunQueued:
 		s.Status, s.Outage, s.Owes = Running, false, false
+	case RunForked:
+		s.Status = Suspended
 	case RunHandingOver, RunHandedOver:
 		s.HandingOver, s.Next = e.Kind == RunHandingOver, e.Next
 	case RunEnded:

@@ -68,6 +68,7 @@ func Follow(ctx context.Context, store journal.Store, o *machine.Opening, previo
 	o.Run.Previous = previous.Run.ID
 	o.Run.Earlier = previous.Unsettled()
 	o.Run.Reads = previous.NextReads()
+	o.Run.Guarded = previous.GuardedNext()
 	turns := o.Run.Reads
 	if o.Carried != nil && previous.NamesOldTask() {
 		turns = 0

@@ -17,6 +17,7 @@ type Job struct {
 	Session *Session
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
+	Replay  *Replay // nil in a real run
 
 	ctx    context.Context
 	cancel context.CancelFunc

@@ -49,6 +49,7 @@ type Agent struct {
 	Specs        []chat.ToolSpec // of Tools
 	// Grow, if set, returns the settings of an added tool and how it is declared, or nil if the agent is not to have it.
 	Grow      func(journal.AddedTool) (*Tool, chat.ToolSpec)
+	Supplied  *Supplied // nil if it has no toolsets
 	Subagents []Subagent
 	Improvise *Improvise
 
@@ -111,6 +112,7 @@ type Tool struct {
 	DefaultApproval bool
 	Only            rule.List // if set, the only calls that it takes
 	Deferred        bool
+	Checked         bool // it has code of its own that comes before its body
 	// Code is the tool's own code, as in [Agent].
 	Code any
 }

@@ -13,6 +13,7 @@ import (
 func (m *Machine) advanceCall(c *call) {
 	t := c.task
 	switch {
+	case m.given(t, c):
 	case c.state == settled:
 		m.returnCall(c)
 	case t.ending != nil && c.outer == nil:
@@ -159,6 +160,7 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 		s.Op, s.Tool, s.Args = BeforeTask, &delegation, m.withSubagent(t, s.Args)
 	}
 	s.MustAsk, s.repeats, s.waived = m.mustAsk(c, s.Tool), c.isRepeat(s.Tool), c.waived
+	s.guarded = m.guards(c, s.Tool)
 	m.launch(t, c, s)
 	if s.Tool.Alone && c.outer == nil {
 		t.mem.alone = c

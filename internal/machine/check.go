@@ -20,6 +20,8 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = e.Run != nil && wellFormedEarlier(e.Run.Earlier) && (e.Run.Previous == "" || e.Run.Previous != e.Run.ID)
 	case journal.RunResumed, journal.RunQueued, journal.RunOrphaned:
 		ok = s.Resumable()
+	case journal.RunForked:
+		ok = s.Resumable() && s.Run.Fork != nil
 	case journal.RunHandingOver:
 		ok = alive && t == s.Root && !s.handingOver
 	case journal.RunHandedOver:

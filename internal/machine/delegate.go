@@ -76,7 +76,7 @@ func (m *Machine) delegate(c *call, args taskArgs) (mistake string) {
 		return ""
 	}
 	if id == "" {
-		id = m.newID()
+		id = m.idFor(c)
 	}
 	fromEarlierTurn := continued != nil && continued.earlierRuns != nil && !continued.listed
 	child := m.startTask(id, &journal.TaskStart{

@@ -48,6 +48,8 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		s.detachCalls(t)
 	case journal.RunHandedOver:
 		s.handedOver(e)
+	case journal.RunForked:
+		s.forked()
 	case journal.CallCarried:
 		s.callCarried(e, t)
 	case journal.RunStarted:

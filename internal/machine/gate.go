@@ -30,7 +30,7 @@ type Verdict struct {
 
 // mustAsk reports whether an attempt at a call has to be approved before its body may run, whatever its checks say.
 func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool))
+	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool) || m.guards(c, tool))
 }
 
 // mayWaive reports whether a rule may lift the approval that a call's tool needs.
@@ -67,6 +67,9 @@ func (s *Step) Gate(checks Checks) Verdict {
 	}
 	if s.repeats {
 		reasons = append(reasons, journal.Reason{From: journal.AskedByRepeat, Text: textRepeat})
+	}
+	if s.guarded {
+		reasons = append(reasons, journal.Reason{From: journal.AskedByFork, Text: textForked})
 	}
 	edited := s.Approved && s.Agreed == nil
 	switch {

@@ -34,6 +34,8 @@ type Config struct {
 	OnEngine bool
 	// Trace is kept in the event that starts or resumes the run.
 	Trace string
+	// Replay is set if the inputs come from a journal.
+	Replay *Replay
 }
 
 // A Machine decides what happens in one run. It is not safe for concurrent use.
@@ -47,6 +49,7 @@ type Machine struct {
 	leaveBy time.Time // when every step is stopped, once the process is leaving
 
 	turnFailure *journal.Failure // for which the root has given up its own work
+	checked     checked
 
 	steps     []*Step // in flight, in no order
 	lastStep  int
@@ -149,7 +152,8 @@ func (m *Machine) Flush(now time.Time) Output {
 // idle reports whether nothing will happen without an order. Timeouts do not count: they
 // wait for the run to be resumed.
 func (m *Machine) idle() bool {
-	return len(m.steps) == 0 && (m.Stop != nil || !slices.ContainsFunc(m.timers, timer.isRetry))
+	return len(m.steps) == 0 && !m.config.Replay.isBusy() &&
+		(m.Stop != nil || !slices.ContainsFunc(m.timers, timer.isRetry))
 }
 
 // endSession records how this process leaves the run, once nothing is in flight. RunEnded ends

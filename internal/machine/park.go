@@ -45,6 +45,9 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	case NeedAnswer:
 		p.Kind, p.Question = journal.NeedsAnswer, storableQuestion(*o.Question)
 	}
+	if p.Kind == journal.NeedsApproval && m.guards(c, tool) {
+		p.Note = cmp.Or(p.Note, textForked)
+	}
 	if p.Repeat {
 		p.Note = cmp.Or(p.Note, textRepeat)
 	}
@@ -61,7 +64,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 
 func (m *Machine) newPending(c *call, tool *Tool) *journal.Pending {
 	p := &journal.Pending{
-		ID: m.newID(), Kind: journal.NeedsResult, Agent: c.task.Path, Task: c.task.ID, Call: c.ID, Tool: c.Name, Args: c.Args,
+		ID: m.idFor(c), Kind: journal.NeedsResult, Agent: c.task.Path, Task: c.task.ID, Call: c.ID, Tool: c.Name, Args: c.Args,
 		AddedLabels: m.addedLabels(c.task),
 	}
 	if tool.Expiry > 0 {

@@ -39,6 +39,7 @@ func (m *Machine) setup(t *Task) *journal.Piece {
 		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: withAdded(s.offer(), added),
 		Output: s.Output, Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
 	}
+	setup.Supplied = s.supplied()
 	if key.recalls {
 		spec := recallSpec
 		spec.Name, spec.Description = s.recallName(), cmp.Or(s.Descriptions[toolRecall], spec.Description)
@@ -57,7 +58,7 @@ func setupPiece(setup journal.Setup) *journal.Piece {
 		texts = append(texts, tool.Name, tool.Description, string(tool.Schema))
 	}
 	rest := setup
-	rest.Tools, rest.Output = nil, nil
+	rest.Tools, rest.Output, rest.Supplied = nil, nil, nil
 	return &journal.Piece{ID: digest(append(texts, encode(rest))...), Setup: &setup}
 }
 

@@ -221,6 +221,9 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 	if r.Outcome == chat.Success {
 		e.Notes = c.mem.notes
 	}
+	if m.checked.call == c {
+		effect.Early, effect.Hooked = m.checked.early, m.checked.hooked
+	}
 	if effect != (journal.Effect{}) {
 		e.Effect = new(effect)
 	}

@@ -59,7 +59,7 @@ func (m *Machine) starved() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(m.timers, timer.isRetry)
+	return !slices.ContainsFunc(m.timers, timer.isRetry) && !m.config.Replay.isBusy()
 }
 
 func (c *call) isOpen() bool { return c.state != settled }

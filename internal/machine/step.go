@@ -63,6 +63,7 @@ type Step struct {
 	granted bool
 	subject *journal.Subject // that the approval or grant covered
 	repeats bool             // a call of unknown effect
+	guarded bool             // its run is a fork of one that may have made the call
 	waived  bool             // see [journal.Event.Waived]
 
 	inFlight     bool
@@ -163,7 +164,9 @@ func (m *Machine) done(s *Step, o *Outcome) {
 			_ = m.order(journal.Order{Decisions: []journal.Decision{d}}) // if it is refused, the call stays parked
 		}
 	default:
+		m.checked = s.checked(o)
 		m.callDone(s, o)
+		m.checked = checked{}
 	}
 }
 

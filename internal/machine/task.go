@@ -16,7 +16,7 @@ func (m *Machine) startTask(id string, start *journal.TaskStart) *Task {
 
 // advanceTask takes the next action for a task, if there is one.
 func (m *Machine) advanceTask(t *Task) {
-	if t.phase == ended {
+	if t.phase == ended || m.given(t, nil) {
 		return
 	}
 	m.checkTimeout(t)
@@ -78,6 +78,9 @@ func (m *Machine) currentStatus(t *Task) journal.Status {
 
 // recordStatus records a task's status, if it has changed.
 func (m *Machine) recordStatus(t *Task) {
+	if m.given(t, nil) {
+		return
+	}
 	status := m.currentStatus(t)
 	if status != t.Status {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskChanged, Status: status})

@@ -1,0 +1,183 @@
+package machine
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/journal"
+)
+
+// A journal has what became of each outcome, and not the outcome. The functions here go back from the one to the
+// other: each returns an outcome that, under the same settings, leads to the same event.
+
+// A Recorded is an outcome, with what a journal shows to have happened around it.
+type Recorded struct {
+	Outcome
+	delay    time.Duration // before its retry
+	said     string        // by its tool, if that was cancelled
+	timedOut bool
+	blocked  bool // on nested work
+}
+
+// Recorded returns the outcome of a step whose end a journal shows as e.
+// stops says that the run's next event was RunStopping.
+func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
+	r := new(Recorded)
+	switch {
+	case e.Kind == journal.Replied:
+		r.Outcome = recordedReply(e)
+	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
+		r.Outcome = recordedFailure(e, stops)
+	case e.Kind == journal.CallRetrying && e.Retry.Free:
+		r.Outcome = Outcome{Signal: Stop, Stage: InBody, Failure: e.Failure}
+	case e.Kind == journal.CallRetrying:
+		r.Outcome = Outcome{Signal: Transient, Stage: InBody, Failure: e.Failure}
+	case e.Kind == journal.CallWaiting && e.Wait.Nested:
+		r.Signal, r.Stage, r.blocked = Blocked, InBody, true
+	case e.Kind == journal.TaskStarted:
+		r.Stage = Checked
+	case e.Kind == journal.CallParked:
+		r.Outcome = recordedParking(e.Pending)
+	case e.Kind == journal.CallSettled:
+		r = recordedResult(e)
+	default:
+		r.Signal = Lost
+	}
+	if e.Retry != nil {
+		r.delay = e.Retry.At.Sub(e.Time)
+	}
+	return r
+}
+
+// The beginnings of the faults that a reply has because a validator or hook sent it back.
+const (
+	faultNotAccepted = "the model's reply was not accepted"
+	faultNotValid    = "the model's answer was not valid"
+)
+
+func recordedReply(e *journal.Event) Outcome {
+	o := Outcome{Reply: e.Reply, FromHook: true, Text: e.Text} // its usage needs no estimate
+	switch f := e.Failure; {
+	case f == nil:
+	case f.Public == faultNotAccepted || f.Public == faultNotValid:
+		o.Signal, o.Text = Retry, strings.TrimPrefix(strings.TrimPrefix(f.Message, f.Public), ": ")
+	case f.Kind != journal.ModelFailure || !strings.HasPrefix(f.Public, "the model"):
+		o.Signal, o.Failure = Error, f
+	}
+	return o
+}
+
+func recordedFailure(e *journal.Event, stops bool) Outcome {
+	f := e.Failure
+	o := Outcome{Signal: Error, Failure: f, FromModel: !e.Answered, FromHook: e.Answered}
+	if e.Reply != nil {
+		o.Reply = clone(e.Reply)
+	}
+	switch {
+	case f == nil: // a summary
+		o = Outcome{Text: e.Text, FromHook: true}
+		if e.Reply != nil {
+			o.Reply = &chat.Reply{Usage: e.Reply.Usage, Parts: []chat.Part{chat.TextPart(e.Text)}}
+		}
+	case f.Kind == journal.Cancellation:
+		o.Signal = Lost
+	case e.Kind == journal.Summarized && e.Reply != nil && len(e.Reply.Parts) > 0: // it called a tool
+		o = Outcome{Reply: e.Reply, FromHook: true}
+	case e.Overflow != nil:
+		o.Refusal, o.Window = chat.Overflow, e.Overflow.Tokens
+		if !e.Overflow.Lasts && o.Reply != nil {
+			o.Reply.Fallbacks = make([]chat.Share, 1) // whose window says nothing of the model's
+		}
+	case e.NoFiles != nil:
+		o.Refusal = chat.BadFile
+	case e.Retry != nil:
+		o.Signal, o.Crowded = Transient, e.Retry.Free
+	case stops && f.Kind == journal.ModelFailure:
+		o.Signal = Transient
+	}
+	return o
+}
+
+func recordedParking(p *journal.Pending) Outcome {
+	o := Outcome{Signal: Defer, Stage: InBody, Args: p.Args, Details: p.Metadata}
+	switch p.Kind {
+	case journal.NeedsAnswer:
+		o.Signal, o.Question = NeedAnswer, p.Question
+	case journal.NeedsApproval:
+		o.Signal, o.Reasons, o.Subject, o.shown = NeedApproval, p.Reasons, p.Subject, p.Preview
+		o.Stale = p.Note == textStale
+		if !slices.ContainsFunc(p.Reasons, func(r journal.Reason) bool { return r.From == journal.AskedByBody }) {
+			o.Stage = Checked
+		}
+	}
+	return o
+}
+
+func recordedResult(e *journal.Event) *Recorded {
+	r, effect := e.Result, e.Effect
+	if effect == nil {
+		effect = &noEffect
+	}
+	o := &Recorded{Outcome: Outcome{Stage: InBody, Text: r.Text, Details: r.Details, Files: r.Files, Notes: e.Notes}}
+	if effect.Early || r.Outcome == chat.Interrupted && effect.Unknown == "" {
+		o.Stage = Checked
+	}
+	_, said, _ := strings.Cut(r.Text, textSaid)
+	timeout, _, _ := strings.Cut(textTimedOut, "%")
+	switch {
+	case r.Outcome == chat.Success && effect.Early:
+		o.Signal = Skip
+	case r.Outcome == chat.Success:
+		o.Stage = AfterBody
+	case r.Outcome == chat.Denied:
+		o.Signal = Denied
+	case e.Failure != nil:
+		o.Signal, o.Failure = Error, e.Failure
+	case r.Text == textLost:
+		o.Outcome = Outcome{Signal: Lost}
+	case r.Outcome == chat.Interrupted && effect.Unknown != "" && strings.HasPrefix(r.Text, timeout):
+		o.Signal, o.Text, o.timedOut = Fail, said, true
+	case r.Outcome == chat.Interrupted:
+		o.Signal, o.said = Interrupted, said
+	default:
+		o.Signal, o.Disable = Fail, effect.Disable
+		o.Text = strings.TrimSuffix(o.Text, textRepeated)
+		if effect.Disable {
+			disabled, _, _ := strings.Cut(textNowDisabled, "%")
+			o.Text = o.Text[:max(strings.LastIndex(o.Text, disabled), 0)]
+		}
+		if effect.Retry {
+			o.Signal, o.Text = Retry, strings.TrimSuffix(o.Text, textCorrect)
+		}
+		if effect.Retry && strings.HasPrefix(o.Text, timeout) && !effect.Early {
+			_, o.Text, _ = strings.Cut(o.Text, textSaid)
+			o.Signal, o.Stage, o.timedOut = Fail, Checked, true
+		}
+	}
+	return o
+}
+
+// Replayed is [Machine.Done] in a replay. It leaves r as it is, to be used again.
+func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
+	o := r.Outcome
+	s.blocked = r.blocked
+	if r.timedOut {
+		s.cancelledFor = timedOut
+	}
+	if r.said != "" && s.cancelledFor != 0 {
+		o.Signal, o.Text = Fail, r.said
+	}
+	if o.Args == nil {
+		o.Args = s.FinalArgs(s.Args)
+	}
+	m.config.Replay.delay = r.delay
+	m.Done(now, s, &o)
+	m.config.Replay.delay = 0
+}
+
+// WasLost reports whether an event is how a call that was lost with its process goes on.
+func WasLost(e *journal.Event) bool {
+	return e.Kind == journal.CallStarted || e.Kind == journal.CallSettled && e.Result.Text == textLost
+}

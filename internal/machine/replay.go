@@ -1,0 +1,152 @@
+package machine
+
+import (
+	"bytes"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// A replay drives an ordinary machine with inputs that it reads from a journal. This file has the little that
+// such a driver needs beyond the usual inputs, and recorded.go reads the outcomes of steps back from events.
+
+// A Replay is what a machine is told of the run that it replays. Its driver may change it between inputs.
+type Replay struct {
+	// IDs has, for a Ref without N, the ids that the call's tasks and requests for a decision were given.
+	IDs map[Ref][]string
+	// Busy says that something was at work which the machine has no step for, such as an approver.
+	Busy bool
+
+	delay time.Duration // that the retry had of the step which is ending
+}
+
+// isBusy reports whether a replay, which may be nil, keeps the machine from counting as idle.
+func (r *Replay) isBusy() bool { return r != nil && r.Busy }
+
+// idFor returns an id for the task that c starts, or for its parking: in a replay, the one that it had.
+func (m *Machine) idFor(c *call) string {
+	if m.config.Replay != nil {
+		for _, id := range m.config.Replay.IDs[Ref{Task: c.task.ID, Call: c.ID}] {
+			if _, used := m.byPendingID[id]; !used && m.tasks[id] == nil {
+				return id
+			}
+		}
+	}
+	return m.newID()
+}
+
+// given reports whether a task, or its call c if that is not nil, is nested work that a replay takes as recorded.
+// No tool's body runs in a replay, so nothing brings the settings for it.
+func (m *Machine) given(t *Task, c *call) bool {
+	return m.config.Replay != nil && (c != nil && c.outer != nil || !m.attached(t))
+}
+
+// Give folds a recorded event as if the machine had come to it, or returns why it does not fit.
+func (m *Machine) Give(now time.Time, e journal.Event) error {
+	m.now = now
+	e.Seq, e.Time = m.Seq+1, now
+	if err := m.Apply(&e); err != nil {
+		return err
+	}
+	if t := m.tasks[e.Task]; t != nil {
+		m.touchTask(t)
+		if c := m.calls[callKey{t, e.Call}]; c != nil && c != spentID {
+			m.touchHosts(c)
+		}
+		m.touchHosts(t.host)
+		if t.parent != nil {
+			m.touchTask(t.parent)
+		}
+	}
+	return nil
+}
+
+// TakeEvents returns the events of the inputs so far, which the next flush then leaves out.
+func (m *Machine) TakeEvents() []journal.Event {
+	events := m.out.Events
+	m.out.Events = nil
+	return events
+}
+
+// Restart returns the machine that a new process would make from the events so far. m must not be used again.
+func (m *Machine) Restart() *Machine {
+	for _, t := range slices.Concat(m.dirtyTasks, m.staleStatus, m.slotQueue) {
+		t.mem.dirty, t.mem.staleStatus, t.mem.queued = false, false, false
+	}
+	m.Root.walk(func(t *Task) {
+		t.mem = taskMemory{scope: t.mem.scope, view: t.mem.view} // which only save work
+		t.eachOpen(func(c *call) {
+			c.mem = callMemory{}
+			m.updateLoad(c)
+		})
+	})
+	return New(m.State, m.config)
+}
+
+// Begin has the machine go on from the events with which a run was started, as after [Machine.Start].
+func (m *Machine) Begin(now time.Time) {
+	m.now = now
+	m.touchTree(m.Root)
+	if f := m.missing(nil); f != nil {
+		m.stopRun(nil, f)
+	}
+}
+
+// InFlight reports whether the machine still waits for the step.
+func (s *Step) InFlight() bool { return s.inFlight }
+
+// Cancelled reports whether the step has been told to stop.
+func (s *Step) Cancelled() bool { return s.cancelledFor != 0 }
+
+// checked is what the hooks and validator did to the call whose step is ending. Its result records that, so
+// that a replay can tell a change.
+type checked struct {
+	call   *call
+	early  bool
+	hooked string
+}
+
+func (s *Step) checked(o *Outcome) checked {
+	early := o.Stage < InBody && o.Signal != OK && o.Signal != Lost && s.cancelledFor == 0
+	return checked{s.call, early, s.Hooked(o)}
+}
+
+// Hooked returns the [journal.Effect.Hooked] of a call's outcome.
+func (s *Step) Hooked(o *Outcome) string {
+	if o.Stage < InBody || o.Args == nil || bytes.Equal(o.Args, s.Args) || sameJSON(o.Args, s.Args) {
+		return ""
+	}
+	return identity(s.Tool.Name, o.Args)
+}
+
+// Supplied says what an agent has from its toolsets.
+type Supplied struct {
+	From         int // the index of their first tool
+	Instructions string
+}
+
+// supplied returns what a replay needs to stand in for the toolsets of a scope, or nil if it has none.
+func (s *Scope) supplied() *journal.Supplied {
+	if s.Supplied == nil {
+		return nil
+	}
+	supplied := &journal.Supplied{Instructions: s.Supplied.Instructions}
+	add := func(t *Tool, added bool) {
+		supplied.Tools = append(supplied.Tools, journal.SuppliedTool{
+			Name: t.Name, Added: added, Checked: t.Checked || len(t.Only) > 0,
+			Approval: t.Approval, DefaultApproval: t.DefaultApproval, Idempotent: t.Idempotent, Alone: t.Alone,
+			Deferred: t.Deferred, FailWhenSpent: t.FailWhenSpent, Retries: t.Retries, DisableAfter: t.DisableAfter,
+			Timeout: int64(t.Timeout), Expiry: int64(t.Expiry),
+		})
+	}
+	for i := s.Supplied.From; i < len(s.Tools); i++ {
+		add(&s.Tools[i], false)
+	}
+	for _, g := range s.grown {
+		if g != nil {
+			add(g.Tool, true)
+		}
+	}
+	return supplied
+}
