@@ -62,6 +62,8 @@ type Agent struct {
 	RevealErrors bool
 	// ToolDescriptions replaces those of the built-in tools, such as "task", by name.
 	ToolDescriptions map[string]string
+
+	plan *plan // see [NewPlan]
 }
 
 // Run runs the agent until it answers, fails or suspends. The result is never nil.

@@ -21,12 +21,14 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 	}
 	c := compiler{ctx: ctx, needPrices: root.Budget.Cost > 0 && !nested}
 	name := cmp.Or(root.Name, machine.Unnamed)
-	if root.Model == nil && !nested {
+	if root.Model == nil && root.plan == nil && !nested {
 		c.mistake(name, "it has no model")
 	}
 	var inherited machine.Model
 	if nested { // the machine checks the prices of the model that it inherits
 		inherited.Tiers = make([]chat.Tier, 1)
+	} else {
+		c.root = root
 	}
 	var a *machine.Agent
 	if err := protect(func() error { a = c.agent(root, name, name, inherited); return nil }); err != nil {
@@ -47,6 +49,7 @@ func compile(ctx context.Context, root *Agent, nested bool) (_ *machine.Agent, r
 
 type compiler struct {
 	ctx        context.Context
+	root       *Agent // nil for a nested tree
 	needPrices bool
 	seen       map[*Agent]*machine.Agent // agents may delegate in a circle
 	mistakes   []error
@@ -96,7 +99,9 @@ func (c *compiler) agent(a *Agent, name, path string, model machine.Model) *mach
 		c.mistake(path, "its setting for repeats is %q, not %q or %q", r, AskRepeats, DenyRepeats)
 	}
 	model = m.ModelUnder(model)
-	if c.needPrices || a.Limits.Cost > 0 {
+	if a.plan != nil {
+		c.compilePlan(a, m, path)
+	} else if c.needPrices || a.Limits.Cost > 0 {
 		c.priced(&model, "its model", path)
 		c.priced(m.Context.Model, "the model that writes its summaries", path)
 	}
@@ -218,6 +223,10 @@ func (c *compiler) subagents(a *Agent, m *machine.Agent, path string, model mach
 			c.mistake(path, "subagent %d has no Agent", i+1)
 		case sub.Agent.Name == "":
 			c.mistake(path, "subagent %d has no name", i+1)
+		case sub.Agent.plan != nil && a.plan == nil:
+			c.mistake(path, "subagent %q is a plan, which a model cannot delegate to: run it from a tool", sub.Agent.Name)
+		case sub.Agent.plan == nil && sub.Agent.Model == nil && a == c.root && a.Model == nil && a.plan != nil:
+			c.mistake(path+"/"+sub.Agent.Name, "it has no model, and neither has its plan")
 		case names[sub.Agent.Name]:
 			c.mistake(path, "it has two subagents named %q", sub.Agent.Name)
 		default:

@@ -18,7 +18,9 @@ import (
 type Input struct {
 	// Prompt may be empty if there is a history.
 	Prompt string
-	Files  []chat.File
+	// Value, if set, stands in for Prompt: a string as it is, and anything else as JSON. See [NewPlan].
+	Value any
+	Files []chat.File
 	// History comes before the prompt. Calls in it that have no result are given one, as interrupted.
 	History []chat.Message
 	// Conversation makes the run the next turn of the conversation with this id, or else its first.
@@ -40,6 +42,28 @@ type Input struct {
 	ID string
 	// Labels say whom the run acts for. They are kept with it, to find it by and for [Call.Labels].
 	Labels map[string]string
+}
+
+// encodeValue turns the Value into the Prompt, and checks that it fits the agent if that is a plan.
+func (in *Input) encodeValue(agent *Agent) (err error) {
+	switch text, isText := in.Value.(string); {
+	case in.Value == nil:
+	case in.Prompt != "":
+		return &ConfigError{errors.New("a run takes a Prompt or a Value, not both")}
+	case isText:
+		in.Prompt = text
+	default:
+		in.Prompt, err = encodeValue(in.Value)
+	}
+	switch {
+	case err != nil:
+		return &ConfigError{fmt.Errorf("the input's Value: %w", err)}
+	case agent == nil || agent.plan == nil:
+		return nil
+	case in.Prompt == "" || len(in.Files) > 0:
+		return &ConfigError{fmt.Errorf("plan %q takes a Value or a Prompt, and no files", agent.name())}
+	}
+	return agent.plan.check(in.Prompt)
 }
 
 func (in *Input) message() chat.Message { return chat.UserMessage(in.Prompt, in.Files...) }

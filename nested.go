@@ -18,10 +18,12 @@ import (
 // If the call parks, the error is a [*Suspended], which the outer tool must return. After the
 // decision that tool starts again, so it must be Idempotent; the calls that it had finished give
 // the same results without running again.
-func (t Tool) Call(ctx context.Context, args any) (Content, error) {
+func (t Tool) Call(ctx context.Context, args any) (Content, error) { return t.call(ctx, "", args) }
+
+func (t Tool) call(ctx context.Context, key string, args any) (Content, error) {
 	x := toolExecution(ctx)
 	if x == nil {
-		return Content{}, &ConfigError{fmt.Errorf("tool %q can only be called with the context of another tool", t.Name)}
+		return Content{}, &ConfigError{fmt.Errorf("tool %q can only be called with the context of a tool or a plan", t.Name)}
 	}
 	if err := x.job.Replay.Refusal(false); err != nil {
 		return Content{}, err
@@ -34,7 +36,7 @@ func (t Tool) Call(ctx context.Context, args any) (Content, error) {
 		return Content{}, fmt.Errorf("arguments for tool %q: %w", t.Name, err)
 	}
 	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
-		From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data,
+		From: x.job.Step, Context: ctx, Tool: new(t.settings()), Args: data, Key: key,
 	})
 	if err := returnedError(&r); err != nil {
 		return Content{}, err
@@ -64,12 +66,15 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 	if err == nil && (in.ID != "" || in.Conversation != "" || in.Continue != nil) {
 		err = &ConfigError{errors.New("a run inside a tool has no id of its own and continues no other: give it a History")}
 	}
+	if inherited, _ := model(x.job.Scope); err == nil && inherited == nil && agent.Model == nil && agent.plan == nil {
+		err = &ConfigError{fmt.Errorf("agent %s: it has no model, and neither has its plan", a.Name)}
+	}
 	if err != nil {
 		return in.failed(), err
 	}
 	a.Labels = labels
 	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
-		From: x.job.Step, Agent: a, History: in.History, Prompt: in.message(),
+		From: x.job.Step, Context: ctx, Agent: a, History: in.History, Prompt: in.message(),
 	})
 	res := in.failed()
 	if t := r.Task; t != nil {

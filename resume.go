@@ -3,6 +3,7 @@ package errand
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/errand-go/errand/internal/driver"
@@ -28,18 +29,41 @@ func (r *Runner) Reopen(ctx context.Context, id string, decisions ...Decision) (
 	if r.Store == nil {
 		return nil, errNoStore
 	}
-	return r.reopen(ctx, r.Store, id, decisions)
+	return r.reopen(ctx, r.Store, id, machine.Resumption{Decisions: decisions})
+}
+
+// ResumeFailed is like [Runner.Resume] for the run of a plan, which may have ended. It also tries again each
+// item, agent and call in it that did not succeed, from the step that failed and with its limits afresh.
+// A call that needed approval needs it again. A task that was cancelled by its own id stays so.
+func (r *Runner) ResumeFailed(ctx context.Context, id string, decisions ...Decision) (*Result, error) {
+	run, err := r.ReopenFailed(ctx, id, decisions...)
+	return waitOrLoad(ctx, r.Store, id, run, err)
+}
+
+// ReopenFailed is like [Runner.ResumeFailed], but returns a handle at once.
+func (r *Runner) ReopenFailed(ctx context.Context, id string, decisions ...Decision) (*Run, error) {
+	if r.Store == nil {
+		return nil, errNoStore
+	}
+	next, err := driver.List(ctx, r.Store, journal.Filter{Previous: id, Limit: 1})
+	if err != nil {
+		return nil, storeError(err)
+	}
+	if len(next) > 0 {
+		return nil, driver.Refused(fmt.Errorf("run %s has gone on from the answer of run %s", next[0].Run, id))
+	}
+	return r.reopen(ctx, r.Store, id, machine.Resumption{Decisions: decisions, Failed: true})
 }
 
 var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
 
-func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, decisions []Decision) (*Run, error) {
+func (r *Runner) reopen(ctx context.Context, store journal.Store, id string, how machine.Resumption) (*Run, error) {
 	if err := ctx.Err(); err != nil { // to go on would be to start the run's work, only to cancel it for good
 		return nil, err
 	}
 	var run *Run
 	err := atHolder(ctx, store, id, func(holder *journal.Summary) (err error) {
-		run, err = r.reopenStored(ctx, store, holder, decisions)
+		run, err = r.reopenStored(ctx, store, holder, how)
 		return err
 	})
 	return run, err
@@ -64,7 +88,7 @@ func atHolder(ctx context.Context, store journal.Store, id string, do func(*jour
 }
 
 func (r *Runner) reopenStored(
-	ctx context.Context, store journal.Store, stored *journal.Summary, decisions []Decision,
+	ctx context.Context, store journal.Store, stored *journal.Summary, how machine.Resumption,
 ) (*Run, error) {
 	id := stored.Run
 	agent, release, err := r.compile(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}))
@@ -78,21 +102,21 @@ func (r *Runner) reopenStored(
 		}
 	}()
 	lease, state, past, err := driver.Claim(ctx, store, id)
-	if errors.Is(err, journal.ErrOwned) && len(decisions) > 0 {
-		if err := run.order(ctx, journal.Order{Decisions: decisions}); err != nil {
+	if errors.Is(err, journal.ErrOwned) && len(how.Decisions) > 0 && !how.Failed {
+		if err := run.order(ctx, journal.Order{Decisions: how.Decisions}); err != nil {
 			return nil, err
 		}
 		// The owner may have let go meanwhile, leaving the decisions recorded but not acted on.
 		if lease, state, past, err = driver.ClaimIdle(ctx, store, id); err == nil && lease == nil {
 			return run, nil
 		}
-		decisions = nil
+		how.Decisions = nil
 	}
 	if err != nil {
 		return nil, storeError(err)
 	}
 	if r.Engine != nil {
-		if err := run.client().Resume(ctx, lease, state, decisions); err != nil {
+		if err := run.client().Resume(ctx, lease, state, how); err != nil {
 			return nil, err
 		}
 		return run, nil
@@ -102,7 +126,7 @@ func (r *Runner) reopenStored(
 	}
 	rules, config := r.configure(ctx, state.Run, past, agent, release)
 	m := machine.New(state, rules)
-	if err = m.Resume(driver.Now(), decisions); err != nil {
+	if err = m.ResumeWith(driver.Now(), how); err != nil {
 		if f, ok := errors.AsType[*Failure](err); ok {
 			return nil, errors.Join(errorOf(f), lease.Release())
 		}

@@ -38,6 +38,9 @@ type Runner struct {
 // context, a runner without a Store joins that tool's run.
 func (r *Runner) Run(ctx context.Context, in Input) (*Result, error) {
 	if x := toolExecution(ctx); x != nil && r.Store == nil && r.Engine == nil {
+		if err := in.encodeValue(r.Agent); err != nil {
+			return in.failed(), err
+		}
 		return x.runNested(ctx, r.Agent, &in)
 	}
 	run, err := r.Start(ctx, in)
@@ -54,6 +57,9 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	}
 	if toolExecution(ctx) != nil && r.Store == nil {
 		return nil, &ConfigError{errors.New("inside a tool an agent is run with Run, not Start")}
+	}
+	if err := in.encodeValue(r.Agent); err != nil {
+		return nil, err
 	}
 	if err := in.check(); err != nil {
 		return nil, &ConfigError{err}

@@ -98,7 +98,11 @@ func (r *Runner) dispatch(x *execution, o *machine.Outcome) {
 	case machine.AskApprover:
 		o.Decision = r.ask(x)
 	default:
-		x.tool(o)
+		if x.job.IsFunction() {
+			x.function(o)
+		} else {
+			x.tool(o)
+		}
 	}
 }
 

@@ -56,7 +56,7 @@ func (s *Suspended) Reopen(ctx context.Context, decisions ...Decision) (*Run, er
 			errors.New("a suspension inside a tool is resumed with its whole run: the tool must return it"),
 		}
 	}
-	return s.runner.reopen(ctx, s.store, s.Run, decisions)
+	return s.runner.reopen(ctx, s.store, s.Run, machine.Resumption{Decisions: decisions})
 }
 
 // Approve lets a parked call run. Set the decision's Args to edit the call, and By to say who decided.

@@ -19,6 +19,9 @@ const Version = 2
 // Root is the id of the task that the root agent runs.
 const Root = "root"
 
+// Function is the id of the one call that a plan's task makes, which is that of its Go function.
+const Function = "func"
+
 // A Kind says what an [Event] reports, and so which of its fields are set.
 type Kind string
 
@@ -39,8 +42,10 @@ const (
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits
 	TaskChanged  Kind = "task_changed"  // Task, Status; Spent
 	TaskTold     Kind = "task_told"     // Task, Text for its next request, Injected, Reported
-	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure
-	TaskEnded    Kind = "task_ended"    // Task, Status, Failure
+	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure, Ordered
+	TaskEnded    Kind = "task_ended"    // Task, Status, Failure, Relayed
+	TaskReopened Kind = "task_reopened" // Task: it had ended, and goes on from the step that failed
+	RetryAsked   Kind = "retry_asked"   // Task: a plan, whose failures are to be tried again
 
 	Requested      Kind = "requested"       // Task, Last, Sent; once for each attempt
 	RequestChanged Kind = "request_changed" // Task, Sent: what hooks made of that request
@@ -67,6 +72,7 @@ const (
 	CallNotified Kind = "call_notified" // Task, Call: the host has been told that it is parked
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
 	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
+	CallReopened Kind = "call_reopened" // Task, Call: it did not succeed, and is made again
 )
 
 // Restarts reports whether the run goes on from the event after a time in which it stood still.
@@ -105,6 +111,10 @@ type Event struct {
 	Lasting bool `json:"lasting,omitzero"`
 	// Injected marks a Text that errand wrote, and not a user or a parent.
 	Injected bool `json:"injected,omitzero"`
+	// Ordered marks a cancellation that was asked for this very task.
+	Ordered bool `json:"ordered,omitzero"`
+	// Relayed marks the failure of a plan in which an agent or a call had failed first.
+	Relayed bool `json:"relayed,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
 
@@ -141,7 +151,7 @@ type Event struct {
 // agent's, but of its subagents only how they began and ended.
 func (e *Event) InHistory() bool {
 	switch e.Kind {
-	case RunStarted, PieceStored, TaskEnded:
+	case RunStarted, PieceStored, TaskEnded, TaskReopened:
 		return true
 	case TaskStarted:
 		return e.Task == Root || e.Start != nil && e.Start.Parent == Root
@@ -246,6 +256,8 @@ type TaskStart struct {
 	// Key is set for an agent that the tool of Call ran itself. It identifies its input.
 	Key  string `json:"key,omitempty"`
 	Made *Made  `json:"made,omitempty"`
+	// Item is set for an item of a plan's map, to its place there, from 1.
+	Item int `json:"item,omitzero"`
 	// Messages are added to the task's history. For a subagent, this is its description.
 	Messages []chat.Message `json:"messages"`
 }

@@ -61,6 +61,7 @@ const (
 	AskedByBody      Asker = "body"
 	AskedByRepeat    Asker = "repeat" // see [Pending.Repeat]
 	AskedByFork      Asker = "fork"   // see [RunStart.Guarded]
+	AskedByPlan      Asker = "plan"   // the call's task replaces one that has used the same tool
 )
 
 // A Preview shows a person what a call would do.

@@ -87,6 +87,8 @@ func (s *Summary) Apply(e *Event) {
 		s.Outage = s.Resumable && f != nil && !e.Lasting && (f.Kind == StoreFailure || f.Kind == ModelFailure && !f.BadHistory)
 	case TaskEnded:
 		s.Resumable = s.Resumable && e.Task != Root
+	case TaskReopened:
+		s.Resumable = true
 	case CallParked:
 		s.Pending = append(s.Pending, *e.Pending)
 	case CallDecided:
@@ -113,6 +115,7 @@ func (s *Summary) countFailures(e *Event) {
 	case e.Kind == CallSettled && e.Result != nil && e.Result.Outcome == chat.Failed && e.Failure == nil:
 		s.Failures++
 	case e.Kind != TaskEnded || e.Status != Failed || e.Failure == nil:
+	case e.Task != Root && e.Relayed:
 	case e.Task != Root:
 		s.Failures++
 	default: // the subagents that passed this failure up did not contain it

@@ -81,7 +81,7 @@ func factsOf(events []journal.Event) (facts []fact, err error) {
 			return nil, err
 		}
 		task, fork := run.Task(f.Task), run.Run.Fork
-		if task == nil || f.Origin != nil || fork != nil && f.Seq <= fork.Copied {
+		if task == nil || task.Plan && f.Call == journal.Function || f.Origin != nil || fork != nil && f.Seq <= fork.Copied {
 			continue
 		}
 		f.agent, f.usage = task.Path, f.Tokens()

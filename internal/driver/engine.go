@@ -35,10 +35,10 @@ func (c Client) Start(ctx context.Context, agent *machine.Agent, opening machine
 }
 
 // Resume records decisions on a claimed run, gives it to the engine, and releases it.
-func (c Client) Resume(ctx context.Context, lease journal.Lease, s *machine.State, decisions []journal.Decision) error {
+func (c Client) Resume(ctx context.Context, lease journal.Lease, s *machine.State, how machine.Resumption) error {
 	defer lease.Release() //nolint:errcheck // at worst it runs out
 	m := machine.New(s, machine.Config{})
-	if err := m.Resume(Now(), decisions); err != nil {
+	if err := m.ResumeWith(Now(), how); err != nil {
 		return Refused(err)
 	}
 	// The engine first, so that if it cannot be reached nothing has changed. Its worker waits for the lease.

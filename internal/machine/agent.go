@@ -52,6 +52,8 @@ type Agent struct {
 	Supplied  *Supplied // nil if it has no toolsets
 	Subagents []Subagent
 	Improvise *Improvise
+	// Function is set for a plan, and works in place of a model.
+	Function *Tool
 
 	Limits        journal.Limits
 	Budget        Budget

@@ -14,10 +14,8 @@ import (
 type share struct {
 	usage   chat.Usage
 	working int // subagents that hold a slot
+	inItems int // how many of its requests were made in the items of a map
 }
-
-// hasBudget reports whether t's agent is the root of a tree, whose Budget then holds.
-func (t *Task) hasBudget() bool { return t.parent == nil || t.host != nil }
 
 // budgets yields each budget that covers t, innermost first, with the task that it belongs to.
 // Only the run's own budget has defaults.
@@ -44,7 +42,7 @@ func (b Budget) withDefaults() Budget {
 // call, and whether that is the budget of the whole run.
 func (m *Machine) overBudget(t *Task, toolCall bool) (f *journal.Failure, wholeRun bool) {
 	for top, budget := range m.budgets(t) {
-		name, bound := spentLimit(budget.Limits, top.share.usage, toolCall)
+		name, bound := spentLimit(budget.Limits, m.countedUsage(top), toolCall)
 		switch {
 		case name == "":
 		case top.parent == nil:
@@ -54,6 +52,16 @@ func (m *Machine) overBudget(t *Task, toolCall bool) (f *journal.Failure, wholeR
 		}
 	}
 	return nil, false
+}
+
+// countedUsage returns what counts against the budget of a task. The default for requests holds for each
+// item of a map, and for the rest apart.
+func (m *Machine) countedUsage(top *Task) chat.Usage {
+	usage := top.share.usage
+	if top.item || top == m.Root && m.config.Agent.Budget.Requests == 0 {
+		usage.Requests -= top.share.inItems
+	}
+	return usage
 }
 
 func (m *Machine) hasCostBudget(t *Task) bool {

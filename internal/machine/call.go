@@ -26,6 +26,7 @@ func (m *Machine) advanceCall(c *call) {
 	case c.outer != nil:
 		m.advanceNested(c)
 	case !m.attached(t): // it waits for the tool that runs its agent
+		m.requeue(c)
 	case c.state == waiting && !c.wait.Nested:
 		m.advanceWait(c)
 	case m.Stop != nil: // it waits for the run to be resumed
@@ -67,6 +68,8 @@ func (m *Machine) startCall(c *call) bool {
 		return true
 	}
 	switch {
+	case c.isFunction():
+		m.startAttempt(c)
 	case m.lacksTool(c): // it was approved after the run had been resumed without it
 		m.stopRunOrFail(t, lacks(t, "tool", c.Name), true)
 		return false
@@ -120,7 +123,11 @@ func list(names []string) string {
 
 // tool returns the settings of the user's tool that c calls, or nil.
 func (m *Machine) tool(c *call) *Tool {
-	if s := m.scope(c.task); c.mem.tool == nil && c.outer == nil && s != nil {
+	switch s := m.scope(c.task); {
+	case c.mem.tool != nil || c.outer != nil || s == nil:
+	case c.isFunction():
+		c.mem.tool = s.Function
+	default:
 		c.mem.tool = m.toolIn(s, c.Name)
 	}
 	return c.mem.tool
@@ -160,7 +167,10 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 		s.Op, s.Tool, s.Args = BeforeTask, &delegation, m.withSubagent(t, s.Args)
 	}
 	s.MustAsk, s.repeats, s.waived = m.mustAsk(c, s.Tool), c.isRepeat(s.Tool), c.waived
-	s.guarded = m.guards(c, s.Tool)
+	s.guard = m.guard(c, s.Tool)
+	if c.isFunction() {
+		s.Text, s.Nested = t.Description, t.mem.caller
+	}
 	m.launch(t, c, s)
 	if s.Tool.Alone && c.outer == nil {
 		t.mem.alone = c
@@ -180,8 +190,11 @@ func (c *call) rawArgs() json.RawMessage {
 func (m *Machine) recoverLostCall(c *call) {
 	if tool := m.tool(c); tool == nil || tool.Idempotent || tool.Deferred || m.mustAsk(c, tool) {
 		m.startAttempt(c)
-	} else {
-		m.interruptUnknown(c, textLost, nil)
+		return
+	}
+	m.interruptUnknown(c, textLost, nil)
+	if c.outer.isFunction() { // which has no model to decide on a repeat, so that goes to a person at once
+		m.reopenCall(c)
 	}
 }
 

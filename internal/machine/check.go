@@ -45,6 +45,12 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = alive && isEnd(e.Status, e.Failure) && e.Force >= journal.Soft && e.Force <= journal.Hard
 	case journal.TaskEnded:
 		ok = alive && isEnd(e.Status, e.Failure) && t.hasNothingOpen()
+	case journal.TaskReopened:
+		ok = s.canReopenTask(t)
+	case journal.RetryAsked:
+		ok = alive && t.function != nil
+	case journal.CallReopened:
+		ok = alive && s.canReopenCall(t, c)
 	case journal.ToolsAdded:
 		ok = s.Root != nil
 	case journal.PieceStored:
@@ -64,7 +70,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 	case journal.CallNested:
 		ok = alive && c == nil && e.Nested != nil && s.calls[callKey{t, e.Nested.In}].isUnparked()
 	case journal.CallStarted:
-		ok = open && c.child == nil && t.question != c
+		ok = open && c.child == nil && t.question != c || alive && opensFunction(e, t)
 	case journal.CallRetrying:
 		ok = open && c.state == running && e.Retry != nil
 	case journal.CallWaiting:

@@ -17,13 +17,43 @@ func (s *State) Usage() chat.Usage { return s.Root.share.usage }
 // Pending returns the parked calls, by task and then in call order, whichever parked first.
 func (s *State) Pending() []journal.Pending { return s.pendingIn(func(*call) bool { return true }) }
 
-func (s *State) pendingIn(within func(*call) bool) (pending []journal.Pending) {
+func (s *State) pendingIn(within func(*call) bool) []journal.Pending {
 	var calls []*call
 	for _, p := range s.everParked {
 		if c := s.byPendingID[p.ID]; c != nil && within(c) {
 			calls = append(calls, c)
 		}
 	}
+	return pendingOf(calls)
+}
+
+// appendParked appends the parked calls of t and of the tasks below it.
+func (t *Task) appendParked(calls []*call) []*call {
+	t.walk(func(t *Task) {
+		t.eachOpen(func(c *call) {
+			if c.state == parked {
+				calls = append(calls, c)
+			}
+		})
+	})
+	return calls
+}
+
+// appendParked appends c, if it is parked, and the parked calls of what is nested in it.
+func (c *call) appendParked(calls []*call) []*call {
+	if c.state == parked {
+		calls = append(calls, c)
+	}
+	for _, in := range c.inner {
+		calls = in.appendParked(calls)
+	}
+	for _, t := range c.runs {
+		calls = t.appendParked(calls)
+	}
+	return calls
+}
+
+func pendingOf(calls []*call) (pending []journal.Pending) {
 	slices.SortStableFunc(calls, func(a, b *call) int {
 		return cmp.Or(a.task.startSeq-b.task.startSeq, a.outermost().place-b.outermost().place)
 	})

@@ -44,7 +44,7 @@ func (s *Step) Portable() bool {
 			return false
 		}
 	}
-	return s.Op == Request || s.Op == RunTool && s.Nested == nil
+	return s.Op == Request || s.Op == RunTool && s.Nested == nil && !s.IsFunction()
 }
 
 // Adopt says, after [Machine.Resume], that a step was not lost with the run's last owner: it is

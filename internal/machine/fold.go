@@ -85,6 +85,12 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		}
 	case journal.TaskEnding:
 		t.ending, t.force = cmp.Or(t.ending, clone(e)), max(t.force, e.Force)
+	case journal.TaskReopened:
+		s.taskReopened(e, t)
+	case journal.RetryAsked:
+		t.function.markRetryable(true)
+	case journal.CallReopened:
+		s.callReopened(c)
 	case journal.TaskEnded:
 		s.taskEnded(e, t)
 	case journal.ToolsAdded:
@@ -117,7 +123,11 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		}
 		s.calls[callKey{t, c.ID}] = c
 		outer.inner = append(outer.inner, c)
+		s.noteKey(c)
 	case journal.CallStarted:
+		if opensFunction(e, t) {
+			c = s.addFunction(e, t)
+		}
 		s.callStarted(e, c)
 	case journal.CallRetrying:
 		c.transientRetries += oneIf(!e.Retry.Free)

@@ -38,8 +38,8 @@ func (c *call) forgetShown() {
 
 func (s *State) callStarted(e *journal.Event, c *call) {
 	c.attempt++
-	c.waived = e.Waived
-	if c.attempt == 1 {
+	c.waived, c.woken = e.Waived, false
+	if c.attempt == 1 && !c.isFunction() {
 		c.task.count(e, chat.Usage{ToolCalls: 1})
 	}
 	if d := c.decision; d != nil && d.Grant != "" && e.Origin == nil && s.grant(d.Grant) == nil {
@@ -62,6 +62,7 @@ func (s *State) callParked(e *journal.Event, c *call) {
 
 func (s *State) callDecided(d *journal.Decision, c *call) {
 	s.byPendingID[d.ID] = nil
+	c.wakeFunctions()
 	s.setState(c, unstarted)
 	if p := c.pending; p.Kind == journal.NeedsAnswer && !p.Live { // whatever was decided goes to its tool
 		c.answer = &Answer{Question: p.Question, Decision: d}
@@ -80,6 +81,10 @@ func (s *State) callDecided(d *journal.Decision, c *call) {
 
 // forgetFailures keeps what failed inside a call from being replayed to its next attempt.
 func (c *call) forgetFailures() {
+	if c.isFunction() {
+		c.markRetryable(false)
+		return
+	}
 	for _, in := range c.inner {
 		if in.state == settled && in.result.Outcome == chat.Failed {
 			in.key = ""
@@ -113,7 +118,10 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	if c.detached {
 		t.unheard = append(t.unheard, c)
 	}
-	if c.outer != nil || c.detached {
+	if c.isFunction() {
+		s.functionSettled(t)
+	}
+	if c.outer != nil || c.detached || c.isFunction() {
 		return
 	}
 	t.tally(c)
@@ -170,13 +178,16 @@ func (s *State) closeReply(t *Task) {
 			setKey(&t.retriesSpent, key, t.retriesSpent[key]+1)
 			t.lastRetried = append(t.lastRetried, c)
 		}
+		t.unsentFailure = t.unsentFailure || c.failure != nil || c.result.Outcome == chat.Interrupted
 	}
 	for _, c := range t.replyCalls {
 		if c.result.Outcome == chat.Success {
 			delete(t.retriesSpent, c.retryKey())
 			delete(t.retriesSpent, c.Name) // a delegation has its subagent's budget, and its tool's for bad arguments
 		}
-		s.calls[callKey{t, c.ID}] = spentID
+		if !t.unsentFailure { // or else it may be reopened
+			s.calls[callKey{t, c.ID}] = spentID
+		}
 	}
 	t.replyCalls = nil
 	s.setPhase(t, ready)

@@ -41,10 +41,12 @@ func (t *Task) count(e *journal.Event, u chat.Usage) {
 // spendOnBudgets counts usage as t's, and against every budget that covers t, but not against its own limits.
 func (t *Task) spendOnBudgets(u chat.Usage) {
 	t.Usage.Add(u)
-	for ; t != nil; t = t.parent {
+	for inItem := false; t != nil; t = t.parent {
 		if t.share != nil {
 			t.share.usage.Add(u)
+			t.share.inItems += u.Requests * oneIf(inItem)
 		}
+		inItem = inItem || t.item
 	}
 }
 
@@ -75,17 +77,16 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.Description = start.Messages[n-1].Text()
 	}
 	s.reserveIDs(t, start.Messages)
-	t.key = start.Key
+	t.key, t.item, t.unsentFailure = start.Key, start.Item > 0, false
 	if t.key != "" {
 		t.host = s.calls[callKey{parent, start.Call}]
-	}
-	if t.hasBudget() {
-		t.share = new(share)
+		t.host.runs, t.hostAttempt = append(t.host.runs, t), t.host.attempt
+		t.depth -= oneIf(t.host.isFunction())
 	}
 	t.setStatus(journal.Queued, e.Time)
 	s.setPhase(t, ready)
 	if parent == nil {
-		s.Root = t
+		s.Root, t.share = t, new(share)
 		s.takeOver(s.Run.Earlier)
 		return
 	}
@@ -93,12 +94,18 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.listed = true
 		s.subagentTasks = append(s.subagentTasks, t)
 	}
-	parent.liveChildren++
+	s.enlist(t)
+}
+
+// enlist counts a subagent as live. One that a tool runs is the root of a tree, whose Budget then holds.
+func (s *State) enlist(t *Task) {
+	t.parent.liveChildren++
 	if t.host == nil {
-		parent.unawaited++
+		t.parent.unawaited++
 		return
 	}
-	t.host.runs = append(t.host.runs, t)
+	t.share = new(share)
+	t.host.live++
 	s.updateLoad(t.host)
 }
 
@@ -187,7 +194,13 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 	t.deliver()
 	t.Failure, t.Ended = e.Failure, e.Time
 	if e.Status != journal.Completed {
+		if t.phase == answered && !t.Partial {
+			t.untaken = t.Output
+		}
 		t.Output, t.Partial = "", false
+	}
+	if t.function != nil && t.Output != "" {
+		t.Messages = append(t.Messages, chat.Message{Role: chat.Assistant, Parts: []chat.Part{chat.TextPart(t.Output)}})
 	}
 	t.setStatus(e.Status, e.Time)
 	s.setPhase(t, ended)
@@ -198,6 +211,7 @@ func (s *State) taskEnded(e *journal.Event, t *Task) {
 	t.parent.liveChildren--
 	t.reported = false
 	if t.host != nil {
+		t.host.live--
 		s.updateLoad(t.host)
 		return
 	}
@@ -212,7 +226,7 @@ func (t *Task) deliver() {
 		m := chat.UserMessage(strings.Join(t.pendingTexts, "\n\n"))
 		m.Injected = !t.pendingWords
 		t.Messages = append(t.Messages, m)
-		t.pendingTexts, t.pendingWords = nil, false
+		t.pendingTexts, t.pendingWords, t.unsentFailure = nil, false, false
 	}
 }
 

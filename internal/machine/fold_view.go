@@ -131,7 +131,7 @@ func (s *State) compacted(e *journal.Event, t *Task) {
 	c := e.Compaction
 	t.view.Compaction, t.view.Base = c, t.earlierCount
 	t.view.StaleTo, t.view.Size = len(t.Messages), 0
-	t.due, t.summary, t.compacted = "", nil, true
+	t.due, t.summary, t.compacted, t.unsentFailure = "", nil, true, false
 	if c.Notes != nil {
 		t.notes = append(t.notes, c.Notes)
 	}

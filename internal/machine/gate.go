@@ -3,6 +3,7 @@ package machine
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"reflect"
 
 	"github.com/errand-go/errand/journal"
@@ -30,7 +31,21 @@ type Verdict struct {
 
 // mustAsk reports whether an attempt at a call has to be approved before its body may run, whatever its checks say.
 func (m *Machine) mustAsk(c *call, tool *Tool) bool {
-	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool) || m.guards(c, tool))
+	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool) || m.guard(c, tool) != nil)
+}
+
+// guard returns why a call needs approval since work that its task knows nothing of may have done the same, or nil.
+func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
+	if tool.Idempotent {
+		return nil
+	}
+	if m.guards(c, tool) {
+		return &journal.Reason{From: journal.AskedByFork, Text: textForked}
+	}
+	if old := c.replacedUser(); old != nil && tool != &delegation {
+		return &journal.Reason{From: journal.AskedByPlan, Text: fmt.Sprintf(textReplaced, old.ID)}
+	}
+	return nil
 }
 
 // mayWaive reports whether a rule may lift the approval that a call's tool needs.
@@ -68,8 +83,8 @@ func (s *Step) Gate(checks Checks) Verdict {
 	if s.repeats {
 		reasons = append(reasons, journal.Reason{From: journal.AskedByRepeat, Text: textRepeat})
 	}
-	if s.guarded {
-		reasons = append(reasons, journal.Reason{From: journal.AskedByFork, Text: textForked})
+	if s.guard != nil {
+		reasons = append(reasons, *s.guard)
 	}
 	edited := s.Approved && s.Agreed == nil
 	switch {

@@ -39,6 +39,8 @@ func (s *State) LabelsToTakeOver(next *journal.RunStart) (map[string]string, err
 		setKey(&labels, LabelCaller, was[LabelCaller])
 	}
 	switch {
+	case s.Root.function != nil:
+		return nil, fmt.Errorf("the calls that wait in run %s are those of a plan, which cannot answer meanwhile", s.Run.ID)
 	case next.Agent != s.Run.Agent:
 		return nil, fmt.Errorf("the calls that wait in run %s are those of agent %q", s.Run.ID, s.Run.Agent)
 	case !maps.Equal(UserLabels(was), UserLabels(labels)), was[LabelCaller] != labels[LabelCaller]:
@@ -153,7 +155,7 @@ func (s *State) Carried(events []journal.Event) (carried []journal.Event) {
 
 // goesOn reports whether a subagent's task is, or is under, one that the root has yet to hear the end of.
 func (t *Task) goesOn() bool {
-	for t.depth > 1 {
+	for t.parent.parent != nil {
 		t = t.parent
 	}
 	if t.host != nil {

@@ -14,7 +14,7 @@ func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 	late := &journal.LateResult{Task: s.Task(), Call: s.Call(), Attempt: s.Attempt}
 	late.Result = chat.Result{Outcome: chat.Failed, Text: toValidUTF8(o.Text), Details: storable(o.Details)}
 	switch {
-	case s.Op != RunTool:
+	case s.Op != RunTool, s.IsFunction():
 		return journal.Letter{}, false
 	case o.Signal == OK || o.Signal == Skip:
 		late.Result.Outcome, late.Result.Files = chat.Success, o.Files
@@ -66,7 +66,7 @@ func (m *Machine) settleLate(c *call, late *journal.LateResult) {
 
 // tellLate tells t, or the nearest task above it that can still listen, how an interrupted call came out.
 func (m *Machine) tellLate(t *Task, r *chat.Result) {
-	for t != nil && (t.ending != nil || t.phase == ended) {
+	for t != nil && (t.ending != nil || t.phase == ended || t.function != nil) {
 		t = t.parent
 	}
 	if t == nil {

@@ -12,6 +12,9 @@ import (
 // LimitPrefix begins the message of every limit failure.
 const LimitPrefix = "usage limit exceeded: "
 
+// limitQuota is the [journal.Failure.Limit] of a provider's quota.
+const limitQuota = "quota"
+
 // limitsOf returns the limits of t's current assignment.
 func (m *Machine) limitsOf(t *Task) journal.Limits {
 	l := *cmp.Or(t.limits, &m.scope(t).Limits)
@@ -85,7 +88,7 @@ func (m *Machine) limitStopsRun(t *Task, f *journal.Failure) bool {
 	if f.Kind != journal.LimitFailure || !m.config.Durable {
 		return false
 	}
-	for t.ending == nil && t.failsParent() {
+	for t.ending == nil && t.failsParent() && (!t.item || f.Limit == limitQuota) {
 		t = t.parent
 	}
 	return t.ending == nil && t == m.Root

@@ -1,9 +1,5 @@
 package machine
 
-import (
-	"slices"
-)
-
 // A load counts what is going on in a call, a task or a tree. It is kept up to date with each event,
 // so that whether a task is stalled, or holds a slot, is known without walking its tree.
 type load struct {
@@ -56,7 +52,7 @@ func oneIf(b bool) int {
 
 func (s *State) setPhase(t *Task, p phase) {
 	if p == requesting && t.phase != requesting { // a request that was lost is sent again as it was
-		t.addedOffered = len(s.added)
+		t.addedOffered, t.unsentFailure = len(s.added), false
 	}
 	t.phase = p
 	works := p == requesting || p == backingOff
@@ -74,12 +70,10 @@ func (s *State) setState(c *call, state callState) {
 
 // runsAgent reports whether the call's tool is running a nested agent. Like any waiting
 // parent, it then holds no slot.
-func (c *call) runsAgent() bool {
-	return slices.ContainsFunc(c.runs, func(t *Task) bool { return t.phase != ended })
-}
+func (c *call) runsAgent() bool { return c.live > 0 }
 
 func (s *State) updateLoad(c *call) {
 	aboutToStart := c.state == unstarted && c.outer == nil && !c.mem.held
-	needsSlot := c.isActive() && !c.runsAgent()
+	needsSlot := c.isActive() && !c.runsAgent() && !c.isFunction()
 	s.replaceLoad(c.task, &c.load, loadOf(aboutToStart || c.isActive(), needsSlot, c.state == parked))
 }

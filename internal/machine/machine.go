@@ -54,6 +54,7 @@ type Machine struct {
 	steps     []*Step // in flight, in no order
 	lastStep  int
 	timers    timers
+	batches   []*batch
 	slotQueue []*Task // waiting for a slot
 	admitted  *Task   // being given one
 	// What an input has touched, to be advanced, and then to have its status brought up to date.
@@ -121,6 +122,25 @@ func (m *Machine) Flush(now time.Time) Output {
 		return Output{Over: true}
 	}
 	m.fireTimers()
+	m.advanceAll()
+	for m.advanceBatches() {
+		m.advanceAll()
+	}
+	if m.idle() {
+		m.endSession()
+	}
+	out := m.out
+	m.out = Output{Events: out.Events[len(out.Events):]} // the next events use what room is left
+	out.Events = slices.Clip(out.Events)
+	out.Over = m.over
+	if !m.over && len(m.timers) > 0 {
+		out.Wake = m.timers[0].at
+	}
+	return out
+}
+
+// advanceAll advances what has been touched, deals with a run that is stuck, and records the statuses that follow.
+func (m *Machine) advanceAll() {
 	m.advance()
 	if m.gaveUp(m.Root) && m.idle() {
 		m.stopRun(m.Root, m.turnFailure)
@@ -136,17 +156,6 @@ func (m *Machine) Flush(now time.Time) Output {
 		m.recordStatus(t)
 	}
 	m.staleStatus = m.staleStatus[:0]
-	if m.idle() {
-		m.endSession()
-	}
-	out := m.out
-	m.out = Output{Events: out.Events[len(out.Events):]} // the next events use what room is left
-	out.Events = slices.Clip(out.Events)
-	out.Over = m.over
-	if !m.over && len(m.timers) > 0 {
-		out.Wake = m.timers[0].at
-	}
-	return out
 }
 
 // idle reports whether nothing will happen without an order. Timeouts do not count: they

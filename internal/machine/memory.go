@@ -10,6 +10,7 @@ type taskMemory struct {
 	scope  *Scope
 	step   *Step          // in flight
 	caller *NestedRequest // of the tool that waits for it, if it is nested
+	item   *NestedRequest // of its batch, if that is open
 	view   *view          // of its history, as its model is sent it
 	memo   *chat.Memo
 

@@ -25,6 +25,7 @@ type NestedRequest struct {
 
 	Tool *Tool
 	Args json.RawMessage
+	Key  string // that a plan gave the call
 	// Question makes the call a live question. See [LiveQuestion].
 	Question *journal.Question
 
@@ -32,8 +33,16 @@ type NestedRequest struct {
 	History []chat.Message
 	Prompt  chat.Message
 
-	call *call
-	task *Task
+	// Items, if not nil, are the inputs of a batch of the plan Agent. Limit is how many may be at work at once.
+	Items []string
+	Limit int
+	// Index is set in the request that the machine makes for each of them.
+	Index int
+
+	call  *call
+	task  *Task
+	batch *batch // of an item
+	key   string // likewise
 }
 
 // A NestedResult answers a [NestedRequest].
@@ -48,6 +57,7 @@ type NestedResult struct {
 
 	Task    *journal.Task // of an agent
 	Tasks   []journal.Task
+	Items   []Standing // of a batch
 	Failure *journal.Failure
 }
 
@@ -55,86 +65,101 @@ type NestedResult struct {
 // that one goes on, or its end is given again.
 func (m *Machine) StartNested(now time.Time, e *NestedRequest) {
 	m.now = now
-	s := e.From
-	if !s.inFlight || s.cancelledFor != 0 || s.call == nil {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
-			Request: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled),
-		})
-	} else if e.Tool != nil {
+	switch s := e.From; {
+	case !s.takesNested():
+		m.answer(NestedResult{Request: e, Failure: newFailure(s.task, journal.Cancellation, context.Canceled)})
+	case e.Tool != nil:
 		m.startNestedCall(s, e)
-	} else {
+	case e.Items != nil:
+		m.startBatch(s, e)
+	default:
 		m.startNestedRun(s, e)
 	}
 }
 
-// occurrence returns a key for the next nested call or run with this input.
-func (s *Step) occurrence(input ...string) string {
-	key := digest(input...)
-	setKey(&s.nestedCounts, key, s.nestedCounts[key]+1)
-	return fmt.Sprint(key, "#", s.nestedCounts[key])
+// takesNested reports whether a step may start nested work. A tool is left to finish when its task
+// is ending, but a function could take hours.
+func (s *Step) takesNested() bool {
+	return s.inFlight && s.cancelledFor == 0 && s.call != nil && (!s.IsFunction() || s.task.ending == nil)
+}
+
+// answer gives a request its result.
+func (m *Machine) answer(r NestedResult) {
+	if r.Request.batch != nil {
+		m.itemLeft(r.Request)
+	} else {
+		m.out.NestedResults = append(m.out.NestedResults, r)
+	}
 }
 
 func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 	outer, t := s.call, s.task
 	args, ok := object(e.Args)
 	if !ok {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
-			Request: e, Retry: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject},
-		})
+		m.answer(NestedResult{Request: e, Retry: true, Result: &chat.Result{Outcome: chat.Failed, Text: TextNotObject}})
 		return
 	}
-	key := s.occurrence(e.Tool.Name, string(args))
-	i := -1
-	if outer.attempt > 1 {
-		i = slices.IndexFunc(outer.inner, func(c *call) bool { return c.key == key && !c.wentUnanswered() })
+	key, misfit := m.keyOfCall(s, e, args)
+	if misfit != nil {
+		m.stopAtMisfit(e, misfit)
+		return
 	}
-	if i < 0 {
-		i = len(outer.inner)
-		id := fmt.Sprintf("%s/%d", outer.ID, i+1)
+	e.call = s.claimCall(key)
+	if e.call == nil {
+		id := fmt.Sprintf("%s/%d", outer.ID, len(outer.inner)+1)
 		for m.calls[callKey{t, id}] != nil {
 			id += "+"
 		}
 		m.emit(t, nil, journal.Event{
 			Kind: journal.CallNested, Call: id, Nested: &journal.Nested{In: outer.ID, Key: key, Tool: e.Tool.Name, Args: args},
 		})
+		e.call = m.calls[callKey{t, id}]
+	} else if e.call.retryable {
+		m.reopenCall(e.call)
 	}
-	e.call = outer.inner[i]
 	m.dismissNested(e.call.mem.caller)
 	e.call.mem.caller, e.call.mem.tool = e, e.Tool
 	m.touchCall(e.call)
 }
 
 func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
-	host, parent := s.call, s.task
-	if text, deep := m.tooDeep(parent); deep {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
-			Request: e, Result: &chat.Result{Outcome: chat.Failed, Text: text},
-		})
+	if text, deep := m.tooDeep(s.task); deep && !s.IsFunction() {
+		m.answer(NestedResult{Request: e, Result: &chat.Result{Outcome: chat.Failed, Text: text}})
 		return
 	}
 	messages := firstMessages(nil, e.History, e.Prompt)
 	input, _ := json.Marshal(messages) // a repaired history can be encoded
 	key := s.occurrence(e.Agent.Name, string(input))
-	if i := slices.IndexFunc(host.runs, func(t *Task) bool { return t.key == key }); i >= 0 {
-		e.task = host.runs[i]
-	} else {
-		e.task = m.startTask(m.newID(), &journal.TaskStart{
-			Agent: e.Agent.Name, Parent: parent.ID, Call: host.ID, Key: key, Messages: messages,
-		})
+	e.task = s.claimRun(key)
+	if e.task == nil {
+		e.task = m.startRun(e, key, messages)
 	}
-	t := e.task
+	m.attachRun(e)
+}
+
+func (m *Machine) startRun(e *NestedRequest, key string, messages []chat.Message) *Task {
+	start := &journal.TaskStart{
+		Agent: e.Agent.Name, Parent: e.From.task.ID, Call: e.From.call.ID, Key: key, Messages: messages,
+	}
+	if e.batch != nil {
+		start.Item = e.Index + 1
+	}
+	return m.startTask(m.newID(), start)
+}
+
+// attachRun gives a request's task its settings, so that it goes on, or answers with how it has ended.
+func (m *Machine) attachRun(e *NestedRequest) {
+	s, t := e.From, e.task
+	if t.retryable {
+		m.reopen(t)
+	}
 	m.dismissNested(t.mem.caller)
 	t.mem.caller = e
 	if t.phase == ended {
 		m.returnRun(t)
 		return
 	}
-	t.walk(func(t *Task) {
-		t.mem.scope = nil
-		for _, c := range t.replyCalls {
-			c.mem.tool = nil
-		}
-	})
+	t.forgetSettings()
 	t.mem.scope = newScope(e.Agent, s.Scope, nil)
 	t.walk(func(t *Task) {
 		if f := m.missingFrom(t); f != nil {
@@ -147,12 +172,23 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	}
 }
 
+// forgetSettings drops the settings of a nested task, and of those that it has delegated.
+func (t *Task) forgetSettings() {
+	t.mem.scope = nil
+	for _, c := range t.replyCalls {
+		c.mem.tool = nil
+	}
+	for _, child := range t.children {
+		if child.phase != ended || child.host == nil {
+			child.forgetSettings()
+		}
+	}
+}
+
 // dismissNested answers a request that its tool no longer waits for.
 func (m *Machine) dismissNested(e *NestedRequest) {
 	if e != nil {
-		m.out.NestedResults = append(m.out.NestedResults, NestedResult{
-			Request: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped")),
-		})
+		m.answer(NestedResult{Request: e, Failure: newFailure(nil, journal.Cancellation, errors.New("the tool was stopped"))})
 	}
 }
 
@@ -163,10 +199,19 @@ func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
 	case e.Question != nil && e.call != nil && e.call.mem.caller == e && e.call.isOpen():
 		m.closeCall(e.call)
 	case e.From.cancelledFor != 0: // what is nested was stopped along with it
-	case e.task != nil && e.task.mem.caller == e:
-		m.cancelTask(e.task, journal.Hard)
+	case e.From.blocked && e.From.IsFunction(): // it will start again, and want the work after all
+	case e.Items != nil:
+		m.withdrawBatch(e)
 	case e.call != nil && e.call.mem.caller == e && e.call.state == running:
 		m.cancelStep(e.call.mem.step, unwanted)
+	default:
+		m.withdrawRun(e)
+	}
+}
+
+func (m *Machine) withdrawRun(e *NestedRequest) {
+	if e.task != nil && e.task.mem.caller == e {
+		m.cancelTask(e.task, journal.Hard)
 	}
 }
 
@@ -176,7 +221,7 @@ func (m *Machine) advanceNested(c *call) {
 	case c.stalled() && !c.mem.again:
 		m.returnCall(c)
 	case m.applyDecision(c):
-	case c.mem.caller.From.cancelledFor != 0:
+	case c.mem.caller.From.cancelledFor != 0, c.outer.isFunction() && c.task.ending != nil:
 		m.dismissNested(c.mem.caller)
 		c.mem.caller = nil
 	case c.state == running:
@@ -219,14 +264,9 @@ func (m *Machine) returnCall(c *call) {
 		r.Result, r.Retry, r.Failure, r.Err = c.result, c.effect.Retry, c.failure, c.mem.err
 	} else {
 		e.From.blocked = true
-		r.Parked = m.pendingIn(func(p *call) bool {
-			for p != nil && p != c {
-				p = p.host()
-			}
-			return p == c
-		})
+		r.Parked = pendingOf(c.appendParked(nil))
 	}
-	m.out.NestedResults = append(m.out.NestedResults, r)
+	m.answer(r)
 }
 
 // returnRun answers the tool that ran t, which has ended.
@@ -234,9 +274,9 @@ func (m *Machine) returnRun(t *Task) { m.answerRun(t, nil) }
 
 // returnParked does the same for a task that has stalled.
 func (m *Machine) returnParked(t *Task) {
-	if t.mem.caller != nil {
-		t.mem.caller.From.blocked = true
-		m.answerRun(t, m.pendingIn(func(p *call) bool { return p.task.isUnder(t) }))
+	if e := t.mem.caller; e != nil {
+		e.From.blocked = e.From.blocked || e.batch == nil // an item may be decided before its batch is done
+		m.answerRun(t, pendingOf(t.appendParked(nil)))
 	}
 }
 
@@ -250,7 +290,7 @@ func (m *Machine) answerRun(t *Task, parked []journal.Pending) {
 		below = append(below, below[0].children...)
 	}
 	t.mem.caller = nil
-	m.out.NestedResults = append(m.out.NestedResults, r)
+	m.answer(r)
 }
 
 // isUnder reports whether t, which may be nil, is top or a task below it.
@@ -282,6 +322,9 @@ func (m *Machine) touchHosts(c *call) {
 
 // stalled reports whether a call cannot start again until something nested in it is decided.
 func (c *call) stalled() bool {
+	if c.isFunction() {
+		return c.state == waiting && !c.woken && c.task.treeLoad.parked > 0
+	}
 	return c.state == waiting && c.wait.Nested && (slices.ContainsFunc(c.runs, (*Task).stalled) ||
 		slices.ContainsFunc(c.inner, func(in *call) bool { return in.state == parked || in.stalled() }))
 }

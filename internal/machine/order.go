@@ -60,6 +60,8 @@ func (m *Machine) Refusal(now time.Time, o journal.Order) error {
 		return fmt.Errorf("task %s has already ended (%s)", t.ID, t.Status)
 	case o.Cancel != 0:
 		return nil
+	case t.function != nil:
+		return fmt.Errorf(textNotForPlan, t.ID)
 	case t.ending != nil:
 		return fmt.Errorf("task %s is ending", t.ID)
 	case !o.Compact && strings.TrimSpace(o.Message) == "":
@@ -83,7 +85,9 @@ func (m *Machine) order(o journal.Order) error {
 		}
 		m.cancelTask(m.Root, journal.Hard)
 	case o.Cancel != 0:
-		m.cancelTask(t, min(max(o.Cancel, journal.Soft), journal.Hard))
+		e := cancellation(t, min(max(o.Cancel, journal.Soft), journal.Hard))
+		e.Ordered = t != m.Root
+		m.recordEnding(t, e)
 	case o.Compact:
 		m.emit(t, nil, journal.Event{Kind: journal.CompactionAsked})
 	default:

@@ -45,8 +45,8 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	case NeedAnswer:
 		p.Kind, p.Question = journal.NeedsAnswer, storableQuestion(*o.Question)
 	}
-	if p.Kind == journal.NeedsApproval && m.guards(c, tool) {
-		p.Note = cmp.Or(p.Note, textForked)
+	if guard := m.guard(c, tool); guard != nil && p.Kind == journal.NeedsApproval {
+		p.Note = cmp.Or(p.Note, guard.Text)
 	}
 	if p.Repeat {
 		p.Note = cmp.Or(p.Note, textRepeat)
@@ -188,7 +188,7 @@ func (m *Machine) applyDecision(c *call) bool {
 		}
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
 	case journal.Supply:
-		if c.pending.Kind == journal.NeedsApproval && d.Text == "" && d.Files == nil {
+		if c.pending.Kind == journal.NeedsApproval && d.Text == "" && d.Files == nil && !c.outer.isFunction() {
 			m.succeedCall(c, textDidHappen, nil)
 			break
 		}

@@ -93,7 +93,8 @@ func foldHistory(events []journal.Event) (*State, error) {
 	s := new(State)
 	for i := range events {
 		e := &events[i]
-		if !e.InHistory() || e.Kind == journal.TaskEnded && s.tasks[e.Task] == nil {
+		deeper := (e.Kind == journal.TaskEnded || e.Kind == journal.TaskReopened) && s.tasks[e.Task] == nil
+		if !e.InHistory() || deeper {
 			continue
 		}
 		s.Seq = e.Seq - 1 // the events between are left out

@@ -14,6 +14,10 @@ import (
 // request sends t's next model request, or its last one again.
 func (m *Machine) request(t *Task) {
 	s := m.scope(t)
+	if s.Function != nil {
+		m.startFunction(t)
+		return
+	}
 	if t.historyUnloaded {
 		m.readHistory(t, nil, t)
 		return
@@ -137,7 +141,7 @@ func (m *Machine) retryOrFailRequest(t *Task, step *Step, o *Outcome) {
 // quotaFailure returns a failure for which the provider asks to wait very long, as an exhausted quota.
 func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 	f = clone(f)
-	f.Kind, f.Limit = journal.LimitFailure, "quota"
+	f.Kind, f.Limit = journal.LimitFailure, limitQuota
 	f.Public = fmt.Sprintf("%sthe provider asks to wait %v", LimitPrefix, wait.Round(time.Second))
 	f.Message = f.Public + ": " + f.Message
 	return f

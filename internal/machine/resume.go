@@ -61,6 +61,11 @@ func (m *Machine) missingFrom(t *Task) *journal.Failure {
 	if m.scope(t) == nil {
 		return lacks(t, "subagent", t.Agent)
 	}
+	if isPlan := m.scope(t).Function != nil; isPlan && t.Attempts > 0 {
+		return lacks(t, "agent", t.Agent)
+	} else if !isPlan && t.function != nil {
+		return lacks(t, "plan", t.Agent)
+	}
 	for _, c := range slices.Concat(t.detached, t.replyCalls) {
 		if c.state != settled && c.state != parked && c.needsToolAfter(c.decision) && m.lacksTool(c) {
 			return lacks(t, "tool", c.Name)

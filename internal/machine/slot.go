@@ -55,6 +55,9 @@ func (m *Machine) giveFreeSlot() bool {
 // for what is nested in them, or by lost work that no tool has picked up again.
 func (m *Machine) starved() bool {
 	for _, s := range m.steps {
+		if s.IsFunction() { // which holds none
+			continue
+		}
 		if s.call == nil || s.Pending == nil && !s.call.runsAgent() && !slices.ContainsFunc(s.call.inner, (*call).isOpen) {
 			return false
 		}

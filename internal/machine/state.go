@@ -32,8 +32,9 @@ type State struct {
 	tasks          map[string]*Task
 	subagentTasks  []*Task // of this run, oldest first, without the root
 	calls          map[callKey]*call
-	byPendingID    map[string]*call // nil once it is decided
-	grants         []grant          // in force
+	byPendingID    map[string]*call  // nil once it is decided
+	grants         []grant           // in force
+	keyed          map[callKey]*call // those that plans made with a key, by the outermost plan
 	everParked     []*journal.Pending
 	unknownEffects map[string][]*unknownEffect // by a digest of the call's tool and arguments
 }
@@ -62,7 +63,7 @@ type Task struct {
 
 	parent   *Task
 	children []*Task
-	depth    int
+	depth    int     // how many models and tools it is below
 	awaiter  *call   // the parent's call that its end settles
 	host     *call   // the call whose tool runs it, if it is nested
 	key      string  // identifies its input, if it is nested
@@ -71,6 +72,12 @@ type Task struct {
 	unheard  []*call // those of them that have ended since its last request
 	listed   bool    // it is in State.subagentTasks
 	share    *share  // of the budget, if it has one
+
+	function      *call // if it is a plan
+	hostAttempt   int   // in which it began, if it is nested
+	item          bool  // of a map
+	retryable     bool  // it has ended, and is reopened when its host asks for it again
+	unsentFailure bool  // its last message has the result of a call that failed or was cut short
 
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
@@ -106,6 +113,7 @@ type assignment struct {
 	phase    phase
 	ending   *journal.Event // its first TaskEnding
 	force    journal.Force  // the greatest with which it is being ended
+	untaken  string         // a whole answer that it had given when it was ended
 	reported bool           // the parent knows of its end, or of its question
 
 	prepared       bool // its instructions and limits have been computed
@@ -181,6 +189,10 @@ type call struct {
 	key   string // of a nested call
 	inner []*call
 	runs  []*Task // the nested agents that its tool runs
+	live  int32   // how many of those have not ended
+
+	retryable bool // as for a task
+	woken     bool // it is a function, and something in it has changed since its last attempt began
 
 	result  *chat.Result
 	effect  *journal.Effect

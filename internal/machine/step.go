@@ -63,7 +63,7 @@ type Step struct {
 	granted bool
 	subject *journal.Subject // that the approval or grant covered
 	repeats bool             // a call of unknown effect
-	guarded bool             // its run is a fork of one that may have made the call
+	guard   *journal.Reason  // why the call may have been made before, under another name
 	waived  bool             // see [journal.Event.Waived]
 
 	inFlight     bool
@@ -73,10 +73,10 @@ type Step struct {
 	place        int       // in Machine.steps
 	task         *Task
 	call         *call
-	sent         int            // of a request: its number among all the attempts of its task
-	tokens       int            // the estimate of its Messages
-	tiers        []chat.Tier    // the prices of a request's model
-	nestedCounts map[string]int // how often its tool has made each nested call or run
+	sent         int         // of a request: its number among all the attempts of its task
+	tokens       int         // the estimate of its Messages
+	tiers        []chat.Tier // the prices of a request's model
+	nesting      *nesting
 }
 
 // Task returns the id of the step's task.
@@ -164,6 +164,10 @@ func (m *Machine) done(s *Step, o *Outcome) {
 			_ = m.order(journal.Order{Decisions: []journal.Decision{d}}) // if it is refused, the call stays parked
 		}
 	default:
+		if s.IsFunction() {
+			m.functionDone(s, o)
+			return
+		}
 		m.checked = s.checked(o)
 		m.callDone(s, o)
 		m.checked = checked{}

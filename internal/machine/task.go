@@ -131,17 +131,23 @@ func (m *Machine) failTask(t *Task, f *journal.Failure) {
 // beginEnding has a task wind down, and cancels the tasks below it. The first status and failure stand; a
 // later call can only add force.
 func (m *Machine) beginEnding(t *Task, status journal.Status, force journal.Force, f *journal.Failure) {
+	m.recordEnding(t, journal.Event{Kind: journal.TaskEnding, Status: status, Force: force, Failure: f})
+}
+
+func (m *Machine) recordEnding(t *Task, e journal.Event) {
+	force := e.Force
 	if t.phase == ended || force <= t.force {
 		return
 	}
-	m.emit(t, nil, journal.Event{Kind: journal.TaskEnding, Status: status, Force: force, Failure: f})
+	m.emit(t, nil, e)
 	m.touchTask(t)
 	t.eachOpen(m.touchCall)
 	if force < journal.Hard {
 		force = journal.Soft
 	}
 	for _, child := range t.children {
-		if child.host == nil || force == journal.Hard { // a nested one is part of a call, and follows that
+		// One that a tool runs is part of that call, which is left to finish.
+		if child.host == nil || child.host.isFunction() || force == journal.Hard {
 			m.cancelTask(child, force)
 		}
 	}
@@ -149,8 +155,13 @@ func (m *Machine) beginEnding(t *Task, status journal.Status, force journal.Forc
 
 func (m *Machine) cancelTask(t *Task, force journal.Force) {
 	if t.phase != ended {
-		m.beginEnding(t, journal.Cancelled, force, newFailure(t, journal.Cancellation, context.Canceled))
+		m.recordEnding(t, cancellation(t, force))
 	}
+}
+
+func cancellation(t *Task, force journal.Force) journal.Event {
+	f := newFailure(t, journal.Cancellation, context.Canceled)
+	return journal.Event{Kind: journal.TaskEnding, Status: journal.Cancelled, Force: force, Failure: f}
 }
 
 // windDown ends an ending task once its request, calls and tasks have.
@@ -169,13 +180,14 @@ func (t *Task) hasNothingOpen() bool {
 
 // endTask records the end of a task that has nothing left in flight, and tells whoever waits for it.
 func (m *Machine) endTask(t *Task, status journal.Status, f *journal.Failure) {
-	m.emit(t, nil, journal.Event{Kind: journal.TaskEnded, Status: status, Failure: f})
+	m.emit(t, nil, journal.Event{Kind: journal.TaskEnded, Status: status, Failure: f, Relayed: t.relays()})
 	t.mem.view, t.mem.memo, t.mem.ready, t.mem.waiters = nil, nil, nil, nil
 	if t.parent == nil {
 		return
 	}
 	if t.host != nil {
 		m.returnRun(t)
+		t.forgetSettings()
 		m.touchHosts(t.host)
 	} else if status == journal.Failed && t.awaiter == nil {
 		m.out.Warn = append(m.out.Warn, t.Task)

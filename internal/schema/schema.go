@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -26,12 +27,20 @@ type Schema struct {
 
 // For returns the schema of the JSON that package encoding/json reads into a t.
 func For(t reflect.Type) *Schema {
+	if s, known := byType.Load(t); known {
+		return s.(*Schema)
+	}
 	text, err := infer(t)
 	if err != nil {
 		return &Schema{Err: err}
 	}
-	return Parse(text)
+	s := Parse(text)
+	byType.Store(t, s)
+	return s
 }
+
+// byType holds the schemas of types, since a plan asks for one with each call of an agent.
+var byType sync.Map
 
 // Parse reads a schema. What only another dialect allows is rewritten for 2020-12.
 // References to other documents are not followed, and formats are not checked.

@@ -40,7 +40,9 @@ type Node struct {
 	Output      string
 	Partial     bool
 	Compactions int
-	Unsent      int // messages that wait for its next request
+	// Plan says that a Go function does its work. Its children are then the calls, agents and items of that.
+	Plan   bool
+	Unsent int // messages that wait for its next request
 
 	// Only a call has these.
 	Call     *chat.Call
@@ -54,9 +56,9 @@ type Node struct {
 // IsTask reports whether n is a task, and not a call.
 func (n *Node) IsTask() bool { return n.Start != nil }
 
-// IsNested reports whether a tool, and not a model, made the call or ran the agent.
+// IsNested reports whether a tool or a plan, and not a model, made the call or ran the agent.
 func (n *Node) IsNested() bool {
-	return n.Parent != nil && !n.Parent.IsTask() && n.Parent.Delegate != n
+	return n.Parent != nil && (n.Parent.Plan || !n.Parent.IsTask() && n.Parent.Delegate != n)
 }
 
 // Shown returns the node that stands for n in a drawing, where a delegation and its task share a line.
@@ -98,11 +100,19 @@ func (n *Node) applyToTask(e *journal.Event) {
 		n.Compactions++
 	case e.Kind == journal.TaskEnded:
 		n.Ended = e.Time
+	case e.Kind == journal.TaskReopened:
+		n.Ended = time.Time{}
 	}
 }
 
 func (n *Node) applyToCall(e *journal.Event) {
 	switch e.Kind {
+	case journal.CallReopened:
+		n.Status, n.Result, n.Failure, n.Decision, n.Ended = journal.Queued, nil, nil, nil, time.Time{}
+		n.Args = n.Call.Args
+		if n.Delegate != nil {
+			n.Status = journal.Running
+		}
 	case journal.CallStarted:
 		n.Status, n.Failure, n.Began = journal.Running, nil, e.Time
 	case journal.CallRetrying:

@@ -5,6 +5,8 @@
 package tree
 
 import (
+	"cmp"
+
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -67,7 +69,11 @@ func (t *Tree) Apply(e *journal.Event) (changed []*Node, err error) {
 		changed = []*Node{t.addTask(e)}
 	case e.Kind == journal.CallNested:
 		nested := chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args}
-		changed = []*Node{t.addCall(e, t.Call(e.Task, e.Nested.In), &nested)}
+		changed = []*Node{t.addCall(e, cmp.Or(t.Call(e.Task, e.Nested.In), task), &nested)}
+	case e.Call == journal.Function && t.state.IsPlan(e.Task): // its call has no node, so all that is nested is the task's
+		task.Plan = true
+		task.applyToTask(e)
+		changed = []*Node{task}
 	case e.Kind == journal.CallCarried:
 		changed = []*Node{t.addCall(e, task, &chat.Call{ID: e.Call, Name: e.Nested.Tool, Args: e.Nested.Args})}
 	case e.Kind == journal.RunStopping:

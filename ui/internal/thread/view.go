@@ -146,7 +146,9 @@ func (v *view) show(e *journal.Event, t *task, node *tree.Node) {
 			v.write(t, public.Event{Kind: public.Compacted, ID: v.id(e.Seq)})
 		}
 	case journal.CallSettled:
-		v.settled(t, e)
+		if v.tree.Call(e.Task, e.Call) != nil { // or else it is a plan's function
+			v.settled(t, e)
+		}
 	}
 }
 
@@ -194,6 +196,11 @@ func (v *view) taskStarted(n *tree.Node) error {
 
 func (v *view) taskEnded(t *task, n *tree.Node) {
 	v.drop(t)
+	if n.Plan && n == v.tree.Root && n.Output != "" { // its answer is in no reply
+		v.open(t, v.id(v.seq))
+		v.complete(t, &t.text, n.Output)
+		v.open(t, "")
+	}
 	if t.Task == nil || v.has.Ended[t.ID] || !v.announced[t.ID] && !v.lacks(v.has.Tasks[t.ID]) {
 		return
 	}

@@ -1,0 +1,147 @@
+package machine
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/errand-go/errand/journal"
+)
+
+// A host that starts again finds its earlier work by input or by key, and never by order.
+// This file has that matching, and the rules for a plan whose code no longer fits its journal.
+
+const (
+	textNeedsKey   = "tool '%s' is not idempotent, so a plan must give each call of it a key"
+	textKeyChanged = "step %q no longer fits the run: it was made as %s %s, and would now be %s %s"
+	textKeyTaken   = "step %q has been made already, by %s: a key names one step of the whole run"
+	textReplaced   = "Task %s, which this one replaces since its input has changed, has already used this tool."
+)
+
+// keyPrefix begins the [journal.Nested.Key] of a call whose key a plan gave.
+const keyPrefix = "key:"
+
+// nesting is what one attempt of a host has asked for so far.
+type nesting struct {
+	counts map[string]int // how often it has asked with each input
+	// These are the work of earlier attempts that this one has not asked for, by key.
+	calls map[string]*call
+	runs  map[string]*Task
+}
+
+func (s *Step) nested() *nesting {
+	if s.nesting != nil {
+		return s.nesting
+	}
+	n := &nesting{counts: map[string]int{}}
+	for _, c := range slices.Backward(s.call.inner) {
+		if !c.wentUnanswered() {
+			setKey(&n.calls, c.key, c)
+		}
+	}
+	for _, t := range s.call.runs {
+		setKey(&n.runs, t.key, t)
+	}
+	s.nesting = n
+	return n
+}
+
+// occurrence returns a key for the next nested call or run with this input.
+func (s *Step) occurrence(input ...string) string {
+	key, counts := digest(input...), s.nested().counts
+	counts[key]++
+	return fmt.Sprint(key, "#", counts[key])
+}
+
+// claimCall returns the call that an earlier attempt made with a key, or nil.
+func (s *Step) claimCall(key string) *call { return take(s.nested().calls, key) }
+
+// claimRun does the same for an agent.
+func (s *Step) claimRun(key string) *Task { return take(s.nested().runs, key) }
+
+func take[V any](from map[string]V, key string) V {
+	defer delete(from, key)
+	return from[key]
+}
+
+// keyOfCall returns the key of a nested call, or why a plan may not make it.
+func (m *Machine) keyOfCall(s *Step, e *NestedRequest, args json.RawMessage) (string, *journal.Failure) {
+	t := s.task
+	switch {
+	case !s.IsFunction(), e.Key == "" && (e.Tool.Idempotent || e.Question != nil):
+		return s.occurrence(e.Tool.Name, string(args)), nil
+	case e.Key == "":
+		return "", configFailure(t, textNeedsKey, e.Tool.Name)
+	}
+	key := keyPrefix + digest(e.Key)
+	switch c := m.keyed[callKey{t.outermostPlan(), key}]; {
+	case c == nil:
+	case c.Name != e.Tool.Name || !sameJSON(c.Args, args):
+		return "", configFailure(t, textKeyChanged, e.Key, c.Name, brief(string(c.Args)), e.Tool.Name, brief(string(args)))
+	case s.nested().calls[key] != c:
+		return "", configFailure(t, textKeyTaken, e.Key, fmt.Sprintf("%s on %s", c.task.Path, brief(c.task.Description)))
+	}
+	return key, nil
+}
+
+// noteKey remembers a nested call by its key, if a plan gave that.
+func (s *State) noteKey(c *call) {
+	if strings.HasPrefix(c.key, keyPrefix) {
+		setKey(&s.keyed, callKey{c.task.outermostPlan(), c.key}, c)
+	}
+}
+
+// outermostPlan returns the plan that t is part of, which is t itself if no function runs it.
+func (t *Task) outermostPlan() *Task {
+	for t.host.isFunction() {
+		t = t.parent
+	}
+	return t
+}
+
+// stopAtMisfit stops the run at a step that a plan may not make, so that it can go on with mended code.
+func (m *Machine) stopAtMisfit(e *NestedRequest, f *journal.Failure) {
+	if t := e.From.task; m.config.Durable {
+		m.stopRun(t, f)
+	} else {
+		m.endWithFailure(t, journal.Soft, f)
+	}
+	m.answer(NestedResult{Request: e, Failure: f})
+}
+
+// replacedUser returns a task that has used c's tool, and that c's own task, or one above it, replaces. It does
+// so if a function has started again, and has asked the same agent something new and not what it asked before.
+func (c *call) replacedUser() *Task {
+	if c.outer != nil { // it has a key, or is part of a call
+		return nil
+	}
+	for t := c.task; t != nil; t = t.parent {
+		if !t.host.isFunction() || t.host.mem.step == nil {
+			continue
+		}
+		var first *Task
+		for _, old := range t.host.mem.step.nested().runs {
+			earliest := first == nil || old.startSeq < first.startSeq
+			if earliest && old.Agent == t.Agent && old.hostAttempt < t.hostAttempt && old.hasUsed(c.Name) {
+				first = old
+			}
+		}
+		if first != nil {
+			return first
+		}
+	}
+	return nil
+}
+
+// hasUsed reports whether a model in t or below it has called a tool.
+func (t *Task) hasUsed(tool string) bool {
+	for _, message := range t.Messages {
+		for _, c := range message.Calls() {
+			if c.Name == tool {
+				return true
+			}
+		}
+	}
+	return slices.ContainsFunc(t.children, func(child *Task) bool { return child.hasUsed(tool) })
+}
