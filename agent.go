@@ -164,7 +164,7 @@ type Backoff struct {
 // Prices are per million tokens, in dollars like those of the catalog. Those of the cache default to Input.
 type Prices = chat.Prices
 
-// Context holds the settings for compaction. What is unset is the parent's.
+// Context holds the settings for compaction and tool search. What is unset is the parent's.
 type Context struct {
 	// Window is the model's context window in tokens, or less to compact sooner. It is inherited with
 	// the model. The default is what the model knows of itself, or else what an overflow shows.
@@ -178,7 +178,18 @@ type Context struct {
 	// Summarize, if set, writes them instead of any model. It is given the messages that are to be
 	// dropped, as the model was sent them. The earlier summary is in an injected one at their start.
 	Summarize func(ctx context.Context, messages []chat.Message) (string, error)
+	// ToolSearch says when tools are held back until the model finds them with "search_tools".
+	ToolSearch ToolSearch
 }
+
+// ToolSearch says when the tools of toolsets are held back. An agent's own are too, if it has more than 20.
+type ToolSearch int
+
+// The zero value inherits. At the root it holds tools back once their declarations pass a tenth of the window.
+const (
+	AlwaysSearch ToolSearch = iota + 1
+	NeverSearch
+)
 
 // Hooks run before and after model requests and tool calls. Before hooks run parent first, and
 // after hooks child first. A hook may return a signal, which means the same as from a tool.

@@ -166,7 +166,7 @@ func (c *compiler) context(own *Context, path string) machine.Context {
 	}
 	return machine.Context{
 		Window: own.Window, Off: own.NoCompact, Instructions: own.Instructions,
-		Model: c.model(own.Model, path), Summarizer: own.Summarize != nil,
+		Model: c.model(own.Model, path), Summarizer: own.Summarize != nil, ToolSearch: machine.ToolSearch(own.ToolSearch),
 	}
 }
 

@@ -66,6 +66,16 @@ func Restricted(ctx context.Context, tool string, s Subject) (denied, asked bool
 	return x.job.Scope.Restricts(tool, &s)
 }
 
+// Permitted reports whether the running tool could be called unasked with another subject, and whether an allow
+// or ask rule names that subject without a wildcard. A tool that is led elsewhere, as by a redirect, checks it first.
+func Permitted(ctx context.Context, s Subject) (unasked, named bool) {
+	x := toolExecution(ctx)
+	if x == nil {
+		return false, false
+	}
+	return x.job.Permits(&s)
+}
+
 // Grants returns the grants that are in force for a conversation, oldest first.
 func (r *Runner) Grants(ctx context.Context, conversation string) ([]Grant, error) {
 	run, err := r.latestRun(ctx, conversation)

@@ -8,6 +8,8 @@ import (
 
 	"github.com/agnivade/levenshtein"
 	"go.yaml.in/yaml/v3"
+
+	"github.com/errand-go/errand/internal/frontmatter"
 )
 
 var (
@@ -43,18 +45,18 @@ func misspeltRestriction(key string) string {
 }
 
 // claudeKey decodes one of claudeKeys.
-func (d decoder) claudeKey(spec *agentSpec, e entry) {
-	at := position{d.file, e.line}
-	n, err := e.parse()
+func (d decoder) claudeKey(spec *agentSpec, e frontmatter.Entry) {
+	at := position{d.file, e.Line}
+	n, err := e.Parse()
 	if err != nil {
-		n = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: e.prose(), Line: e.line}
+		n = &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: e.Prose(), Line: e.Line}
 	}
 	switch {
-	case e.key == "tools":
+	case e.Key == "tools":
 		spec.keys["tools"] = at
 		d.allowedTools(spec, n, at)
 	case isNull(n):
-	case e.key == "disallowedtools":
+	case e.Key == "disallowedtools":
 		for _, t := range d.toolList(n) {
 			if rules := partRules(t.Name, true); rules != nil {
 				spec.deniedCalls = append(spec.deniedCalls, rules...)
@@ -65,19 +67,19 @@ func (d decoder) claudeKey(spec *agentSpec, e entry) {
 				spec.denied = append(spec.denied, serverPattern(name), claudeTools[strings.ToLower(name)])
 			}
 		}
-	case e.key == "maxturns":
+	case e.Key == "maxturns":
 		if !spec.Limits.has("requests") {
 			d.value(n, reflect.ValueOf(&spec.Limits.Requests).Elem(), "maxTurns")
 		}
-	case e.key == "background":
+	case e.Key == "background":
 		var background bool
 		d.value(n, reflect.ValueOf(&background).Elem(), "background")
 		if background && spec.Mode == "" {
 			spec.Mode = "async"
 		}
-	case e.key == "effort" && slices.Contains(effort("").values(), n.Value):
+	case e.Key == "effort" && slices.Contains(effort("").values(), n.Value):
 		spec.Settings.Reasoning = effort(n.Value)
-	case e.key == "effort":
+	case e.Key == "effort":
 		d.warn(at, "effort %.80q has no meaning here, and is ignored", n.Value)
 	case strings.EqualFold(n.Value, "plan"):
 		spec.readOnly = true

@@ -4,11 +4,8 @@
 package agentfile
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
-	"fmt"
-	"io"
 	"io/fs"
 	"log/slog"
 	"os"
@@ -16,23 +13,17 @@ import (
 	"reflect"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/frontmatter"
+	"github.com/errand-go/errand/internal/textfile"
 	"github.com/errand-go/errand/toolbox"
 )
 
-const (
-	maxFileBytes     = 1 << 20
-	maxExpandedBytes = 8 << 20
-	maxNesting       = 100
-	maxAgents        = 2000
-)
+const maxAgents = 2000
 
 // Options tune [Load].
 type Options struct {
@@ -103,7 +94,7 @@ func (l *loader) read(src source) *agentSpec {
 	}
 	var spec *agentSpec
 	d := decoder{&l.report, src.path}
-	text, err := readText(src.path)
+	text, err := textfile.Read(os.Open, src.path)
 	switch {
 	case err != nil && src.from.file != "":
 		l.fail(src.from, "%s: %w", src.path, cause(err))
@@ -129,7 +120,7 @@ func (l *loader) read(src source) *agentSpec {
 }
 
 func (d decoder) yaml(text string) *agentSpec {
-	switch n, err := parseYAML(text); {
+	switch n, err := frontmatter.ParseYAML(text); {
 	case err != nil:
 		d.syntaxError(err, text, 0)
 	case n == nil:
@@ -145,33 +136,6 @@ func (d decoder) yaml(text string) *agentSpec {
 func isMarkdown(path string) bool {
 	ext := strings.ToLower(filepath.Ext(path))
 	return ext == ".md" || ext == ".markdown"
-}
-
-var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
-
-// readText returns a file's text with no byte order mark, and "\n" at the ends of its lines.
-func readText(path string) (string, error) {
-	f, err := os.Open(path)
-	if err != nil {
-		return "", err
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxFileBytes+1))
-	if len(data) > maxFileBytes {
-		return "", fmt.Errorf("it is larger than %d MiB, the limit for an agent file", maxFileBytes>>20)
-	}
-	if err == nil {
-		data, _, err = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
-	}
-	if err != nil {
-		return "", err
-	}
-	for i, line := range bytes.Split(data, []byte("\n")) {
-		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return "", fmt.Errorf("line %d is not UTF-8 text: save the file as UTF-8", i+1)
-		}
-	}
-	return lineEnds.Replace(strings.TrimLeft(string(data), "\uFEFF")), nil
 }
 
 // cause takes the path, which the message has already, off an error.

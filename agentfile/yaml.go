@@ -1,9 +1,6 @@
 package agentfile
 
 import (
-	"errors"
-	"fmt"
-	"io"
 	"regexp"
 	"strconv"
 	"strings"
@@ -12,29 +9,6 @@ import (
 )
 
 var errorLine = regexp.MustCompile(`^yaml: (?:line (\d+): )?`)
-
-// parseYAML returns the one document in text, which is nil if it is empty.
-func parseYAML(text string) (*yaml.Node, error) {
-	dec := yaml.NewDecoder(strings.NewReader(text))
-	var first *yaml.Node
-	for {
-		var doc yaml.Node
-		switch err := dec.Decode(&doc); {
-		case errors.Is(err, io.EOF):
-			return first, nil
-		case err != nil:
-			return nil, err
-		case isNull(doc.Content[0]):
-		case first != nil:
-			return nil, fmt.Errorf("yaml: line %d: a second document begins, and a file has only one", doc.Line)
-		case expandedSize(&doc, maxExpandedBytes, 0) > maxExpandedBytes:
-			return nil, fmt.Errorf("it is nested more than %d deep, or its aliases expand to more than %d MiB", maxNesting,
-				maxExpandedBytes>>20)
-		default:
-			first = doc.Content[0]
-		}
-	}
-}
 
 // slips are common causes of syntax errors, on which the parser's own words are no help.
 var slips = []struct {
@@ -47,7 +21,7 @@ var slips = []struct {
 	{regexp.MustCompile(`^[ -]*\w+: +[^'"\[{ ].*: `), "put text that has a colon in quotes"},
 }
 
-// syntaxError reports an error of parseYAML, whose text came after so many lines of the file.
+// syntaxError reports an error of frontmatter.ParseYAML, whose text came after so many lines of the file.
 func (d decoder) syntaxError(err error, text string, before int) {
 	at, message := position{d.file, before + 1}, err.Error()
 	if match := errorLine.FindStringSubmatch(message); match != nil {
@@ -64,21 +38,6 @@ func (d decoder) syntaxError(err error, text string, before int) {
 		}
 	}
 	d.fail(at, "not valid YAML: %s", message)
-}
-
-// expandedSize measures a node with its aliases written out, but stops once past the limit.
-func expandedSize(n *yaml.Node, limit, depth int) int {
-	if depth > maxNesting {
-		return limit + 1
-	}
-	n = resolved(n)
-	size := 16 + len(n.Value)
-	for _, child := range n.Content {
-		if size <= limit {
-			size += expandedSize(child, limit-size, depth+1)
-		}
-	}
-	return size
 }
 
 func resolved(n *yaml.Node) *yaml.Node {

@@ -35,6 +35,8 @@ type Compaction struct {
 	Calls      []DroppedCall `json:"calls,omitempty"`
 	MoreCalls  int           `json:"more_calls,omitzero"`
 	Standing   string        `json:"standing,omitempty"`
+	// Instructions are those that tools gave in results which are no longer shown whole.
+	Instructions string `json:"instructions,omitempty"`
 
 	// Window is what an overflow has shown of the window of Model, if one has.
 	Model  string `json:"model,omitempty"`

@@ -96,6 +96,7 @@ type Context struct {
 	Model        *Model // that writes summaries
 	Instructions string
 	Summarizer   bool // a function of the user's writes them
+	ToolSearch   ToolSearch
 }
 
 // A Tool is the settings of one tool.

@@ -18,6 +18,10 @@ func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
 		m.launch(c.task, c, &Step{Op: ReadWholePast, Text: m.Run.Previous, Args: args, Attempt: 1})
 		return
 	}
+	if m.isSearch(c) {
+		withArgs(m, c, args, m.searchTool)
+		return
+	}
 	switch c.Name {
 	case m.scope(c.task).recallName():
 		withArgs(m, c, args, m.recallTool)

@@ -73,7 +73,7 @@ func (m *Machine) startCall(c *call) bool {
 	case m.lacksTool(c): // it was approved after the run had been resumed without it
 		m.stopRunOrFail(t, lacks(t, "tool", c.Name), true)
 		return false
-	case tool == nil && !s.offered(c.Name) && (c.Name != s.recallName() || !m.recalls(t)):
+	case tool == nil && !s.offered(c.Name) && !m.isSearch(c) && (c.Name != s.recallName() || !m.recalls(t)):
 		m.askForRetry(c, m.unknownTool(c), unknownToolsKey, nil)
 	case m.twinWaits(c):
 		m.refuseCall(c, textTwinWaits)

@@ -28,6 +28,7 @@ type book struct {
 
 	sent        map[Ref]string // the messages of each request, by task and attempt
 	compactions map[string]int // of each task, since its last reply
+	given       map[string]given
 
 	grants  map[string]string // the rules in force, by id
 	granted map[[2]string]bool
@@ -45,7 +46,7 @@ func newBook() *book {
 		approved: map[[2]string]bool{}, decided: map[string]bool{}, toolCalls: map[[2]string]bool{},
 		inBody: map[[2]string]bool{}, unknown: map[string][]*Task{}, repeats: map[[2]string]bool{},
 		known: map[string]bool{}, owed: map[[2]string]bool{}, sent: map[Ref]string{}, compactions: map[string]int{},
-		grants: map[string]string{}, granted: map[[2]string]bool{},
+		grants: map[string]string{}, granted: map[[2]string]bool{}, given: map[string]given{},
 	}
 }
 
@@ -152,6 +153,7 @@ func (w *world) checkCompacted(s *Step) {
 		return
 	}
 	w.book.sent[s.Ref()] = encode(s.Messages)
+	w.checkGiven(s)
 	if !slices.ContainsFunc(s.Messages, func(m chat.Message) bool { return m.Text() == t.Description }) {
 		w.fatalf("request of %s lacks the words that set the task", t.ID)
 	}
@@ -220,6 +222,7 @@ func (w *world) checkEvent(e *journal.Event) {
 	case journal.CallSettled:
 		c, success := w.shadow.calls[callKey{t, e.Call}], e.Result.Outcome == chat.Success
 		b.outcomes[key]++
+		w.noteGiven(e, c)
 		switch {
 		case b.outcomes[key] > 1:
 			w.fatalf("%v has two outcomes", key)

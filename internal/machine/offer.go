@@ -57,7 +57,7 @@ const taskDescription = "Hands a task to a subagent, which sees nothing but your
 
 // IsBuiltin reports whether the machine has a tool of that name.
 func IsBuiltin(name string) bool {
-	return name == toolTask || name == toolAsk || name == toolRecall || isManaging(name)
+	return name == toolTask || name == toolAsk || name == toolRecall || name == toolSearch || isManaging(name)
 }
 
 func isManaging(name string) bool {

@@ -38,10 +38,11 @@ func (m *Machine) overflow(t *Task, s *Step, o *Outcome) {
 	})
 	g := m.gauge(t)
 	hopeless := o.Window > 0 && g.fixed > o.Window
-	if !hopeless && t.overflows <= maxOverflows && m.plan(t) != nil {
+	setup := setupTokens(s.Setup.Setup)
+	holdsMore := setupTokens(m.setup(t).Setup) < setup // tools back, now that the window is known
+	if !hopeless && t.overflows <= maxOverflows && (holdsMore || m.plan(t) != nil) {
 		return
 	}
-	setup := setupTokens(s.Setup.Setup)
 	f := newFailure(t, journal.ModelFailure, fmt.Errorf(textCannotFit, setup, g.fixed-setup))
 	f.Message += ": " + o.Failure.Message
 	f.Err, f.BadHistory = cmp.Or(o.Failure.Err, errors.New(f.Message)), true

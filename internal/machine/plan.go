@@ -53,6 +53,7 @@ func (m *Machine) plan(t *Task) *plan {
 	}
 	if p.Cause != journal.Asked {
 		m.fitLatest(t, p, latest)
+		p.Instructions = m.keptInstructions(t, p) // with those in the results that have now been cut
 	}
 	if won := p.used - m.sizeUnder(t, p, len(t.Messages)); won <= p.used*minWinPercent/100 {
 		return nil
@@ -136,10 +137,16 @@ func (m *Machine) drop(t *Task, p *plan, index int) {
 	m.remind(t, p)
 }
 
+// viewUnder returns a new view of t's history as a plan would leave it.
+func (t *Task) viewUnder(p *plan) *view {
+	v := &view{View: t.view, cut: t.mem.view.cut}
+	v.Compaction, v.Base, v.StaleTo = &p.Compaction, t.earlierCount, len(t.Messages)
+	return v
+}
+
 // sizeUnder estimates t's messages up to an index under a plan, without the prompt.
 func (m *Machine) sizeUnder(t *Task, p *plan, index int) int {
-	v := view{View: t.view, cut: t.mem.view.cut}
-	v.Compaction, v.Base, v.StaleTo = &p.Compaction, t.earlierCount, len(t.Messages)
+	v := t.viewUnder(p)
 	v.of(t.Messages[:index])
 	if i := t.prompt(); 0 <= i && i < index {
 		prompt, _ := v.show(t.Messages, i)

@@ -48,6 +48,7 @@ func reminder(c *journal.Compaction, recall string) (before, after string) {
 	add(c.Summary != "", textSummary+c.Summary)
 	add(c.Gap, fmt.Sprintf(textGap, recall))
 	add(len(c.Calls)+c.MoreCalls > 0, calls)
+	add(c.Instructions != "", textInstructionsKept+c.Instructions)
 	add(c.Standing != "", textStanding+c.Standing)
 	add(c.Unread, fmt.Sprintf(textUnread, recall))
 	add(c.Dropped > 0, textGoOn)
@@ -88,7 +89,7 @@ func (m *Machine) remind(t *Task, p *plan) {
 	p.WordsAfter = min(later, len(p.Words)-oneIf(later < len(words)))
 	p.Calls = m.latestCalls(calls, size)
 	p.MoreCalls += len(calls) - len(p.Calls)
-	p.Standing = m.standing(t, size)
+	p.Standing, p.Instructions = m.standing(t, size), m.keptInstructions(t, p)
 }
 
 // latestWords returns as many of the user's messages as fit in size bytes: the first, which

@@ -97,6 +97,16 @@ func ruleTexts(rules rule.List) string {
 	return list(texts)
 }
 
+// Permits reports whether another call of the step's tool would run unasked, and whether an allow or ask
+// rule with no wildcard names it.
+func (s *Step) Permits(subject *journal.Subject) (unasked, named bool) {
+	other := Step{Scope: s.Scope, Tool: s.Tool, waived: true}
+	denial, reasons := other.applyRules(Checks{Subject: subject})
+	rules := slices.Concat(s.Scope.rules.Allow, s.Scope.rules.Ask).For(s.Tool.Name).WithPatterns()
+	rules = slices.DeleteFunc(rules, func(r rule.Rule) bool { return strings.Contains(r.Pattern, "*") })
+	return denial == "" && reasons == nil, rules.Cover(subject)
+}
+
 // Restricts reports whether a deny rule catches a call of a tool, and whether an ask rule does.
 func (s *Scope) Restricts(tool string, subject *journal.Subject) (denied, asked bool) {
 	_, denied = s.rules.Deny.For(tool).Catch(subject)

@@ -18,6 +18,7 @@ type Scope struct {
 	model   Model
 	context Context
 	setups  map[setupKey]*journal.Piece
+	shelf   shelf
 	backoff Backoff
 	grown   []*grownTool // for each of State.added so far; nil for one that it does not have
 
@@ -70,6 +71,7 @@ func (c Context) after(parent Context, sameModel bool) Context {
 		c.Model, c.Summarizer = parent.Model, parent.Summarizer
 	}
 	c.Off = c.Off || parent.Off
+	c.ToolSearch = cmp.Or(c.ToolSearch, parent.ToolSearch)
 	c.Instructions = cmp.Or(c.Instructions, parent.Instructions)
 	return c
 }

@@ -18,13 +18,18 @@ import (
 type setupKey struct {
 	instructions string // that were computed
 	recalls      bool
-	added        int // how many tools its toolsets have added
+	added        int    // how many tools its toolsets have added
+	held         int    // how many are held back
+	found        string // the note of those that were found
 }
 
 // setup returns what t's requests hold besides their messages, unless hooks change it.
 func (m *Machine) setup(t *Task) *journal.Piece {
 	s, added := m.scope(t), m.addedSpecs(t)
-	key := setupKey{t.instructions, m.recalls(t), len(added)}
+	key, shelf := setupKey{instructions: t.instructions, recalls: m.recalls(t), added: len(added)}, m.shelf(t)
+	if shelf != nil {
+		key.held, key.found = len(shelf.held), t.notes.Get(foundNote)
+	}
 	if piece := s.setups[key]; piece != nil {
 		return piece
 	}
@@ -35,8 +40,12 @@ func (m *Machine) setup(t *Task) *journal.Piece {
 	if instructions != "" && t.instructions != "" {
 		instructions += "\n\n"
 	}
+	tools := s.offer()
+	if shelf != nil {
+		tools = shelf.offer(s, key.found)
+	}
 	setup := journal.Setup{
-		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: withAdded(s.offer(), added),
+		Model: s.model.Name, Instructions: instructions + t.instructions, Tools: withAdded(tools, added),
 		Output: s.Output, Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
 	}
 	setup.Supplied = s.supplied()

@@ -219,11 +219,12 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 		e.Public = toValidUTF8(c.mem.public)
 	}
 	if r.Outcome == chat.Success {
-		e.Notes = c.mem.notes
+		e.Notes = m.instruct(c, &r, c.mem.notes)
 	}
 	if m.checked.call == c {
 		effect.Early, effect.Hooked = m.checked.early, m.checked.hooked
 	}
+	e.Notes = m.noteCalled(c, e.Notes)
 	if effect != (journal.Effect{}) {
 		e.Effect = new(effect)
 	}

@@ -62,6 +62,10 @@ func (w *world) checkGrants(e *journal.Event) {
 		b.grants[e.Grant.ID] = e.Grant.Rule
 	case journal.GrantWithdrawn:
 		delete(b.grants, e.Grant.ID)
+	case journal.CallStarted:
+		if d := w.shadow.calls[callKey{w.shadow.tasks[e.Task], e.Call}].decision; d != nil && d.Grant != "" {
+			b.granted[key] = b.granted[key] && b.grants[d.Grant] != "" // it may have been withdrawn meanwhile
+		}
 	case journal.CallParked:
 		b.granted[key] = b.granted[key] && e.Pending.Question != nil
 	case journal.CallDecided:

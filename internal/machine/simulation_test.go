@@ -102,6 +102,9 @@ func (w *world) tree() *Agent {
 			Rules:   Rules{Allow: w.rules(), Ask: w.rules(), Deny: w.rules()},
 			Context: Context{Window: pick(w, 0, 0, 0, 1500, 3000), Off: w.chance(3), Summarizer: w.chance(10)},
 		}
+		if w.chance(25) {
+			w.searching(a)
+		}
 		w.agents = append(w.agents, a)
 		return a
 	}
@@ -373,6 +376,7 @@ func (w *world) outcome(k *work) *Outcome {
 		return &Outcome{Text: k.Text}
 	}
 	o := &Outcome{Stage: Checked, Args: k.Args, Text: strings.Repeat("tool text ", pick(w, 1, 1, 50, 400))}
+	o.Notes = w.instructions()
 	if w.chance(3) {
 		o.Files = []chat.File{{MediaType: "image/png", Data: []byte("image")}}
 	}
@@ -470,6 +474,8 @@ func (w *world) call(k *work) *chat.Call {
 		name = toolTask
 	} else if w.chance(20) && k.Scope.offered(toolAsk) {
 		name = toolAsk
+	} else if w.chance(10) && len(k.Scope.Tools) > 0 { // which may be held back
+		name = pick(w, k.Scope.Tools...).Name
 	}
 	args := pick(w, `{}`, `{"n": 1}`, ``)
 	switch name {
@@ -487,6 +493,8 @@ func (w *world) call(k *work) *chat.Call {
 		args = fmt.Sprintf(`{"task_id":%q,"force":%v}`, id, w.chance(50))
 	case toolRecall:
 		args = pick(w, `{}`, `{"pattern":"tool"}`, `{"id":"same","offset":3}`)
+	case toolSearch:
+		args = pick(w, `{}`, `{"query":"pay"}`, `{"query":"slow change later"}`, `{"query":"nothing"}`)
 	case toolAsk:
 		args = `{"question":"which?"}`
 	}

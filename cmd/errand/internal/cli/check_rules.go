@@ -72,13 +72,13 @@ func checkRules(ctx context.Context, a *errand.Agent) (r reach, mistakes []error
 }
 
 // ruleless are the built-in tools that rules do not govern.
-var ruleless = []string{"check_task", "wait_tasks", "message_task", "cancel_task", "ask_parent", "recall"}
+var ruleless = []string{"check_task", "wait_tasks", "message_task", "cancel_task", "ask_parent", "recall", "search_tools"}
 
 // check returns why a rule of a list can match no call, or nil.
 func (r reach) check(ctx context.Context, about rule.Rule, list ruleList) error {
 	err := errors.New("can match no tool of this agent or of one below it")
 	if slices.Contains(ruleless, about.Tool) {
-		err = errors.New("can match no tool: of those for tasks and history, rules govern only task")
+		err = errors.New("can match no tool: of those for tasks, history and search, rules govern only task")
 	}
 	if r.partial && (strings.Contains(about.Tool, "__") || strings.Contains(about.Tool, "*")) {
 		return nil

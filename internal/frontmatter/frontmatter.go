@@ -1,4 +1,8 @@
-package agentfile
+// Package frontmatter reads the YAML at the top of Markdown files, as people write it.
+//
+// Front matter is often not valid YAML, or is valid and means something else: " #" in a
+// description begins a comment. So it is cut into entries by its lines, and each is parsed alone.
+package frontmatter
 
 import (
 	"errors"
@@ -9,19 +13,18 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-// Front matter is often not valid YAML, or is valid and means something else: " #" in a
-// description begins a comment. So it is cut into entries by its lines, and each is parsed alone.
-
-// An entry is a key of the front matter, with all that follows it up to the next.
-type entry struct {
-	key   string
-	line  int
-	lines []string // the first is what follows the colon
+// An Entry is a key of the front matter, with all that follows it up to the next.
+type Entry struct {
+	Key   string
+	Line  int
+	Lines []string // the first is what follows the colon
 }
 
+// ErrNone is the error of a text that has no front matter.
+var ErrNone = errors.New("it has no front matter: its first line must be ---")
+
 var (
-	errNoFrontMatter = errors.New("it has no front matter: its first line must be ---")
-	errUnclosed      = errors.New("its front matter has no closing ---")
+	errUnclosed = errors.New("its front matter has no closing ---")
 
 	keyLine = regexp.MustCompile(`^["']?([A-Za-z_][\w.-]*)["']?[ \t]*:(.*)$`)
 	// A restriction that is indented by mistake must not become part of the plain value above it.
@@ -32,13 +35,13 @@ var (
 	dialogue = []string{"user", "assistant", "commentary", "example", "examples", "note", "http", "https"}
 )
 
-// splitFrontMatter returns the lines between the fences, the number of the first of them, and the body.
-func splitFrontMatter(text string) (front []string, first int, body string, err error) {
+// Split returns the lines between the fences, the number of the first of them, and the body.
+func Split(text string) (front []string, first int, body string, err error) {
 	lines := strings.Split(text, "\n")
 	isFence := func(line string) bool { return strings.TrimRight(line, " \t") == "---" }
 	open := slices.IndexFunc(lines, func(line string) bool { return strings.TrimSpace(line) != "" })
 	if open < 0 || strings.TrimSpace(lines[open]) != "---" {
-		return nil, 0, "", errNoFrontMatter
+		return nil, 0, "", ErrNone
 	}
 	lines = lines[open+1:]
 	end := slices.IndexFunc(lines, isFence)
@@ -48,9 +51,10 @@ func splitFrontMatter(text string) (front []string, first int, body string, err 
 	return lines[:end], open + 2, strings.TrimSpace(strings.Join(lines[end+1:], "\n")), nil
 }
 
-// entries cuts front matter into entries. A key for which binding is true always begins one;
+// Entries cuts front matter into entries, and returns the numbers of any stray lines before them.
+// A key for which binding is true always begins one;
 // others can be part of the examples in a description.
-func (d decoder) entries(front []string, first int, binding func(key string) bool) (entries []entry) {
+func Entries(front []string, first int, binding func(key string) bool) (entries []Entry, stray []int) {
 	indent, inExample := "", false
 	for i, line := range front {
 		if len(entries) == 0 {
@@ -61,41 +65,41 @@ func (d decoder) entries(front []string, first int, binding func(key string) boo
 			line = strings.Repeat("  ", len(line)-len(rest)) + rest
 		}
 		match := keyLine.FindStringSubmatch(line)
-		if match == nil && len(entries) > 0 && plainValue.MatchString(entries[len(entries)-1].lines[0]) {
+		if match == nil && len(entries) > 0 && plainValue.MatchString(entries[len(entries)-1].Lines[0]) {
 			match = strayRestriction.FindStringSubmatch(line)
 		}
-		if match != nil && len(entries) > 0 && entries[len(entries)-1].key == "description" && !binding(match[1]) &&
+		if match != nil && len(entries) > 0 && entries[len(entries)-1].Key == "description" && !binding(match[1]) &&
 			(inExample || match[1] == "Context" || slices.Contains(dialogue, strings.ToLower(match[1]))) {
 			match = nil
 		}
 		switch text := strings.TrimSpace(line); {
 		case match != nil:
-			entries = append(entries, entry{match[1], first + i, []string{match[2]}})
+			entries = append(entries, Entry{match[1], first + i, []string{match[2]}})
 			inExample = false
 		case len(entries) > 0:
-			entries[len(entries)-1].lines = append(entries[len(entries)-1].lines, line)
+			entries[len(entries)-1].Lines = append(entries[len(entries)-1].Lines, line)
 		case text != "" && text[0] != '#':
-			d.fail(position{d.file, first + i}, "expected a key and a colon, as in name: reviewer")
+			stray = append(stray, first+i)
 		}
 		if tags := exampleTag.FindAllString(line, -1); tags != nil {
 			inExample = tags[len(tags)-1] == "<example>"
 		}
 	}
-	return entries
+	return entries, stray
 }
 
-// parse returns the entry's value as YAML reads it.
-func (e entry) parse() (*yaml.Node, error) {
-	doc, err := parseYAML("key: " + strings.Join(e.lines, "\n") + "\n")
+// Parse returns the entry's value as YAML reads it.
+func (e Entry) Parse() (*yaml.Node, error) {
+	doc, err := ParseYAML("key: " + strings.Join(e.Lines, "\n") + "\n")
 	if err != nil {
 		return nil, err
 	}
 	if doc == nil || len(doc.Content) != 2 {
-		return nil, errors.New("the lines after " + e.key + " must be indented")
+		return nil, errors.New("the lines after " + e.Key + " must be indented")
 	}
 	var shift func(n *yaml.Node)
 	shift = func(n *yaml.Node) {
-		n.Line += e.line - 1
+		n.Line += e.Line - 1
 		for _, child := range n.Content {
 			shift(child)
 		}
@@ -109,14 +113,14 @@ var (
 	escapedEnd  = regexp.MustCompile(`\\n(\\n|<)`)
 )
 
-// prose returns the entry's value as text: YAML's if it is quoted or a block, and else as it is written.
-func (e entry) prose() string {
-	if n, err := e.parse(); err == nil && n.Kind == yaml.ScalarNode && n.Style&^yaml.TaggedStyle != 0 {
+// Prose returns the entry's value as text: YAML's if it is quoted or a block, and else as it is written.
+func (e Entry) Prose() string {
+	if n, err := e.Parse(); err == nil && n.Kind == yaml.ScalarNode && n.Style&^yaml.TaggedStyle != 0 {
 		return strings.TrimSpace(n.Value)
 	}
 	var b strings.Builder
 	last := ""
-	for i, line := range e.lines {
+	for i, line := range e.Lines {
 		text := strings.TrimSpace(line)
 		switch {
 		case i == 0 && blockHeader.MatchString(text), i > 0 && strings.HasPrefix(line, "#") && !strings.HasPrefix(line, "##"):
