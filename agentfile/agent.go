@@ -11,6 +11,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/skills"
 )
 
 // A scope is what an agent hands down to its subagents.
@@ -19,6 +20,8 @@ type scope struct {
 	aliases  map[string]modelSpec
 	tools    []errand.Tool
 	servers  []server
+	skills   []skills.Skill
+	project  bool         // it has the project's instructions
 	sandbox  *sandboxSpec // of the nearest shell that says
 	unpriced string       // the name of its model or a fallback, if that has no prices
 	asks     bool         // it, or one above it, has rules that ask
@@ -117,12 +120,18 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 		own.sandbox = spec.Tools[i].sandbox(own.sandbox)
 	}
 	own.tools, own.servers = l.toolsOf(spec, parent)
+	l.addSkills(a, spec, &own, parent)
 	a.Tools = own.tools
 	for _, s := range own.servers {
 		a.Toolsets = append(a.Toolsets, s.toolset())
 	}
 	if spec.Improvise.keys != nil {
 		a.Improvise = l.improvise(&spec.Improvise, own)
+	}
+	own.project = parent.project
+	set(&own.project, spec.ProjectInstructions)
+	if own.project {
+		l.project.AddTo(a)
 	}
 	l.subagents(a, spec, own)
 	a.Permissions = l.permissions(spec, a)
@@ -168,6 +177,13 @@ func (l *loader) probe(at position, part errand.Agent) {
 func (l *loader) context(spec *contextSpec, aliases map[string]modelSpec) errand.Context {
 	c := errand.Context{
 		Window: int(spec.Window), NoCompact: spec.Compact != nil && !*spec.Compact, Instructions: spec.Instructions,
+	}
+	switch {
+	case spec.ToolSearch == nil:
+	case *spec.ToolSearch:
+		c.ToolSearch = errand.AlwaysSearch
+	default:
+		c.ToolSearch = errand.NeverSearch
 	}
 	if c.NoCompact {
 		l.reject(&spec.place, "beside compact: false", "model", "instructions")

@@ -18,7 +18,7 @@ var (
 	// claudeTools are the built-in tools, by Claude Code's names in lower case.
 	claudeTools = map[string]string{
 		"read": "read", "glob": "glob", "ls": "glob", "grep": "grep", "write": "write", "edit": "edit", "multiedit": "edit",
-		"bash": "shell", "shell": "shell",
+		"bash": "shell", "shell": "shell", "webfetch": "fetch", "fetch": "fetch", "skill": "skill",
 	}
 	toolWord = regexp.MustCompile(`\w+\([^()]*\)|\S+`)
 	toolRule = regexp.MustCompile(`\([^)]*\)?`)

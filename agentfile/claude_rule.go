@@ -34,6 +34,8 @@ func claudeRules(r rule.Rule, restricts bool) (rules rule.List) {
 		for pattern := range strings.SplitSeq(patternGap.ReplaceAllString(r.Pattern, "$1\x00"), "\x00") {
 			if pattern = strings.TrimSpace(pattern); fileTools[tool] != nil {
 				pattern = claudePath(pattern)
+			} else if tool == "fetch" {
+				pattern = strings.TrimPrefix(pattern, "domain:")
 			}
 			text := tool + "(" + pattern + ")"
 			if r.Pattern == "" || pattern == "*" {

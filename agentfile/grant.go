@@ -9,7 +9,7 @@ import (
 )
 
 // readOnlyNames are the built-in tools that change nothing.
-var readOnlyNames = []string{"read", "glob", "grep"}
+var readOnlyNames = []string{"read", "glob", "grep", "fetch", "skill"}
 
 // toolsOf returns an agent's tools and MCP servers: its own, and those that it takes from its parent.
 func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, servers []server) {
@@ -22,6 +22,8 @@ func (l *loader) toolsOf(spec *agentSpec, parent scope) (tools []errand.Tool, se
 			wanted[name] = append(wanted[name], pattern)
 		} else if name, _, _ := strings.Cut(strings.TrimPrefix(t.Name, "mcp__"), "__"); spec.MCP[name].keys != nil {
 			l.fail(t.position, "choose among the tools of server %q with its own tools key", name)
+		} else if spec.markdown && t.Name == "skill" && spec.has("skills") {
+			continue // that key gives it
 		} else if spec.markdown {
 			l.warn(t.position, "tool %.80q has no meaning here, and is left out", t.Name)
 		} else {

@@ -18,6 +18,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/instructions"
 	"github.com/errand-go/errand/internal/frontmatter"
 	"github.com/errand-go/errand/internal/textfile"
 	"github.com/errand-go/errand/toolbox"
@@ -34,7 +35,8 @@ type Options struct {
 	// OpenModel is called once for each model that is named. The default is [provider.Open].
 	// It is not told of the headers and efforts that a file has under "models".
 	OpenModel func(spec string) (chat.Model, error)
-	// Warn is told of what is ignored in a Markdown file and, later, of trouble with an MCP server,
+	// Warn is told of broken skills, of what is ignored in a Markdown file and, later, of trouble with an MCP server
+	// or with the project's instructions,
 	// possibly from several goroutines. The default logs to [slog.Default].
 	Warn func(string)
 }
@@ -50,6 +52,8 @@ func Load(path string, opts *Options) (*errand.Agent, error) {
 	if l.Warn == nil {
 		l.Warn = func(message string) { slog.Warn(message) }
 	}
+	l.project = &instructions.Project{Root: l.Root, Warn: l.Warn}
+	l.project.Root, _ = filepath.Abs(l.Root) // whose failure is reported below
 	l.report = report{seen: map[string]bool{}, onWarn: l.Warn}
 	if info, err := os.Stat(cmp.Or(l.Root, ".")); err != nil {
 		l.fail(position{file: l.Root}, "it cannot be the root folder: %w", cause(err))
@@ -72,9 +76,10 @@ func Load(path string, opts *Options) (*errand.Agent, error) {
 type loader struct {
 	Options
 	report
-	models map[modelKey]chat.Model
-	parsed map[string]*agentSpec // by path
-	agents int
+	models  map[modelKey]chat.Model
+	parsed  map[string]*agentSpec // by path
+	agents  int
+	project *instructions.Project
 	// guarded are the files that define the tree, which no command in one of its sandboxes may change.
 	guarded   []string
 	sandboxes []*toolbox.Sandbox

@@ -78,6 +78,8 @@ func (d decoder) ownKey(spec *agentSpec, key string, e frontmatter.Entry) {
 	switch {
 	case key == "description" || key == "on_failure" || err != nil && field.Type() == reflect.TypeFor[string]():
 		field.SetString(e.Prose())
+	case key == "skills":
+		spec.Skills = splitTools(strings.Join(e.Lines, "\n"))
 	case err != nil:
 		d.syntaxError(err, strings.Join(e.Lines, "\n"), e.Line-1)
 		return

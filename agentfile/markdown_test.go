@@ -61,7 +61,7 @@ func TestToolsAreNeverWiderThanTheFileSays(t *testing.T) {
 		{"tools: Read # not: Bash", "read", ""},
 		{"tools:\n- Edit\n- MultiEdit\n- ask", "edit! ask", ""},
 		{"tools:\n\t- Read\n\t- LS", "read glob", ""},
-		{`tools: ["Read", "WebFetch"]`, "read", `"WebFetch" has no meaning`},
+		{`tools: ["Read", "WebFetch", "WebSearch"]`, "read fetch!", `"WebSearch" has no meaning`},
 		{"tools: [Read, Bash(git diff:*, Bash)]", "read", "no meaning"},
 		{"tools: Read, Bash(git diff:*), Agent(a, Bash)", "read shell! shell_output", `"Agent(a, Bash)"`},
 		{"tools: All tools except Bash", "", "no meaning"},

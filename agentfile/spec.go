@@ -22,7 +22,7 @@ type agentSpec struct {
 	Models        map[string]modelSpec `json:"models,omitempty" jsonschema:"aliases for models, and what is known of them, here and in every agent below"`
 	Settings      settingsSpec         `json:"settings,omitzero"`
 	Prices        pricesSpec           `json:"prices,omitzero" jsonschema:"per million tokens, in place of the catalog's"`
-	Context       contextSpec          `json:"context,omitzero" jsonschema:"for compaction; what is unset is the parent's"`
+	Context       contextSpec          `json:"context,omitzero" jsonschema:"for compaction and tool search; what is unset is the parent's"`
 	Output        object               `json:"output,omitempty" jsonschema:"the JSON Schema of the answer"`
 	OutputRetries count                `json:"output_retries,omitempty" jsonschema:"how many unusable answers in a row are sent back; 2 by default"`
 
@@ -30,6 +30,9 @@ type agentSpec struct {
 	MCP       map[string]serverSpec `json:"mcp,omitempty" jsonschema:"MCP servers, by name"`
 	Subagents list[agentSpec]       `json:"subagents,omitempty"`
 	Improvise improviseSpec         `json:"improvise,omitzero" jsonschema:"lets the model make subagents on the spot"`
+
+	Skills              list[string] `json:"skills,omitempty" jsonschema:"folders of Agent Skills, or names of the parent's skills"`
+	ProjectInstructions *bool        `json:"project_instructions,omitempty" jsonschema:"give this agent, and those below it, the root folder's AGENTS.md or else CLAUDE.md, and those of the folders that they touch"`
 
 	Permissions permissionsSpec `json:"permissions,omitzero" jsonschema:"what this agent, and those below it, may do unasked"`
 	Notify      list[string]    `json:"notify,omitempty" jsonschema:"a program and its arguments, run for each parked call with the call as JSON on standard input"`
@@ -78,6 +81,7 @@ type contextSpec struct {
 	Compact      *bool  `json:"compact,omitempty" jsonschema:"false turns compaction off, here and in every agent below"`
 	Model        string `json:"model,omitempty" jsonschema:"the model that writes summaries; by default the agent's"`
 	Instructions string `json:"instructions,omitempty" jsonschema:"what a summary should hold"`
+	ToolSearch   *bool  `json:"tool_search,omitempty" jsonschema:"whether MCP tools are held back until the model searches for them; by default, once they pass a tenth of the window"`
 }
 
 type settingsSpec struct {
@@ -143,7 +147,7 @@ type improviseSpec struct {
 
 type toolSpec struct {
 	place
-	Name        string            `json:"name" jsonschema:"alone: read, glob, grep, write, edit, shell or a tool of the parent"`
+	Name        string            `json:"name" jsonschema:"alone: read, glob, grep, write, edit, shell, fetch or a tool of the parent"`
 	Description string            `json:"description,omitempty"`
 	Parameters  object            `json:"parameters,omitempty" jsonschema:"the JSON Schema of the arguments"`
 	Command     []string          `json:"command,omitempty" jsonschema:"the program and its arguments, in which {{name}} stands for a parameter"`

@@ -8,12 +8,13 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/fetch"
 	"github.com/errand-go/errand/internal/process"
 	"github.com/errand-go/errand/toolbox"
 )
 
 var (
-	builtinNames = []string{"read", "glob", "grep", "write", "edit", "shell", "shell_output"}
+	builtinNames = []string{"read", "glob", "grep", "write", "edit", "shell", "shell_output", "fetch"}
 	fileTools    = map[string]func(root string) errand.Tool{
 		"read": toolbox.Read, "glob": toolbox.Glob, "grep": toolbox.Grep, "write": toolbox.Write, "edit": toolbox.Edit,
 	}
@@ -94,6 +95,9 @@ func (l *loader) tool(spec *toolSpec, above scope) (t errand.Tool, ok bool) {
 		l.reject(&spec.place, "on a tool that runs no command", "env")
 		_, t = toolbox.Shell(l.Root, nil)
 		return t, true
+	case spec.Name == "fetch" && parent == nil:
+		l.reject(&spec.place, "on a tool that runs no command", "env")
+		return fetch.Tool(), true
 	case fileTools[spec.Name] != nil:
 		l.reject(&spec.place, "on a tool that runs no command", "env")
 		return fileTools[spec.Name](l.Root), true

@@ -26,6 +26,8 @@ type Setup struct {
 type Supplied struct {
 	Instructions string         `json:"instructions,omitempty"`
 	Tools        []SuppliedTool `json:"tools,omitempty"`
+	// Held are the declarations of the tools that were held back behind the search tool.
+	Held []chat.ToolSpec `json:"held,omitempty"`
 }
 
 // A SuppliedTool has the settings of a toolset's tool.

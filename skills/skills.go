@@ -1,4 +1,5 @@
-// Package skills embeds the skill that teaches a coding assistant to build with errand.
+// Package skills loads Agent Skills, and offers them to a model: see [Load] and [Tool].
+// It also embeds the skill that teaches a coding assistant to build with errand.
 package skills
 
 import _ "embed"

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
 	"strconv"
 	"unicode/utf8"
 
@@ -37,9 +38,16 @@ const trifleBytes = 1000
 // Read returns the tool "read", which gives a page of a text file's lines, numbered.
 // A file that usually holds secrets, such as .env, needs approval.
 func Read(root string) errand.Tool {
-	return fileTool(root, "read",
-		"Gets the contents of a text, CSV, JSON, INI or source file, to look up or retrieve what it says. "+
-			"Lines are numbered.", reads, read)
+	if abs, err := filepath.Abs(root); err == nil { // or else each call reports it
+		root = abs
+	}
+	const description = "Gets the contents of a text, CSV, JSON, INI or source file, to look up or retrieve what it says. " +
+		"Lines are numbered."
+	t := errand.NewTool("read", description, func(ctx context.Context, in readArgs) (errand.Content, error) {
+		return inRoot(cmp.Or(sharedFolder(ctx, root, in.Path), root), read)(ctx, in)
+	})
+	t.Idempotent, t.Subject = true, readSubject(root)
+	return t
 }
 
 func read(ctx context.Context, root *os.Root, in readArgs) (errand.Content, error) {

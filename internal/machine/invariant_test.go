@@ -24,6 +24,7 @@ type book struct {
 	approved  map[[2]string]bool
 	decided   map[string]bool
 	requests  int
+	prepaid   int // requests that the last turn counted, and that this one may send again
 	toolCalls map[[2]string]bool
 
 	sent        map[Ref]string // the messages of each request, by task and attempt
@@ -292,7 +293,7 @@ func (w *world) checkState() {
 	switch usage := w.shadow.Usage(); {
 	case !w.nests && budget.Concurrency > 0 && len(at) > budget.Concurrency:
 		w.fatalf("%d tasks are at work", len(at))
-	case budget.Requests > 0 && max(usage.Requests, w.book.requests) > budget.Requests:
+	case budget.Requests > 0 && max(usage.Requests, w.book.requests-w.book.prepaid) > budget.Requests:
 		w.fatalf("%d requests overspend the budget", usage.Requests)
 	case budget.ToolCalls > 0 && max(usage.ToolCalls, len(w.book.toolCalls)) > budget.ToolCalls:
 		w.fatalf("%d tool calls overspend the budget", usage.ToolCalls)

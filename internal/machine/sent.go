@@ -49,6 +49,9 @@ func (m *Machine) setup(t *Task) *journal.Piece {
 		Output: s.Output, Settings: s.Settings, MaxResultBytes: s.ResultBytes, MaxTurnBytes: s.TurnBytes,
 	}
 	setup.Supplied = s.supplied()
+	if shelf != nil && setup.Supplied != nil {
+		setup.Supplied.Held = shelf.held
+	}
 	if key.recalls {
 		spec := recallSpec
 		spec.Name, spec.Description = s.recallName(), cmp.Or(s.Descriptions[toolRecall], spec.Description)

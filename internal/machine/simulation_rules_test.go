@@ -103,6 +103,10 @@ func (w *world) nextTurn(old *State) {
 	w.events, w.shadow = nil, new(State)
 	w.book.requests, w.book.toolCalls, w.book.sent = 0, map[[2]string]bool{}, map[Ref]string{}
 	w.m = New(nil, w.config)
+	w.book.prepaid = 0
+	for _, t := range old.tasks {
+		w.book.prepaid += oneIf(t.requestCounted || t.summary != nil && t.summary.counted)
+	}
 	w.m.Start(w.now, o)
 	if got := encode(w.m.Pending()); len(got) != len(waiting) {
 		w.fatalf("the turn takes over\n%s\nof\n%s", got, waiting)

@@ -3,6 +3,7 @@ package textfile
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -40,4 +41,19 @@ func Read(open func(string) (*os.File, error), path string) (string, error) {
 		}
 	}
 	return lineEnds.Replace(strings.TrimLeft(string(data), "\uFEFF")), nil
+}
+
+// InFolder returns a function for [Read] that opens only regular files, and follows no link out of a folder.
+func InFolder(dir string) func(string) (*os.File, error) {
+	return func(name string) (*os.File, error) {
+		root, err := os.OpenRoot(dir)
+		if err != nil {
+			return nil, err
+		}
+		defer root.Close()
+		if info, err := root.Stat(name); err == nil && !info.Mode().IsRegular() {
+			return nil, errors.New("it is not a regular file")
+		}
+		return root.Open(name)
+	}
 }

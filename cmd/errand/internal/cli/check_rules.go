@@ -115,6 +115,12 @@ func checkPattern(ctx context.Context, r rule.Rule, tool *errand.Tool, list rule
 		return fmt.Errorf(`can match no call: a pattern for %s is about its arguments as JSON, as in *"name":"value"*`,
 			tool.Name)
 	}
+	if tool.Name == "skill" {
+		return nil
+	}
+	if tool.Name == "fetch" {
+		return checkHostPattern(ctx, r, tool)
+	}
 	if tool.Name == "shell" {
 		if list.kind != "allow" {
 			return nil // it is also matched against commands as they were written
@@ -131,6 +137,17 @@ func checkPattern(ctx context.Context, r rule.Rule, tool *errand.Tool, list rule
 		}
 	}
 	return nil
+}
+
+// checkHostPattern tries a rule on the plainest host that its pattern describes.
+func checkHostPattern(ctx context.Context, r rule.Rule, tool *errand.Tool) error {
+	for _, filler := range []string{"x", "1"} { // of a name, or of an address or port
+		subject, err := sampleSubject(ctx, tool, strings.ReplaceAll(r.Pattern, "*", filler))
+		if _, caught := (rule.List{r}).Catch(&subject); err == nil && caught {
+			return nil
+		}
+	}
+	return errors.New("can match no call: a pattern for fetch is a host, as in fetch(*.go.dev)")
 }
 
 // checkShellPattern tries an allow rule on the plainest command that its pattern describes.
@@ -177,7 +194,7 @@ func checkPath(ctx context.Context, r rule.Rule, tool *errand.Tool, list ruleLis
 
 // sampleSubject returns how rules see a tool's call with a command or a path.
 func sampleSubject(ctx context.Context, tool *errand.Tool, sample string) (journal.Subject, error) {
-	args, _ := json.Marshal(map[string]string{"command": sample, "path": sample}) // texts always can be
+	args, _ := json.Marshal(map[string]string{"command": sample, "path": sample, "url": sample}) // texts always can be
 	subject, err := tool.Subject(ctx, args)
 	if err != nil {
 		return subject, errors.New("can match no call: it is outside the root folder")
