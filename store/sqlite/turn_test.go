@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"path/filepath"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -56,9 +55,6 @@ func BenchmarkLongConversation(b *testing.B) {
 }
 
 func cpu(b *testing.B) time.Duration {
-	var u syscall.Rusage
-	if err := syscall.Getrusage(syscall.RUSAGE_SELF, &u); err != nil {
-		b.Fatal(err)
-	}
+	u := usage(b)
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())
 }
