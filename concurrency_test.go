@@ -4,6 +4,7 @@ import (
 	"context"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -88,5 +89,20 @@ func TestEveryConsumerSeesTheSameEventsWheneverItJoins(t *testing.T) {
 				equal(t, asJSON(late), asJSON(seen[0]))
 			}
 		})
+	}
+}
+
+func TestAConsumerThatFallsFarBehindStillGetsEveryEvent(t *testing.T) {
+	live := must(durable(mapping(agent("a", et.Say("x")), 0)).Start(t.Context(), words(strings.Repeat("x ", 2500))))
+	res := completed(t)(live.Wait())
+	for _, after := range []int{0, 9000, res.Seq - 1} {
+		next := after + 1
+		for e, err := range live.Events(t.Context(), after) {
+			if err != nil || e.Seq != next {
+				t.Fatalf("got event %d and %v, want %d", e.Seq, err, next)
+			}
+			next++
+		}
+		equal(t, next, res.Seq+1)
 	}
 }

@@ -86,8 +86,8 @@ func (r *Run) Snapshot(ctx context.Context) (*Result, error) {
 func (r *Run) own(state *machine.State, broken error) (*Result, error) {
 	res := newResult(state, r.store)
 	if broken != nil {
-		res.Status, res.Failure = journal.Failed, driver.StoreFailure(broken)
-		res.Resumable = res.Resumable && !errors.Is(broken, journal.ErrDamaged)
+		res.Status, res.Failure, res.Output = journal.Failed, driver.StoreFailure(broken), ""
+		res.Resumable = !errors.Is(broken, journal.ErrDamaged)
 	}
 	return res, broken
 }

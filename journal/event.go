@@ -257,7 +257,7 @@ type TaskStart struct {
 	Key  string `json:"key,omitempty"`
 	Made *Made  `json:"made,omitempty"`
 	// Item is set for an item of a plan's map, to its place there, from 1.
-	Item int `json:"item,omitzero"`
+	Item int32 `json:"item,omitzero"`
 	// Messages are added to the task's history. For a subagent, this is its description.
 	Messages []chat.Message `json:"messages"`
 }
@@ -341,6 +341,7 @@ type Task struct {
 	Parent      string     `json:"parent,omitempty"` // a task's id, or [Root]
 	Description string     `json:"description,omitempty"`
 	Background  bool       `json:"background,omitzero"`
+	Item        int32      `json:"item,omitzero"` // its place in a plan's map, from 1, if it is an item
 	Status      Status     `json:"status"`
 	Output      string     `json:"output,omitempty"`
 	Partial     bool       `json:"partial,omitzero"` // Output was given when told to wrap up

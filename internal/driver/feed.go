@@ -1,9 +1,11 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/errand-go/errand/chat"
@@ -13,11 +15,19 @@ import (
 // keptDeltas is how many deltas a consumer can fall behind before it misses some.
 const keptDeltas = 1 << 14
 
+// keptEvents is how far a consumer can fall behind, at least, before it has to read the store.
+const keptEvents = 1 << 13
+
 // A Feed passes a session's events and deltas to any number of consumers. A consumer is
 // only a position in it, so nothing waits or queues up for a slow one.
 type Feed struct {
+	store journal.Store
+	run   string
+
 	mu      sync.Mutex
-	events  []*journal.Event // the whole journal; only appended to, so consumers read it without the lock
+	events  []*journal.Event // the end of the journal; only appended to or replaced, so consumers read it without the lock
+	before  int              // events before those
+	older   int              // how many of them go next
 	deltas  []delta          // only appended to or replaced, so consumers read it without the lock
 	dropped int              // deltas before those
 	closed  bool
@@ -32,7 +42,7 @@ type delta struct {
 	after   int // the Seq of the event before it
 }
 
-// add publishes events that the run's store has, and that a machine has folded. It keeps them.
+// add publishes events that the run's store has, and that a machine has folded. It keeps the latest.
 func (f *Feed) add(events []journal.Event) {
 	if len(events) == 0 {
 		return
@@ -40,6 +50,11 @@ func (f *Feed) add(events []journal.Event) {
 	f.mu.Lock()
 	for i := range events {
 		f.events = append(f.events, &events[i])
+	}
+	if len(f.events)-f.older >= keptEvents {
+		f.before += f.older
+		f.events = slices.Clone(f.events[f.older:])
+		f.older = len(f.events)
 	}
 	f.unlockAndWake()
 }
@@ -50,7 +65,7 @@ func (f *Feed) stream(task string, request int, d chat.Delta) {
 		f.deltas = append(make([]delta, 0, 2*keptDeltas), f.deltas[keptDeltas:]...)
 		f.dropped += keptDeltas
 	}
-	f.deltas = append(f.deltas, delta{d, task, request, len(f.events)})
+	f.deltas = append(f.deltas, delta{d, task, request, f.before + len(f.events)})
 	f.unlockAndWake()
 }
 
@@ -69,15 +84,31 @@ func (f *Feed) unlockAndWake() {
 	}
 }
 
-// journal returns the events so far.
+// journal returns the events so far, or nil if it no longer has them all.
 func (f *Feed) journal() []journal.Event {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.before > 0 {
+		return nil
+	}
 	events := make([]journal.Event, len(f.events))
 	for i, e := range f.events {
 		events[i] = *e
 	}
 	return events
+}
+
+// reread returns the events past after up to the last that the feed has dropped, and then kept.
+func (f *Feed) reread(ctx context.Context, after, dropped int, kept []*journal.Event) ([]*journal.Event, error) {
+	stored, err := readEvents(ctx, f.store, f.run, after)
+	if err != nil {
+		return nil, cmp.Or[error](ctx.Err(), StoreFailure(err))
+	}
+	var events []*journal.Event
+	for i := range min(len(stored), dropped-after) {
+		events = append(events, &stored[i])
+	}
+	return append(events, kept...), nil
 }
 
 // Events yields the events past after, with deltas in their places, until the session is over.
@@ -91,7 +122,8 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 			if nextDelta < f.dropped {
 				nextDelta, missed = f.dropped, max(missed, f.deltas[0].after)
 			}
-			fresh, deltas, closed := f.events[min(after, len(f.events)):], f.deltas[nextDelta-f.dropped:], f.closed
+			before, closed := f.before, f.closed
+			fresh, deltas := f.events[min(max(after-before, 0), len(f.events)):], f.deltas[nextDelta-f.dropped:]
 			nextDelta += len(deltas)
 			idle := len(fresh)+len(deltas) == 0
 			if idle && !closed && f.changed == nil {
@@ -100,6 +132,13 @@ func (f *Feed) Events(ctx context.Context, after int) iter.Seq2[journal.Event, e
 			changed := f.changed
 			f.mu.Unlock()
 
+			if after < before {
+				var err error
+				if fresh, err = f.reread(ctx, after, before, fresh); err != nil {
+					yield(journal.Event{}, err)
+					return
+				}
+			}
 			streamUpTo := func(seq int) bool {
 				for ; len(deltas) > 0 && deltas[0].after < seq; deltas = deltas[1:] {
 					d := &deltas[0]

@@ -93,7 +93,7 @@ func newSession(
 ) *Session {
 	return &Session{
 		ctx: context.WithoutCancel(ctx), config: config, done: make(chan struct{}), busy: true,
-		machine: m, store: store, lease: lease,
+		machine: m, store: store, lease: lease, Feed: Feed{store: store, run: m.Run.ID},
 	}
 }
 
@@ -169,7 +169,12 @@ func (s *Session) recorded() (*machine.State, error) {
 	if s.storeErr == nil {
 		return s.machine.State, nil
 	}
-	state, _ := machine.Fold(s.Feed.journal()) // the machine is ahead of the journal
+	// The machine is ahead of the journal. For a run too long to have been kept, it is the nearest that there is.
+	events := s.Feed.journal()
+	if events == nil {
+		return s.machine.State, s.storeErr
+	}
+	state, _ := machine.Fold(events)
 	state.CopyPast(s.machine.State)
 	return state, s.storeErr
 }

@@ -58,7 +58,7 @@ func (m *Machine) overBudget(t *Task, toolCall bool) (f *journal.Failure, wholeR
 // item of a map, and for the rest apart.
 func (m *Machine) countedUsage(top *Task) chat.Usage {
 	usage := top.share.usage
-	if top.item || top == m.Root && m.config.Agent.Budget.Requests == 0 {
+	if top.Item > 0 || top == m.Root && m.config.Agent.Budget.Requests == 0 {
 		usage.Requests -= top.share.inItems
 	}
 	return usage

@@ -46,7 +46,7 @@ func (t *Task) spendOnBudgets(u chat.Usage) {
 			t.share.usage.Add(u)
 			t.share.inItems += u.Requests * oneIf(inItem)
 		}
-		inItem = inItem || t.item
+		inItem = inItem || t.Item > 0
 	}
 }
 
@@ -77,7 +77,7 @@ func (s *State) taskStarted(e *journal.Event, t *Task) {
 		t.Description = start.Messages[n-1].Text()
 	}
 	s.reserveIDs(t, start.Messages)
-	t.key, t.item, t.unsentFailure = start.Key, start.Item > 0, false
+	t.key, t.Item, t.unsentFailure = start.Key, start.Item, false
 	if t.key != "" {
 		t.host = s.calls[callKey{parent, start.Call}]
 		t.host.runs, t.hostAttempt = append(t.host.runs, t), t.host.attempt

@@ -88,7 +88,7 @@ func (m *Machine) limitStopsRun(t *Task, f *journal.Failure) bool {
 	if f.Kind != journal.LimitFailure || !m.config.Durable {
 		return false
 	}
-	for t.ending == nil && t.failsParent() && (!t.item || f.Limit == limitQuota) {
+	for t.ending == nil && t.failsParent() && (t.Item == 0 || f.Limit == limitQuota) {
 		t = t.parent
 	}
 	return t.ending == nil && t == m.Root

@@ -142,7 +142,7 @@ func (m *Machine) startRun(e *NestedRequest, key string, messages []chat.Message
 		Agent: e.Agent.Name, Parent: e.From.task.ID, Call: e.From.call.ID, Key: key, Messages: messages,
 	}
 	if e.batch != nil {
-		start.Item = e.Index + 1
+		start.Item = int32(e.Index + 1)
 	}
 	return m.startTask(m.newID(), start)
 }

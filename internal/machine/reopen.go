@@ -45,7 +45,7 @@ func (m *Machine) ResumeWith(now time.Time, how Resumption) error {
 // hasFailedItem reports whether t is a plan with an item that is to be tried again.
 func (t *Task) hasFailedItem() bool {
 	return t.function != nil &&
-		slices.ContainsFunc(t.function.runs, func(run *Task) bool { return run.item && run.unfinished() })
+		slices.ContainsFunc(t.function.runs, func(run *Task) bool { return run.Item > 0 && run.unfinished() })
 }
 
 // unfinished reports whether t has ended with work left to do, which nobody has called off.
@@ -62,7 +62,7 @@ func (c *call) markRetryable(items bool) {
 		in.retryable = in.state == settled && in.result.Outcome != chat.Success
 	}
 	for _, t := range c.runs {
-		t.retryable = t.retryable || t.unfinished() && (items || !t.item)
+		t.retryable = t.retryable || t.unfinished() && (items || t.Item == 0)
 		if items && t.phase != ended && t.function != nil {
 			t.function.markRetryable(items)
 		}

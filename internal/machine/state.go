@@ -67,15 +67,14 @@ type Task struct {
 	awaiter  *call   // the parent's call that its end settles
 	host     *call   // the call whose tool runs it, if it is nested
 	key      string  // identifies its input, if it is nested
-	carried  bool    // its events so far are a copy of the last turn's
 	detached []*call // the root's, whose placeholders are in its history
 	unheard  []*call // those of them that have ended since its last request
-	listed   bool    // it is in State.subagentTasks
 	share    *share  // of the budget, if it has one
 
 	function      *call // if it is a plan
 	hostAttempt   int   // in which it began, if it is nested
-	item          bool  // of a map
+	carried       bool  // its events so far are a copy of the last turn's
+	listed        bool  // it is in State.subagentTasks
 	retryable     bool  // it has ended, and is reopened when its host asks for it again
 	unsentFailure bool  // its last message has the result of a call that failed or was cut short
 
