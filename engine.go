@@ -96,7 +96,7 @@ func (onStep StepFunc) execute(ctx context.Context, job *driver.Job, here driver
 func (r *Runner) configureWorker(
 	ctx context.Context, run *journal.RunStart, past []Event,
 ) (machine.Config, driver.Config, error) {
-	agent, release, err := compile(withRun(ctx, run), r.Agent, false)
+	agent, release, err := compile(withRun(ctx, run), r.agentFor(run.Labels), false)
 	if err != nil {
 		return machine.Config{}, driver.Config{}, err
 	}
@@ -109,14 +109,14 @@ func (r *Runner) configureWorker(
 }
 
 // compile compiles the runner's agent. If an engine's workers run it, only its name is needed here.
-func (r *Runner) compile(ctx context.Context) (_ *machine.Agent, release func(), err error) {
+func (r *Runner) compile(ctx context.Context, run *journal.RunStart) (_ *machine.Agent, release func(), err error) {
 	if err := r.replayRefusal(ctx); err != nil {
 		return nil, func() {}, err
 	}
 	if r.Engine != nil && r.Agent != nil {
 		return &machine.Agent{Name: r.Agent.name()}, func() {}, nil
 	}
-	return compile(ctx, r.Agent, false)
+	return compile(withRun(ctx, run), r.agentFor(run.Labels), false)
 }
 
 func (a *Agent) name() string { return cmp.Or(a.Name, machine.Unnamed) }

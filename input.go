@@ -20,6 +20,9 @@ type Input struct {
 	Prompt string
 	// Value, if set, stands in for Prompt: a string as it is, and anything else as JSON. See [NewPlan].
 	Value any
+	// Each, if not nil, has the agent answer each of these prompts by itself, as the items of a [Map]. They
+	// share its Budget. Their outcomes are the tasks of the result that have an Item and the root for a Parent.
+	Each  []string
 	Files []chat.File
 	// History comes before the prompt. Calls in it that have no result are given one, as interrupted.
 	History []chat.Message
@@ -44,8 +47,14 @@ type Input struct {
 	Labels map[string]string
 }
 
-// encodeValue turns the Value into the Prompt, and checks that it fits the agent if that is a plan.
-func (in *Input) encodeValue(agent *Agent) (err error) {
+// encodeValue turns Each or the Value into the Prompt, and checks that it fits the agent if that is a plan.
+func (in *Input) encodeValue(r *Runner) (err error) {
+	if in.Each != nil {
+		if err := in.encodeEach(); err != nil {
+			return &ConfigError{err}
+		}
+	}
+	agent := r.agentFor(in.Labels)
 	switch text, isText := in.Value.(string); {
 	case in.Value == nil:
 	case in.Prompt != "":

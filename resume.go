@@ -91,7 +91,7 @@ func (r *Runner) reopenStored(
 	ctx context.Context, store journal.Store, stored *journal.Summary, how machine.Resumption,
 ) (*Run, error) {
 	id := stored.Run
-	agent, release, err := r.compile(withRun(ctx, &journal.RunStart{ID: id, Labels: stored.Labels}))
+	agent, release, err := r.compile(ctx, &journal.RunStart{ID: id, Labels: stored.Labels})
 	if err != nil {
 		return nil, err
 	}

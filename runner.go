@@ -38,10 +38,10 @@ type Runner struct {
 // context, a runner without a Store joins that tool's run.
 func (r *Runner) Run(ctx context.Context, in Input) (*Result, error) {
 	if x := toolExecution(ctx); x != nil && r.Store == nil && r.Engine == nil {
-		if err := in.encodeValue(r.Agent); err != nil {
+		if err := in.encodeValue(r); err != nil {
 			return in.failed(), err
 		}
-		return x.runNested(ctx, r.Agent, &in)
+		return x.runNested(ctx, r.agentFor(in.Labels), &in)
 	}
 	run, err := r.Start(ctx, in)
 	if err != nil {
@@ -58,7 +58,7 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if toolExecution(ctx) != nil && r.Store == nil {
 		return nil, &ConfigError{errors.New("inside a tool an agent is run with Run, not Start")}
 	}
-	if err := in.encodeValue(r.Agent); err != nil {
+	if err := in.encodeValue(r); err != nil {
 		return nil, err
 	}
 	if err := in.check(); err != nil {
@@ -74,7 +74,7 @@ func (r *Runner) Start(ctx context.Context, in Input) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	agent, release, err := r.compile(withRun(ctx, &o.Run))
+	agent, release, err := r.compile(ctx, &o.Run)
 	if err != nil {
 		return nil, err
 	}

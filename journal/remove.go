@@ -15,6 +15,9 @@ const ThreadLabel = "errand.thread_key"
 // ClientToolsLabel is the label of a run that has tools from a chat client.
 const ClientToolsLabel = "errand.client_tools"
 
+// EachLabel is the label of a run whose agent answers each of many prompts by itself.
+const EachLabel = "errand.each"
+
 // A Removal chooses what [Remove] removes. It must set at least one field, and all that are set must hold.
 type Removal struct {
 	Conversation string

@@ -167,3 +167,10 @@ func TestAWriteIsAskedAboutAsADiffInColour(t *testing.T) {
 	p.onTerminal("run", "agents.yaml", "go").expect("\x1b[32m+hello" + `\u001b[2J`).expect("grant: write(").expect("new.txt)").
 		expect("Approve?").press("a\n").exits(0)
 }
+
+func TestABatchHasAProgressBar(t *testing.T) {
+	p := newProject(t, clerk, new(desk).model())
+	p.write("items.txt", "a\nbad\npay\n")
+	term := p.onTerminal("run", "agents.yaml", "--each", "items.txt").expect("Approve?").press("y\n")
+	term.expect("2 of 3 done, 1 failed, 0 waiting").expect("████").exits(1)
+}

@@ -20,10 +20,7 @@ func (o *options) advice(res *errand.Result, out *os.File) string {
 		return ""
 	}
 	var b strings.Builder
-	command := "errand resume " + shellWord(res.Run) + o.again
-	if o.store != "" {
-		command += " --store " + shellWord(withoutPassword(o.store))
-	}
+
 	var decisions strings.Builder
 	var refusals []string
 	grantable := false
@@ -57,8 +54,16 @@ func (o *options) advice(res *errand.Result, out *os.File) string {
 	} else if res.Status == journal.Failed {
 		heading = "The run stopped on an error. Once that is mended, to go on:"
 	}
-	fmt.Fprintf(&b, "\n%s\n  %s\n", heading, view.Line(command+decisions.String()))
+	fmt.Fprintf(&b, "\n%s\n  %s\n", heading, view.Line(o.resumeCommand(res.Run)+decisions.String()))
 	return b.String()
+}
+
+func (o *options) resumeCommand(run string) string {
+	command := "errand resume " + shellWord(run) + o.again
+	if o.store != "" {
+		command += " --store " + shellWord(withoutPassword(o.store))
+	}
+	return command
 }
 
 var shellWord = process.ShellWord

@@ -17,9 +17,13 @@ func (o *options) conclude(res *errand.Result, err error) error {
 		return err
 	}
 	var unwritten error
-	if o.json {
+	items := itemReports(res)
+	switch {
+	case o.json:
 		unwritten = printJSON(newReport(res, err))
-	} else if err == nil || kindOf(err) == kindSuspended && res.Output != "" {
+	case items != nil:
+		unwritten = printItems(items)
+	case err == nil || kindOf(err) == kindSuspended && res.Output != "":
 		unwritten = printAnswer(res.Output)
 	}
 	switch kind := kindOf(err); {
@@ -32,6 +36,9 @@ func (o *options) conclude(res *errand.Result, err error) error {
 	}
 	if advice := o.advice(res, os.Stderr); advice != "" && res.Status != journal.Running {
 		fmt.Fprint(os.Stderr, advice)
+	}
+	if items != nil {
+		err = o.concludeItems(res, items, err)
 	}
 	if unwritten != nil {
 		return fmt.Errorf("writing the result of run %s: %w", res.Run, unwritten)

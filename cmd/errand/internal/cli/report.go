@@ -19,7 +19,7 @@ const reportsRun = "reports-run"
 
 var reporting = map[string]string{reportsRun: "yes"}
 
-// A report is a run as --json prints it. Every key is always there, and no array is null.
+// A report is a run as --json prints it. Every key but items is always there, and no array is null.
 type report struct {
 	Run          string           `json:"run"`
 	Conversation string           `json:"conversation"`
@@ -33,6 +33,7 @@ type report struct {
 	Pending      []errand.Pending `json:"pending"`
 	Tasks        []taskReport     `json:"tasks"`
 	Messages     []chat.Message   `json:"messages"`
+	Items        []itemReport     `json:"items,omitzero"` // of a run with --each
 }
 
 type errorReport struct {
@@ -97,7 +98,7 @@ func newReport(res *errand.Result, err error) *report {
 		Partial: res.Partial,
 		Error:   failure, Usage: newUsageReport(res.Usage),
 		Pending: orEmpty(res.Pending), Tasks: make([]taskReport, len(res.Tasks)),
-		Messages: make([]chat.Message, len(res.Messages)),
+		Messages: make([]chat.Message, len(res.Messages)), Items: itemReports(res),
 	}
 	for i, m := range res.Messages {
 		r.Messages[i] = chat.Message{Role: m.Role, Parts: orEmpty(m.Parts), Injected: m.Injected}

@@ -15,6 +15,7 @@ type resumeOptions struct {
 	options
 	source    source
 	decisions decisionFlags
+	failed    bool
 }
 
 func resumeCommand() *cobra.Command {
@@ -34,6 +35,8 @@ If a later turn has taken over the run's calls, that turn is resumed.`,
 	o.decisions.bind(cmd)
 	o.engine.bind(cmd, "go on with it on `ENGINE`: temporal, dbos, prefect or none (default: the one it was started on)")
 	cmd.Flags().StringVar(&o.source.file, "file", "", "the agent `FILE`, if it has moved")
+	cmd.Flags().BoolVar(&o.failed, "failed", false,
+		"also go on with the failed items of a run with --each, each from the step that failed; the run may have ended")
 	cmd.Flags().Lookup("root").Usage = "the `DIR` that the built-in file tools are confined to, if it has moved"
 	return cmd
 }
@@ -63,7 +66,7 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 		_ = o.engine.Set(run.Labels[labelEngine]) // it stays unset for a run that has none
 	}
 	runner, err := o.runner(s, run)
-	if err == nil && len(decisions) == 0 {
+	if err == nil && (len(decisions) == 0 || o.failed) {
 		err = outwaitOwner(signals.any, s, run)
 	}
 	if err != nil {
@@ -72,6 +75,9 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	d := newDriver(signals, runner)
 	d.seen = run.Seq
 	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
+		if o.failed {
+			return d.runner.ReopenFailed(ctx, run.Run, decisions...)
+		}
 		return d.runner.Reopen(ctx, run.Run, decisions...)
 	})
 }

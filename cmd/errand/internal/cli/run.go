@@ -26,6 +26,7 @@ type runOptions struct {
 	labels       labelFlag
 	compact      bool
 	keepWaiting  bool
+	each         string
 	waiting      []errand.Pending // in the run that it continues
 }
 
@@ -38,7 +39,10 @@ func runCommand() *cobra.Command {
 from standard input. The answer goes to standard output, and progress to standard error.
 
 On a terminal, approvals are asked as they come up. Otherwise the run suspends, and the
-command that resumes it is printed.`,
+command that resumes it is printed.
+
+With --each, the agent answers each line of a file by itself, many at once, and a line of JSON
+is printed for each. The file is JSON Lines (a string, or any other value, as the prompt) or plain text.`,
 		Example:           "  errand run agents.yaml \"Which invoices are overdue?\"\n  git diff | errand run review.md --json",
 		Args:              arguments(1, 2),
 		ValidArgsFunction: completeAgentFile,
@@ -56,8 +60,9 @@ command that resumes it is printed.`,
 	cmd.Flags().BoolVar(&o.compact, "compact", false, "compact the history of earlier turns before the first request")
 	cmd.Flags().BoolVar(&o.keepWaiting, "keep-waiting", false,
 		"take over the calls that wait in the turn before, and do not deny them")
-	cmd.MarkFlagsMutuallyExclusive("continue", "conversation")
-	refuseEmpty(cmd, "continue", "conversation")
+	cmd.Flags().StringVar(&o.each, "each", "", "run the agent on each line of the file `ITEMS`, or of standard input for -")
+	cmd.MarkFlagsMutuallyExclusive("continue", "conversation", "each")
+	refuseEmpty(cmd, "continue", "conversation", "each")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
 	return cmd
 }
@@ -88,12 +93,8 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if o.engine.chosen() {
 		in.Labels[labelEngine] = string(o.engine)
 	}
-	in.Prompt, err = readPrompt(prompt)
-	if err != nil {
+	if err := o.readInput(&in, prompt); err != nil {
 		return err
-	}
-	if strings.TrimSpace(in.Prompt) == "" && o.earlier == "" {
-		return misuse("there is no prompt: give one after the file, or on standard input")
 	}
 	s, err := o.openStore(ctx, true)
 	if err != nil {
@@ -105,6 +106,21 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 		d.kept = o.waiting
 	}
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
+}
+
+func (o *runOptions) readInput(in *errand.Input, prompt []string) (err error) {
+	switch {
+	case o.each != "" && len(prompt) > 0:
+		return misuse("with --each the items are the prompts: put what they have in common in the agent's instructions")
+	case o.each != "":
+		in.Each, err = readItems(o.each)
+		return err
+	}
+	in.Prompt, err = readPrompt(prompt)
+	if err == nil && strings.TrimSpace(in.Prompt) == "" && o.earlier == "" {
+		return misuse("there is no prompt: give one after the file, or on standard input")
+	}
+	return err
 }
 
 // findEarlier looks up the run that the flags say to continue. It makes no store, since the agent file may yet

@@ -23,15 +23,22 @@ func Usage(u chat.Usage) string {
 	if u.Estimated > 0 {
 		text += " (estimated)"
 	}
-	switch {
-	case u.Cost > 0 && u.Unpriced > 0:
-		text += ", " + dollars(u.Cost) + " without " + counted(u.Unpriced, "unpriced request")
-	case u.Cost > 0:
-		text += ", " + dollars(u.Cost)
-	case u.Unpriced > 0:
-		text += ", cost unknown"
+	if u.Cost > 0 || u.Unpriced > 0 {
+		text += ", " + cost(u)
 	}
 	return text
+}
+
+func cost(u chat.Usage) string {
+	switch {
+	case u.Cost > 0 && u.Unpriced > 0:
+		return dollars(u.Cost) + " without " + counted(u.Unpriced, "unpriced request")
+	case u.Cost > 0:
+		return dollars(u.Cost)
+	case u.Unpriced > 0:
+		return "cost unknown"
+	}
+	return "$0"
 }
 
 // dollars never rounds a cost to nothing.

@@ -28,6 +28,7 @@ type Progress struct {
 	mu     sync.Mutex
 	run    string
 	tree   Tree
+	batch  *batch // in its place, for a run with --each
 	drawn  int    // lines of the tree that the next frame replaces
 	asking bool   // the screen belongs to a question
 	held   []byte // what was written meanwhile
@@ -55,8 +56,8 @@ func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen
 			break // whoever waits for the run reports it
 		}
 		p.mu.Lock()
-		if err := p.tree.Apply(&e); err == nil && !p.live && e.Seq > seen {
-			if line := p.tree.logLine(&e); line != "" {
+		if logLine := p.apply(&e); logLine != nil && !p.live && e.Seq > seen {
+			if line := logLine(&e); line != "" {
 				p.write([]byte(line + "\n"))
 			}
 		}
@@ -64,6 +65,21 @@ func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen
 	}
 	p.turn <- struct{}{} // a question that the end cut short has yet to finish its line
 	<-p.turn
+}
+
+// apply takes in an event, and returns what can describe it, or nil if it does not fit.
+func (p *Progress) apply(e *journal.Event) (logLine func(*journal.Event) string) {
+	if e.Kind == journal.RunStarted && e.Run.Labels[journal.EachLabel] != "" {
+		p.batch = newBatch()
+	}
+	if p.batch != nil {
+		p.batch.apply(e)
+		return p.batch.logLine
+	}
+	if err := p.tree.Apply(e); err != nil {
+		return nil
+	}
+	return p.tree.logLine
 }
 
 // animate redraws the tree until stop is called, which draws it for the last time.
@@ -101,7 +117,12 @@ func (p *Progress) redraw(now time.Time) {
 	if now.IsZero() {
 		c.height = max(c.height, finalHeight)
 	}
-	lines := append(p.tree.draw(c), c.paint(span{"run " + p.run + ": " + Usage(p.tree.run.Usage()), faint}))
+	var lines []string
+	if p.batch != nil {
+		lines = []string{c.paint(span{text: p.batch.line(now)}), c.paint(span{text: p.batch.bar()}, span{" run " + p.run, faint})}
+	} else {
+		lines = append(p.tree.draw(c), c.paint(span{"run " + p.run + ": " + Usage(p.tree.run.Usage()), faint}))
+	}
 	frame := p.rewind() + strings.Join(lines, "\x1b[K\n") + "\x1b[K\n\x1b[J"
 	if !now.IsZero() {
 		p.drawn = len(lines)

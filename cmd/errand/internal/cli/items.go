@@ -1,0 +1,135 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	maxItems     = 100_000
+	maxItemBytes = 128 << 20
+	maxBadLines  = 10 // that are reported
+)
+
+// readItems returns the prompts in the file of --each, or on standard input for "-".
+func readItems(path string) ([]string, error) {
+	file := os.Stdin
+	if path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, misuse("--each: %w", err)
+		}
+		defer file.Close()
+	}
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxItemBytes+1))
+	if err != nil {
+		return nil, misuse("--each: %w", err)
+	}
+	items, err := parseItems(string(data), strings.ToLower(filepath.Ext(path)))
+	if err != nil {
+		return nil, misuse("--each %s: %w", path, err)
+	}
+	return items, nil
+}
+
+// parseItems reads a prompt from each line that is not blank. A .json file can also be one array.
+func parseItems(text, extension string) (items []string, err error) {
+	if len(text) > maxItemBytes {
+		return nil, fmt.Errorf("it is over the limit of %d MiB", maxItemBytes>>20)
+	}
+	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
+	var array []json.RawMessage
+	if extension == ".json" && utf8.ValidString(text) && json.Unmarshal([]byte(text), &array) == nil {
+		items, err = parseArray(array)
+	} else {
+		items, err = parseLines(text, extension)
+	}
+	switch {
+	case err != nil:
+		return nil, err
+	case len(items) == 0:
+		return nil, errors.New("it has no items")
+	case len(items) > maxItems:
+		return nil, fmt.Errorf("it has more than the limit of %d items: split it", maxItems)
+	}
+	return items, nil
+}
+
+func parseArray(array []json.RawMessage) ([]string, error) {
+	items := make([]string, len(array))
+	for i, value := range array {
+		var err error
+		if items[i], err = promptOf(value); err != nil {
+			return nil, fmt.Errorf("item %d %w", i+1, err)
+		}
+	}
+	return items, nil
+}
+
+func parseLines(text, extension string) (items []string, _ error) {
+	var mistakes []error
+	isJSON, number := false, 0
+	for line := range strings.Lines(text) {
+		number++
+		line = strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "\ufeff") // as in files that were joined
+		if strings.TrimSpace(line) == "" {
+			continue
+		}
+		if len(items) == 0 {
+			isJSON = holdsJSON(extension, strings.TrimSpace(line))
+		}
+		var err error
+		switch {
+		case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
+			err = errors.New("is not UTF-8 text: convert the file, as with iconv -f WINDOWS-1252 -t UTF-8")
+		case isJSON:
+			line, err = promptOf([]byte(line))
+		}
+		if err != nil {
+			mistakes = append(mistakes, fmt.Errorf("line %d %w", number, err))
+		}
+		items = append(items, line)
+		if len(mistakes) == maxBadLines || len(items) > maxItems {
+			break
+		}
+	}
+	return items, errors.Join(mistakes...)
+}
+
+// holdsJSON reports whether a file's lines are JSON: by its name if that says so, or else by its first line.
+func holdsJSON(extension, first string) bool {
+	switch extension {
+	case ".jsonl", ".ndjson", ".json":
+		return true
+	case ".txt", ".md", ".csv", ".tsv":
+		return false
+	}
+	return first[0] == '{' || strings.ContainsRune(`"[`, rune(first[0])) && json.Valid([]byte(first))
+}
+
+// promptOf returns what a JSON string says, or any other value as it is written, without its spaces.
+func promptOf(value []byte) (prompt string, err error) {
+	var compact bytes.Buffer
+	if err := json.Compact(&compact, value); err != nil {
+		return "", fmt.Errorf("is not JSON: %w", err)
+	}
+	prompt = compact.String()
+	if prompt[0] == '"' {
+		_ = json.Unmarshal(value, &prompt) // it is valid
+	}
+	if strings.TrimSpace(prompt) == "" {
+		return "", errors.New("is an empty prompt")
+	}
+	return prompt, nil
+}
