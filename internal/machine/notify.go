@@ -51,7 +51,7 @@ func (m *Machine) recallNotifiers() {
 // is durable by then. It does so even while the run stops, since the call still waits.
 func (m *Machine) notify(c *call) {
 	n, s := &c.mem.notice, m.notifier(c)
-	if s == nil || c.notified || n.step != nil || !m.leaveBy.IsZero() {
+	if s == nil || c.notified || n.step != nil || !m.leaveBy.IsZero() || m.config.Replay != nil {
 		return
 	}
 	if n.of != c.pending {

@@ -1,6 +1,8 @@
 package machine
 
 import (
+	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -15,19 +17,20 @@ import (
 // A Recorded is an outcome, with what a journal shows to have happened around it.
 type Recorded struct {
 	Outcome
-	delay    time.Duration // before its retry
-	said     string        // by its tool, if that was cancelled
-	timedOut bool
-	blocked  bool // on nested work
+	delay     time.Duration // before its retry
+	reason    cancelReason  // for which it had been cancelled
+	unadvised bool          // its reply was not sent back
+	blocked   bool          // on nested work
 }
 
 // Recorded returns the outcome of a step whose end a journal shows as e.
-// stops says that the run's next event was RunStopping.
-func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
+// next is the event after it, or e again. stops says that e stopped the run.
+func (s *Step) Recorded(e, next *journal.Event, stops bool) *Recorded {
 	r := new(Recorded)
 	switch {
 	case e.Kind == journal.Replied:
 		r.Outcome = recordedReply(e)
+		r.unadvised = next.Task != e.Task || !next.Injected && (next.Effect == nil || !next.Effect.Retry)
 	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
 		r.Outcome = recordedFailure(e, stops)
 	case e.Kind == journal.CallRetrying && e.Retry.Free:
@@ -36,7 +39,7 @@ func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
 		r.Outcome = Outcome{Signal: Transient, Stage: InBody, Failure: e.Failure}
 	case e.Kind == journal.CallWaiting && e.Wait.Nested:
 		r.Signal, r.Stage, r.blocked = Blocked, InBody, true
-	case e.Kind == journal.TaskStarted:
+	case e.Kind == journal.TaskStarted, s.Op == BeforeTask && e.Kind == journal.CallSettled && NeverRan(e.Result):
 		r.Stage = Checked
 	case e.Kind == journal.CallParked:
 		r.Outcome = recordedParking(e.Pending)
@@ -94,7 +97,7 @@ func recordedFailure(e *journal.Event, stops bool) Outcome {
 		o.Refusal = chat.BadFile
 	case e.Retry != nil:
 		o.Signal, o.Crowded = Transient, e.Retry.Free
-	case stops && f.Kind == journal.ModelFailure:
+	case stops && f.Kind == journal.ModelFailure && !f.BadHistory:
 		o.Signal = Transient
 	}
 	return o
@@ -135,25 +138,27 @@ func recordedResult(e *journal.Event) *Recorded {
 		o.Signal = Denied
 	case e.Failure != nil:
 		o.Signal, o.Failure = Error, e.Failure
-	case r.Text == textLost:
+	case r.Text == textLost && effect.Unknown != "":
 		o.Outcome = Outcome{Signal: Lost}
 	case r.Outcome == chat.Interrupted && effect.Unknown != "" && strings.HasPrefix(r.Text, timeout):
-		o.Signal, o.Text, o.timedOut = Fail, said, true
+		o.Signal, o.Text, o.reason = Fail, said, timedOut
+	case r.Outcome == chat.Interrupted && strings.HasPrefix(r.Text, textCancelled):
+		o.Signal, o.Text, o.reason = Fail, said, unwanted
 	case r.Outcome == chat.Interrupted:
-		o.Signal, o.said = Interrupted, said
+		o.Signal = Interrupted
 	default:
 		o.Signal, o.Disable = Fail, effect.Disable
 		o.Text = strings.TrimSuffix(o.Text, textRepeated)
-		if effect.Disable {
-			disabled, _, _ := strings.Cut(textNowDisabled, "%")
-			o.Text = o.Text[:max(strings.LastIndex(o.Text, disabled), 0)]
+		disabled, _, _ := strings.Cut(textNowDisabled, "%")
+		if i := strings.LastIndex(o.Text, disabled); i >= 0 && effect.Disable {
+			o.Text = o.Text[:i]
 		}
 		if effect.Retry {
 			o.Signal, o.Text = Retry, strings.TrimSuffix(o.Text, textCorrect)
 		}
 		if effect.Retry && strings.HasPrefix(o.Text, timeout) && !effect.Early {
 			_, o.Text, _ = strings.Cut(o.Text, textSaid)
-			o.Signal, o.Stage, o.timedOut = Fail, Checked, true
+			o.Signal, o.Stage, o.reason = Fail, Checked, timedOut
 		}
 	}
 	return o
@@ -163,11 +168,9 @@ func recordedResult(e *journal.Event) *Recorded {
 func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 	o := r.Outcome
 	s.blocked = r.blocked
-	if r.timedOut {
-		s.cancelledFor = timedOut
-	}
-	if r.said != "" && s.cancelledFor != 0 {
-		o.Signal, o.Text = Fail, r.said
+	s.cancelledFor = cmp.Or(r.reason, s.cancelledFor)
+	if r.unadvised && s.task.force > journal.Soft {
+		s.cancelledFor = unwanted
 	}
 	if o.Args == nil {
 		o.Args = s.FinalArgs(s.Args)
@@ -179,5 +182,21 @@ func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 
 // WasLost reports whether an event is how a call that was lost with its process goes on.
 func WasLost(e *journal.Event) bool {
-	return e.Kind == journal.CallStarted || e.Kind == journal.CallSettled && e.Result.Text == textLost
+	return e.Kind == journal.CallStarted || e.Kind == journal.CallSettled && e.Result.Text == textLost && e.Effect != nil
 }
+
+// Live returns the outcome of the settled call e for a run with a real driver, in which its step was not cut short.
+func (r *Recorded) Live(e *journal.Event) *Outcome {
+	o := r.Outcome
+	o.Stage, o.TimedOut = max(o.Stage, InBody), r.reason == timedOut
+	if o.Signal == Lost || r.reason == unwanted {
+		o.Signal, o.Text = Interrupted, e.Result.Text
+	}
+	return &o
+}
+
+// NeverRan reports whether an interrupted call had not begun.
+func NeverRan(r *chat.Result) bool { return r.Text == textNotRun }
+
+// GapNotice returns what a model is told if a compaction has no summary.
+func GapNotice() string { return fmt.Sprintf(textGap, toolRecall) }

@@ -2,9 +2,11 @@ package machine
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"time"
 
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -17,12 +19,16 @@ type Replay struct {
 	IDs map[Ref][]string
 	// Busy says that something was at work which the machine has no step for, such as an approver.
 	Busy bool
+	// Admitted, unless it is nil, has the tasks that may take a slot. Which came first is not always on record.
+	Admitted map[string]bool
 
 	delay time.Duration // that the retry had of the step which is ending
 }
 
 // isBusy reports whether a replay, which may be nil, keeps the machine from counting as idle.
 func (r *Replay) isBusy() bool { return r != nil && r.Busy }
+
+func (r *Replay) admits(t *Task) bool { return r == nil || r.Admitted == nil || r.Admitted[t.ID] }
 
 // idFor returns an id for the task that c starts, or for its parking: in a replay, the one that it had.
 func (m *Machine) idFor(c *call) string {
@@ -37,9 +43,15 @@ func (m *Machine) idFor(c *call) string {
 }
 
 // given reports whether a task, or its call c if that is not nil, is nested work that a replay takes as recorded.
-// No tool's body runs in a replay, so nothing brings the settings for it.
+// No tool's body runs in a replay, so nothing brings the settings for it. A request for approval needs none to expire.
 func (m *Machine) given(t *Task, c *call) bool {
-	return m.config.Replay != nil && (c != nil && c.outer != nil || !m.attached(t))
+	switch {
+	case m.config.Replay == nil:
+		return false
+	case c != nil && c.state == parked && c.pending.Kind == journal.NeedsApproval && t.ending == nil:
+		return false
+	}
+	return c != nil && c.outer != nil || !m.attached(t)
 }
 
 // Give folds a recorded event as if the machine had come to it, or returns why it does not fit.
@@ -150,3 +162,29 @@ func (s *Scope) supplied() *journal.Supplied {
 	}
 	return supplied
 }
+
+// StopAs stops the run as a recorded event did, for what nested work met.
+func (m *Machine) StopAs(now time.Time, e *journal.Event) {
+	m.now = now
+	m.stopRun(m.tasks[e.Task], e.Failure)
+}
+
+// MessagesOf returns the messages that hooks made of a history. Nil spans stand for all of it.
+func MessagesOf(spans []journal.Span, history []chat.Message, pieces map[string]*journal.Piece) []chat.Message {
+	if spans == nil {
+		return history
+	}
+	return (&State{pieces: pieces}).messagesOf(spans, history)
+}
+
+// DefaultTreeRequests is the budget of requests that a run has by default.
+const DefaultTreeRequests = defaultTreeRequests
+
+// Identity names a call by its tool and what its arguments mean. Numbers keep all their digits.
+func Identity(tool string, args json.RawMessage) string { return digest(tool, sortedJSON(args)) }
+
+// SortedJSON returns valid JSON with its members sorted.
+func SortedJSON(data json.RawMessage) string { return sortedJSON(data) }
+
+// IsUnder reports whether a task is top, or one below it.
+func (s *State) IsUnder(task, top string) bool { return s.tasks[task].isUnder(s.tasks[top]) }

@@ -26,7 +26,7 @@ func (m *Machine) slotFree(t *Task) bool {
 			return false
 		}
 	}
-	return true
+	return m.config.Replay.admits(t)
 }
 
 // giveFreeSlot gives a free slot to the task that has waited longest for one, and reports whether it did.

@@ -1,0 +1,190 @@
+package replay
+
+import (
+	"context"
+	"time"
+
+	"github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A moveKind says which of the machine's inputs a move is.
+type moveKind uint8
+
+const (
+	load    moveKind = iota // fold the first so many events into a new machine
+	begin                   // go on from the opening
+	flush                   // work out what follows; with busy, the session goes on even if nothing is in flight
+	done                    // end the step of lane with outcome
+	order                   // give it order
+	late                    // give it the late result in event
+	leave                   // have the process leave
+	stop                    // stop the run as event did
+	give                    // take event as recorded
+	restart                 // lose the process, and resume with the decisions of order and the steps in adopted
+)
+
+// A move is one input to the machine. The moves of a replay are kept, so that a drill can make them again.
+type move struct {
+	kind     moveKind
+	at       time.Time
+	events   int
+	busy     bool
+	admitted map[string]bool
+	lane     lane
+	op       machine.Op
+	outcome  *machine.Recorded
+	order    journal.Order
+	event    *journal.Event
+	adopted  []machine.Ref
+
+	step    int  // of done: the number of its step
+	reached bool // of done: the step got as far as its model or its tool's body
+}
+
+// A board is a machine, and its steps in flight.
+type board struct {
+	*script
+	stage *stage
+	guide machine.Replay
+	m     *machine.Machine
+	steps map[lane]*machine.Step
+	now   time.Time
+	wake  time.Time
+	over  bool
+	// otherPast says that the machine may have read more or less of earlier turns than a new process would.
+	otherPast bool
+}
+
+func newBoard(s *script, st *stage) *board {
+	return &board{script: s, stage: st, guide: machine.Replay{IDs: s.ids}}
+}
+
+// step returns the step that is in flight in a lane, or nil.
+func (b *board) step(l lane) *machine.Step {
+	if s := b.steps[l]; s != nil && s.InFlight() {
+		return s
+	}
+	return nil
+}
+
+// play makes a move. It returns the events that the machine came to and the steps that it started, or why it refused.
+func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started []*machine.Step, err error) {
+	b.now = mv.at
+	switch mv.kind {
+	case load:
+		err = b.load(ctx, mv.events)
+	case begin:
+		err = b.begin(ctx)
+	case flush:
+		b.guide.Busy, b.guide.Admitted = mv.busy, mv.admitted
+		out := b.m.Flush(b.now)
+		b.wake, b.over = out.Wake, out.Over
+		for _, s := range out.Start {
+			b.steps[laneOfStep(s)] = s
+		}
+		return out.Events, out.Start, nil
+	case done:
+		b.end(ctx, mv)
+	case order:
+		err = b.m.Order(b.now, mv.order)
+	case late:
+		e := mv.event
+		b.m.Read(b.now, journal.Letter{ID: e.Letter, Late: &journal.LateResult{Task: e.Task, Call: e.Call, Result: *e.Result}})
+	case leave:
+		b.m.Leave(b.now)
+	case stop:
+		b.m.StopAs(b.now, mv.event)
+	case give:
+		err = b.m.Give(b.now, *mv.event)
+	case restart:
+		err = b.restart(ctx, mv)
+	}
+	if b.m == nil {
+		return nil, nil, err
+	}
+	return b.m.TakeEvents(), nil, err
+}
+
+// fold makes a machine from the first so many events.
+func (b *board) fold(events int) error {
+	state, err := machine.Fold(b.events[:events])
+	if err != nil {
+		return err
+	}
+	rules := b.stage.rules
+	rules.Replay = &b.guide
+	b.m, b.steps, b.over = machine.New(state, rules), map[lane]*machine.Step{}, false
+	return nil
+}
+
+// load also gives it the earlier turns, as when a run is resumed.
+func (b *board) load(ctx context.Context, events int) error {
+	if err := b.fold(events); err != nil {
+		return err
+	}
+	b.otherPast = false
+	return driver.AddPast(ctx, b.stage.store, b.m.State)
+}
+
+// begin makes the machine of a run that starts.
+func (b *board) begin(ctx context.Context) error {
+	if err := b.fold(b.opening); err != nil {
+		return err
+	}
+	if b.m.Run.Previous != "" {
+		var o machine.Opening
+		if b.opening > 2 {
+			o.Carried = b.events[2:b.opening]
+		}
+		previous, _, err := driver.Load(ctx, b.stage.store, b.m.Run.Previous)
+		if err == nil {
+			err = driver.Follow(ctx, b.stage.store, &o, previous)
+		}
+		if err != nil {
+			return err
+		}
+		b.m.SetPast(o.Past)
+		b.otherPast = true
+	}
+	b.m.Begin(b.now)
+	return nil
+}
+
+func (b *board) end(ctx context.Context, mv *move) {
+	s, outcome := b.steps[mv.lane], mv.outcome
+	delete(b.steps, mv.lane)
+	b.otherPast = b.otherPast || reads(s.Op)
+	if outcome == nil { // it reads earlier turns, and each machine needs its own copy
+		outcome = &machine.Recorded{Outcome: *driver.ReadStep(ctx, b.stage.store, s)}
+	}
+	b.m.Replayed(b.now, s, outcome)
+}
+
+func (b *board) restart(ctx context.Context, mv *move) error {
+	if b.otherPast && mv.events > 0 {
+		if err := b.load(ctx, mv.events); err != nil {
+			return err
+		}
+	}
+	b.m, b.steps, b.over = b.m.Restart(), map[lane]*machine.Step{}, false
+	if err := b.m.Resume(b.now, mv.order.Decisions); err != nil {
+		return err
+	}
+	for _, ref := range mv.adopted {
+		s, err := b.m.Adopt(ref)
+		if err != nil {
+			return err
+		}
+		if s != nil {
+			b.steps[laneOfStep(s)] = s
+		}
+	}
+	return nil
+}
+
+// reads reports whether a step only reads earlier turns.
+func reads(op machine.Op) bool { return op == machine.ReadHistory || op == machine.ReadWholePast }
+
+var lost = &machine.Recorded{Outcome: machine.Outcome{Signal: machine.Lost}}

@@ -1,0 +1,139 @@
+package replay
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A flight is a step whose code has run, and that waits for the point at which the recording has it end.
+type flight struct {
+	move
+	// change is what hooks made of its request, if they are taken as recorded.
+	change     *journal.Event
+	difference error
+}
+
+// launch runs a step's code as far as its model or its tool's body, and takes the rest from the recording.
+func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
+	l := laneOfStep(s)
+	f := &flight{move: move{kind: done, lane: l, op: s.Op, outcome: lost}}
+	end := p.head(l)
+	switch {
+	case reads(s.Op) && s.Cancelled(): // before it could begin
+		return f
+	case reads(s.Op):
+		f.outcome = nil
+		return f
+	case s.Op == machine.Prepare:
+		f.outcome = p.prepare(ctx, s)
+		return f
+	case end < 0:
+		return f
+	}
+	f.step = p.stepOf(p.lanes[l][max(p.heads[l]-1, 0)])
+	f.outcome = s.Recorded(&p.events[end], &p.events[min(end+1, len(p.events)-1)], p.stops[end])
+	switch {
+	case f.outcome.Signal == machine.Lost, s.Op == machine.AfterTask:
+		p.takeChange(f, end)
+	case s.Op == machine.Request:
+		p.request(ctx, s, f, end)
+	default:
+		p.call(ctx, s, f, end)
+	}
+	return f
+}
+
+// land ends a flight's step.
+func (p *player) land(ctx context.Context, f *flight, e *journal.Event) error {
+	if f == nil { // it was adopted, and has yet to be flushed
+		return p.flush(ctx, e, true)
+	}
+	if f.difference != nil {
+		return f.difference
+	}
+	delete(p.flights, f.lane)
+	if f.change != nil {
+		if err := p.make(ctx, move{kind: give, at: e.Time, event: f.change}); err != nil {
+			return err
+		}
+	}
+	f.at = e.Time
+	return p.make(ctx, f.move)
+}
+
+func (p *player) prepare(ctx context.Context, s *machine.Step) *machine.Recorded {
+	if today := p.stage.execute(ctx, s, new(cue)); today != nil {
+		return &machine.Recorded{Outcome: *today}
+	}
+	recorded, events := new(machine.Recorded), p.prepared[s.Task()]
+	if next, _ := slices.BinarySearch(events, p.cursor); next < len(events) {
+		recorded.Text, recorded.Limits = p.events[events[next]].Text, p.events[events[next]].Limits
+	}
+	return recorded
+}
+
+// takeChange has a request's hooks taken as recorded.
+func (p *player) takeChange(f *flight, end int) {
+	if change, ok := p.changes[end]; ok {
+		f.change = &p.events[change]
+	}
+}
+
+func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end int) {
+	e, c := &p.events[end], new(cue)
+	if e.Kind == journal.Replied {
+		c.reply = e.Reply
+	}
+	today := p.stage.execute(ctx, s, c)
+	f.reached = c.reached || today == nil
+	if today == nil {
+		p.takeChange(f, end)
+		return
+	}
+	if c.reached || today.Reply != nil {
+		f.difference = p.compareChange(s, today.Change, end)
+	}
+	// Only a hook's reply costs nothing, and only a hook's failure is not the model's.
+	byHook := c.reply != nil && c.reply.Usage.InputTokens+c.reply.Usage.OutputTokens == 0 ||
+		e.Kind == journal.RequestFailed && e.Failure.Kind == journal.ToolFailure
+	switch {
+	case !c.reached:
+		f.outcome.Outcome = *today
+	case byHook && f.difference == nil:
+		f.difference = p.differ(end, "no hook answers the request", describe(e), "the model is asked")
+	case c.reply == nil, c.afterHook && today.Signal == machine.OK, p.masks.in(c.reply.Message().Text()):
+		f.outcome.Change = today.Change
+	default: // today's output validator has had its say
+		f.outcome.Outcome = *today
+		f.outcome.FromHook = true
+	}
+}
+
+func (p *player) call(ctx context.Context, s *machine.Step, f *flight, end int) {
+	e, c := &p.events[end], new(cue)
+	today, recorded := p.stage.execute(ctx, s, c), f.outcome
+	effect := cmp.Or(e.Effect, new(journal.Effect))
+	early := effect.Early || e.Kind == journal.CallParked && recorded.Stage == machine.Checked
+	cutShort := !early && recorded.Stage < machine.InBody && e.Kind == journal.CallSettled
+	f.reached = !early && s.Op == machine.RunTool && !s.Tool.Deferred
+	switch {
+	case today == nil, cutShort, p.masks.in(string(s.Args)):
+	case c.previewed && (today.Stale || recorded.Stale || effect.Early): // the preview decided
+	case !c.reached:
+		f.outcome, f.reached = &machine.Recorded{Outcome: *today}, false
+	case early:
+		f.difference = p.differ(end, "the tool would run", describe(e), "the body of "+s.Tool.Name+" runs")
+	case e.Kind == journal.CallSettled && s.Hooked(today) != effect.Hooked:
+		was := "other arguments, which are not recorded"
+		if effect.Hooked == "" {
+			was = indented(s.Args)
+		}
+		f.difference = p.differ(end, "hooks give the tool other arguments", was, indented(today.Args))
+	case recorded.Args == nil:
+		recorded.Args = today.Args
+	}
+}

@@ -1,0 +1,421 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A journal does not say what the machine's inputs were, but they can be read from it. The player goes through
+// the events in order. An event that today's machine has not come to is either an input's own, and the machine
+// is then given that input, or it has to follow from a flush. Inputs that have the same time and no other
+// event between them shared a flush, and do so again. Each event that the machine comes to is compared with
+// the next of its lane.
+
+// A player drives a machine by a script.
+type player struct {
+	*board
+	cursor     int
+	heads      map[lane]int // how many events of each lane are matched
+	matched    []bool
+	flights    map[lane]*flight
+	inSession  bool
+	sessionEnd int                       // the index of the event that ends the session, or past the last
+	unflushed  bool                      // an input has been given since the last flush
+	setups     map[string]*journal.Setup // today's, by ID
+	alike      map[[2]string]bool        // recorded and today's setups that are known to be the same
+	tape       []move
+}
+
+func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*player, error) {
+	s, err := newScript(rec)
+	if err != nil {
+		return nil, err
+	}
+	st, err := newStage(ctx, agent, rec, nil)
+	if err != nil {
+		return nil, err
+	}
+	return &player{
+		board: newBoard(s, st), matched: make([]bool, len(s.events)),
+		setups: map[string]*journal.Setup{}, alike: map[[2]string]bool{},
+	}, nil
+}
+
+// playAll returns nil if the replay is the same, and otherwise a [*Difference] or another error.
+func (p *player) playAll(ctx context.Context) error {
+	if err := p.skipTo(ctx, p.opening); err != nil {
+		return err
+	}
+	if first := p.events[0].Run; first.Agent != p.stage.rules.Agent.Name {
+		return p.differ(p.opening, "the root agent has another name", first.Agent, p.stage.rules.Agent.Name)
+	}
+	if p.events[p.opening-1].Kind != journal.RunForked {
+		if err := p.beginSession(ctx, move{kind: begin, at: p.now}); err != nil {
+			return err
+		}
+	}
+	for p.cursor < len(p.events) {
+		err := ctx.Err()
+		if err == nil && !p.matched[p.cursor] {
+			err = p.reach(ctx, &p.events[p.cursor])
+		}
+		if resumed := p.mendedStop(err); resumed > 0 {
+			err = p.skipTo(ctx, resumed)
+		} else if err == nil {
+			p.cursor++
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return p.settle(ctx)
+}
+
+// skipTo takes the events before an index as recorded.
+func (p *player) skipTo(ctx context.Context, index int) error {
+	p.cursor, p.inSession, p.unflushed = index, false, false
+	p.heads, p.flights = map[lane]int{}, map[lane]*flight{}
+	clear(p.matched[index:])
+	for l, events := range p.lanes {
+		p.heads[l], _ = slices.BinarySearch(events, index)
+	}
+	return p.make(ctx, move{kind: load, at: p.events[index-1].Time, events: index})
+}
+
+// mendedStop returns where the run was resumed, if err is that it no longer stops for a limit or a mistake in its
+// setup. Today's agents then have what the operator mended, which is no difference. Otherwise it returns zero.
+func (p *player) mendedStop(err error) int {
+	if _, differs := errors.AsType[*Difference](err); !differs {
+		return 0
+	}
+	stops := false
+	for i := p.cursor; i < len(p.events); i++ {
+		switch e := &p.events[i]; {
+		case stops && e.Kind == journal.RunResumed:
+			return i
+		case stops:
+		case !e.Time.Equal(p.now):
+			return 0
+		case e.Kind == journal.RunStopping && !p.matched[i]:
+			stops = !machine.IsRecoverable(e.Failure)
+		}
+	}
+	return 0
+}
+
+// reach has the machine come to the event at the cursor.
+func (p *player) reach(ctx context.Context, e *journal.Event) error {
+	if endsSession(e) || !e.Time.Equal(p.now) {
+		if err := p.settle(ctx); err != nil || p.matched[p.cursor] {
+			return err
+		}
+	}
+	_, compared := laneOf(e)
+	switch {
+	case e.Kind == journal.RunResumed:
+		return p.resume(ctx, e)
+	case !p.inSession || endsSession(e): // whoever recorded it had no agents, so today's make no difference
+		p.inSession = false
+		return p.give(ctx, e)
+	case e.Kind == journal.TaskChanged && e.Spent == nil && !p.isNested(e):
+		return p.changeStatus(ctx, e)
+	case !compared:
+		_, err := p.input(ctx, e)
+		return err
+	}
+	return p.reachCompared(ctx, e)
+}
+
+// changeStatus flushes, since only a flush records a status. A task that was reading its history, and
+// now waits for its turn, has read it.
+func (p *player) changeStatus(ctx context.Context, e *journal.Event) error {
+	l := lane{task: e.Task}
+	if s := p.step(l); s != nil && reads(s.Op) && e.Status == journal.Queued {
+		if err := p.land(ctx, p.flights[l], e); err != nil {
+			return err
+		}
+	}
+	return p.flush(ctx, e, true)
+}
+
+// reachCompared tries, in turn, each thing that can have led to an event.
+func (p *player) reachCompared(ctx context.Context, e *journal.Event) error {
+	for flushed, rested := false, false; !p.matched[p.cursor]; {
+		moved, err := p.input(ctx, e)
+		if err == nil && !moved && flushed {
+			moved, err = p.endUnrecorded(ctx, e)
+		}
+		switch {
+		case err != nil:
+		case moved:
+			flushed, rested = false, false
+		case !flushed:
+			flushed, err = true, p.flush(ctx, e, true)
+		case !rested:
+			rested, err = true, p.flush(ctx, e, false)
+		default:
+			err = p.missing(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	p.inSession = p.inSession && !p.over
+	return nil
+}
+
+// settle flushes the inputs so far, at their time.
+func (p *player) settle(ctx context.Context) error {
+	if !p.unflushed || !p.inSession {
+		return nil
+	}
+	return p.make(ctx, move{kind: flush, at: p.now, busy: true, admitted: nobody})
+}
+
+func (p *player) flush(ctx context.Context, e *journal.Event, busy bool) error {
+	mv := move{kind: flush, at: e.Time, busy: busy}
+	if busy {
+		mv.admitted = p.nextToWork()
+	}
+	return p.make(ctx, mv)
+}
+
+var nobody = map[string]bool{}
+
+// nextToWork returns the subagents' tasks that take a step before the next one ends.
+func (p *player) nextToWork() (tasks map[string]bool) {
+	at := p.events[p.cursor].Time
+	for i := p.cursor; i < len(p.events) && p.events[i].Time.Equal(at); i++ {
+		e := &p.events[i]
+		l, compared := laneOf(e)
+		switch {
+		case p.matched[i] || e.Task == journal.Root && machine.IsStep(e):
+		case machine.IsStep(e) && tasks == nil:
+			tasks = map[string]bool{e.Task: true}
+		case machine.IsStep(e):
+			tasks[e.Task] = true
+		case i > p.cursor && (e.Kind == journal.Replied || e.Kind == journal.CallParked || compared && p.step(l) != nil):
+			at = time.Time{}
+		}
+	}
+	if tasks == nil {
+		return nobody
+	}
+	return tasks
+}
+
+// give takes the event at the cursor as recorded. Nested work may already have been closed with its tool.
+func (p *player) give(ctx context.Context, e *journal.Event) error {
+	if l, compared := laneOf(e); compared {
+		p.heads[l]++
+	}
+	p.matched[p.cursor] = true
+	err := p.make(ctx, move{kind: give, at: e.Time, event: e})
+	if err != nil && !p.isNested(e) {
+		return p.missing(e)
+	}
+	return nil
+}
+
+// make makes a move, compares its events, and runs the code of the steps that it starts.
+func (p *player) make(ctx context.Context, mv move) error {
+	events, started, err := p.play(ctx, &mv)
+	if err != nil {
+		return err
+	}
+	p.tape = append(p.tape, mv)
+	p.unflushed = mv.kind != flush && mv.kind != begin
+	for _, s := range started {
+		if s.Setup != nil {
+			p.setups[s.Setup.ID] = s.Setup.Setup
+		}
+	}
+	for i := range events {
+		if err := p.match(&events[i]); err != nil {
+			return err
+		}
+	}
+	for _, s := range started {
+		if s.InFlight() {
+			p.flights[laneOfStep(s)] = p.launch(ctx, s)
+		}
+	}
+	return nil
+}
+
+// head returns the index of a lane's next event, or -1.
+func (p *player) head(l lane) int {
+	if events := p.lanes[l]; p.heads[l] < len(events) {
+		return events[p.heads[l]]
+	}
+	return -1
+}
+
+// input gives the machine the input whose own event e is, and reports whether there is one.
+func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
+	l, compared := laneOf(e)
+	if e.Kind == journal.TaskPrepared {
+		l = lane{task: e.Task}
+	}
+	mv, s := move{kind: order, at: e.Time}, p.step(l)
+	switch {
+	case p.isDecision(e):
+		return true, p.decide(ctx, e)
+	case e.Kind == journal.LetterRead && e.Result != nil:
+		mv.kind, mv.event = late, e
+	case p.isNested(e), e.Spent != nil,
+		e.Kind == journal.ToolsAdded, e.Kind == journal.LetterRead, e.Kind == journal.CallNotified:
+		return true, p.give(ctx, e)
+	case s != nil && (compared || s.Op == machine.Prepare):
+		return true, p.land(ctx, p.flights[l], e)
+	case e.Kind == journal.RunStopping && e.Failure.Kind == journal.Departure && p.m.Stop == nil:
+		mv.kind = leave
+	case e.Kind == journal.RunStopping && p.isNested(&journal.Event{Task: e.Task}), p.stopsInTool(e):
+		mv.kind, mv.event = stop, e
+	default:
+		mv.order = p.orderOf(e)
+	}
+	if mv.kind == order && p.m.Refusal(e.Time, mv.order) != nil {
+		return false, nil
+	}
+	before := p.m.Seq
+	err := p.make(ctx, mv)
+	return p.m.Seq > before, err
+}
+
+// stopsInTool reports whether e stops the run for a limit that a nested call met, which has then not started.
+func (p *player) stopsInTool(e *journal.Event) bool {
+	if e.Kind != journal.RunStopping || e.Failure.Kind != journal.LimitFailure {
+		return false
+	}
+	for i := p.cursor - 1; p.events[i].Time.Equal(e.Time) && i > 0; i-- {
+		if before := &p.events[i]; before.Kind == journal.CallNested && before.Task == e.Task {
+			return true
+		}
+	}
+	return false
+}
+
+// orderOf returns the order that leads to an event, or an empty one, which is refused.
+func (p *player) orderOf(e *journal.Event) journal.Order {
+	switch {
+	case e.Kind == journal.TaskTold && !e.Injected:
+		return journal.Order{Task: e.Task, Message: e.Text}
+	case e.Kind == journal.CallSettled && e.Result.Outcome == chat.Success && p.answersQuestion(e):
+		return journal.Order{Task: e.Task, Message: e.Result.Text}
+	case e.Kind == journal.TaskEnding && e.Status == journal.Cancelled:
+		return journal.Order{Task: e.Task, Cancel: e.Force}
+	case e.Kind == journal.CompactionAsked:
+		return journal.Order{Task: e.Task, Compact: true}
+	case e.Kind == journal.GrantWithdrawn:
+		return journal.Order{Withdraw: e.Grant.ID}
+	}
+	return journal.Order{}
+}
+
+// previous returns the event before the next one of e's lane, or nil.
+func (p *player) previous(e *journal.Event) *journal.Event {
+	l, _ := laneOf(e)
+	if p.heads[l] == 0 {
+		return nil
+	}
+	return &p.events[p.lanes[l][p.heads[l]-1]]
+}
+
+func (p *player) answersQuestion(e *journal.Event) bool {
+	before := p.previous(e)
+	return before != nil && before.Wait != nil && before.Wait.Question != ""
+}
+
+// isDecision reports whether an event is a decision from outside the run.
+func (p *player) isDecision(e *journal.Event) bool {
+	if d := e.Decision; e.Kind != journal.CallDecided || d.Grant != "" || d.Verdict == journal.Withdraw {
+		return false
+	}
+	parked := p.previous(e)
+	return parked != nil && parked.Pending != nil && !parked.Pending.Expired(e.Time)
+}
+
+// decisionsFrom returns the decisions that were made together, from an index on.
+func (p *player) decisionsFrom(index int, e *journal.Event) (o journal.Order) {
+	for ; index < len(p.events) && p.events[index].Time.Equal(e.Time) && p.isDecision(&p.events[index]); index++ {
+		o.Decisions = append(o.Decisions, *p.events[index].Decision)
+	}
+	return o
+}
+
+func (p *player) decide(ctx context.Context, e *journal.Event) error {
+	o := p.decisionsFrom(p.cursor, e)
+	switch err := p.m.Refusal(e.Time, o); {
+	case err == nil:
+		return p.make(ctx, move{kind: order, at: e.Time, order: o})
+	case len(p.masks) > 0 || p.isNested(e): // a mask may not fit the schema of an answer
+		return p.give(ctx, e)
+	default:
+		return p.differ(p.cursor, "the decision is refused", describe(e), err.Error())
+	}
+}
+
+// resume begins the session of a RunResumed event.
+func (p *player) resume(ctx context.Context, e *journal.Event) error {
+	mv := move{kind: restart, at: e.Time, events: p.cursor, order: p.decisionsFrom(p.cursor+1, e)}
+	if p.m.Refusal(e.Time, mv.order) != nil {
+		mv.order = journal.Order{}
+	}
+	// An engine's worker, or the late letter of an earlier owner, can end a step that another process started.
+	for _, s := range p.m.InFlight() {
+		end := p.head(laneOfStep(s))
+		if end >= 0 && s.Portable() && !machine.IsStep(&p.events[end]) && p.outlives(s, end) {
+			mv.adopted = append(mv.adopted, s.Ref())
+		}
+	}
+	err := p.beginSession(ctx, mv)
+	if f, ok := errors.AsType[*journal.Failure](err); ok {
+		return p.differ(p.cursor, "the run cannot be resumed", "the run is resumed", f.Message)
+	}
+	return err
+}
+
+// outlives reports whether the event at an index is a step's own outcome, and not what became of losing it.
+func (p *player) outlives(s *machine.Step, end int) bool {
+	return s.Op == machine.Request && p.events[end].Kind != journal.Compacted ||
+		s.Op == machine.RunTool && !machine.WasLost(&p.events[end])
+}
+
+func (p *player) beginSession(ctx context.Context, mv move) error {
+	p.inSession, p.sessionEnd = true, p.cursor
+	if mv.kind == restart {
+		p.sessionEnd++
+	}
+	for p.sessionEnd < len(p.events) && !endsSession(&p.events[p.sessionEnd]) &&
+		p.events[p.sessionEnd].Kind != journal.RunEnded {
+		p.sessionEnd++
+	}
+	return p.make(ctx, mv)
+}
+
+// endUnrecorded ends a step whose end left no event, since it was given up or only failed its task.
+// It reports whether there was one.
+func (p *player) endUnrecorded(ctx context.Context, e *journal.Event) (bool, error) {
+	for _, s := range p.m.InFlight() {
+		l := laneOfStep(s)
+		f, end := p.flights[l], p.head(l)
+		quiet := s.Op == machine.Prepare || reads(s.Op)
+		switch {
+		case reads(s.Op) && s.Cancelled():
+			return true, p.land(ctx, f, e)
+		case s.Cancelled() && (quiet || end < 0 || end > p.sessionEnd), e.Kind == journal.RunEnded && p.m.Stop != nil:
+			return true, p.make(ctx, move{kind: done, at: e.Time, lane: l, op: s.Op, outcome: lost})
+		case quiet && (s.Task() == e.Task || e.Task == ""):
+			return true, p.land(ctx, f, e)
+		}
+	}
+	return false, nil
+}

@@ -1,0 +1,129 @@
+package replay_test
+
+import (
+	"bytes"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/replay"
+)
+
+var (
+	worlds    = flag.Int("worlds", 1000, "how many simulated conversations to replay")
+	firstSeed = flag.Uint64("seed", 0, "that of the first")
+)
+
+// export returns a run's recording as it reads from a file.
+func export(t testing.TB, store journal.Store, run string) *replay.Recording {
+	t.Helper()
+	rec, err := replay.Export(t.Context(), store, run)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var file bytes.Buffer
+	if _, err := rec.WriteTo(&file); err != nil {
+		t.Fatal(err)
+	}
+	if rec, err = replay.Read(&file); err != nil {
+		t.Fatal(err)
+	}
+	return rec
+}
+
+func load(t testing.TB, store journal.Store, id string) *errand.Result {
+	t.Helper()
+	run, err := (&errand.Runner{Store: store}).Attach(t.Context(), id)
+	if err != nil {
+		t.Fatal(err)
+	}
+	res, err := run.Snapshot(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	return res
+}
+
+// listing shows the events around a step.
+func listing(rec *replay.Recording, step int) string {
+	var b strings.Builder
+	events := rec.Events()
+	for _, e := range events[max(step-25, 0):min(step+90, len(events))] {
+		at := e.Time.Sub(events[0].Time)
+		e.Time = time.Time{}
+		data, _ := journal.Encode([]journal.Event{e}) // it was just decoded
+		fmt.Fprintf(&b, "%v %.260s\n", at, strings.Replace(string(data), `"time":"0001-01-01T00:00:00Z",`, "", 1))
+	}
+	return b.String()
+}
+
+// replaysTheSame replays a run of a world, and counts the kinds of its events.
+func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
+	t.Helper()
+	rec, want, called := export(t, w.store, run), load(t, w.store, run), w.called.Load()
+	got, err := replay.Run(t.Context(), w.agent, rec)
+	switch {
+	case err != nil:
+		t.Fatal(err)
+	case got.Difference != nil:
+		if dir := os.Getenv("DUMP"); dir != "" {
+			os.WriteFile(dir+"/"+strings.ReplaceAll(t.Name(), "/", "_"), []byte(got.Difference.Error()+listing(rec, got.Difference.Step)), 0o600)
+		}
+		t.Fatal(got.Difference)
+	case got.Status != want.Status || got.Output != want.Output || got.Usage != want.Usage ||
+		fmt.Sprint(got.Failure) != fmt.Sprint(want.Failure):
+		t.Fatalf("the replay ends with\n%+v\nand the run with\n%s %q %v %+v", got, want.Status, want.Output, want.Failure, want.Usage)
+	case w.called.Load() != called:
+		t.Fatal("the replay called a model, a tool, an after-hook, a preview or a notifier")
+	}
+	status := journal.Running
+	for _, e := range rec.Events() {
+		seen[string(e.Kind)]++
+		switch {
+		case e.Kind == journal.RunResumed && status == journal.Running:
+			seen["crash"]++
+		case e.Start != nil && e.Start.Background:
+			seen["background"]++
+		case e.Wait != nil && e.Wait.Question != "":
+			seen["ask_parent"]++
+		case e.Pending != nil:
+			seen[string(e.Pending.Kind)]++
+		}
+		if e.Kind == journal.RunResumed {
+			status = journal.Running
+		} else if e.Kind == journal.RunEnded {
+			status = e.Status
+		}
+	}
+}
+
+func checkVariety(t *testing.T, seen map[string]int, least int) {
+	t.Helper()
+	t.Log(seen)
+	for _, kind := range strings.Fields("background ask_parent question approval deferred compacted crash call_nested") {
+		if seen[kind] < least {
+			t.Errorf("the runs had %q only %d times", kind, seen[kind])
+		}
+	}
+}
+
+func TestSimulatedRunsReplayToTheSameResult(t *testing.T) {
+	seen := map[string]int{}
+	for i := range uint64(*worlds) {
+		t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				w := newWorld(*firstSeed+i, 100*time.Millisecond)
+				for _, run := range w.converse(t, pick(w, 1, 1, 1, 1, 3)) {
+					w.replaysTheSame(t, run, seen)
+				}
+			})
+		})
+	}
+	checkVariety(t, seen, *worlds/20)
+}
