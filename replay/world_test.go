@@ -24,6 +24,7 @@ var quiet = slog.New(slog.DiscardHandler)
 
 // A world plays the models, tools and people around real runs of a random tree, with crashes and orders from outside.
 type world struct {
+	name   string // of its conversation
 	store  *mortal
 	tick   time.Duration // the unit of its delays
 	agent  *errand.Agent
@@ -36,7 +37,7 @@ type world struct {
 }
 
 func newWorld(seed uint64, tick time.Duration) *world {
-	w := &world{rand: rand.New(rand.NewPCG(seed, 1)), tick: tick, store: &mortal{Store: new(journal.Memory)}}
+	w := &world{name: "talk", rand: rand.New(rand.NewPCG(seed, 1)), tick: tick, store: &mortal{Store: new(journal.Memory)}}
 	w.agent = w.tree()
 	return w
 }
@@ -261,7 +262,7 @@ func (w *world) converse(t testing.TB, turns int) (runs []string) {
 	for turn := range turns {
 		w.calm.Store(false)
 		in := errand.Input{
-			Prompt: "go", Conversation: "talk", Labels: map[string]string{"user": "ann"}, KeepWaiting: w.chance(70), Compact: w.chance(10),
+			Prompt: "go", Conversation: w.name, Labels: map[string]string{"user": "ann"}, KeepWaiting: w.chance(70), Compact: w.chance(10),
 		}
 		run, err := w.runner().Start(t.Context(), in)
 		if err != nil {

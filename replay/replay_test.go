@@ -1,0 +1,323 @@
+package replay_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/replay"
+	"github.com/errand-go/errand/store/sqlite"
+)
+
+// record runs an agent to its end, and approves all that it asks about.
+func record(t testing.TB, agent *errand.Agent) *replay.Recording {
+	t.Helper()
+	runner := &errand.Runner{Agent: agent, Store: new(journal.Memory), Logger: quiet}
+	res, _ := runner.Run(t.Context(), errand.Input{Prompt: "go", Labels: map[string]string{"user": "ann"}})
+	for len(res.Pending) > 0 {
+		res, _ = runner.Resume(t.Context(), res.Run, errand.Approve(res.Pending[0].ID))
+	}
+	return export(t, runner.Store, res.Run)
+}
+
+func differenceOf(t testing.TB, agent *errand.Agent, rec *replay.Recording) *replay.Difference {
+	t.Helper()
+	report, err := replay.Run(t.Context(), agent, rec)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report.Difference
+}
+
+// office returns a lead that delegates the shop's work, and that shop.
+func office() (lead, shop *errand.Agent) {
+	shop = newShop().Agent
+	shop.Hooks.BeforeTool = func(_ context.Context, call *errand.Call) error {
+		if call.Tool == "mail" {
+			call.Args = json.RawMessage(`{"order":70}`)
+		}
+		return nil
+	}
+	return &errand.Agent{
+		Name: "lead", Instructions: "You lead.", Subagents: []errand.Subagent{{Agent: shop}},
+		Model: et.Script(et.Delegate("shop", "Refund 7"), et.Say("done")),
+	}, shop
+}
+
+func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
+	lead, _ := office()
+	rec := record(t, lead)
+	request := func(n int) int { return stepOf(rec, journal.Requested, n) }
+	call := func(n int) int { return stepOf(rec, journal.CallStarted, n) } // task, look, mail, refund, refund
+	onTool := func(tool string, hook func(*errand.Call) error) func(context.Context, *errand.Call) error {
+		return func(_ context.Context, call *errand.Call) error {
+			if call.Tool == tool {
+				return hook(call)
+			}
+			return nil
+		}
+	}
+	for name, test := range map[string]struct {
+		change func(lead, shop *errand.Agent)
+		step   int
+		agent  string
+		diff   string
+	}{
+		"the root's instructions": {func(a, _ *errand.Agent) { a.Instructions = "You rule." }, request(0), "lead", "-You lead.\n+You rule.\n"},
+		"a subagent's instructions": {
+			func(_, s *errand.Agent) { s.Instructions = "You run a shop.\nBe firm." }, request(1), "lead/shop",
+			" You run a shop.\n-Be kind.\n+Be firm.\n",
+		},
+		"computed instructions": {
+			func(_, s *errand.Agent) {
+				s.MoreInstructions = func(ctx context.Context) (string, error) { return errand.CallFrom(ctx).Labels["user"], nil }
+			}, request(1), "lead/shop", "+ann\n",
+		},
+		"a tool's description": {func(_, s *errand.Agent) { s.Tools[1].Description = "Mails" }, request(1), "lead/shop", "-Does mail\n+Mails\n"},
+		"a tool's schema": {
+			func(_, s *errand.Agent) {
+				s.Tools[0] = errand.NewTool("look", "Does look", func(context.Context, struct {
+					Order float64 `json:"order"`
+				}) (string, error) {
+					return "", nil
+				})
+			}, request(1), "lead/shop", `+      "type": "number"`,
+		},
+		"the output's schema": {
+			func(a, _ *errand.Agent) { a.Output = errand.OutputOf[order](nil) }, request(0), "lead", "+output:",
+		},
+		"a setting": {func(a, _ *errand.Agent) { a.Settings.MaxTokens = 9 }, request(0), "lead", `+settings: {"max_tokens":9}`},
+		"the model": {func(a, _ *errand.Agent) { a.Model = keyless{name: "other:model"} }, request(0), "lead", "+model: other:model"},
+		"a limit on requests": {
+			func(_, s *errand.Agent) { s.Limits.Requests = 2 }, request(3), "lead/shop", "reached its limit of 2 requests",
+		},
+		"a limit on calls": {
+			func(_, s *errand.Agent) { s.Limits.ToolCalls = 1 }, call(2), "lead/shop", "reached its limit of 1 tool calls",
+		},
+		"the budget": {func(a, _ *errand.Agent) { a.Budget.Requests = 5 }, request(5), "lead", "the run's budget of 5 requests"},
+		"a hook before the model": {
+			func(_, s *errand.Agent) {
+				s.Hooks.BeforeModel = func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+					if len(req.Messages) > 3 {
+						req.Messages = append(req.Messages, chat.UserMessage("Hurry."))
+					}
+					return nil, nil
+				}
+			}, request(3), "lead/shop", "+user:\n+Hurry.\n",
+		},
+		"a hook that answers": {
+			func(a, _ *errand.Agent) {
+				a.Hooks.BeforeModel = func(context.Context, *chat.Request) (*chat.Reply, error) { return nil, errand.Skip("no") }
+			}, request(0), "lead", "+no",
+		},
+		"a hook that gives other arguments": {
+			func(_, s *errand.Agent) {
+				s.Hooks.BeforeTool = onTool("mail", func(c *errand.Call) error { c.Args = json.RawMessage(`{"order":71}`); return nil })
+			}, call(2), "lead/shop", `+  "order": 71`,
+		},
+		"a hook that is gone": {func(_, s *errand.Agent) { s.Hooks.BeforeTool = nil }, call(2), "lead/shop", `+  "order": 7`},
+		"a hook that refuses": {
+			func(a, _ *errand.Agent) {
+				a.Hooks.BeforeValidate = onTool("look", func(*errand.Call) error { return errand.Fail("closed") })
+			}, call(1), "lead/shop", "+closed",
+		},
+		"a validator": {
+			func(_, s *errand.Agent) {
+				s.Tools[2].Validate = func(context.Context, json.RawMessage) error { return errand.Retry("too much") }
+			}, call(3), "lead/shop", "+too much",
+		},
+		"an output validator": {
+			func(a, _ *errand.Agent) {
+				a.Output = errand.OutputOf(func(context.Context, string) error { return errand.Retry("too short") })
+			}, request(5), "lead", "too short",
+		},
+		"an approval that is gone": {func(_, s *errand.Agent) { s.Tools[2].Approval = false }, call(3), "lead/shop", "+the body of refund runs"},
+		"an approval that is new":  {func(_, s *errand.Agent) { s.Tools[0].Approval = true }, call(1), "lead/shop", "+call parked (approval): look"},
+		"a rule":                   {func(a, _ *errand.Agent) { a.Permissions.Deny = []string{"mail"} }, call(2), "lead/shop", "the rule mail forbids it"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			lead, shop := office()
+			if d := differenceOf(t, lead, rec); d != nil {
+				t.Fatal(d)
+			}
+			test.change(lead, shop)
+			d := differenceOf(t, lead, rec)
+			if d == nil || d.Step != test.step || d.Agent != test.agent || !strings.Contains(d.Diff, test.diff) {
+				t.Errorf("want step %d in %s, with %q, but got %v", test.step, test.agent, test.diff, d)
+			}
+		})
+	}
+}
+
+func TestAHookThatNoLongerAnswersOrRefusesIsCaught(t *testing.T) {
+	agent := newShop().Agent
+	agent.Hooks.BeforeTool = func(context.Context, *errand.Call) error { return errand.Skip("cached") }
+	agent.Hooks.BeforeModel = func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
+		if len(req.Messages) > 1 {
+			return &chat.Reply{Parts: []chat.Part{chat.TextPart("enough")}}, nil
+		}
+		return nil, nil
+	}
+	rec, hooks := record(t, agent), agent.Hooks
+	for step, without := range map[int]errand.Hooks{
+		0: hooks, stepOf(rec, journal.CallStarted, 0): {BeforeModel: hooks.BeforeModel},
+		stepOf(rec, journal.Requested, 1): {BeforeTool: hooks.BeforeTool},
+	} {
+		agent.Hooks = without
+		if d := differenceOf(t, agent, rec); (d == nil) != (step == 0) || d != nil && d.Step != step {
+			t.Errorf("want step %d: %v", step, d)
+		}
+	}
+}
+
+func TestAStopThatWasMendedIsNoDifferenceButOneThatWasNotIs(t *testing.T) {
+	s := newShop()
+	s.Agent.Limits.Requests, s.Agent.Tools[2].Approval = 2, false
+	res, _ := s.Run(t.Context(), errand.Input{Prompt: "go"})
+	stopped := export(t, s.Store, res.Run)
+	if d := differenceOf(t, s.Agent, stopped); d != nil {
+		t.Error(d)
+	}
+	s.Agent.Limits.Requests = 0
+	if d := differenceOf(t, s.Agent, stopped); d == nil {
+		t.Error("the raised limit was not noticed")
+	}
+	if _, err := s.Resume(t.Context(), res.Run); err != nil {
+		t.Fatal(err)
+	}
+	report, err := replay.Run(t.Context(), s.Agent, export(t, s.Store, res.Run))
+	if err != nil || report.Difference != nil || report.Output != "After refund of order 7" || report.Steps != 7 {
+		t.Errorf("%v: %+v", err, report)
+	}
+}
+
+// A counting toolset has a tool that needs approval, and instructions.
+type counting struct{ opened, ran atomic.Int64 }
+
+func (c *counting) Instructions() string { return "Deploy with care." }
+
+func (c *counting) Open(context.Context) ([]errand.Tool, func(), error) {
+	c.opened.Add(1)
+	deploy := errand.NewTool("deploy", "Deploys", func(context.Context, struct{}) (string, error) {
+		c.ran.Add(1)
+		return "deployed", nil
+	})
+	deploy.Approval = true
+	return []errand.Tool{deploy}, nil, nil
+}
+
+func TestToolsetsAreNotOpenedAndModelsNeedNoKey(t *testing.T) {
+	set := new(counting)
+	agent := &errand.Agent{Instructions: "Hi.", Toolsets: []errand.Toolset{set}, Model: et.Script(et.Call("deploy", "{}"), et.Say("up"))}
+	rec := record(t, agent)
+	set.opened.Store(0)
+	for _, model := range []chat.Model{agent.Model, nil, keyless{name: "errandtest:script"}} {
+		agent.Model = model
+		if d := differenceOf(t, agent, rec); d != nil || set.opened.Load() != 0 || set.ran.Load() != 1 {
+			t.Errorf("%v, with the toolset opened %d times", d, set.opened.Load())
+		}
+	}
+	agent.Instructions = "Hello."
+	if d := differenceOf(t, agent, rec); d == nil || !strings.Contains(d.Diff, "+Hello.\n \n Deploy with care.") {
+		t.Error(d)
+	}
+	agent.Instructions, agent.Toolsets = "Hi.", nil
+	if d := differenceOf(t, agent, rec); d == nil || !strings.Contains(d.Diff, "-tool deploy:") {
+		t.Error(d)
+	}
+}
+
+type keyless struct {
+	chat.Model
+	name string
+}
+
+func (k keyless) String() string { return k.name }
+func (keyless) Check() error     { return errors.New("no key") }
+
+func TestCodeThatRunsInAReplayCanTellAndReachesNoModel(t *testing.T) {
+	var asked, judged atomic.Int64
+	var saw []string
+	see := func(ctx context.Context, what string) {
+		if errand.CallFrom(ctx).Replay {
+			saw = append(saw, what)
+		}
+	}
+	judge := &errand.Agent{Model: et.Then(func(*chat.Request) chat.Model { asked.Add(1); return et.Say("fine") })}
+	check := errand.NewTool("check", "", func(context.Context, struct{}) (string, error) { judged.Add(1); return "", nil })
+	agent := newShop().Agent
+	agent.Model = et.Script(et.Call("look", order{7}), et.Say("done"))
+	agent.MoreInstructions = func(ctx context.Context) (string, error) {
+		see(ctx, "instructions")
+		if errand.CallFrom(ctx).Replay {
+			return "", replay.ErrAsRecorded
+		}
+		return "It is " + time.Now().String(), nil
+	}
+	agent.Tools[0].Validate = func(ctx context.Context, _ json.RawMessage) error { see(ctx, "validator"); return nil }
+	agent.Output = errand.OutputOf(func(ctx context.Context, _ string) error { see(ctx, "output"); return nil })
+	agent.Hooks.BeforeModel = func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+		see(ctx, "model")
+		res, _ := judge.Run(ctx, "Is it safe?")
+		req.Instructions += res.Output
+		return nil, nil
+	}
+	agent.Hooks.BeforeTool = func(ctx context.Context, call *errand.Call) error {
+		if call.Tool == "check" {
+			return nil
+		}
+		see(ctx, "tool")
+		_, err := check.Call(ctx, struct{}{})
+		return err
+	}
+	rec := record(t, agent)
+	if d := differenceOf(t, agent, rec); d != nil || asked.Load() != 2 || judged.Load() != 1 ||
+		fmt.Sprint(saw) != "[instructions model validator tool model output]" {
+		t.Errorf("%v, with %d requests, %d calls and %v", d, asked.Load(), judged.Load(), saw)
+	}
+}
+
+func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
+	seen := map[string]int{}
+	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "runs.db"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer store.Close()
+	type conversation struct {
+		*world
+		runs []string
+	}
+	done := make(chan conversation)
+	n := max(*worlds/10, 1)
+	for seed := range uint64(n) {
+		go func() {
+			c := conversation{world: newWorld(*firstSeed+seed, 2*time.Millisecond)}
+			defer func() { done <- c }()
+			c.store.Store, c.name = store, fmt.Sprint("talk", seed)
+			c.runs = c.converse(t, 1+int(seed%2))
+		}()
+	}
+	var all []conversation
+	for range n {
+		all = append(all, <-done)
+	}
+	for _, c := range all {
+		t.Run(c.name, func(t *testing.T) {
+			for _, run := range c.runs {
+				c.replaysTheSame(t, run, seen)
+			}
+		})
+	}
+	checkVariety(t, seen, 1)
+}
