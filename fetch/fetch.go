@@ -109,7 +109,7 @@ func (f *fetcher) follow(ctx context.Context, first *url.URL) (string, error) {
 		}
 		location := resp.Header.Get("Location")
 		if resp.StatusCode/100 != 3 || location == "" {
-			text, err := result(ctx, u, resp, body)
+			text, err := result(u, resp, body)
 			if u != first {
 				text = fmt.Sprintf("[Redirected to %s]\n\n%s", u, text)
 			}
@@ -160,8 +160,8 @@ func (f *fetcher) get(ctx context.Context, u *url.URL) (*http.Response, []byte, 
 }
 
 // result returns a response's text, or a failure with its status.
-func result(ctx context.Context, u *url.URL, resp *http.Response, body []byte) (string, error) {
-	text, err := toText(ctx, u, resp.Header.Get("Content-Type"), body)
+func result(u *url.URL, resp *http.Response, body []byte) (string, error) {
+	text, err := toText(u, resp.Header.Get("Content-Type"), body)
 	switch {
 	case resp.StatusCode/100 != 2:
 		return "", errand.Fail("%s answers %.100s\n%.1000s", u, resp.Status, text)

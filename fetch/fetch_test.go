@@ -192,7 +192,7 @@ func TestMarkdownIsNotMuchLargerThanItsPage(t *testing.T) {
 		"ragged": "<table><tr>" + strings.Repeat("<td>x", 3000) + strings.Repeat("<tr><td>y", 3000),
 		"quotes": strings.Repeat("<blockquote>", 400) + strings.Repeat("<p>line", 3000),
 	} {
-		text, err := markdown(t.Context(), new(url.URL), []byte(page))
+		text, err := markdown(new(url.URL), []byte(page))
 		if err != nil || text == "" || len(text) > 10*len(page)+2000 {
 			t.Errorf("%s: %d bytes from %d: %v", name, len(text), len(page), err)
 		}
@@ -311,10 +311,35 @@ func BenchmarkMarkdown(b *testing.B) {
 		page := []byte(strings.Repeat(section, size/len(section)))
 		b.Run(fmt.Sprint(size), func(b *testing.B) {
 			for b.Loop() {
-				if _, err := markdown(b.Context(), new(url.URL), page); err != nil {
+				if _, err := markdown(new(url.URL), page); err != nil {
 					b.Fatal(err)
 				}
 			}
 		})
 	}
+}
+
+func TestMarkdown(t *testing.T) {
+	for page, want := range map[string]string{
+		"a<b> bold </b>b<i></i> 10<sup>3</sup>":                                      "a **bold** b 10^3",
+		"<ol start=3><li><p>a<ul><li>b<li></ul><li>c</ol>d":                          "3. a\n   - b\n4. c\n\nd",
+		"<blockquote><h2>a</h2>b<br>c</blockquote>":                                  "> ## a\n\n> b\n> c",
+		"<ul><li>a<pre>b\n\n  c</pre></ul>":                                          "- a\n\n  ```\n  b\n  \n    c\n  ```",
+		"<base href=/x/><a href=y><img alt=z src=z.png></a><a href=#t>t</a>":         "[![z](http://h/x/z.png)](http://h/x/y)t",
+		"<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|<p>e<tr><td>f":      "| a | | b |\n|---|---|---|\n| c | d\\| e |\n| | f |",
+		"<table><tr><td>a<td><table><tr><td>b</table></table><!-- c --><svg>d</svg>": "a\n\n| b |\n|---|",
+	} {
+		if got, err := markdown(&url.URL{Scheme: "http", Host: "h"}, []byte(page)); got != want {
+			t.Errorf("%s gives %q, %v", page, got, err)
+		}
+	}
+}
+
+func FuzzMarkdown(f *testing.F) {
+	f.Add("<ul><li><a href=a><h1>b</h1></a><table><tr><td rowspan=3>c</table><pre>d</pre>")
+	f.Fuzz(func(t *testing.T, page string) {
+		if text, _ := markdown(new(url.URL), []byte(page)); len(text) > 100*len(page) {
+			t.Errorf("%d bytes from %d", len(text), len(page))
+		}
+	})
 }

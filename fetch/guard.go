@@ -60,7 +60,7 @@ func canonicalHost(host string) (_ string, ok bool) {
 		}
 		return addr.String(), true
 	}
-	host, err := idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false)).ToASCII(host)
+	host, err := idna.ToASCII(strings.ToLower(host))
 	host = strings.TrimSuffix(host, ".")
 	return host, err == nil && hostName.MatchString(host) && !endsInNumber.MatchString(host)
 }

@@ -2,129 +2,219 @@ package fetch
 
 import (
 	"bytes"
-	"context"
-	"fmt"
+	"cmp"
 	"net/url"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/JohannesKaufmann/html-to-markdown/v2/converter"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/base"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/commonmark"
-	"github.com/JohannesKaufmann/html-to-markdown/v2/plugin/table"
 	"golang.org/x/net/html"
 	"golang.org/x/net/html/atom"
 )
 
-// markdown converts a page, with its title, and with links that are whole.
-func markdown(ctx context.Context, u *url.URL, page []byte) (string, error) {
+// markdown converts a page, with its title, and with links that are whole. Its reader is a model, so
+// text that looks like Markdown is not escaped.
+func markdown(u *url.URL, page []byte) (string, error) {
 	doc, err := html.Parse(bytes.NewReader(page))
 	if err != nil {
 		return "", err
 	}
-	t := tidier{base: u}
-	t.tidy(doc, 0)
-	c := converter.NewConverter(converter.WithPlugins(base.NewBasePlugin(), commonmark.NewCommonmarkPlugin(),
-		table.NewTablePlugin(
-			table.WithCellPaddingBehavior(table.CellPaddingBehaviorMinimal), table.WithHeaderPromotion(true),
-			table.WithNewlineBehavior(table.NewlineBehaviorPreserve),
-		)))
-	type converted struct {
-		text []byte
-		err  error
+	c := converter{base: u}
+	c.children(doc)
+	if c.title == "" {
+		return c.out.String(), nil
 	}
-	done := make(chan converted, 1) // the converter heeds no context
-	go func() {
-		defer func() {
-			if p := recover(); p != nil { // which no run would catch on this goroutine
-				done <- converted{err: fmt.Errorf("its HTML could not be converted: %v", p)}
-			}
-		}()
-		text, err := c.ConvertNode(doc)
-		done <- converted{text, err}
-	}()
-	select {
-	case <-ctx.Done():
-		return "", ctx.Err()
-	case r := <-done:
-		if t.title == "" {
-			return string(r.text), r.err
-		}
-		return "Title: " + t.title + "\n\n" + string(r.text), r.err
-	}
+	return "Title: " + c.title + "\n\n" + c.out.String(), nil
 }
 
-// A tidier removes from a page what a reader does not see, and what would make its Markdown far larger than itself.
-type tidier struct {
+type converter struct {
+	writer
 	base      *url.URL
 	title     string
 	linkBytes int
+	inList    bool
 }
-
-const (
-	maxNesting = 8 // of the elements that add to each of their lines
-	maxSpan    = 20
-)
 
 var (
-	unseen  = []atom.Atom{atom.Script, atom.Style, atom.Svg, atom.Template, atom.Title}
-	nesting = []atom.Atom{atom.Blockquote, atom.Ul, atom.Ol, atom.Table}
+	unseen = []atom.Atom{atom.Script, atom.Style, atom.Svg, atom.Template, atom.Noscript, atom.Iframe, atom.Select}
+	blocks = []atom.Atom{
+		atom.P, atom.Div, atom.Section, atom.Article, atom.Aside, atom.Main, atom.Nav, atom.Header, atom.Footer,
+		atom.Form, atom.Figure, atom.Figcaption, atom.Details, atom.Summary, atom.Dl, atom.Dt, atom.Dd, atom.Address,
+		atom.Fieldset, atom.Center, atom.Hr, atom.Caption, atom.Tr, atom.Td, atom.Th, atom.Li,
+	}
+	// marks go before and after the text of an element.
+	marks = map[atom.Atom][2]string{
+		atom.B: {"**", "**"}, atom.Strong: {"**", "**"}, atom.I: {"*", "*"}, atom.Em: {"*", "*"},
+		atom.Code: {"`", "`"}, atom.Kbd: {"`", "`"}, atom.S: {"~~", "~~"}, atom.Del: {"~~", "~~"},
+		atom.Sup: {"^", ""}, atom.Sub: {"_", ""}, atom.Q: {`"`, `"`},
+	}
 )
 
-func (t *tidier) tidy(n *html.Node, depth int) {
-	if slices.Contains(nesting, n.DataAtom) {
-		depth++
-		if depth > maxNesting || n.DataAtom == atom.Table && isSparse(n) {
-			n.DataAtom, n.Data = atom.Div, "div"
+func (c *converter) children(n *html.Node) {
+	for child := range n.ChildNodes() {
+		if child.Type == html.TextNode {
+			c.words(child.Data)
+		} else if !slices.Contains(unseen, child.DataAtom) {
+			c.element(child)
 		}
 	}
-	for i := range n.Attr {
-		t.tidyAttribute(n, &n.Attr[i])
-	}
-	for _, child := range slices.Collect(n.ChildNodes()) {
-		if child.DataAtom == atom.Title && child.FirstChild != nil && t.title == "" {
-			t.title = strings.Join(strings.Fields(child.FirstChild.Data), " ")
+}
+
+func (c *converter) element(n *html.Node) {
+	inside := func() { c.children(n) }
+	switch n.DataAtom {
+	case atom.Title:
+		c.title = cmp.Or(c.title, strings.Join(strings.Fields(rawText(n)), " "))
+	case atom.Base:
+		if base, err := c.base.Parse(attribute(n, "href")); err == nil && len(base.String()) <= maxURLBytes {
+			c.base = base
 		}
-		if slices.Contains(unseen, child.DataAtom) {
-			n.RemoveChild(child)
+	case atom.H1, atom.H2, atom.H3, atom.H4, atom.H5, atom.H6:
+		c.block(2, strings.Repeat("#", int(n.Data[1]-'0'))+" ", "", inside)
+	case atom.Blockquote:
+		c.block(2, "> ", "> ", inside)
+	case atom.Ul, atom.Ol:
+		c.list(n)
+	case atom.Pre:
+		c.code(rawText(n))
+	case atom.Table:
+		c.block(2, "", "", func() { c.table(n) })
+	case atom.Br:
+		c.lineEnds(1)
+	case atom.A:
+		if link := c.link(attribute(n, "href")); link != "" {
+			c.between("[", "]("+link+")", inside)
 		} else {
-			t.tidy(child, depth)
+			inside()
 		}
-	}
-	if n.DataAtom == atom.Td || n.DataAtom == atom.Th { // which run together in a table that is not drawn as one
-		n.AppendChild(&html.Node{Type: html.TextNode, Data: " "})
+	case atom.Img:
+		c.between("![", "]("+c.link(attribute(n, "src"))+")", func() { c.words(attribute(n, "alt")) })
+	default:
+		if slices.Contains(blocks, n.DataAtom) {
+			c.block(c.gap(), "", "", inside)
+		} else {
+			c.between(marks[n.DataAtom][0], marks[n.DataAtom][1], inside)
+		}
 	}
 }
 
-func (t *tidier) tidyAttribute(n *html.Node, a *html.Attribute) {
-	switch a.Key {
-	case "colspan", "rowspan":
-		span, _ := strconv.Atoi(a.Val) // a bad one counts as 1
-		a.Val = strconv.Itoa(min(max(span, 1), maxSpan))
-	case "href", "src":
-		link, err := t.base.Parse(strings.TrimSpace(a.Val))
+// gap returns how many line ends part two blocks here.
+func (c *converter) gap() int {
+	if c.inList {
+		return 1
+	}
+	return 2
+}
+
+func (c *converter) list(n *html.Node) {
+	number, err := strconv.ParseInt(attribute(n, "start"), 10, 32)
+	if err != nil {
+		number = 1
+	}
+	c.block(c.gap(), "", "", func() {
+		defer func(was bool) { c.inList = was }(c.inList)
+		c.inList = true
+		for item := range n.ChildNodes() {
+			mark := "- "
+			if n.DataAtom == atom.Ol {
+				mark = strconv.FormatInt(number, 10) + ". "
+			}
+			switch {
+			case item.Type == html.TextNode:
+				c.words(item.Data)
+			case item.DataAtom == atom.Li:
+				c.block(1, mark, strings.Repeat(" ", len(mark)), func() { c.children(item) })
+				number++
+			case !slices.Contains(unseen, item.DataAtom):
+				c.element(item)
+			}
+		}
+	})
+}
+
+// maxSpan bounds how many columns and rows one cell fills.
+const maxSpan = 20
+
+// table writes a row a line. A table that holds tables or code only lays out a page, and is written as blocks.
+func (c *converter) table(n *html.Node) {
+	var rows []*html.Node
+	for inner := range n.Descendants() {
+		if inner.DataAtom == atom.Table || inner.DataAtom == atom.Pre {
+			c.children(n)
+			return
+		} else if inner.DataAtom == atom.Tr {
+			rows = append(rows, inner)
+		} else if inner.DataAtom == atom.Caption {
+			c.element(inner)
+		}
+	}
+	filledTo := map[int]int{} // by column, the row before which a cell from above fills it
+	for i, row := range rows {
+		c.lineEnds(1)
+		c.put("|")
+		columns := 0
+		for cell := range row.ChildNodes() {
+			if cell.DataAtom != atom.Td && cell.DataAtom != atom.Th {
+				continue
+			}
+			for ; filledTo[columns] > i; columns++ {
+				c.put(" |")
+			}
+			c.cell(func() { c.children(cell) })
+			for range span(cell, "colspan") {
+				c.put(" |")
+				if height := span(cell, "rowspan"); height > 1 {
+					filledTo[columns] = i + height
+				}
+				columns++
+			}
+		}
+		if i == 0 {
+			c.lineEnds(1)
+			c.put("|" + strings.Repeat("---|", columns))
+		}
+	}
+}
+
+func span(cell *html.Node, name string) int {
+	n, _ := strconv.Atoi(attribute(cell, name)) // a bad one counts as 1
+	return min(max(n, 1), maxSpan)
+}
+
+// link returns a whole URL, or "" for one that leads to no other page.
+func (c *converter) link(ref string) string {
+	ref = strings.TrimSpace(ref)
+	if ref == "" || ref[0] == '#' || c.linkBytes > maxBodyBytes {
+		return ""
+	}
+	u, err := c.base.Parse(ref)
+	if err != nil || u.Scheme == "data" || u.Scheme == "javascript" {
+		return ""
+	}
+	ref = u.String()
+	c.linkBytes += len(ref)
+	return ref
+}
+
+func attribute(n *html.Node, name string) string {
+	for _, a := range n.Attr {
+		if a.Key == name {
+			return a.Val
+		}
+	}
+	return ""
+}
+
+// rawText returns the text in an element with its spaces as they are.
+func rawText(n *html.Node) string {
+	var b strings.Builder
+	for inner := range n.Descendants() {
 		switch {
-		case err != nil, t.linkBytes > maxBodyBytes:
-		case link.Scheme == "data", link.Scheme == "javascript":
-			a.Val = ""
-		case n.DataAtom == atom.Base:
-			t.base = link
-		case !strings.HasPrefix(a.Val, "#"):
-			a.Val = link.String()
-			t.linkBytes += len(a.Val)
+		case inner.Type == html.TextNode:
+			b.WriteString(inner.Data)
+		case inner.DataAtom == atom.Br, inner.DataAtom == atom.Div && !strings.HasSuffix(b.String(), "\n"):
+			b.WriteByte('\n')
 		}
 	}
-}
-
-// isSparse reports whether filling a table's short rows would add a great many cells.
-func isSparse(table *html.Node) bool {
-	rows, cells, widest := 0, 0, 0
-	for n := range table.Descendants() {
-		if n.DataAtom == atom.Tr {
-			width := len(slices.Collect(n.ChildNodes()))
-			rows, cells, widest = rows+1, cells+width, max(widest, width)
-		}
-	}
-	return rows*widest > 4*cells+1000
+	return b.String()
 }

@@ -3,7 +3,6 @@ package fetch
 import (
 	"bytes"
 	"cmp"
-	"context"
 	"fmt"
 	"mime"
 	"net/http"
@@ -20,7 +19,7 @@ import (
 var metaCharset = regexp.MustCompile(`(?i)<meta[^>]+charset\s*=\s*["']?([\w-]+)`)
 
 // toText returns the text of a body, and of HTML as Markdown.
-func toText(ctx context.Context, u *url.URL, contentType string, body []byte) (string, error) {
+func toText(u *url.URL, contentType string, body []byte) (string, error) {
 	sniffed := http.DetectContentType(body)
 	mediaType, parameters, _ := mime.ParseMediaType(cmp.Or(contentType, sniffed)) // a bad one is taken for plain text
 	if !strings.HasPrefix(sniffed, "text/") && !strings.HasPrefix(mediaType, "text/") {
@@ -40,7 +39,7 @@ func toText(ctx context.Context, u *url.URL, contentType string, body []byte) (s
 	if err != nil || !isHTML {
 		return string(bytes.ToValidUTF8(body, []byte("\uFFFD"))), err
 	}
-	return markdown(ctx, u, body)
+	return markdown(u, body)
 }
 
 // encodingNamed knows Unicode and the encodings with a byte for each character. The tables for the

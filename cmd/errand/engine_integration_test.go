@@ -12,14 +12,17 @@ import (
 	"github.com/errand-go/errand/errandtest"
 )
 
+// engineVariables are, for each engine, the variable that the command reads, and the one that has its value.
+var engineVariables = map[string][2]string{
+	"temporal": {"TEMPORAL_ADDRESS", "ERRAND_TEST_TEMPORAL"},
+	"dbos":     {"DBOS_SYSTEM_DATABASE_URL", "ERRAND_TEST_POSTGRES"},
+	"prefect":  {"PREFECT_API_URL", "ERRAND_TEST_PREFECT"},
+}
+
 func TestIntegrationEngines(t *testing.T) {
 	t.Parallel()
 	tests := map[string]func(*testing.T){}
-	for engine, variables := range map[string][2]string{
-		"temporal": {"TEMPORAL_ADDRESS", "ERRAND_TEST_TEMPORAL"},
-		"dbos":     {"DBOS_SYSTEM_DATABASE_URL", "ERRAND_TEST_POSTGRES"},
-		"prefect":  {"PREFECT_API_URL", "ERRAND_TEST_PREFECT"},
-	} {
+	for engine, variables := range engineVariables {
 		tests[engine] = func(t *testing.T) {
 			address := os.Getenv(variables[1])
 			if address == "" {

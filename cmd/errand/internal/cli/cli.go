@@ -34,7 +34,7 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 	}
 	root.SetVersionTemplate("errand {{.Version}}\n")
 	hideSwitchValues(root)
-	root.AddCommand(demoCommand(), runCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(),
+	root.AddCommand(demoCommand(), runCommand(), chatCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(),
 		rmCommand(), grantsCommand(), checkCommand(), serveCommand(), mcpCommand(), workerCommand(), schemaCommand(),
 		skillCommand())
 	root.InitDefaultCompletionCmd()

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"log/slog"
 	"os"
 	"os/user"
@@ -19,7 +20,9 @@ import (
 type driver struct {
 	*signals
 	runner   *errand.Runner
-	progress *view.Progress
+	progress interface {
+		Show(run string, events iter.Seq2[journal.Event, error], seen int)
+	}
 	// seen is the last event from before this process took part.
 	seen int
 	// kept are the calls that are to go on waiting, and are not asked about.
@@ -28,16 +31,17 @@ type driver struct {
 
 // newDriver completes a runner for the terminal or the log that the command has.
 func newDriver(s *signals, runner *errand.Runner) *driver {
-	d := &driver{signals: s, runner: runner, progress: view.NewProgress(os.Stdin, os.Stderr)}
-	runner.Logger = view.Logger(d.progress)
+	progress := view.NewProgress(os.Stdin, os.Stderr)
+	d := &driver{signals: s, runner: runner, progress: progress}
+	runner.Logger = view.Logger(progress)
 	slog.SetDefault(runner.Logger)
-	screen.Store(d.progress)
-	if d.progress.CanAsk() {
+	setScreen(progress)
+	if progress.CanAsk() {
 		runner.Approver = func(ctx context.Context, p errand.Pending) errand.Decision {
 			if slices.ContainsFunc(d.kept, func(kept errand.Pending) bool { return kept.ID == p.ID }) {
 				return errand.Decision{}
 			}
-			decision := d.progress.Ask(ctx, p, runner.Store != nil)
+			decision := progress.Ask(ctx, p, runner.Store != nil)
 			decision.By = userName()
 			return decision
 		}

@@ -24,14 +24,16 @@ func complain(err error) {
 	notef("errand: %s", text)
 }
 
-// screen is the progress that is drawing on standard error, if any.
-var screen atomic.Pointer[view.Progress]
+// screen takes the lines for standard error while something is drawing there.
+var screen atomic.Pointer[io.Writer]
+
+func setScreen(w io.Writer) { screen.Store(&w) }
 
 // notef writes a line to standard error.
 func notef(format string, args ...any) {
 	var w io.Writer = os.Stderr
-	if progress := screen.Load(); progress != nil {
-		w = progress
+	if drawing := screen.Load(); drawing != nil {
+		w = *drawing
 	}
 	fmt.Fprintln(w, view.Text(fmt.Sprintf(format, args...)))
 }

@@ -2,10 +2,15 @@ package view
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"strings"
 	"time"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -28,13 +33,24 @@ func (p *Progress) Ask(ctx context.Context, call journal.Pending, canWait bool) 
 	}
 	defer p.takeScreen()()
 	fmt.Fprint(p.out, "\n", Pending(call, p.out))
-	if call.Question != nil {
-		return p.answer(ctx, call, canWait && !call.Live)
-	}
-	return p.approve(ctx, call, canWait)
+	return dialog{p.out, p.readLine}.decide(ctx, call, canWait)
 }
 
-func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
+// A dialog asks a person about a call that they have been shown.
+type dialog struct {
+	out io.Writer
+	// readLine prompts for a line. It reports false if ctx or the input ends first.
+	readLine func(ctx context.Context, prompt string) (line string, ok bool)
+}
+
+func (q dialog) decide(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
+	if call.Question != nil {
+		return q.answer(ctx, call, canWait && !call.Live)
+	}
+	return q.approve(ctx, call, canWait)
+}
+
+func (q dialog) approve(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
 	choices := "y(es)"
 	if call.Rule != "" {
 		choices += ", a(lways) [wider rule]"
@@ -48,7 +64,7 @@ func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bo
 		choices += "; or, if it did happen, d(one) [its result]"
 	}
 	for {
-		line, ok := p.readLine(ctx, "Approve? "+choices+": ")
+		line, ok := q.readLine(ctx, "Approve? "+choices+": ")
 		word, reason, _ := strings.Cut(strings.TrimSpace(line), " ")
 		switch word = strings.ToLower(strings.TrimRight(word, ",.:")); {
 		case !ok, (word == "l" || word == "later") && canWait:
@@ -61,7 +77,7 @@ func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bo
 			if err == nil {
 				return d
 			}
-			fmt.Fprintln(p.out, Line("The call "+err.Error()+"."))
+			fmt.Fprintln(q.out, Line("The call "+err.Error()+"."))
 		case word == "n" || word == "no":
 			return journal.Decision{ID: call.ID, Verdict: journal.Deny, Text: strings.TrimSpace(reason)}
 		case (word == "d" || word == "done") && call.Repeat:
@@ -70,7 +86,19 @@ func (p *Progress) approve(ctx context.Context, call journal.Pending, canWait bo
 	}
 }
 
-// readLine prompts for a line. It reports false if ctx or the input ends first.
+// ReadLine returns the next line of the input that no question has taken, or [io.EOF].
+func (p *Progress) ReadLine(ctx context.Context) (string, error) {
+	select {
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	case line, ok := <-p.typed():
+		if !ok {
+			return "", cmp.Or(p.inputErr, io.EOF)
+		}
+		return line, nil
+	}
+}
+
 func (p *Progress) readLine(ctx context.Context, prompt string) (line string, ok bool) {
 	fmt.Fprint(p.out, prompt)
 	select {
@@ -105,9 +133,16 @@ func (p *Progress) readLines() <-chan string {
 	lines := make(chan string)
 	go func() {
 		defer close(lines)
-		for scanner := bufio.NewScanner(p.in); scanner.Scan(); {
+		var in io.Reader = p.in
+		if !IsTerminal(p.in) {
+			in = transform.NewReader(in, unicode.BOMOverride(transform.Nop))
+		}
+		scanner := bufio.NewScanner(in)
+		scanner.Buffer(nil, MaxMessage)
+		for scanner.Scan() {
 			lines <- scanner.Text()
 		}
+		p.inputErr = scanner.Err()
 	}()
 	return lines
 }

@@ -59,6 +59,8 @@ type canvas struct {
 	colour        bool
 	now           time.Time // zero for a still picture
 	detailed      bool      // with ids and usage
+	// without are nodes to leave out, with all below them.
+	without map[*node]bool
 }
 
 // Whole draws every line of the tree, with ids and usage, in colour if out is a terminal.
@@ -72,13 +74,13 @@ func (t *Tree) draw(c canvas) []string {
 	if t.run.Root == nil {
 		return nil
 	}
-	nodes := flatten(nil, t.run.Root)
+	nodes := c.flatten(nil, t.run.Root)
 	shown := choose(nodes, c.height)
 	var lines []string
 	var visit func(n *node, branch, indent string)
 	visit = func(n *node, branch, indent string) {
 		lines = append(lines, t.line(c, n, branch))
-		children := shownChildren(n, shown)
+		children := c.shownChildren(n, shown)
 		for i, child := range children {
 			branch, indent := Branch(indent, i == len(children)-1)
 			visit(child, branch, indent)
@@ -91,17 +93,19 @@ func (t *Tree) draw(c canvas) []string {
 	return lines
 }
 
-func flatten(nodes []*node, n *node) []*node {
+func (c canvas) flatten(nodes []*node, n *node) []*node {
 	nodes = append(nodes, n)
 	for _, child := range n.Children {
-		nodes = flatten(nodes, child.Shown())
+		if !c.without[child] {
+			nodes = c.flatten(nodes, child.Shown())
+		}
 	}
 	return nodes
 }
 
-func shownChildren(n *node, shown map[*node]bool) (children []*node) {
+func (c canvas) shownChildren(n *node, shown map[*node]bool) (children []*node) {
 	for _, child := range n.Children {
-		if shown == nil || shown[child.Shown()] {
+		if !c.without[child] && (shown == nil || shown[child.Shown()]) {
 			children = append(children, child.Shown())
 		}
 	}

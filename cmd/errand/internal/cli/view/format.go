@@ -29,6 +29,11 @@ func Usage(u chat.Usage) string {
 	return text
 }
 
+// Spending is like [Usage], with only the tokens and their cost.
+func Spending(u chat.Usage) string {
+	return counted(u.InputTokens+u.OutputTokens, "token") + ", " + cost(u)
+}
+
 func cost(u chat.Usage) string {
 	switch {
 	case u.Cost > 0 && u.Unpriced > 0:

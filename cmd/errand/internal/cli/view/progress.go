@@ -15,6 +15,8 @@ const (
 	frameTime = 80 * time.Millisecond
 	// finalHeight is how many lines of the tree stay on the screen when the run is over.
 	finalHeight = 60
+	// MaxMessage is the size of the longest line of input, in bytes.
+	MaxMessage = 16 << 20
 )
 
 // Progress shows a run as it goes: on a terminal as a live tree, and otherwise as plain lines.
@@ -24,6 +26,8 @@ type Progress struct {
 	live    bool
 	turn    chan struct{} // held by whoever is asking a question
 	typed   func() <-chan string
+	// inputErr is why typed was closed, unless the input had ended.
+	inputErr error
 
 	mu     sync.Mutex
 	run    string
@@ -44,7 +48,7 @@ func NewProgress(in, out *os.File) *Progress {
 // Show shows a run's events, from its first, until they end. Those up to seen are no news.
 func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen int) {
 	p.mu.Lock()
-	p.run = Line(run)
+	p.run, p.tree = Line(run), Tree{}
 	p.mu.Unlock()
 	if p.live {
 		defer p.animate()()

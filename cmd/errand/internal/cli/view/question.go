@@ -62,7 +62,7 @@ func AnswerFlag(p journal.Pending) string {
 }
 
 // answer asks whether to answer a question, and then for each of its fields.
-func (p *Progress) answer(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
+func (q dialog) answer(ctx context.Context, call journal.Pending, canWait bool) journal.Decision {
 	fields, prompt := form.Fields(call.Question.Schema), "Agree?"
 	if len(fields) > 0 {
 		prompt = "Answer it?"
@@ -72,29 +72,29 @@ func (p *Progress) answer(ctx context.Context, call journal.Pending, canWait boo
 		choices = "y(es), n(o) or l(ater)"
 	}
 	for {
-		line, ok := p.readLine(ctx, prompt+" "+choices+": ")
+		line, ok := q.readLine(ctx, prompt+" "+choices+": ")
 		switch word := strings.ToLower(strings.TrimSpace(line)); {
 		case !ok, (word == "l" || word == "later") && canWait:
 			return journal.Decision{}
 		case word == "n" || word == "no":
 			return journal.Decision{ID: call.ID, Verdict: journal.Deny}
 		case word == "y" || word == "yes":
-			return p.fill(ctx, call, fields)
+			return q.fill(ctx, call, fields)
 		}
 	}
 }
 
-func (p *Progress) fill(ctx context.Context, call journal.Pending, fields []form.Field) journal.Decision {
+func (q dialog) fill(ctx context.Context, call journal.Pending, fields []form.Field) journal.Decision {
 	values := map[string]json.RawMessage{}
 	for len(fields) > 0 {
 		f := &fields[0]
-		line, ok := p.readLine(ctx, Line(f.Label+describeField(f, true))+": ")
+		line, ok := q.readLine(ctx, Line(f.Label+describeField(f, true))+": ")
 		if !ok {
 			return journal.Decision{}
 		}
 		value, err := f.Parse(line)
 		if err != nil {
-			fmt.Fprintln(p.out, "That will not do:", Line(err.Error()))
+			fmt.Fprintln(q.out, "That will not do:", Line(err.Error()))
 			continue
 		}
 		if value != nil {
