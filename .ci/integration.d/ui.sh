@@ -1,5 +1,5 @@
 # shellcheck shell=bash disable=SC2154
-# Installs the official AG-UI and AI SDK clients and Playwright's library, and exports ERRAND_TEST_NPM,
+# Installs the official AG-UI and AI SDK clients, Playwright's library and axe, and exports ERRAND_TEST_NPM,
 # the folder from which node finds them.
 
 command -v npm >/dev/null || apt_install nodejs npm

@@ -67,13 +67,13 @@ func TestServePicksUpWhatItLeft(t *testing.T) {
 		model, asked := hangOnce(errandtest.Say("done"))
 		p := newProject(t, lone, model)
 		s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
-		s.ask("POST", "/api/runs", `{"prompt":"go"}`)
+		s.ask("POST", "/api/send", `{"text":"go"}`)
 		await(t, asked)
 		s.signal(signal).status()
 
 		s = p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
 		eventually(t, "the run completes", func() bool {
-			return strings.Contains(s.ask("GET", "/api/runs", ""), `"completed"`)
+			return strings.Contains(s.ask("GET", "/api/conversations", ""), `"completed"`)
 		})
 		s.signal(syscall.SIGTERM).exits(143)
 	}
@@ -83,6 +83,6 @@ func TestDemoInTheWebPage(t *testing.T) {
 	t.Parallel()
 	s := newProject(t, "", nil).serve("demo", "--web")
 	contains(t, s.ask("GET", "/", ""), "<title>errand</title>")
-	contains(t, s.ask("GET", "/api/runs", ""), "Settle INV-17")
+	contains(t, s.ask("GET", "/api/conversations", ""), "Settle INV-17")
 	s.signal(syscall.SIGINT).exits(130)
 }

@@ -36,26 +36,26 @@ func TestServeKeepsARunOnItsOwnModel(t *testing.T) {
 		}
 		return errandtest.Status(503)
 	}))
-	id := p.run(1, "run", "agents.yaml", "go", "--json", "--model", "ollama:private").report().Run
+	p.run(1, "run", "agents.yaml", "go", "--conversation", "c", "--model", "ollama:private")
 	up.Store(true)
-	completed := func(s *server, n int) {
+	completed := func(n int) {
 		eventually(t, "the runs complete", func() bool {
-			return strings.Count(s.ask("GET", "/api/runs", ""), `"completed"`) == n
+			return strings.Count(p.run(0, "runs", "--json").stdout.String(), `"completed"`) == n
 		})
 	}
 	const message = `{"threadId":"t","messages":[{"id":"ID","role":"user","content":"go"}]}`
 	s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0", "--model", "ollama:private")
 	s.ask("POST", "/agui", strings.Replace(message, "ID", "1", 1))
-	completed(s, 2)
+	completed(2)
 	s.signal(syscall.SIGTERM).status()
 
 	up.Store(false)
 	p.run(1, "run", "agents.yaml", "go", "--model", "ollama:private")
 	up.Store(true)
 	s = p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
-	s.ask("POST", "/api/runs?run="+id, `{"prompt":"more"}`)
+	s.ask("POST", "/api/send", `{"conversation":"c","text":"more"}`)
 	s.ask("POST", "/agui", strings.Replace(message, "ID", "2", 1))
-	completed(s, 5)
+	completed(5)
 	s.signal(syscall.SIGTERM).status()
 }
 

@@ -35,6 +35,9 @@ func (t *Tree) Call(task, call string) *Node { return t.calls[callKey{task, call
 // Pending returns the parked calls.
 func (t *Tree) Pending() []journal.Pending { return t.state.Pending() }
 
+// Grants returns those in force, oldest first.
+func (t *Tree) Grants() []journal.Grant { return t.state.Grants() }
+
 // Answer returns the root's answer, which a turn that still waits for calls that it took over can have too.
 func (t *Tree) Answer() string {
 	if t.Root == nil {

@@ -32,7 +32,7 @@ func serveDemo(ctx context.Context) error {
 		Logger: slog.New(slog.DiscardHandler),
 	}
 	server, signals := web.New(web.Config{Runner: runner, Token: rand.Text(), Suggestion: demo.Prompt}), watchSignals(ctx)
-	run, err := server.Start(ctx, errand.Input{Prompt: demo.Prompt})
+	run, err := server.Start(ctx, demo.Prompt)
 	if err != nil {
 		return err
 	}

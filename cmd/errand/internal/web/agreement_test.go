@@ -141,6 +141,21 @@ func readVercel(t *testing.T, body string) (r reading) {
 	return r
 }
 
+type drawnRun struct {
+	Usage chat.Usage
+	Rows  []struct {
+		Task, Status string
+		Usage        chat.Usage
+	}
+}
+
+func readPage(t *testing.T, s *web.Server, run string) (drawn drawnRun) {
+	if err := json.Unmarshal([]byte(call(t, s, 200, "GET /api/run?run="+run, "")), &drawn); err != nil {
+		t.Fatal(err)
+	}
+	return drawn
+}
+
 func readTrace(spans []sdk.ReadOnlySpan) (r reading) {
 	for _, span := range spans {
 		attributes := attribute.NewSet(span.Attributes()...)
@@ -195,9 +210,7 @@ func TestViewsAgreeAcrossTurnsThatTakeCallsOver(t *testing.T) {
 					}
 					listed[task.ID] = true
 				}
-				updates := call(t, s, 200, "GET /api/events?run="+run.ID, "")
-				drawn := decodeLines[struct{ Run struct{ Usage chat.Usage } }](t, updates)
-				if got := drawn[0].Run.Usage; got != res.Usage {
+				if got := readPage(t, s, run.ID).Usage; got != res.Usage {
 					t.Errorf("seed %d: the page has %+v, and the result %+v", seed, got, res.Usage)
 				}
 			}
@@ -275,20 +288,14 @@ func TestEveryViewAgreesWithTheResult(t *testing.T) {
 			}
 			same("the terminal", terminal, exact)
 
-			update := decodeLines[struct {
-				Run  struct{ Usage chat.Usage }
-				Rows []struct {
-					Task, Status string
-					Requests     int
-				}
-			}](t, call(t, s, 200, "GET /api/events?run="+run.ID, ""))[0]
+			update := readPage(t, s, run.ID)
 			for _, row := range update.Rows[1:] {
 				if row.Task != "" {
-					page = append(page, fmt.Sprint(row.Task, " ", row.Status, " ", row.Requests))
+					page = append(page, fmt.Sprint(row.Task, " ", row.Status, " ", row.Usage.Requests))
 				}
 			}
 			same("the page", page, exact)
-			same("the page's usage", []string{fmt.Sprint(update.Run.Usage)}, []string{fmt.Sprint(res.Usage)})
+			same("the page's usage", []string{fmt.Sprint(update.Usage)}, []string{fmt.Sprint(res.Usage)})
 		})
 	}
 	for _, kind := range []string{"completed false", "failed false", "cancelled false", "failed true", "deferred true"} {

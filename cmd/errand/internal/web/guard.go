@@ -9,17 +9,11 @@ import (
 	"strings"
 )
 
-// policy lets the page use its own files and API alone, and never turn a string into markup.
-const policy = "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; " +
-	"base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
-
 // guarded refuses other sites: by their Origin, or by a Host that they have pointed at this machine.
 func (s *Server) guarded(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		h := w.Header()
-		h.Set("Content-Security-Policy", policy)
 		h.Set("X-Content-Type-Options", "nosniff")
-		h.Set("Referrer-Policy", "same-origin")
 		h.Set("Cache-Control", "no-store")
 		switch origin := r.Header.Get("Origin"); {
 		case !s.answersTo((&url.URL{Host: r.Host}).Hostname()):

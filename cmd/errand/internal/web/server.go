@@ -5,8 +5,7 @@ package web
 import (
 	"cmp"
 	"context"
-	"embed"
-	"io/fs"
+	"encoding/json"
 	"log/slog"
 	"net/http"
 	"sync"
@@ -14,15 +13,12 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/live"
-	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/mcp"
 	"github.com/errand-go/errand/ui"
 	"github.com/errand-go/errand/ui/agui"
+	"github.com/errand-go/errand/ui/page"
 	"github.com/errand-go/errand/ui/vercel"
 )
-
-//go:embed page
-var embedded embed.FS
 
 // Config is what a [Server] serves.
 type Config struct {
@@ -30,7 +26,7 @@ type Config struct {
 	Runner *errand.Runner
 	// RunnerFor, if set, returns the runner for a run with the given labels, which may name another model.
 	RunnerFor func(labels map[string]string) (*errand.Runner, error)
-	// Own are the labels of the stored runs that the server shows and works on.
+	// Own are the labels of the stored runs that the server works on. Its page shows the others too.
 	Own map[string]string
 	// Labels are given to the runs that it starts, and must include Own.
 	Labels map[string]string
@@ -50,6 +46,7 @@ type Server struct {
 	Config
 	http.Handler
 	threads *ui.Threads
+	page    *page.Page
 	runs    live.Runs
 }
 
@@ -62,8 +59,13 @@ func New(c Config) *Server {
 		c.RunnerFor = func(map[string]string) (*errand.Runner, error) { return c.Runner, nil }
 	}
 	s := &Server{Config: c}
-	s.threads = ui.NewThreads(c.Runner, func(*http.Request) string { return operator }, &ui.Options{
-		Scope: string(encode(c.Own)), Labels: c.Labels, OnStart: s.watch, RunnerFor: c.RunnerFor,
+	scope, _ := json.Marshal(c.Own)                          // strings can always be encoded
+	caller := func(*http.Request) string { return operator } // who has passed the check of the token
+	s.page = page.New(c.Runner, caller, &page.Options{
+		Labels: c.Labels, Resumes: s.resumes, RunnerFor: c.RunnerFor, Suggestion: c.Suggestion,
+	})
+	s.threads = ui.NewThreads(c.Runner, caller, &ui.Options{
+		Scope: string(scope), Labels: c.Labels, OnStart: s.watch, RunnerFor: c.RunnerFor,
 	})
 	private := http.NewServeMux()
 	for path, handler := range map[string]http.Handler{
@@ -75,44 +77,42 @@ func New(c Config) *Server {
 	private.Handle("/mcp", mcp.Handler(mcp.NewServer(c.Runner, &mcp.ServerOptions{
 		Labels: c.Labels, OnStart: s.watch, Wait: c.MCPWait,
 	})))
-	s.route(private)
+	private.Handle("/api/", s.page)
 
-	page, _ := fs.Sub(embedded, "page") // the name is valid
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", http.FileServerFS(page))
-	mux.Handle("GET /page/{file}", http.FileServerFS(embedded))
+	mux.Handle("GET /{$}", s.page)
+	mux.Handle("GET /static/", s.page)
 	mux.Handle("/", s.authorized(private))
 	s.Handler = s.guarded(mux)
 	return s
 }
 
 // watch holds a run whose failure is logged elsewhere.
-func (s *Server) watch(run *errand.Run) { s.runs.Add(run, slog.New(slog.DiscardHandler)) }
+func (s *Server) watch(run *errand.Run) { s.hold(run, slog.New(slog.DiscardHandler)) }
+
+func (s *Server) hold(run *errand.Run, logger *slog.Logger) {
+	s.runs.Add(run, logger)
+	s.page.Watch(run)
+}
 
 func (s *Server) logger() *slog.Logger { return cmp.Or(s.Runner.Logger, slog.Default()) }
 
 // Start starts a run that outlives ctx.
-func (s *Server) Start(ctx context.Context, in errand.Input) (id string, err error) {
-	in.Labels = s.Labels
-	if in.Continue != nil {
-		in.Labels = machine.InheritLabels(in.Continue.Labels, s.Labels)
-	}
-	runner, err := s.RunnerFor(in.Labels)
+func (s *Server) Start(ctx context.Context, prompt string) (id string, err error) {
+	run, err := s.Runner.Start(context.WithoutCancel(ctx), errand.Input{Prompt: prompt, Labels: s.Labels})
 	if err != nil {
 		return "", err
 	}
-	run, err := runner.Start(context.WithoutCancel(ctx), in)
-	if err != nil {
-		return "", err
-	}
-	s.runs.Add(run, s.logger())
+	s.hold(run, s.logger())
 	return run.ID, nil
 }
 
 // Shutdown leaves the runs under way, so that they can be resumed.
 func (s *Server) Shutdown(ctx context.Context) error {
-	var both sync.WaitGroup
-	both.Go(func() { _ = s.threads.Shutdown(ctx) }) // its only error is that of ctx
-	defer both.Wait()
-	return s.runs.Leave(ctx)
+	var all sync.WaitGroup
+	for _, leave := range []func(context.Context) error{s.threads.Shutdown, s.page.Shutdown, s.runs.Leave} {
+		all.Go(func() { _ = leave(ctx) }) // their only error is that of ctx
+	}
+	all.Wait()
+	return ctx.Err()
 }

@@ -2,9 +2,7 @@ package web_test
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
@@ -20,91 +18,18 @@ import (
 	"github.com/errand-go/errand/cmd/errand/internal/web"
 	et "github.com/errand-go/errand/errandtest"
 	"github.com/errand-go/errand/internal/journaltest"
+	"github.com/errand-go/errand/internal/pagetest"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/store/sqlite"
 )
 
-const (
-	token  = "the-token"
-	markup = `<script>window.hacked=1</script><img src=x onerror="window.hacked=1">`
-)
+const token = "the-token"
 
 var own = map[string]string{"file": "mine", "root": "here"}
 
-// agent does what the first word of its prompt says.
-func agent() *errand.Agent {
-	type payment struct {
-		Amount int64  `json:"amount"`
-		To     string `json:"to"`
-	}
-	tool := func(name, result string, err error) errand.Tool {
-		return errand.NewTool(name, "", func(context.Context, struct{}) (string, error) { return result, err })
-	}
-	pay := errand.NewTool("pay", "", func(_ context.Context, p payment) (string, error) {
-		return fmt.Sprint("paid ", p.Amount), nil
-	})
-	pay.Approval = true
-	rush := pay
-	rush.Name, rush.Expiry = "rush", 2*time.Second
-	patch := tool("patch", "patched", nil)
-	patch.Approval = true
-	patch.Preview = func(context.Context, json.RawMessage) (errand.Preview, error) {
-		return errand.Preview{Format: "diff", Text: "@@ -1 +1 @@\n-old\r\n+" + markup + "\n"}, nil
-	}
-	book := errand.NewTool("book", "", func(ctx context.Context, _ struct{}) (string, error) {
-		a, err := errand.Ask(ctx, errand.Question{
-			From: `MCP server "rail"`, Message: "Which day? " + markup, URL: "https://example.com/terms",
-			Schema: []byte(`{"required":["day"],"properties":{"day":{"type":"integer"},"name":{"type":"string"},
-				"meal":{"type":"boolean","default":false},"stops":{"type":"array","items":{"enum":["a","b"]}}}}`),
-		})
-		return string(a.Value), err
-	})
-	repeat := et.Then(func(req *chat.Request) chat.Model {
-		results := et.LastResults(req)
-		return et.Together(et.Say(results[len(results)-1].Text), et.Give(chat.Reply{
-			Usage: chat.Usage{InputTokens: 900, OutputTokens: 40},
-		}))
-	})
-	sub := func(name string, first chat.Model, tools ...errand.Tool) errand.Subagent {
-		// a script that lasted would keep every request
-		model := et.Then(func(*chat.Request) chat.Model { return et.Script(first, repeat) })
-		return errand.Subagent{Agent: &errand.Agent{Name: name, Tools: tools, Model: model}}
-	}
-	wide := make([]chat.Model, 1000)
-	for i := range wide {
-		wide[i] = et.Delegate("reader", fmt.Sprint("Read page ", i))
-	}
-	firsts := map[string]chat.Model{
-		"pay": et.Together(et.Delegate("reader", markup), et.Delegate("broker", "Get the rates"),
-			et.Delegate("payer", "Pay")),
-		"both": et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep")),
-		"wide": et.Together(wide...), "hang": et.Hang(), "ask": et.Call("ask", "{}"),
-		"rush": et.Call("rush", payment{9, "ann"}), "book": et.Call("book", "{}"), "patch": et.Call("patch", "{}"),
-	}
-	return &errand.Agent{
-		Name: "lead", Budget: errand.Budget{Limits: errand.Limits{Requests: errand.None}},
-		Tools:       []errand.Tool{errand.RawTool("ask", "", nil, nil), rush, book, patch},
-		Permissions: errand.Permissions{Ask: []string{"patch"}},
-		Subagents: []errand.Subagent{
-			sub("reader", et.Call("fetch", "{}"), tool("fetch", markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
-			sub("sleeper", et.Hang()),
-			sub("broker", et.Call("rates", "{}"), tool("rates", "", errors.New("GET /rates?key=SECRET"))),
-			sub("payer", et.Call("pay", payment{9007199254740993, "ann\u202e"}), pay),
-		},
-		Model: et.Then(func(req *chat.Request) chat.Model {
-			last := req.Messages[len(req.Messages)-1]
-			if word, _, _ := strings.Cut(last.Text(), " "); firsts[word] != nil {
-				return firsts[word]
-			} else if last.Role == chat.Tool {
-				return repeat
-			}
-			return et.Say(fmt.Sprint(len(req.Messages), " messages"))
-		}),
-	}
-}
-
 func newServer(t testing.TB, store journal.Store) *web.Server {
-	runner := &errand.Runner{Agent: agent(), Store: store, Stream: true, Logger: slog.New(slog.DiscardHandler)}
+	agent := pagetest.Agent(new(pagetest.Bank), t.TempDir())
+	runner := &errand.Runner{Agent: agent, Store: store, Stream: true, Logger: slog.New(slog.DiscardHandler)}
 	s := web.New(web.Config{
 		Runner: runner, Own: own, Labels: own, Engine: "engine", Token: token, Hosts: []string{"agents.test"},
 	})
@@ -151,7 +76,7 @@ func call(t testing.TB, s http.Handler, status int, request, body string, header
 func TestTokenHostAndOriginAreChecked(t *testing.T) {
 	s := newServer(t, new(journal.Memory))
 	for _, request := range []string{
-		"GET /api/runs", "POST /api/runs", "GET /api/events?run=r", "POST /api/resume", "POST /agui",
+		"GET /api/overview", "POST /api/send", "GET /api/run?run=r", "POST /api/decide", "POST /agui",
 		"GET /vercel/t/messages", "POST /mcp",
 	} {
 		for _, header := range []string{"", "Bearer ", "Bearer wrong", token} {
@@ -163,7 +88,7 @@ func TestTokenHostAndOriginAreChecked(t *testing.T) {
 		}
 	}
 	for _, host := range []string{"localhost:7337", "127.0.0.1:7337", "[::1]:7337", "Agents.test"} {
-		call(t, s, 200, "GET /api/runs", "", "Host", host, "Origin", "http://"+host)
+		call(t, s, 200, "GET /api/overview", "", "Host", host, "Origin", "http://"+host)
 	}
 	call(t, s, 200, "GET /", "", "Authorization", "")
 	call(t, s, 403, "GET /", "", "Host", "other.test")
@@ -173,7 +98,7 @@ func TestEveryEndpointLabelsItsRuns(t *testing.T) {
 	s := newServer(t, new(journal.Memory))
 	server := httptest.NewServer(s)
 	defer server.Close()
-	call(t, s, 200, "POST /api/runs", `{"prompt":"hi"}`)
+	call(t, s, 200, "POST /api/send", `{"text":"hi"}`)
 	call(t, s, 200, "POST /agui", `{"threadId":"a","messages":[{"id":"u","role":"user","content":"hi"}]}`)
 	call(t, s, 200, "POST /vercel",
 		`{"id":"b","messages":[{"id":"u","role":"user","parts":[{"type":"text","text":"hi"}]}]}`)
@@ -207,7 +132,7 @@ func TestEveryEndpointLabelsItsRuns(t *testing.T) {
 func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 	store := new(journal.Memory)
 	before := newServer(t, store)
-	mine, err := before.Start(t.Context(), errand.Input{Prompt: "hang"})
+	mine, err := before.Start(t.Context(), "hang")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -225,24 +150,22 @@ func TestPicksUpOnlyItsOwnUnfinishedRuns(t *testing.T) {
 	s := newServer(t, store)
 	s.Runner.Agent.Model = et.Say("resumed")
 	s.Sweeper().Sweep(t.Context())
-	if events := call(t, s, 200, "GET /api/events?run="+mine, ""); !strings.Contains(events, `"text":"resumed"`) {
-		t.Errorf("its run was not resumed:\n%s", events)
+	resumed, _ := s.Runner.Attach(t.Context(), mine)
+	if res, err := resumed.Wait(); res.Output != "resumed" {
+		t.Errorf("its run was not resumed: %v", err)
 	}
 	if res, _ := other.Snapshot(t.Context()); res.Status != journal.Suspended {
 		t.Errorf("the other run is %s", res.Status)
 	}
-	for _, request := range []string{
-		"GET /api/events", "GET /api/event", "POST /api/resume", "POST /api/order", "POST /api/runs",
-	} {
-		call(t, s, 404, request+"?run="+other.ID, "{}")
-	}
+	call(t, s, 200, "GET /api/run?run="+other.ID, "")
+	call(t, s, 409, "POST /api/resume?run="+other.ID, "{}")
 }
 
 func TestPicksUpALeftRunThatAlsoHasAParkedCall(t *testing.T) {
 	store := new(journal.Memory)
 	before := newServer(t, store)
 	waiting, _ := before.Runner.Run(t.Context(), errand.Input{Prompt: "ask", Labels: own})
-	id, _ := before.Start(t.Context(), errand.Input{Prompt: "both"})
+	id, _ := before.Start(t.Context(), "both")
 	left, err := before.Runner.Attach(t.Context(), id)
 	if err != nil {
 		t.Fatal(err)
@@ -325,34 +248,4 @@ func TestLeavesAnEnginesRunToIt(t *testing.T) {
 	if now, _ := run.Snapshot(t.Context()); now.Seq != left.Seq {
 		t.Error("the server resumed it")
 	}
-}
-
-func TestMistakesChangeNothing(t *testing.T) {
-	s := newServer(t, new(journal.Memory))
-	res, _ := s.Runner.Run(t.Context(), errand.Input{Prompt: "pay", Labels: own})
-	resume, id := "POST /api/resume?run="+res.Run, res.Pending[0].ID
-	call(t, s, 400, "POST /api/runs", `{"prompt":" "}`)
-	call(t, s, 413, "POST /api/runs", `{"prompt":"`+strings.Repeat("x", 32<<20)+`"}`)
-	call(t, s, 400, resume, `{"id":"`+id+`","verdict":"approve","args":""}`)
-	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"approve","args":"null"}`)
-	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"supply"}`)
-	call(t, s, 200, resume, `{"id":"`+id+`","verdict":"deny"}`)
-	call(t, s, 409, resume, `{"id":"`+id+`","verdict":"approve"}`)
-}
-
-func TestExpiredApprovalIsShownSoAndTheRunGoesOn(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s := newServer(t, new(journal.Memory))
-		res, _ := s.Runner.Run(t.Context(), errand.Input{Prompt: "rush", Labels: own})
-		for _, expired := range []bool{false, true} {
-			if got := call(t, s, 200, "GET /api/runs", ""); strings.Contains(got, `"expired":true`) != expired {
-				t.Errorf("expired should be %v in %s", expired, got)
-			}
-			time.Sleep(time.Hour)
-		}
-		call(t, s, 200, "POST /api/resume?run="+res.Run, "{}")
-		if got := call(t, s, 200, "GET /api/events?run="+res.Run, ""); !strings.Contains(got, `"outcome":"denied"`) {
-			t.Errorf("the call was not denied:\n%s", got)
-		}
-	})
 }

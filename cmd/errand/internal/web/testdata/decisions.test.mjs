@@ -1,0 +1,292 @@
+// Decisions, each with several cards waiting while a subagent's text streams beside them.
+import assert from "node:assert/strict";
+import { SERVER, api, eventually, phone, sleep, stage, start, test } from "./stage.mjs";
+
+const paid = () => stage("paid");
+
+/** Opens a conversation in which a payment to each name waits, and a subagent writes on and on. */
+async function wire(tab, names = "ann bob cy") {
+  const started = await start(`wire ${names}`);
+  await tab.open({ conversation: started.conversation });
+  await tab.see(".count", String(names.split(" ").length));
+  return started;
+}
+
+/** Opens a conversation in which three payments wait, and then a turn whose answer streams. */
+async function wireAndStream(tab) {
+  const { conversation, run } = await start("many 3");
+  await eventually(async () => (await api(`run?run=${run}`)).live, false);
+  await api("send", { conversation, text: "essay", keep: true });
+  await tab.open({ conversation });
+  await tab.see(".markdown h4", "Section 1");
+}
+
+/** Returns where each Approve button is, whatever has been scrolled. */
+const places = ({ page }) => page.$$eval(".ask .primary", (all) => all.map((button) => {
+  const { x, y } = button.getBoundingClientRect();
+  return [x, y + button.closest(".cards").scrollTop];
+}));
+
+async function restOn(button) {
+  await button.click({ trial: true }); // which waits until it is on
+  await button.hover();
+}
+
+test("a double click approves one call, however slow it is", async (tab) => {
+  const { page, card, button, see } = tab;
+  await wireAndStream(tab);
+  const before = await places(tab);
+  for (const [i, pause] of [120, 400].entries()) {
+    await restOn(button("Approve", card(`payee ${i}`)));
+    await page.mouse.down().then(() => page.mouse.up());
+    await sleep(pause);
+    await page.mouse.down().then(() => page.mouse.up());
+    await see(".outcome", `It ran: paid ${i}`);
+  }
+  assert.deepEqual(await places(tab), before);
+  assert.deepEqual(await paid(), ["0 to payee 0", "1 to payee 1"]);
+});
+
+test("a call that parks does not take the place under the pointer", async (tab) => {
+  const { page, open, card, button, see } = tab;
+  await wire(tab);
+  await open({ inbox: "" });
+  await restOn(button("Approve", card('"ann"')));
+  await start("wire dee");
+  await card('"dee"').waitFor();
+  await sleep(700);
+  await page.mouse.down().then(() => page.mouse.up());
+  await see(".outcome", "It ran");
+  assert.deepEqual(await paid(), ["5000 to ann"]);
+});
+
+test("typing with no field in focus does nothing, and the keyboard alone decides", async (tab) => {
+  const { page, press, see, button, card } = tab;
+  await wire(tab);
+  await button("Approve", card('"ann"')).click({ trial: true });
+  const address = page.url();
+  await page.keyboard.type("a dup, and it is not / just this\n");
+  assert.deepEqual([page.url(), await page.evaluate(() => document.activeElement.tagName)], [address, "MAIN"]);
+  await press("Alt+a");
+  await see(".ask:focus", '"ann"');
+  await press("Enter", "Space");
+  assert.deepEqual(await paid(), []);
+  while (!(await tab.count(".primary:focus"))) await press("Tab");
+  await press("Enter");
+  await see(".outcome:focus", "It ran");
+  await press("Enter", "Alt+a");
+  await see(".ask:focus", '"bob"');
+  assert.deepEqual(await paid(), ["5000 to ann"]);
+});
+
+test("an edit that is refused stays with its reason, and one that is taken is in the tree and the request", async (tab) => {
+  const { page, button, see, link } = tab, first = page.locator(".ask").first();
+  await wire(tab);
+  await button("Edit the arguments", first).click();
+  await first.getByLabel("Arguments").fill("{");
+  await button("Approve as edited").click();
+  await see(".outcome", "not JSON");
+  const invalid = '{"amount": "lots", "to": "ann"}';
+  await first.getByLabel("Arguments").fill(invalid);
+  const before = await places(tab);
+  await button("Approve as edited").click();
+  await first.getByText("The edited arguments were refused").waitFor();
+  assert.equal(await first.getByLabel("Arguments").inputValue(), invalid);
+  assert.deepEqual(await places(tab), before);
+
+  await first.getByLabel("Arguments").fill('{"amount": 2500, "to": "ann"}');
+  await button("Approve as edited").click();
+  await see(".outcome", "Approved as edited by operator. It ran: paid 2500");
+  for (const name of ['"bob"', '"cy"']) await button("Deny", tab.card(name)).click();
+  await link("Tree of turn 1").click();
+  await see("[role=treeitem]", 'amount: 2500, to: "ann"');
+  await page.getByRole("treeitem", { name: /^writer/ }).click();
+  await button("Cancel task").click();
+  await see(".heading .badge", "completed");
+  await page.getByRole("treeitem", { name: /^lead/ }).click();
+  await see(".details h2", "lead");
+  await page.getByRole("button", { name: /Open step/ }).last().click();
+  await see("dialog pre", /A person changed the arguments.*2500/);
+  assert.deepEqual(await paid(), ["2500 to ann"]);
+});
+
+test("a tab that denies too late is told for good that the call ran", async (tab) => {
+  const { conversation } = await wire(tab), late = await tab.another();
+  await late.open({ conversation });
+  await restOn(late.button("Deny", late.card('"ann"')));
+  await late.page.route("**/api/cards?*", (route) => sleep(1500).then(() => route.continue()).catch(() => {}));
+  await sleep(200); // so that no answer is already on its way
+  await tab.button("Approve", tab.card('"ann"')).click();
+  await sleep(300);
+  await late.page.mouse.down().then(() => late.page.mouse.up());
+  const told = "Your decision came too late. Approved by operator. It ran: paid 5000";
+  await late.see(".outcome", told);
+  await late.page.unrouteAll({ behavior: "ignoreErrors" });
+  await late.link(/Inbox/).click();
+  await late.page.goBack();
+  await late.see(".outcome", "Approved by operator. It ran: paid 5000");
+});
+
+test("an edit, a write and a script are shown as their lines", async ({ open, card, page }) => {
+  await start("wire ann");
+  await start("files");
+  await open({ inbox: "" });
+  const lines = (tool, tone) => card(`call ${tool}`).locator(`.preview .${tone}`).allTextContents();
+  await card("call shell").waitFor();
+  assert.deepEqual([(await lines("edit", "bad")).at(-1), (await lines("edit", "good")).slice(1)], ["-two\n", ["+2\n", "+2.5\n"]]);
+  assert.equal((await lines("write", "bad")).at(-1), "-two\n");
+  assert.match(await card("call shell").locator(".preview, .members").first().innerText(), /echo one\necho two/);
+  assert.doesNotMatch(await page.locator(".preview").allInnerTexts().then(String), /\\n/);
+});
+
+test("a card says why the call is wanted, and its drafts outlast Back and a reload", async (tab) => {
+  const { page, card, button, see } = tab, bob = page.locator(".ask").nth(1);
+  await wire(tab);
+  assert.match(await bob.locator(".why").innerText(), /wire ann bob cy\s+It said\s+The invoices are due today.\s+Asked\s+The tool asks/);
+  await bob.getByLabel("Reason").fill("Too much");
+  await button("Edit the arguments", bob).click();
+  await bob.getByLabel("Arguments").fill('{"amount": 1');
+  await bob.getByRole("link", { name: "See it in the tree" }).click();
+  await see(".entry pre", '"to": "bob"');
+  for (const come of [() => page.goBack(), () => page.reload()]) {
+    await come();
+    await see(".turn");
+    assert.deepEqual(await Promise.all(["Reason", "Arguments"].map((label) => bob.getByLabel(label).inputValue())),
+      ["Too much", '{"amount": 1']);
+  }
+  assert.equal(await card('"ann"').getByLabel("Reason").inputValue(), "");
+});
+
+test("an empty result, and an approval with a reason typed, are asked about", async (tab) => {
+  const { open, card, button, see } = tab;
+  await wire(tab);
+  const { run } = await start("ask me");
+  await open({ inbox: "" });
+  await button("Supply result").click();
+  await see("dialog", "You have written no result");
+  await tab.press("Enter"); // which is on the safe choice
+  await card("ask me").getByLabel("Its result").fill("Forty-two");
+  await button("Supply result").click();
+  await see(".outcome", "Answered by operator. Forty-two");
+
+  await card('"ann"').getByLabel("Reason").fill("Too much");
+  await button("Approve", card('"ann"')).click();
+  await see("dialog", "only a denial passes on");
+  await button("No, go back").click();
+  await button("Deny", card('"ann"')).click();
+  await see(".outcome", "Denied by operator. Too much");
+  await card('"bob"').getByLabel("Reason").fill("Hm");
+  await button("Approve", card('"bob"')).click();
+  await button("Yes").click();
+  await see(".outcome", "It ran");
+  assert.deepEqual(await paid(), ["5000 to bob"]);
+  await open({ run });
+  await see(".markdown", "Forty-two");
+});
+
+test("on a phone Deny stays in reach of a long reason, and the screen is not all navigation", async (tab) => {
+  const { page, button, card, see, link } = tab;
+  await wire(tab);
+  await page.getByRole("button", { name: /Decisions/ }).click();
+  const deny = button("Deny", card('"ann"')), before = await deny.boundingBox();
+  await card('"ann"').getByLabel("Reason").fill("This is a very long reason. ".repeat(20));
+  assert.deepEqual(await deny.boundingBox(), before);
+  assert.ok(before.x + before.width <= phone.width && before.y + before.height <= phone.height);
+  await deny.click();
+  await see(".outcome", "Denied");
+  assert.ok((await page.locator("nav").boundingBox()).height < 50);
+  await button("Chat").click();
+  await link("Tree of turn 1").click();
+  const about = page.locator(".row .about", { hasText: "Write the report" });
+  assert.ok(await about.evaluate((element) => element.scrollWidth <= element.clientWidth));
+}, { viewport: phone });
+
+test("all of 60 calls can be reached, in the inbox and on their run", async ({ open, button, see, count, card }) => {
+  await start("wire ann");
+  const { run } = await start("many 60");
+  for (const [place, all] of [[{ inbox: "" }, 61], [{ run }, 60]]) {
+    await open(place);
+    for (const shown of [25, 50]) {
+      await eventually(() => count(".ask"), shown);
+      await button("Show more").click();
+    }
+    await eventually(() => count(".ask"), all);
+  }
+  await button("Approve", card("payee 59")).click();
+  await see(".outcome", "paid 59");
+});
+
+test("an approval whose answer is lost is not reported as a failure", async (tab) => {
+  const { page, button, card, see } = tab;
+  await wire(tab);
+  await page.route("**/api/decide?*", async (route) => {
+    await page.route("**/api/cards?*", (poll) => poll.abort());
+    await route.fetch();
+    await route.abort();
+  });
+  await button("Approve", card('"ann"')).click();
+  await see(".outcome", "may or may not have gone through");
+  await page.unrouteAll();
+  await see(".outcome", /^Approved by operator. It ran: paid 5000$/);
+  assert.deepEqual(await paid(), ["5000 to ann"]);
+});
+
+test("a grant settles the like calls, outlasts the turn, and is withdrawn", async (tab) => {
+  const { page, open, button, card, see } = tab, rule = card('"ann"').getByLabel("Rule to grant");
+  const { conversation } = await wire(tab);
+  await rule.fill("other");
+  await button("Always allow", card('"ann"')).click();
+  await see(".outcome", "not covered");
+  await rule.fill("pay");
+  await button("Always allow", card('"ann"')).click();
+  await card('"cy"').getByText("Approved by a grant. It ran").waitFor();
+  await button("Cancel run").click();
+  await button("Yes").click();
+  await see(".heading .badge", "cancelled");
+  await api("send", { conversation, text: "many 1" });
+  await see(".markdown", "paid 0");
+  await button("Withdraw").click();
+  await button("Withdrawn").waitFor();
+  await api("send", { conversation, text: "patch it" });
+  await see(".preview .bad", "-old\\u000d");
+  await see(".preview .good", "+<script>");
+  await open({ conversation });
+  assert.equal(await page.evaluate(() => window.hacked), undefined);
+  assert.equal((await paid()).length, 4);
+});
+
+test("a question is answered in a form, and an expired call says so", async (tab) => {
+  const { page, open, button, see } = tab;
+  await start("wire ann");
+  const { conversation } = await start("book a seat"), rushed = await start("rush");
+  await open({ conversation });
+  await see(".ask", 'MCP server "rail" asks, for lead');
+  await see(".question p", "Which day? <script>");
+  await button("Answer").click();
+  await see(".outcome", "cannot take that answer");
+  await page.getByLabel("day").fill("9007199254740993");
+  await page.getByLabel("name").fill("007");
+  await page.getByLabel("stops").selectOption(["a", "b"]);
+  await page.reload();
+  await button("Answer").click();
+  await see(".markdown", '{"day":9007199254740993,"meal":false,"name":"007","stops":["a","b"]}');
+  await open({ conversation: rushed.conversation });
+  await see(".outcome", "It has expired");
+  await button("Resume").click();
+  await see(".outcome", "nobody approved it");
+});
+
+test("a run of another program is listed, and its decision is recorded", async ({ open, button, see, card, page }) => {
+  await start("wire ann");
+  const run = await stage("run", { prompt: "many 1" });
+  await open();
+  await see("td", "many 1");
+  await open({ inbox: "" });
+  await button("Approve", card("payee 0")).click();
+  await see(".outcome", "That is recorded. This server cannot resume the run.");
+  assert.deepEqual(await paid(), []);
+  await page.context().addCookies([{ name: "user", value: "ann", url: SERVER }]);
+  await page.goto(`${SERVER}/ops/#run=${run}`); // the page of that program
+  await button("Resume").click();
+  await eventually(paid, ["0 to payee 0"]);
+});

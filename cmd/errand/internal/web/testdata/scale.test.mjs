@@ -1,0 +1,81 @@
+// Large stores, long conversations, wide runs and many tabs. The times are reported, and not checked.
+import assert from "node:assert/strict";
+import { stage, start, test } from "./stage.mjs";
+
+/** Reports how long an action takes until what it leads to is on the screen. */
+async function timed(t, what, action) {
+  const began = performance.now();
+  await action();
+  t.diagnostic(`${what}: ${Math.round(performance.now() - began)} ms`);
+}
+
+/** Waits for text, looking at every frame. */
+const shows = ({ page }, selector, text) => page.evaluate(async ([selector, text]) => {
+  const found = () => [...document.querySelectorAll(selector)].some((element) => element.textContent.includes(text));
+  for (const deadline = Date.now() + 20_000; !found(); await new Promise(requestAnimationFrame)) {
+    if (Date.now() > deadline) throw new Error(`no ${selector} has ${text}`);
+  }
+}, [selector, text]);
+
+/** Times going to a place, in a tab that has the page loaded. */
+const visit = (t, tab, what, place, selector, text) =>
+  timed(t, what, () => tab.open(place).then(() => shows(tab, selector, text)));
+
+test("10,000 conversations, of which the latest has 1,000 turns", async (tab, t) => {
+  await stage("run", { prompt: "the oldest, about Zanzibar" });
+  await stage("run", { prompt: "filler {n}", times: 9000 });
+  await stage("run", { prompt: "ask {n}", times: 998 });
+  await stage("run", { prompt: "turn {n}", conversation: "long", times: 1000 });
+  await visit(t, tab, "loading the page with its list", {}, "td", "turn 0");
+  assert.equal(await tab.count("tbody tr"), 50);
+  await visit(t, tab, "a search that finds recent ones", { search: "filler" }, "tr:first-child td", "filler");
+  await visit(t, tab, "a search that reads every run", { search: "zanzibar" }, "td", "Zanzibar");
+  await visit(t, tab, "a filter that matches none", { status: "failures" }, ".empty", "No conversation matches");
+  await visit(t, tab, "the inbox, with 998 waiting", { inbox: "" }, ".toolbar", "25 shown");
+  await visit(t, tab, "the trends", { trends: "" }, ".facts", "10,999 runs");
+  await visit(t, tab, "the conversation of 1,000 turns", { conversation: "long" }, ".said", "turn 999");
+  assert.equal(await tab.count(".turn"), 20);
+  await tab.page.locator(".chat").evaluate((chat) => (chat.scrollTop = 0));
+  const first = tab.page.locator(".said", { hasText: "turn 980" }), before = await first.boundingBox();
+  await timed(t, "20 earlier turns", async () => {
+    await tab.page.getByRole("button", { name: /Show earlier/ }).click();
+    await shows(tab, ".said", "turn 960");
+  });
+  assert.ok(Math.abs((await first.boundingBox()).y - before.y) < 2);
+});
+
+test("a run of 1,000 tasks", async (tab, t) => {
+  const { page, press, see, count } = tab, run = await stage("run", { prompt: "wide" });
+  await tab.open({ inbox: "" });
+  await visit(t, tab, "opening it", { run }, "[role=treeitem]", "Read page 3");
+  const frames = await page.getByRole("tree").evaluate(async (tree) => {
+    const times = [];
+    for (let i = 0; i < 100; i++) {
+      const before = performance.now();
+      tree.scrollTop += 200;
+      await new Promise(requestAnimationFrame);
+      times.push(performance.now() - before);
+    }
+    return times.sort((a, b) => a - b).map(Math.round);
+  });
+  t.diagnostic(`a frame while scrolling: median ${frames[50]} ms, 95th percentile ${frames[95]} ms`);
+  await press("Alt+t");
+  await see("[role=tree]:focus");
+  await press("End");
+  await see("[role=treeitem]", "Read page 999");
+  assert.ok((await count("[role=treeitem]")) < 50);
+});
+
+test("a run that streams in ten tabs is cancelled from one", async (tab, t) => {
+  const { run } = await start("wire ann bob"), tabs = [tab];
+  while (tabs.length < 10) tabs.push(await tab.another());
+  for (const each of tabs) await each.open({ run, row: 1 });
+  for (const each of tabs) await each.see(".history h4", "Section 1");
+  const last = tabs.at(-1);
+  await last.button("Cancel run").click();
+  await last.button("Yes").click({ trial: true });
+  await timed(t, "from the click until all ten show it", async () => {
+    await last.page.locator("dialog .primary").dispatchEvent("click");
+    await Promise.all(tabs.map((each) => shows(each, ".heading .badge", "cancelled")));
+  });
+});

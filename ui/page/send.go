@@ -1,0 +1,131 @@
+package page
+
+import (
+	"context"
+	"errors"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/machine"
+	"github.com/errand-go/errand/journal"
+)
+
+// A box says what a message to a conversation would do.
+type box struct {
+	Open    bool   `json:"open"`
+	Hint    string `json:"hint"`
+	Warning string `json:"warning,omitempty"`
+	// CanKeep says that the next turn can keep the calls waiting, in which case the warning does not hold.
+	CanKeep bool `json:"canKeep,omitzero"`
+}
+
+func (p *Page) box(latest *journal.Summary) box {
+	thread := latest.Labels[journal.ThreadLabel] != ""
+	b := box{Open: true, Hint: "Write to " + latest.Agent}
+	switch {
+	case latest.Live && latest.Resumable:
+		return box{Open: true, Hint: latest.Agent + " is at work, and reads this before its next request"}
+	case !p.resumes(latest):
+		return box{Hint: "This server does not have the agent of this conversation, so it cannot add a turn."}
+	case thread:
+		b.Hint = "This is a chat client's thread. Your message starts a branch, which its user does not see"
+	}
+	switch {
+	case len(latest.Pending) > 0:
+		b.CanKeep = !thread
+		b.Warning = "A new message denies " + counted(len(latest.Pending), "call that waits", "calls that wait") +
+			", and ends the last turn for good."
+	case latest.Resumable:
+		b.Warning = "The last turn can still be resumed. A new message ends it for good."
+	}
+	return b
+}
+
+// A prompt is a message to a conversation, or without one the start of a new one.
+type prompt struct {
+	// ID is that of the run which it starts, so that to send it again starts no other.
+	ID                 string
+	Conversation, Text string
+	Keep               bool // the calls that wait
+}
+
+// A destination is where the page goes after an action.
+type destination struct {
+	Conversation string `json:"conversation"`
+	Run          string `json:"run"`
+}
+
+func (p *Page) send(r *request) (to destination, err error) {
+	var m prompt
+	if err := r.decode(&m); err != nil {
+		return to, err
+	}
+	ctx := r.Context()
+	if to, err := p.destination(ctx, m.ID); !errors.Is(err, journal.ErrNotFound) {
+		return to, err
+	}
+	in := errand.Input{ID: m.ID, Prompt: m.Text, Labels: p.opts.Labels}
+	if m.Conversation == "" {
+		return p.start(ctx, in)
+	}
+	turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
+	if err != nil {
+		return to, err
+	}
+	latest := &turns[0]
+	if latest.Live && latest.Resumable {
+		steer := func(run *errand.Run) error { return run.Send(ctx, journal.Root, m.Text) }
+		return destination{latest.Conversation, latest.Run}, p.order(ctx, latest.Run, steer)
+	}
+	b := p.box(latest)
+	in.KeepWaiting = m.Keep && b.CanKeep
+	if !b.Open {
+		return to, refusal(b.Hint)
+	}
+	if b.Warning != "" && !in.KeepWaiting {
+		if err := r.confirm(b.Warning + " Send it?"); err != nil {
+			return to, err
+		}
+	}
+	if err := p.continueFrom(ctx, latest, &in); err != nil {
+		return to, err
+	}
+	return p.start(ctx, in)
+}
+
+// continueFrom makes in the turn after latest. A chat client's thread is left as it is, and in branches off.
+func (p *Page) continueFrom(ctx context.Context, latest *journal.Summary, in *errand.Input) error {
+	in.Labels = machine.InheritLabels(latest.Labels, in.Labels)
+	if latest.Labels[journal.ThreadLabel] == "" {
+		in.Conversation = latest.Conversation
+		return nil
+	}
+	run, err := p.runner.Attach(ctx, latest.Run)
+	if err == nil {
+		in.Continue, err = run.Snapshot(ctx)
+	}
+	return err
+}
+
+func (p *Page) start(ctx context.Context, in errand.Input) (destination, error) {
+	if p.runner.Agent == nil {
+		return destination{}, refusal("this server has no agent")
+	}
+	runner, err := p.runnerFor(in.Labels)
+	if err != nil {
+		return destination{}, err
+	}
+	run, err := runner.Start(context.WithoutCancel(ctx), in)
+	if err != nil {
+		return destination{}, err
+	}
+	p.hold(run)
+	return p.destination(ctx, run.ID)
+}
+
+func (p *Page) destination(ctx context.Context, id string) (destination, error) {
+	if id == "" {
+		return destination{}, journal.ErrNotFound
+	}
+	run, err := p.store.Get(ctx, id)
+	return destination{run.Conversation, run.Run}, err
+}

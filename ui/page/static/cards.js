@@ -1,0 +1,61 @@
+// The cards of a screen. No card ever moves, or a click meant for one would decide another:
+// a new one goes last, and one that is decided stays until the operator clears it.
+import { post, usePoll } from "./api.js";
+import { Card } from "./card.js";
+import { Button, Problem, html, useState } from "./view.js";
+
+const cardsAtOnce = 25;
+
+/** The cards of each scope that has been shown, so that they are as they were after Back. */
+const kept = new Map();
+
+const nameOf = ({ key }) => JSON.stringify([key.origin, key.task, key.call]);
+
+/** Follows the cards of a run or a conversation, or with an empty scope all of them. */
+export function useCards(scope) {
+  const name = JSON.stringify(scope);
+  const [state, setState] = useState(kept.get(name) ?? { cards: null, limit: cardsAtOnce });
+  const cards = state.cards ?? [];
+  kept.set(name, state);
+  const error = usePoll(async ({ signal }) => {
+    const have = cards.filter((card) => !card.over).map(({ key, version }) => ({ key, version }));
+    const update = await post("cards", {}, { ...scope, limit: state.limit, have }, { signal });
+    if (update.cards.length || update.more !== state.more) setState((old) => merged(old, update));
+    return [...cards, ...update.cards].some((card) => card.outcome?.tone === "busy") ? 300 : 1000;
+  }, [state.limit]);
+  return {
+    ...state, error, waiting: cards.filter((card) => card.waits).length,
+    showMore: () => setState((old) => ({ ...old, limit: old.limit + cardsAtOnce })),
+    clear: () => setState((old) => ({ ...old, cards: old.cards.filter((card) => card.waits) })),
+  };
+}
+
+function merged(old, { cards, more }) {
+  const byName = new Map(old.cards?.map((card) => [nameOf(card), card]));
+  for (const card of cards) { // one whose run was removed has only its outcome
+    const was = byName.get(nameOf(card));
+    if (card.id || was) byName.set(nameOf(card), card.id ? card : { ...was, ...card });
+  }
+  return { ...old, cards: [...byName.values()], more };
+}
+
+export function Cards({ cards, more, waiting, error, showMore, clear, linked }) {
+  const total = cards?.length ?? 0;
+  return html`
+    <div class="toolbar">
+      <span class="note" role="status">
+        ${cards && (waiting ? `${waiting}${more ? " shown, and more" : ""} waiting` : "Nothing is waiting for a decision.")}
+      </span>
+      <${Button} class="quiet" off=${total === waiting} onClick=${clear}>Clear decided<//>
+    </div>
+    <div class="scrolls cards">
+      ${cards?.map((card) => html`<${Card} key=${nameOf(card)} name=${nameOf(card)} card=${card} linked=${linked} />`)}
+      ${(more || total > cardsAtOnce) && html`
+        <p class="empty"><${Button} off=${!more} onClick=${showMore}>Show more<//></p>`}
+      <${Problem} error=${error} />
+    </div>`;
+}
+
+export function Inbox() {
+  return html`<div class="inbox"><h1>Inbox</h1><${Cards} ...${useCards({})} linked /></div>`;
+}

@@ -1,0 +1,53 @@
+// The box in which a message is written.
+import { useAction } from "./api.js";
+import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } from "./view.js";
+
+/**
+ * draft says what the text is for, and keeps it with that. send is given the text and an id, which is the same
+ * each time that this text is tried. If it returns null or fails, the text goes back in the box.
+ */
+export function Composer({ draft, initial, label, hint, off, focus, send, sent, children }) {
+  const [text, setText] = useDraft(draft, initial), [run, busy, error] = useAction();
+  const field = useRef(null), tried = useRef({});
+  useLayoutEffect(() => {
+    if (!focus) return;
+    field.current.focus();
+    field.current.setSelectionRange(text.length, text.length);
+  }, []);
+
+  const submit = () => run(async () => {
+    const message = field.current.value;
+    if (off || !message.trim()) return;
+    if (tried.current.message !== message) tried.current = { message, id: randomID() };
+    setText("");
+    field.current.focus();
+    let answer = null;
+    try {
+      answer = await send(message, tried.current.id);
+    } finally {
+      if (answer === null) setText(message + (readDraft(draft) ?? ""));
+    }
+    if (answer === null) return;
+    tried.current = {};
+    sent?.(answer);
+  });
+
+  function key(event) {
+    if (event.key !== "Enter" || event.shiftKey || event.isComposing) return;
+    event.preventDefault();
+    submit();
+  }
+
+  return html`<div class="composer">
+    <${Problem} error=${error} />
+    ${children}
+    <div class="box">
+      <textarea ref=${field} rows="1" aria-label=${label} placeholder=${hint} value=${text} readonly=${off}
+        onInput=${(event) => setText(event.target.value)} onKeyDown=${key} />
+      <${Button} class="primary" off=${off || busy} onClick=${submit}>Send<//>
+    </div>
+  </div>`;
+}
+
+const randomID = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
