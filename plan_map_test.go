@@ -260,3 +260,15 @@ func TestOnlyAPlanHasItems(t *testing.T) {
 	_, err = r.ResumeFailed(t.Context(), "r")
 	has(t, err.Error(), "not that of a plan")
 }
+
+func TestItemsAreEncodedWithoutTheirRealErrors(t *testing.T) {
+	items, err := errand.CallAgent[[]errand.Item[int]](t.Context(), planOf(func(ctx context.Context) ([]errand.Item[int], error) {
+		return errand.Map(ctx, "half", []int{4, 3}, 0, func(_ context.Context, n int) (int, error) {
+			if n%2 == 1 {
+				return 0, errors.New("secret")
+			}
+			return n / 2, nil
+		})
+	}), "go")
+	equal(t, asJSON(must(items, err)), `[{"value":2},{"error":"plan 'half' returned an error"}]`)
+}

@@ -4,11 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
-
-	"github.com/errand-go/errand/internal/machine"
-	"github.com/errand-go/errand/journal"
 )
 
 // CallAgent runs an agent and returns its answer. An input that is not a string is sent as JSON. If the agent has no
@@ -66,59 +62,4 @@ func Do[In, Out any](ctx context.Context, key string, input In, run func(context
 		return nil
 	}
 	return CallTool[Out](ctx, key, step, args)
-}
-
-// An Item is the outcome of one item of a [Map]: its value, or else why it has none.
-type Item[T any] struct {
-	Value T
-	// Err is a [*Failure], or a [*Suspended] for an item that is not finished.
-	Err error
-}
-
-// Map runs a function on each item, at most limit at once, and returns the outcomes in order. A limit of zero
-// means the budget's Concurrency. It needs the context of a plan. Each item is a task with the given name,
-// and a plan of its own. It is matched by its JSON, and an item that is finished does not start again.
-//
-// An item's failure ends only that item. See [Runner.ResumeFailed]. A parked call holds up only its own
-// item, and if any is still parked when the rest are done, the error is a [*Suspended]. Any other error is not
-// an item's own: a cancellation, or in a run without a store, a setup mistake or a spent budget.
-func Map[In, Out any](
-	ctx context.Context, name string, items []In, limit int, run func(context.Context, In) (Out, error),
-) ([]Item[Out], error) {
-	x := toolExecution(ctx)
-	if x == nil || !x.job.IsFunction() {
-		return nil, &ConfigError{errors.New("a Map needs the context of a plan")}
-	}
-	each := &plan{run: func(x *execution) (string, error) { return encodeResult(run(x, items[x.job.Nested.Index])) }}
-	agent, _, err := compile(ctx, &Agent{Name: name, plan: each}, true) // which opens no toolset
-	if err != nil {
-		return nil, err
-	}
-	inputs := make([]string, len(items))
-	for i, item := range items {
-		inputs[i], err = encodeValue(item)
-		if err != nil {
-			return nil, fmt.Errorf("item %d of %q: %w", i+1, name, err)
-		}
-	}
-	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
-		From: x.job.Step, Context: ctx, Agent: agent, Items: inputs, Limit: limit,
-	})
-	outcomes := make([]Item[Out], len(items))
-	err = returnedError(&r)
-	for i := range outcomes {
-		switch {
-		case r.Items != nil && r.Items[i].Failure != nil:
-			outcomes[i].Err = errorOf(r.Items[i].Failure)
-		case r.Items == nil || r.Items[i].Status != journal.Completed:
-			outcomes[i].Err = err
-		default:
-			value, misfit := decodeResult[Out](r.Items[i].Output, fmt.Sprintf("item %d of %q", i+1, name))
-			if misfit != nil {
-				return nil, misfit
-			}
-			outcomes[i].Value = value
-		}
-	}
-	return outcomes, err
 }

@@ -43,6 +43,10 @@ func TestIntegrationEngines(t *testing.T) {
 			contains(t, p.run(0, "resume", r.Run, "--approve", "all").stdout.String(), "paid")
 			p.run(2, "resume", r.Run, "--approve", r.Pending[0].ID, "--engine", engine).says("refused")
 
+			p.write("items.txt", "a\nb\n")
+			p.write("agents.yaml", lone+"name: "+name)
+			p.run(3, "run", "agents.yaml", "--each", "items.txt", "--engine", engine).says("0 of 2 done, 0 failed, 2 waiting")
+
 			client := p.command("run", "other.yaml", "go", "--json", "--engine", engine).start()
 			await(t, asked)
 			if r := client.signal(os.Interrupt).exits(130).report(); r.Status != "cancelled" {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"os"
+	"runtime/debug"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
@@ -13,6 +14,14 @@ import (
 
 // errItemsFailed sets the exit status of a batch that ended with failures.
 var errItemsFailed = errors.New("some items failed")
+
+// saveMemory has garbage collected sooner. Most of a batch's memory is its finished items, which
+// the default would let double.
+func saveMemory() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(30)
+	}
+}
 
 // An itemReport is a line of a batch's output.
 type itemReport struct {

@@ -65,6 +65,9 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	if o.engine == "" {
 		_ = o.engine.Set(run.Labels[labelEngine]) // it stays unset for a run that has none
 	}
+	if run.Labels[journal.EachLabel] != "" {
+		saveMemory()
+	}
 	runner, err := o.runner(s, run)
 	if err == nil && (len(decisions) == 0 || o.failed) {
 		err = outwaitOwner(signals.any, s, run)

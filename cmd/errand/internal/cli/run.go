@@ -113,6 +113,7 @@ func (o *runOptions) readInput(in *errand.Input, prompt []string) (err error) {
 	case o.each != "" && len(prompt) > 0:
 		return misuse("with --each the items are the prompts: put what they have in common in the agent's instructions")
 	case o.each != "":
+		saveMemory()
 		in.Each, err = readItems(o.each)
 		return err
 	}
