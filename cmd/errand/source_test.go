@@ -6,6 +6,7 @@ import (
 	"context"
 	"net/http/httptest"
 	"os"
+	"regexp"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -56,6 +57,22 @@ func TestServeKeepsARunOnItsOwnModel(t *testing.T) {
 	s.ask("POST", "/api/send", `{"conversation":"c","text":"more"}`)
 	s.ask("POST", "/agui", strings.Replace(message, "ID", "2", 1))
 	completed(5)
+	s.signal(syscall.SIGTERM).status()
+}
+
+func TestThePageForksARunOntoAnotherModel(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, lone, errandtest.Say("first"))
+	other := httptest.NewServer(errandtest.Handler(errandtest.Say("second")))
+	defer other.Close()
+	p.env = append(p.env, "OLLAMA_BASE_URL="+other.URL+"/v1")
+	id := p.run(0, "run", "agents.yaml", "go", "--json").report().Run
+	s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
+	step := regexp.MustCompile(`"step":\d+`).FindString(s.ask("GET", "/api/row?run="+id, ""))
+	s.ask("POST", "/api/fork?run="+id, `{"model":"ollama:other",`+step+`}`)
+	eventually(t, "the fork has the other model's answer", func() bool {
+		return strings.Contains(s.ask("GET", "/api/conversations?search=second", ""), `"completed"`)
+	})
 	s.signal(syscall.SIGTERM).status()
 }
 

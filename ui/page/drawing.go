@@ -33,6 +33,7 @@ type marks struct {
 	spans   []span
 	model   string // as the provider last named it
 	said    string // in its last reply
+	attempt int    // the step of a call's last
 
 	history  []entry
 	request  *int  // the index in history of the one whose reply is being written

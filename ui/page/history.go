@@ -21,8 +21,9 @@ type entry struct {
 	Badge     badge  `json:"badge,omitzero"`
 	Text      string `json:"text,omitempty"`
 	Reasoning string `json:"reasoning,omitempty"`
-	Error     string `json:"error,omitempty"` // the real one
-	Step      int    `json:"step,omitzero"`   // of a request that this run made
+	Error     string `json:"error,omitempty"`   // the real one
+	Step      int    `json:"step,omitzero"`     // of a request that this run made
+	CallStep  int    `json:"callStep,omitzero"` // of the attempt at a call that gave this result
 	Cut       bool   `json:"cut,omitzero"`
 	Calls     []row  `json:"calls,omitempty"` // the first of those that a reply made
 	MoreCalls int    `json:"moreCalls,omitzero"`
@@ -152,6 +153,10 @@ func (m *marks) closeMessages(b badge) {
 func (d *drawing) recordCall(e *journal.Event, call *tree.Node) {
 	task := d.marks[key(call.ParentTask)]
 	switch e.Kind {
+	case journal.CallStarted:
+		if e.Origin == nil && !call.IsNested() {
+			d.marks[key(call)].attempt = e.Seq
+		}
 	case journal.CallRetrying:
 		d.record(call, entry{Kind: "note", Title: "Attempt", Badge: badge{"retried", waiting}, Error: realError(e.Failure)})
 	case journal.CallWaiting:
@@ -166,6 +171,7 @@ func (d *drawing) recordCall(e *journal.Event, call *tree.Node) {
 		result := entry{Kind: "note", Title: "What " + call.ParentTask.Name + " was told", Text: resultText(e.Result)}
 		if call.Delegate == nil {
 			result.Title, result.Badge, result.Error = "Result", statusBadge(call.Status), realError(e.Failure)
+			result.CallStep = d.marks[key(call)].attempt
 		}
 		d.record(call, result)
 		if task.question == call && e.Result.Outcome == chat.Success {

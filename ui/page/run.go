@@ -18,6 +18,7 @@ type head struct {
 	Conversation string            `json:"conversation"`
 	Turn         int               `json:"turn"`
 	Next         string            `json:"next,omitempty"` // the turn that has taken over its calls
+	Fork         *journal.Fork     `json:"fork,omitempty"`
 	Agent        string            `json:"agent"`
 	Prompt       string            `json:"prompt"`
 	Labels       map[string]string `json:"labels,omitempty"`
@@ -42,7 +43,7 @@ func (p *Page) head(run *journal.Summary, d *drawing) head {
 	h := head{
 		ID: run.Run, Conversation: run.Conversation, Turn: run.Turn, Next: run.Next, Agent: run.Agent, Prompt: run.Prompt,
 		Labels: machine.UserLabels(run.Labels), Badge: p.standing(run), Live: run.Live, Created: run.Created,
-		Duration: d.timeline.now(run.Live), Usage: d.tree.Usage(), Tasks: d.tasks,
+		Fork: d.tree.Run.Fork, Duration: d.timeline.now(run.Live), Usage: d.tree.Usage(), Tasks: d.tasks,
 		Failures: d.troubles.count(failure), Retries: d.troubles.count(retry),
 		CanCancel: open, CanResume: open && !run.Live && !run.Waits(time.Now()) && p.resumes(run),
 	}
@@ -102,13 +103,14 @@ func (p *Page) run(r *request) (u update, err error) {
 // details are all that is shown of one row.
 type details struct {
 	row
-	Path    string  `json:"path"`
-	Model   string  `json:"model,omitempty"`
-	History []entry `json:"history"`
-	Open    bool    `json:"open"` // it is a task that can be cancelled and, unless it is a plan, written to
-	Plan    bool    `json:"plan"`
-	Asking  bool    `json:"asking"`
-	Live    bool    `json:"live"`
+	Path    string   `json:"path"`
+	Model   string   `json:"model,omitempty"`
+	Fork    forkable `json:"fork"`
+	History []entry  `json:"history"`
+	Open    bool     `json:"open"` // it is a task that can be cancelled and, unless it is a plan, written to
+	Plan    bool     `json:"plan"`
+	Asking  bool     `json:"asking"`
+	Live    bool     `json:"live"`
 }
 
 const (
@@ -145,6 +147,7 @@ func (p *Page) row(r *request) (v details, err error) {
 		m := d.marks[key(n)]
 		v = details{
 			row: d.row(n), Path: n.Path, Model: cmp.Or(m.model, n.Model), History: []entry{}, Live: run.Live, Plan: n.Plan,
+			Fork: p.forkable(run),
 			Open: n.IsTask() && m.end == nil && run.Resumable && run.Next == "", Asking: n.Status == journal.Asking,
 		}
 		from := max(0, len(m.history)-maxEntries)

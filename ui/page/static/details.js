@@ -3,6 +3,7 @@ import { act, get, pace, useAction, useLoad, usePoll } from "./api.js";
 import { Composer } from "./composer.js";
 import { duration, plain, plural, spent } from "./format.js";
 import { Markdown } from "./markdown.js";
+import { Fork } from "./replay.js";
 import { link } from "./route.js";
 import { Badge, Button, Dialog, Facts, Problem, Tag, Text, html, useFollow, useRef, useState } from "./view.js";
 
@@ -37,21 +38,24 @@ function History({ run, row, shown, showFrom }) {
       ${earlier > 0 && html`<p class="empty">
         <button onClick=${() => showFrom(Math.max(0, earlier - entriesAtOnce))}>Show earlier (${earlier})</button>
       </p>`}
-      ${history.map((entry) => html`<${Entry} key=${entry.index} run=${run} row=${row} entry=${entry} />`)}
+      ${history.map((entry) => html`
+        <${Entry} key=${entry.index} run=${run} row=${row} entry=${entry} forkable=${shown.fork} />`)}
     </div>
     ${wasOpen && !shown.plan && html`<${Composer} draft="task ${run} ${task}" label="Message to ${name}" off=${!open}
       hint=${open ? hint : "The task has ended"} send=${(text) => act("message", { run }, { task, text })} />`}`;
 }
 
-function Entry({ run, row, entry }) {
-  const [whole, setWhole] = useState(null), [load, , loadError] = useAction(), [opened, setOpened] = useState(false);
-  const { kind, title, badge, step, calls, moreCalls } = entry, { text, reasoning, error, cut } = whole ?? entry;
+function Entry({ run, row, entry, forkable }) {
+  const [whole, setWhole] = useState(null), [load, , loadError] = useAction(), [dialog, open] = useState(null);
+  const { kind, title, badge, step, callStep, calls, moreCalls } = entry, close = () => open(null);
+  const { text, reasoning, error, cut } = whole ?? entry;
   const showAll = () => load(async () => setWhole(await get("entry", { run, row, index: entry.index })));
   return html`<section class="entry">
     <div class="title">
       <h3>${title}</h3>
       ${badge && html`<${Tag} ...${badge} />`}
-      ${step && html`<button class="link" onClick=${() => setOpened(true)}>Open step ${step}</button>`}
+      ${step && html`<button class="link" onClick=${() => open("request")}>Open step ${step}</button>`}
+      ${(step ?? callStep) && html`<button class="link" onClick=${() => open("fork")}>Fork</button>`}
     </div>
     ${error && html`<pre class="bad">${error}</pre>`}
     ${reasoning && html`<${Reasoning} text=${reasoning} />`}
@@ -60,7 +64,9 @@ function Entry({ run, row, entry }) {
     ${entry.cut && html`<${Button} class="link" off=${!cut} onClick=${showAll}>Show all<//>`}
     <${Problem} error=${loadError} />
     ${calls && html`<${Calls} run=${run} calls=${calls} more=${moreCalls} />`}
-    ${opened && html`<${Request} run=${run} step=${step} close=${() => setOpened(false)} />`}
+    ${dialog === "request" && html`<${Request} run=${run} step=${step} close=${close} />`}
+    ${dialog === "fork" && html`
+      <${Fork} run=${run} step=${step ?? callStep} of=${step ? "request" : "call"} can=${forkable} close=${close} />`}
   </section>`;
 }
 

@@ -4,6 +4,7 @@ import { Cards, useCards } from "./cards.js";
 import { Details } from "./details.js";
 import { date, duration, labels, plural, spent } from "./format.js";
 import { Loading, Panes, RunActions } from "./panes.js";
+import { Drill, Export } from "./replay.js";
 import { go, link } from "./route.js";
 import { Tree } from "./tree.js";
 import { Troubles } from "./troubles.js";
@@ -56,11 +57,14 @@ function Heading(run) {
   const facts = [
     html`<a href=${link({ conversation: run.conversation })}>Turn ${run.turn} of its conversation</a>`,
     run.next && html`<a href=${link({ run: run.next })}>Its calls went on to the next turn</a>`,
+    run.fork && html`<a href=${link({ run: run.fork.run })}>
+      ${run.fork.step ? `Forked from step ${run.fork.step}` : "Copied by a fork"}
+    </a>`,
     html`<code>${run.id}</code>`, date(run.created), duration(run.duration), run.tasks && plural(run.tasks, "task"),
     ...spent(run.usage), ...labels(run.labels),
   ];
   return html`
     <div class="title"><h1>${run.prompt || run.id}</h1><${Badge} ...${run.badge} /></div>
     <${Facts} of=${facts} fixed />
-    <${RunActions} ...${run} />`;
+    <${RunActions} ...${run}><${Export} run=${run.id} /><${Drill} run=${run.id} /><//>`;
 }

@@ -43,7 +43,7 @@ for (const [size, viewport] of Object.entries({ wide, phone })) {
     const crowd = await stage("run", { prompt: "crowd of ledgers to check" });
     const stopped = await stage("run", { prompt: "locked out of the safe", own: 1 });
     await stage("run", { prompt: report, conversation: "books", own: 1 });
-    await stage("run", { prompt: "pay what is due", conversation: "books", own: 1 });
+    const settled = await stage("run", { prompt: "pay what is due", conversation: "books", own: 1 });
     await start("files to tidy");
     await start("book a seat");
 
@@ -59,7 +59,7 @@ for (const [size, viewport] of Object.entries({ wide, phone })) {
     await check("decided");
     await open({ inbox: "" });
     await button("Edit the arguments", card("call shell")).click();
-    await card("rail").scrollIntoViewIfNeeded();
+    await card("call edit").evaluate((element) => element.scrollIntoView());
     await check("inbox");
     await open({ run: crowd });
     await see(".cause", "Check ledger 51");
@@ -75,6 +75,14 @@ for (const [size, viewport] of Object.entries({ wide, phone })) {
     await button("Yes").click({ trial: true });
     await check("question");
     await button("No, go back").click();
+    await open({ run: settled, row: 0 });
+    await button("Fork").first().click();
+    await page.getByLabel("At that step").selectOption("reply");
+    await check("fork");
+    await button("Close").click();
+    await button("Drill").click();
+    await see("dialog .cause");
+    await check("drill");
     await open({ trends: "" });
     await see("th", "lead/worker");
     await check("trends");

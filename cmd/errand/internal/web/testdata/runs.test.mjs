@@ -1,5 +1,6 @@
 // Conversations, runs and the list.
 import assert from "node:assert/strict";
+import { readFile } from "node:fs/promises";
 import { api, eventually, sleep, stage, start, test } from "./stage.mjs";
 
 const box = ({ page }) => page.getByRole("textbox", { name: "Message", exact: true });
@@ -258,6 +259,38 @@ test("a compaction shows in the chat", async ({ open, see }) => {
   await stage("run", { prompt: "go on", conversation: "c", compact: 1 });
   await open({ conversation: "c" });
   await see(".divider", /Compacted from about \d+ tokens to \d+/);
+});
+
+test("a run is exported, drilled, and forked from a call and from a request", async (tab) => {
+  const { page, open, see, button, link } = tab, { run } = await start("many 1");
+  await open({ run, row: 0 });
+  await button("Fork").click();
+  await see("dialog", "can still go on");
+  await button("Close").click();
+  await page.getByRole("button", { name: /Decisions/ }).click();
+  await button("Approve").click();
+  await see(".heading .badge", "completed");
+
+  const [download] = await Promise.all([page.waitForEvent("download"), button("Export").click()]);
+  assert.equal(download.suggestedFilename(), `${run}.json`);
+  assert.match(await readFile(await download.path(), "utf8"), /"paid 0"/);
+  await button("Drill").click();
+  await see("dialog .cause", /the run stops.*lead: request.*The calling program/s);
+  await see("dialog .cause", /lead: pay/);
+  await button("Close").click();
+
+  for (const [row, how, text] of [[1, "result", "paid in cash"], [0, "reply", "Nothing is due."]]) {
+    await open({ run, row });
+    await see(".details h2", row ? "pay" : "lead");
+    await button("Fork").first().click();
+    await page.getByLabel("At that step").selectOption(how);
+    await page.getByLabel("Text").fill(text);
+    await button("Start the fork").click();
+    await link(/Forked from step/).waitFor();
+    await link(/of its conversation/).click();
+    await see(".markdown", text);
+  }
+  assert.deepEqual(await stage("paid"), ["0 to payee 0"]);
 });
 
 test("failures and cost show over time, by agent and tool", async ({ page, open, see, button }) => {
