@@ -50,15 +50,17 @@ type board struct {
 	guide machine.Replay
 	m     *machine.Machine
 	steps map[lane]*machine.Step
-	now   time.Time
-	wake  time.Time
-	over  bool
+	// cancelled are the steps that have been told to stop, some of which may have ended.
+	cancelled []*machine.Step
+	now       time.Time
+	wake      time.Time
+	over      bool
 	// otherPast says that the machine may have read more or less of earlier turns than a new process would.
 	otherPast bool
 }
 
 func newBoard(s *script, st *stage) *board {
-	return &board{script: s, stage: st, guide: machine.Replay{IDs: s.ids}}
+	return &board{script: s, stage: st, guide: machine.Replay{IDs: s.ids, Recalled: s.recalled}}
 }
 
 // step returns the step that is in flight in a lane, or nil.
@@ -81,6 +83,7 @@ func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started 
 		b.guide.Busy, b.guide.Admitted = mv.busy, mv.admitted
 		out := b.m.Flush(b.now)
 		b.wake, b.over = out.Wake, out.Over
+		b.cancelled = append(b.cancelled, out.Cancel...)
 		for _, s := range out.Start {
 			b.steps[laneOfStep(s)] = s
 		}
@@ -115,6 +118,7 @@ func (b *board) fold(events int) error {
 	}
 	rules := b.stage.rules
 	rules.Replay = &b.guide
+	b.cancelled = nil
 	b.m, b.steps, b.over = machine.New(state, rules), map[lane]*machine.Step{}, false
 	return nil
 }
@@ -168,6 +172,7 @@ func (b *board) restart(ctx context.Context, mv *move) error {
 			return err
 		}
 	}
+	b.cancelled = nil
 	b.m, b.steps, b.over = b.m.Restart(), map[lane]*machine.Step{}, false
 	if err := b.m.Resume(b.now, mv.order.Decisions); err != nil {
 		return err

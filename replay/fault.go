@@ -22,7 +22,6 @@ const (
 	RejectedKey Fault = "rejected key" // HTTP 401
 	SpentQuota  Fault = "spent quota"
 	Overflow    Fault = "overflow" // one attempt is refused for its size
-	Refusal     Fault = "refusal"  // the model declines to answer
 	// SubagentCrash is an error that no retry can mend, in a request of a subagent.
 	SubagentCrash Fault = "subagent crash"
 )
@@ -47,9 +46,9 @@ func faultsOf(mv *move, delegated bool) []Fault {
 	case mv.op == machine.RunTool:
 		return []Fault{ToolFailure, ToolError, ToolPanic, ToolTimeout, ProcessDeath}
 	case delegated:
-		return []Fault{RateLimit, CutStream, Outage, RejectedKey, SpentQuota, Overflow, Refusal, SubagentCrash, ProcessDeath}
+		return []Fault{RateLimit, CutStream, Outage, RejectedKey, SpentQuota, Overflow, SubagentCrash, ProcessDeath}
 	}
-	return []Fault{RateLimit, CutStream, Outage, RejectedKey, SpentQuota, Overflow, Refusal, ProcessDeath}
+	return []Fault{RateLimit, CutStream, Outage, RejectedKey, SpentQuota, Overflow, ProcessDeath}
 }
 
 // Reply fails as a drill has a model do with the fault, so a Fault is a [chat.Model] with which to try a finding for real.
@@ -70,15 +69,13 @@ func (f Fault) Reply(context.Context, *chat.Request) (*chat.Reply, error) {
 		return nil, status(chat.Quota, http.StatusPaymentRequired)
 	case Overflow:
 		return nil, status(chat.Overflow, http.StatusBadRequest)
-	case Refusal:
-		return &chat.Reply{Stop: chat.Refused, Detail: "a drill's refusal"}, nil
 	}
 	return nil, errors.New("a drill's " + string(f))
 }
 
 // cue returns what makes a step's model or body fail.
 func (f Fault) cue(ctx context.Context) *cue {
-	reply, err := f.Reply(ctx, nil)
+	_, err := f.Reply(ctx, nil)
 	switch f {
 	case ToolFailure:
 		err = errand.Fail("%v", err)
@@ -87,5 +84,5 @@ func (f Fault) cue(ctx context.Context) *cue {
 	case ToolPanic:
 		return &cue{fail: func() error { panic(err) }}
 	}
-	return &cue{reply: reply, fail: func() error { return err }}
+	return &cue{fail: func() error { return err }}
 }

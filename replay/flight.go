@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -113,6 +114,20 @@ func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end in
 	}
 }
 
+// maskExplains reports whether any difference between two outcomes of a call may only be what its checks
+// make of a mask in its arguments.
+func maskExplains(today, recorded *machine.Outcome) bool {
+	passed := today.Stage == machine.InBody || today.Signal == machine.NeedApproval
+	return today.Signal != machine.Denied && (!passed || asksAlways(today) == asksAlways(recorded))
+}
+
+// asksAlways reports whether an outcome asks for approval for a reason that has nothing to do with the arguments.
+func asksAlways(o *machine.Outcome) bool {
+	return slices.ContainsFunc(o.Reasons, func(r journal.Reason) bool {
+		return r.From == journal.AskedByTool || r.From == journal.AskedByRule && !strings.Contains(r.Text, "(")
+	})
+}
+
 func (p *player) call(ctx context.Context, s *machine.Step, f *flight, end int) {
 	e, c := &p.events[end], new(cue)
 	today, recorded := p.stage.execute(ctx, s, c), f.outcome
@@ -121,7 +136,8 @@ func (p *player) call(ctx context.Context, s *machine.Step, f *flight, end int) 
 	cutShort := !early && recorded.Stage < machine.InBody && e.Kind == journal.CallSettled
 	f.reached = !early && s.Op == machine.RunTool && !s.Tool.Deferred
 	switch {
-	case today == nil, cutShort, p.masks.in(string(s.Args)):
+	case today == nil, cutShort:
+	case p.masks.in(string(s.Args)) && maskExplains(today, &recorded.Outcome):
 	case c.previewed && (today.Stale || recorded.Stale || effect.Early): // the preview decided
 	case !c.reached:
 		f.outcome, f.reached = &machine.Recorded{Outcome: *today}, false

@@ -165,8 +165,6 @@ func (t *trial) setting() string {
 		add(harm, "no setting hides it: mend the account, and resume the run")
 	case Overflow:
 		add(t.HeardBy != Nobody, "Context (context) compacts the history, if it is on and there is enough to drop")
-	case Refusal:
-		add(harm, "an AfterModel hook can send it back with Retry")
 	case ToolError, ToolPanic:
 		add(crashed, "return Fail from the tool, or from Hooks.OnToolError, to tell its model instead")
 	case ToolTimeout:

@@ -3,6 +3,7 @@ package replay
 import (
 	"fmt"
 
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -48,10 +49,11 @@ type script struct {
 	lanes    map[lane][]int
 	nested   map[lane]bool // calls, and the request lanes of tasks
 	ids      map[machine.Ref][]string
-	prepared map[string][]int // by task
-	changes  map[int]int      // what hooks made of a request, by the event that ends it
-	stops    map[int]bool     // failed requests that stop the run, or would have if nothing else had
-	opening  int              // how many events the run was started with, or its fork copied
+	recalled map[machine.Ref]*chat.Result // each that is a success, if there are masks
+	prepared map[string][]int             // by task
+	changes  map[int]int                  // what hooks made of a request, by the event that ends it
+	stops    map[int]bool                 // failed requests that stop the run, or would have if nothing else had
+	opening  int                          // how many events the run was started with, or its fork copied
 }
 
 func newScript(rec *Recording) (*script, error) {
@@ -59,6 +61,7 @@ func newScript(rec *Recording) (*script, error) {
 	s := &script{
 		events: events, masks: rec.masks, pieces: piecesOf(rec), paths: pathsOf(events), opening: opening(events),
 		lanes: map[lane][]int{}, nested: map[lane]bool{}, ids: map[machine.Ref][]string{},
+		recalled: map[machine.Ref]*chat.Result{},
 		prepared: map[string][]int{}, changes: map[int]int{}, stops: map[int]bool{},
 	}
 	changed, stopping := map[string]int{}, false
@@ -82,6 +85,10 @@ func newScript(rec *Recording) (*script, error) {
 			s.ids[ref] = append(s.ids[ref], e.Pending.ID)
 		case journal.RunStopping, journal.RunResumed:
 			stopping = e.Kind == journal.RunStopping
+		case journal.CallSettled:
+			if len(s.masks) > 0 && e.Result.Outcome == chat.Success {
+				s.recalled[ref] = e.Result
+			}
 		case journal.TaskPrepared:
 			s.prepared[e.Task] = append(s.prepared[e.Task], i)
 		case journal.RequestChanged:

@@ -205,8 +205,10 @@ func (t *trial) react(ctx context.Context) {
 
 // endCancelled ends a step that has been told to stop, and reports whether there was one.
 func (t *trial) endCancelled(ctx context.Context) bool {
-	for _, s := range t.m.InFlight() {
-		if s.Cancelled() {
+	for len(t.cancelled) > 0 {
+		s := t.cancelled[0]
+		t.cancelled = t.cancelled[1:]
+		if s.InFlight() {
 			if s == t.hanging {
 				t.hanging, t.deadline = nil, time.Time{}
 			}

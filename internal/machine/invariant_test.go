@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/history"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -113,7 +113,7 @@ func (w *world) checkStart(s *Step) {
 	key, b := [2]string{s.Task(), s.Call()}, w.book
 	switch s.Op {
 	case Request:
-		if err := errandtest.CheckHistory(s.Messages); err != nil {
+		if err := history.Check(s.Messages); err != nil {
 			w.fatalf("request of %s: %v", s.Task(), err)
 		}
 		w.checkCompacted(s)
@@ -356,7 +356,7 @@ func (w *world) checkEnd() {
 		if t.Ended.IsZero() {
 			w.fatalf("%s outlives its run", t.ID)
 		}
-		if err := errandtest.CheckHistory(t.Messages); err != nil {
+		if err := history.Check(t.Messages); err != nil {
 			w.fatalf("history of %s: %v", t.ID, err)
 		}
 	}

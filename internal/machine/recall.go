@@ -103,6 +103,10 @@ type recallArgs struct {
 
 // recallTool pages through what an id names, through the matches of a pattern, or through a list of the history.
 func (m *Machine) recallTool(c *call, args recallArgs) (mistake string) {
+	if r := m.config.Replay.recalled(c); r != nil {
+		m.succeedCall(c, r.Text, r.Files)
+		return ""
+	}
 	entries, text := c.task.entries(), ""
 	named := slices.DeleteFunc(slices.Clone(entries), func(e entry) bool { return e.id != args.ID })
 	entries = slices.DeleteFunc(entries, func(e entry) bool { return e.tool == c.Name }) // which only repeat others

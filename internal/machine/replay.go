@@ -21,6 +21,8 @@ type Replay struct {
 	Busy bool
 	// Admitted, unless it is nil, has the tasks that may take a slot. Which came first is not always on record.
 	Admitted map[string]bool
+	// Recalled has, likewise, results to take as they were if they are of a search in a history, which is redacted.
+	Recalled map[Ref]*chat.Result
 
 	delay time.Duration // that the retry had of the step which is ending
 }
@@ -29,6 +31,14 @@ type Replay struct {
 func (r *Replay) isBusy() bool { return r != nil && r.Busy }
 
 func (r *Replay) admits(t *Task) bool { return r == nil || r.Admitted == nil || r.Admitted[t.ID] }
+
+// recalled returns the result that a replay, which may be nil, has for a call of "recall", or nil.
+func (r *Replay) recalled(c *call) *chat.Result {
+	if r == nil {
+		return nil
+	}
+	return r.Recalled[Ref{Task: c.task.ID, Call: c.ID}]
+}
 
 // idFor returns an id for the task that c starts, or for its parking: in a replay, the one that it had.
 func (m *Machine) idFor(c *call) string {

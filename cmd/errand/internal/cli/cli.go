@@ -37,6 +37,7 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 	root.AddCommand(demoCommand(), runCommand(), chatCommand(), resumeCommand(), runsCommand(), showCommand(), cancelCommand(),
 		rmCommand(), grantsCommand(), checkCommand(), serveCommand(), mcpCommand(), workerCommand(), schemaCommand(),
 		skillCommand())
+	root.AddCommand(exportCommand(), replayCommand(), forkCommand(), drillCommand(), statsCommand())
 	root.InitDefaultCompletionCmd()
 	for _, cmd := range root.Commands() {
 		if cmd.HasSubCommands() {

@@ -51,13 +51,20 @@ func runDemo(ctx context.Context) error {
 		}
 		return decision
 	}
-	res, err := d.drive(func(ctx context.Context) (*errand.Run, error) {
-		return d.runner.Start(ctx, errand.Input{Prompt: demo.Prompt})
+	var run *errand.Run
+	res, err := d.drive(func(ctx context.Context) (_ *errand.Run, err error) {
+		run, err = d.runner.Start(ctx, errand.Input{Prompt: demo.Prompt})
+		return run, err
 	})
 	notef("")
 	if err := new(options).conclude(res, err); err != nil {
 		return err
 	}
 	notef("\n%s", demo.Recap)
-	return nil
+	findings, err := demo.Drill(ctx, run)
+	if err != nil {
+		return err
+	}
+	notef("\n%s\n", demo.BeforeDrill)
+	return view.Findings(os.Stderr, findings, 1)
 }

@@ -28,6 +28,12 @@ func runsCommand() *cobra.Command {
 		RunE:              func(cmd *cobra.Command, _ []string) error { return o.list(cmd.Context(), filter) },
 	}
 	o.bind(cmd)
+	bindFilter(cmd, &filter)
+	return cmd
+}
+
+// bindFilter adds the flags that choose runs.
+func bindFilter(cmd *cobra.Command, filter *journal.Filter) {
 	cmd.Flags().BoolVar(&filter.Pending, "pending", false, "only runs with calls that wait for a decision")
 	cmd.Flags().BoolVar(&filter.Resumable, "resumable", false, "only runs that have not ended for good")
 	cmd.Flags().StringVar(&filter.Conversation, "conversation", "", "only the turns of the conversation `ID`")
@@ -40,7 +46,15 @@ func runsCommand() *cobra.Command {
 	cmd.Flags().StringVar(&filter.Before, "before", "", "only runs started before `RUN`, such as the last of a page")
 	refuseEmpty(cmd, "conversation", "before")
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` runs")
-	return cmd
+}
+
+// completeIDs replaces the beginnings of ids in a filter by the whole.
+func completeIDs(ctx context.Context, s journal.Store, filter *journal.Filter) (err error) {
+	filter.Conversation, err = wholeConversationID(ctx, s, filter.Conversation, toRead)
+	if err == nil {
+		filter.Before, err = wholeRunID(ctx, s, filter.Before)
+	}
+	return err
 }
 
 // A listed run is a summary whose keys are all there.
@@ -56,10 +70,7 @@ func (o *options) list(ctx context.Context, filter journal.Filter) error {
 		return err
 	}
 	defer s.Close()
-	if filter.Conversation, err = wholeConversationID(ctx, s, filter.Conversation, toRead); err != nil {
-		return err
-	}
-	if filter.Before, err = wholeRunID(ctx, s, filter.Before); err != nil {
+	if err := completeIDs(ctx, s, &filter); err != nil {
 		return err
 	}
 	runs, err := s.List(ctx, filter)
