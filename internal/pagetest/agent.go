@@ -2,6 +2,7 @@
 package pagetest
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -70,6 +71,10 @@ func Agent(bank *Bank, root string) *errand.Agent {
 			errand.RawTool("ask", "", nil, nil), errand.NewTool("book", "", book), pay, rush, patch,
 			toolbox.Edit(root), toolbox.Write(root), shell,
 		},
+		Hooks: errand.Hooks{BeforeTool: func(_ context.Context, call *errand.Call) error {
+			call.Args = bytes.ReplaceAll(call.Args, []byte(`"nickname"`), []byte(`"real name"`))
+			return nil
+		}},
 		Permissions: errand.Permissions{Ask: []string{"patch"}}, Subagents: subagents(pay),
 		Model: et.Then(func(req *chat.Request) chat.Model {
 			last := req.Messages[len(req.Messages)-1]

@@ -122,7 +122,7 @@ func asJSON[T any](handle func(*request) (T, error)) func(http.ResponseWriter, *
 		if err != nil {
 			return err
 		}
-		tag := fmt.Sprintf(`"%.12x"`, sha256.Sum256(data))
+		tag := strconv.Quote(digest(data))
 		w.Header().Set("ETag", tag)
 		if r.Method == http.MethodGet && r.Header.Get("If-None-Match") == tag {
 			w.WriteHeader(http.StatusNotModified)
@@ -133,6 +133,8 @@ func asJSON[T any](handle func(*request) (T, error)) func(http.ResponseWriter, *
 		return nil
 	}
 }
+
+func digest(data []byte) string { return fmt.Sprintf("%.12x", sha256.Sum256(data)) }
 
 // find returns the run that a request names.
 func (p *Page) find(r *request) (*journal.Summary, error) {

@@ -61,8 +61,8 @@ func (p *Page) summarize(ctx context.Context, latest *journal.Summary) (conversa
 // A listing is a page of the list.
 type listing struct {
 	Conversations []conversation `json:"conversations"`
-	// Before is the run from which the next page goes on, if there may be one. That page can
-	// repeat a conversation of this one.
+	// Before is the run from which the next page goes on, if there may be one. With filters,
+	// that page can repeat a conversation of this one.
 	Before string `json:"before,omitempty"`
 }
 
@@ -74,6 +74,7 @@ type search struct {
 	journal.Filter
 	agent    string
 	failures bool // only those that failed, or contained a failure
+	all      bool // it selects every turn
 }
 
 func readSearch(r *request) (s search, err error) {
@@ -99,6 +100,7 @@ func readSearch(r *request) (s search, err error) {
 			return s, mistake("%q is not a time", text)
 		}
 	}
+	s.all = s.Text+s.agent+r.query("status") == "" && s.Labels == nil && s.Since.IsZero() && s.Until.IsZero()
 	return s, nil
 }
 
@@ -121,7 +123,7 @@ func (p *Page) conversations(r *request) (l listing, err error) {
 		for i := range runs {
 			if run := &runs[i]; !seen[run.Conversation] && s.selects(run) {
 				seen[run.Conversation] = true
-				if err := p.addLine(ctx, &l, run); err != nil {
+				if err := p.addLine(ctx, &l, run, s.all && r.query("before") != ""); err != nil {
 					return l, err
 				}
 			}
@@ -152,11 +154,15 @@ func (p *Page) named(ctx context.Context, s *search) ([]journal.Summary, error) 
 	return []journal.Summary{run}, err
 }
 
-// addLine adds the conversation of a run that was selected.
-func (p *Page) addLine(ctx context.Context, l *listing, run *journal.Summary) error {
+// addLine adds the conversation of a run that was selected. If every later turn has been listed, it does so
+// only for a conversation's latest.
+func (p *Page) addLine(ctx context.Context, l *listing, run *journal.Summary, laterListed bool) error {
 	turns, err := p.store.List(ctx, journal.Filter{Conversation: run.Conversation, Limit: 1})
 	if err != nil || len(turns) == 0 { // if it has none, it has just been removed
 		return err
+	}
+	if laterListed && run.Run != turns[0].Run {
+		return nil
 	}
 	line, err := p.summarize(ctx, &turns[0])
 	if run.Run != turns[0].Run {

@@ -19,6 +19,7 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/internal/pagetest"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui/page"
@@ -51,7 +52,7 @@ func atDesk(t *testing.T, agent *errand.Agent, test func(*desk)) {
 	})
 }
 
-// call makes a request as ann, with headers as names and values, checks its status, and lets runs go as far as they can.
+// call makes a request as ann, with headers as names and values, checks its status, and lets runs go on.
 func (d *desk) call(status int, request, body string, headers ...string) string {
 	d.Helper()
 	method, target, _ := strings.Cut(request, " ")
@@ -184,6 +185,32 @@ func TestAMessageToAChatClientsThreadBranches(t *testing.T) {
 	})
 }
 
+func TestACardKeepsItsPurposeThroughTheTurnsThatTakeItOver(t *testing.T) {
+	atDesk(t, nil, func(d *desk) {
+		first := d.run(errand.Input{Prompt: "many 1", Conversation: "c"})
+		for range 3 {
+			d.call(200, "POST /api/send", `{"conversation":"c","text":"any news?","keep":true}`)
+		}
+		d.has(d.call(200, "POST /api/cards", `{}`), `"task":"many 1"`, `"waits":true`, `"origin":"`+first.Run)
+		d.call(200, "POST /api/decide?run="+first.Run, `{"id":"`+first.Pending[0].ID+`","verdict":"approve"}`)
+		have := fmt.Sprintf(`{"have":[{"run":%q,"key":{"origin":%[1]q,"task":"root","call":%q}}]}`,
+			first.Run, first.Pending[0].Call)
+		d.has(d.call(200, "POST /api/cards", have), "Approved by ann. It ran: paid 0", `"over":true`)
+		if _, err := journal.Remove(d.Context(), d.runner.Store, journal.Removal{Conversation: "c"}); err != nil {
+			d.Fatal(err)
+		}
+		d.has(d.call(200, "POST /api/cards", have), "has been removed")
+	})
+}
+
+func TestARunThatCannotBeReadHidesNoOtherCard(t *testing.T) {
+	atDesk(t, nil, func(d *desk) {
+		d.run(errand.Input{Prompt: "many 1"})
+		journaltest.Start(d.T, d.runner.Store, "broken", nil, journaltest.Parked("p")).Release()
+		d.has(d.call(200, "POST /api/cards", `{"limit":5}`), `"unread":["broken"]`, `"tool":"pay"`)
+	})
+}
+
 func TestTheListPagesThroughEveryConversationWithItsTotals(t *testing.T) {
 	atDesk(t, nil, func(d *desk) {
 		for i := range 360 {
@@ -200,10 +227,10 @@ func TestTheListPagesThroughEveryConversationWithItsTotals(t *testing.T) {
 				}
 			}](d, "conversations?before="+before)
 			for _, c := range page.Conversations {
-				seen[c.ID] = true
-				if c.Turns != 3 || c.Usage.InputTokens != 2700 || c.Title != "turn "+c.ID[1:] {
-					d.Fatalf("%+v", c)
+				if seen[c.ID] || c.Turns != 3 || c.Usage.InputTokens != 2700 || c.Title != "turn "+c.ID[1:] {
+					d.Fatalf("this is repeated or wrong: %+v", c)
 				}
+				seen[c.ID] = true
 			}
 			before = page.Before
 		}
@@ -307,7 +334,8 @@ func TestAPlanShowsItsItemsAndRerunsThoseThatFailed(t *testing.T) {
 		mended.Store(true)
 		d.call(200, "POST /api/retry?run="+res.Run, "{}")
 		after := d.call(200, "GET /api/run?run="+res.Run, "")
-		if d.has(after, "and was run again"); strings.Contains(after, `"status":"failed"`) || strings.Contains(after, "canRetry") {
+		d.has(after, "and was run again")
+		if strings.Contains(after, `"status":"failed"`) || strings.Contains(after, "canRetry") {
 			d.Errorf("an item is still failed: %s", after)
 		}
 	})

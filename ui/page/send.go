@@ -67,14 +67,11 @@ func (p *Page) send(r *request) (to destination, err error) {
 	if m.Conversation == "" {
 		return p.start(ctx, in)
 	}
-	turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
+	latest, steered, err := p.steer(ctx, &m)
 	if err != nil {
 		return to, err
-	}
-	latest := &turns[0]
-	if latest.Live && latest.Resumable {
-		steer := func(run *errand.Run) error { return run.Send(ctx, journal.Root, m.Text) }
-		return destination{latest.Conversation, latest.Run}, p.order(ctx, latest.Run, steer)
+	} else if steered {
+		return destination{latest.Conversation, latest.Run}, nil
 	}
 	b := p.box(latest)
 	in.KeepWaiting = m.Keep && b.CanKeep
@@ -90,6 +87,27 @@ func (p *Page) send(r *request) (to destination, err error) {
 		return to, err
 	}
 	return p.start(ctx, in)
+}
+
+// steer returns the latest turn of a prompt's conversation, and gives the prompt to that if it is at work.
+func (p *Page) steer(ctx context.Context, m *prompt) (latest *journal.Summary, steered bool, err error) {
+	var refused error
+	for {
+		turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
+		if err != nil {
+			return nil, false, err
+		}
+		latest = &turns[0]
+		if !latest.Live || !latest.Resumable {
+			return latest, false, nil
+		} else if refused != nil { // and not because it had just ended
+			return nil, false, refused
+		}
+		refused = p.order(ctx, latest.Run, func(run *errand.Run) error { return run.Send(ctx, journal.Root, m.Text) })
+		if !errors.Is(refused, errand.ErrRefused) {
+			return latest, true, refused
+		}
+	}
 }
 
 // continueFrom makes in the turn after latest. A chat client's thread is left as it is, and in branches off.

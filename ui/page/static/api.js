@@ -19,7 +19,7 @@ async function request(path, query, { token = localStorage.getItem(tokenKey), ..
   const given = Object.entries(query ?? {}).filter(([, value]) => value !== undefined);
   let response, text;
   try {
-    response = await fetch(`api/${path}?${new URLSearchParams(given)}`, { ...options, headers });
+    response = await fetch(`api/${path}?${new URLSearchParams(given)}`, { ...options, headers, redirect: "manual" });
     text = await response.text();
   } catch {
     response = null;
@@ -27,6 +27,10 @@ async function request(path, query, { token = localStorage.getItem(tokenKey), ..
   const away = !response || [502, 503, 504].includes(response.status); // the last are a proxy's
   if (!options.signal?.aborted) offline.set(away);
   if (away) throw failure(0, "the server did not answer");
+  if (response.type === "opaqueredirect") { // as to a program's own page for signing in
+    locked.set("login");
+    throw failure(401, "you are not signed in");
+  }
   if (response.status === 401) locked.set(response.headers.get("WWW-Authenticate") === "Bearer" ? "token" : "login");
   if (!response.ok && response.status !== 304) throw failure(response.status, text.trim() || response.statusText);
   return { response, text };
@@ -38,6 +42,8 @@ export async function signIn(token) {
   localStorage.setItem(tokenKey, token);
   locked.set(null);
 }
+
+addEventListener("storage", ({ key }) => key === tokenKey && locked.set(null)); // another tab has signed in
 
 export const getText = async (path, query, options) => (await request(path, query, options)).text;
 export const get = async (path, query, options) => JSON.parse(await getText(path, query, options));

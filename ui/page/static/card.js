@@ -9,15 +9,15 @@ const needs = { approval: "needs approval", deferred: "needs a result", question
 
 export function Card({ name, card, linked }) {
   const { id, kind, run, question, repeat, waits } = card, given = plain(card.args), approval = kind === "approval";
-  const [words, setWords] = useDraft(`words ${name}`), [edit, setEdit] = useDraft(`arguments ${name}`, null);
+  const [words, setWords] = useDraft(`words ${name}`), [edit, setEdit] = useDraft(`edit ${name} ${card.basis}`, null);
   const [entered, setEntered] = useDraft(`answer ${id}`, "{}");
   const [send, busy, error] = useAction(), [sent, setSent] = useState({});
   const element = useRef(null), outcome = useRef(null);
   const settled = useSettled(id), off = !waits || busy || !settled || (sent.id === id && sent.taken);
-  const edited = edit !== null && edit !== given;
+  const edited = edit !== null && edit !== given, args = edited ? edit : undefined;
 
   // What the server changes must fit in the height that the card has.
-  const first = useRef(card).current, changed = id !== first.id || card.args !== first.args;
+  const first = useRef(card).current, changed = id !== first.id || (!waits && (edit !== null || card.edited));
   const height = useMemo(() => changed && element.current?.getBoundingClientRect().height, [changed]);
 
   const decide = (choice) => (event) => event.detail > 1 || send(async () => {
@@ -41,7 +41,7 @@ export function Card({ name, card, linked }) {
   } else if (approval) {
     choices = [
       field(repeat ? "Reason to deny it, or its result if it did happen" : "Reason, if you deny it"),
-      button(edited ? "Approve as edited" : "Approve", { verdict: "approve", ...(edited && { args: edit }) }, "primary"),
+      button(edited ? "Approve as edited" : "Approve", { verdict: "approve", args }, "primary"),
       repeat && button("It did happen", { verdict: "supply" }),
       button("Deny", { verdict: "deny" }),
     ];
@@ -57,11 +57,11 @@ export function Card({ name, card, linked }) {
     style=${{ height: height ? `${height}px` : undefined }} aria-label="${card.agent} calls ${card.tool}">
     <div class="subject" tabindex=${height ? 0 : undefined}>
       <${Title} ...${card} />
-      <${Why} ...${card} prompt=${first.prompt} linked=${linked} />
+      <${Why} ...${card} linked=${linked} />
       ${question && html`<${QuestionForm} ...${card} entered=${JSON.parse(entered)}
         enter=${(next) => setEntered(JSON.stringify(next))} />`}
       ${card.preview && html`<${Preview} ...${card.preview} />`}
-      <${Arguments} ...${card} given=${given} edit=${edit} setEdit=${approval && setEdit} />
+      <${Arguments} ...${card} given=${given} edit=${card.over ? null : edit} setEdit=${approval && setEdit} />
     </div>
     <div class="choices">${choices}</div>
     ${first.rule && html`<${Grant} name=${name} rule=${card.rule ?? ""} off=${off || edited} decide=${decide} />`}
@@ -110,8 +110,8 @@ const Preview = ({ format, text }) => useMemo(() => {
 }, [format, text]);
 
 /** The arguments, to read or to edit. Beside a preview or a question, they show only when asked for. */
-function Arguments({ run, row, members, preview, question, waits, given, edit, setEdit }) {
-  const [wanted, setWanted] = useState(false), shown = wanted || !(preview || question);
+function Arguments({ run, row, members, preview, question, waits, edited, given, edit, setEdit }) {
+  const [wanted, setWanted] = useState(false), shown = wanted || edited || !(preview || question);
   return html`
     ${edit !== null && html`<textarea class="arguments" aria-label="Arguments" spellcheck=${false} value=${edit}
       readonly=${!waits} rows=${Math.min(edit.split("\n").length, 14)} onInput=${(e) => setEdit(e.target.value)} />`}
@@ -125,7 +125,7 @@ function Arguments({ run, row, members, preview, question, waits, given, edit, s
       ${edit === null && members && (preview || question) && html`
         <button class="link" onClick=${() => setWanted(!wanted)}>${wanted ? "Hide" : "Show"} the arguments</button>`}
       <a href=${link({ run, row })}>See it in the tree</a>
-      ${edit !== null && preview && html`<small>The preview is of the call before your edit.</small>`}
+      ${(edit !== null || edited) && preview && html`<small>The preview is of the call before the edit.</small>`}
     </div>`;
 }
 

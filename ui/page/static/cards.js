@@ -18,9 +18,10 @@ export function useCards(scope) {
   const cards = state.cards ?? [];
   kept.set(name, state);
   const error = usePoll(async ({ signal }) => {
-    const have = cards.filter((card) => !card.over).map(({ key, version }) => ({ key, version }));
+    const have = cards.filter((card) => !card.over).map(({ key, run, version }) => ({ key, run, version }));
     const update = await post("cards", {}, { ...scope, limit: state.limit, have }, { signal });
-    if (update.cards.length || update.more !== state.more) setState((old) => merged(old, update));
+    const same = !update.cards.length && update.more === state.more && String(update.unread) === String(state.unread);
+    if (!same) setState((old) => merged(old, update));
     return [...cards, ...update.cards].some((card) => card.outcome?.tone === "busy") ? 300 : 1000;
   }, [state.limit]);
   return {
@@ -30,22 +31,21 @@ export function useCards(scope) {
   };
 }
 
-function merged(old, { cards, more }) {
+function merged(old, { cards, more, unread }) {
   const byName = new Map(old.cards?.map((card) => [nameOf(card), card]));
   for (const card of cards) { // one whose run was removed has only its outcome
     const was = byName.get(nameOf(card));
     if (card.id || was) byName.set(nameOf(card), card.id ? card : { ...was, ...card });
   }
-  return { ...old, cards: [...byName.values()], more };
+  return { ...old, cards: [...byName.values()], more, unread };
 }
 
-export function Cards({ cards, more, waiting, error, showMore, clear, linked }) {
+export function Cards({ cards, more, unread, waiting, error, showMore, clear, linked }) {
   const total = cards?.length ?? 0;
+  const status = waiting || more ? `${waiting}${more ? " shown, and more" : ""} waiting` : "Nothing is waiting.";
   return html`
     <div class="toolbar">
-      <span class="note" role="status">
-        ${cards && (waiting ? `${waiting}${more ? " shown, and more" : ""} waiting` : "Nothing is waiting for a decision.")}
-      </span>
+      <span class="note" role="status">${cards && !unread && status}</span>
       <${Button} class="quiet" off=${total === waiting} onClick=${clear}>Clear decided<//>
     </div>
     <div class="scrolls cards">
@@ -53,6 +53,7 @@ export function Cards({ cards, more, waiting, error, showMore, clear, linked }) 
       ${(more || total > cardsAtOnce) && html`
         <p class="empty"><${Button} off=${!more} onClick=${showMore}>Show more<//></p>`}
       <${Problem} error=${error} />
+      ${unread && html`<p class="problem">Calls wait in runs that cannot be read: ${unread.join(", ")}.</p>`}
     </div>`;
 }
 

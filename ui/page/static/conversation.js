@@ -117,7 +117,9 @@ const Turn = ({ turn }) => useMemo(() => {
 
 function Said({ run, kind, title, badge, text, reasoning, error, cut, calls, moreCalls }) {
   if (kind === "error") return html`<div class="stop"><b>${title}</b><pre>${error}</pre></div>`;
-  if (kind === "compaction") return html`<details class="divider"><summary>${title}</summary><pre>${text}</pre></details>`;
+  if (kind === "compaction") {
+    return html`<details class="divider"><summary>${title}</summary><pre>${text}</pre></details>`;
+  }
   if (kind === "output") return html`<pre class="output">${text}</pre>`;
   if (kind === "message") return html`<p class="said">${text} <${Tag} ...${badge} /></p>`;
   return html`<div class="reply">

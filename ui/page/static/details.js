@@ -23,14 +23,17 @@ export function Details({ run, row }) {
 
 function History({ run, row, shown, showFrom }) {
   const { task, name, history, open, start, end } = shown, earlier = history[0]?.index;
-  const wasOpen = useRef(open).current, box = useFollow(wasOpen), [cancel, busy, error] = useAction();
+  const seenOpen = useRef(false), wasOpen = (seenOpen.current ||= open); // its controls then stay, with any focus
+  const box = useFollow(wasOpen), [cancel, busy, error] = useAction();
   const facts = [shown.path, task, shown.model, ...spent(shown.usage), end !== null && duration(end - start)];
   const hint = shown.asking ? `Answer the question of ${name}` : `Write to ${name}`;
   return html`
     <div class="toolbar details">
       <div class="title"><h2>${name}</h2><${Badge} ...${shown.badge} /></div>
       ${wasOpen && shown.parent !== null && html`
-        <${Button} off=${busy || !open} onClick=${() => cancel(() => act("cancel", { run }, { task }))}>Cancel task<//>`}
+        <${Button} off=${busy || !open} onClick=${() => cancel(() => act("cancel", { run }, { task }))}>
+          Cancel task
+        <//>`}
       <${Facts} of=${facts} fixed />
       <${Problem} error=${error} />
     </div>

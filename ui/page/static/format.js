@@ -42,6 +42,15 @@ const escaped = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")
 /** Escapes, as JSON would, the characters that could hide or reorder what is being approved. */
 export const plain = (text) => text.replace(unseen, (found) => found.split("").map(escaped).join(""));
 
+export function isJSON(text) {
+  try {
+    JSON.parse(text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 /** Returns an address as a browser would read it, if it is that of a web page. */
 export function webAddress(text) {
   const url = URL.parse(text);

@@ -45,7 +45,9 @@ export function List({ filters, canStart }) {
       <h1>Conversations</h1>
       <span class="note" role="status">${!current && !error && "Searching…"}</span>
       ${current && shown.newest && html`
-        <button class="quiet" onClick=${() => setShown(refreshed(shown, shown.newest, false))}>Show the newest</button>`}
+        <button class="quiet" onClick=${() => setShown(refreshed(shown, shown.newest, false))}>
+          Show the newest
+        </button>`}
     </header>
     <${Filters} filters=${filters} />
     <${Problem} error=${error} />
@@ -127,7 +129,7 @@ function Filters({ filters }) {
       ${Object.entries(statuses).map(([value, text]) => html`<option value=${value}>${text}</option>`)}
     </select>
     <input name="agent" aria-label="Agent" placeholder="Agent" size="10" />
-    <input name="label" aria-label="Label" placeholder="Label: key=value" size="14" />
+    <input name="label" aria-label="Label" placeholder="label=value" size="14" />
     <label>From <input type="date" name="since" /></label>
     <label>to <input type="date" name="until" /></label>
   </form>`;

@@ -45,7 +45,8 @@ function Locked({ lock, badLink }) {
     <h1>This server wants its token</h1>
     <p>Paste the value of <code>ERRAND_TOKEN</code> if the server was started with it, or else the link it printed.</p>
     <form class="box" onSubmit=${submit}>
-      <input name="token" type="password" aria-label="Token" autocomplete="off" required autofocus />
+      <input name="token" type="password" aria-label="Token" placeholder="Token or link"
+        autocomplete="off" required autofocus />
       <button class="primary">Sign in</button>
     </form>
     <${Problem} error=${wrong ?? (badLink && { message: "The token in that link is not this server's." })} />
@@ -65,8 +66,9 @@ function Confirm({ text, answer }) {
 
 /** Returns the name of the screen at a place, what tells it from others of that name, and the screen. */
 function screenAt(place, overview) {
-  if (place.run) return ["run", place.run, html`<${Run} id=${place.run} row=${place.row} />`];
-  if (place.conversation) return ["conversation", place.conversation, html`<${Conversation} id=${place.conversation} />`];
+  const { run, row, conversation } = place;
+  if (run) return ["run", run, html`<${Run} id=${run} row=${row} />`];
+  if (conversation) return ["conversation", conversation, html`<${Conversation} id=${conversation} />`];
   if ("new" in place) return ["new", "", overview && html`<${NewConversation} ...${overview} />`];
   if ("inbox" in place) return ["inbox", "", html`<${Inbox} />`];
   if ("trends" in place) return ["trends", "", html`<${Trends} range=${place.days} />`];

@@ -1,7 +1,7 @@
 // Markdown, as elements. Raw HTML stays text, an image becomes a link, and only web and mail addresses are linked.
 import { h } from "./lib/preact.js";
 import { Lexer } from "./lib/marked.js";
-import { webAddress } from "./format.js";
+import { isJSON, webAddress } from "./format.js";
 import { Text, html, useMemo } from "./view.js";
 
 /** A paragraph that is longer than this is left as it is, since some take time that grows with their square. */
@@ -16,6 +16,7 @@ class BoundedLexer extends Lexer {
 }
 
 function blocksOf(text) {
+  if (/^[{[]/.test(text) && isJSON(text)) return [{ type: "code", raw: text, text }]; // as a typed answer is
   try {
     return new BoundedLexer({ gfm: true }).lex(text);
   } catch {
@@ -25,10 +26,11 @@ function blocksOf(text) {
 
 export function Markdown({ text }) {
   const blocks = useMemo(() => blocksOf(text), [text]);
-  return html`<div class="markdown">${blocks.map((token) => html`<${Block} token=${token} />`)}</div>`;
+  const links = Object.keys(blocks.links ?? {}).length; // a later block can define the links of an earlier one
+  return html`<div class="markdown">${blocks.map((token) => h(Block, { token, links }))}</div>`;
 }
 
-const Block = ({ token }) => useMemo(() => draw(token), [token.raw]);
+const Block = ({ token, links }) => useMemo(() => draw(token), [token.raw, links]);
 
 const entities = {
   amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0", ndash: "–", mdash: "—", hellip: "…", copy: "©",

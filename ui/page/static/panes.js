@@ -1,13 +1,18 @@
 // The parts that a conversation's screen and a run's have in common.
 import { act, useAction } from "./api.js";
-import { Button, Problem, html, useState } from "./view.js";
+import { Button, Problem, html, useEffect, useState } from "./view.js";
 
 /**
  * A screen with panes at its side, of which one shows. On a narrow screen the main part is a pane too.
  * Each scrolls by itself, so that text which streams in one moves nothing in another.
- * open names the pane that was last asked for, and side the one that shows at the side.
+ * open names the pane that was last asked for, side the one that shows at the side, and subject what that is about.
  */
-export function Panes({ header, main, panes, open, side, choose }) {
+export function Panes({ header, main, panes, open, side, subject, choose }) {
+  useEffect(() => { // if what had the focus is gone or hidden, the keyboard goes on from the pane's tab
+    const focused = document.activeElement;
+    if (focused !== document.body && focused.checkVisibility({ visibilityProperty: true })) return;
+    document.querySelector(`[data-opens="${open}"]`)?.focus();
+  }, [open, subject]);
   const tab = ({ name, count }) => html`
     <button data-opens=${name} class=${name === side && "at-side"} aria-pressed=${name === open}
       onClick=${() => choose(name)}>

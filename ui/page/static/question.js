@@ -1,5 +1,5 @@
 // The form in which a question is answered. Numbers stay text, so that none is rounded.
-import { plain, webAddress } from "./format.js";
+import { isJSON, plain, webAddress } from "./format.js";
 import { html } from "./view.js";
 
 /** entered has what the operator has put in each field, by its name. enter is given the same after a change. */
@@ -48,13 +48,4 @@ function asJSON({ type, choices, required, default: given }, value) {
   if (choices && type === "array") return value.length || required || given ? `[${value}]` : "";
   if (choices) return value[0] ?? "";
   return value && (type !== "string" && isJSON(value) ? value : JSON.stringify(value));
-}
-
-function isJSON(text) {
-  try {
-    JSON.parse(text);
-    return true;
-  } catch {
-    return false;
-  }
 }

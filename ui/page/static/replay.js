@@ -61,8 +61,8 @@ const standIns = {
 
 /** of is "request" or "call". can is what the server says of forking the run. */
 export function Fork({ run, step, of, can, close }) {
-  const [how, setHow] = useState(""), [text, setText] = useDraft(`fork ${run} ${step}`), [model, setModel] = useState("");
-  const [start, busy, error] = useAction();
+  const [how, setHow] = useState(""), [text, setText] = useDraft(`fork ${run} ${step}`);
+  const [model, setModel] = useState(""), [start, busy, error] = useAction();
   const fork = () => start(async () => go({ run: (await act("fork", { run }, { step, with: how, text, model })).run }));
   return html`<${Dialog} title="Fork from step ${step}" close=${close}>
     ${can.refusal ? html`<p>${can.refusal}</p>` : html`<div class="fork">

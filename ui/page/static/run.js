@@ -50,7 +50,7 @@ function Loaded({ run, row, error }) {
     { name: "Details", content: details },
   ];
   return html`<${Panes} header=${html`<${Heading} ...${run} />`} main=${{ name: "Run", content: main }}
-    panes=${panes} open=${open} side=${side} choose=${choose} />`;
+    panes=${panes} open=${open} side=${side} subject=${row} choose=${choose} />`;
 }
 
 function Heading(run) {

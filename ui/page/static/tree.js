@@ -22,7 +22,7 @@ function flatten(rows, folded, filter) {
 /** opened is the row whose details show. hold is told whether the pointer is over the tree. */
 export function Tree({ run, opened, show, hold }) {
   const [folded, setFolded] = useState(new Set()), [filter, setFilter] = useState("");
-  const [selected, setSelected] = useState(opened), [top, setTop] = useState(0), view = useRef(null);
+  const [selected, setSelected] = useState(), [top, setTop] = useState(0), view = useRef(null);
   const lines = useMemo(() => flatten(run.rows, folded, filter.trim().toLowerCase()), [run.rows, folded, filter]);
   const indexOf = (key) => lines.findIndex(({ row }) => row.key === key), at = indexOf(selected);
 
@@ -43,7 +43,9 @@ export function Tree({ run, opened, show, hold }) {
     setTop(box.scrollTop);
     setSelected(lines[index]?.row.key);
   }
-  useLayoutEffect(() => void (indexOf(opened) < 0 || opened === selected && top > 0 || select(indexOf(opened))), [opened]);
+  useLayoutEffect(() => {
+    if (indexOf(opened) >= 0 && opened !== selected) select(indexOf(opened));
+  }, [opened]);
 
   const toggle = (key) => setFolded(folded.symmetricDifference(new Set([key])));
   function key(event) {

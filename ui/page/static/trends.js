@@ -1,8 +1,8 @@
 // Failures and cost over time, by agent and by tool.
 import { get, useLoad } from "./api.js";
 import { amount, cost, count, duration, plural, spent, tokens } from "./format.js";
-import { go } from "./route.js";
-import { Facts, Problem, html, useState } from "./view.js";
+import { go, link } from "./route.js";
+import { Badge, Facts, Problem, html, useState } from "./view.js";
 
 const ranges = { 1: "Last 24 hours", 7: "Last 7 days", 30: "Last 30 days", 90: "Last 90 days" };
 const hours = new Intl.DateTimeFormat(undefined, { hour: "numeric", minute: "2-digit" });
@@ -41,6 +41,7 @@ function Figures({ range, runs, unread, periods, all, agents, tools, total }) {
   const number = (n, look = "") => html`<td class="number ${n ? look : ""}">${count(n)}</td>`;
   const facts = [
     plural(runs, "run"), plural(total.failed, "failed task"), ...spent(total.usage), range !== "1" && "days are in UTC",
+    html`<a href=${link({ status: "failures" })}>Conversations with failures</a>`,
     unread && `${plural(unread, "run")} could not be read`,
   ];
   return html`
@@ -73,7 +74,9 @@ function Figures({ range, runs, unread, periods, all, agents, tools, total }) {
 function Table({ title, heads: [first, ...numbers], children }) {
   return html`<h2>${title}</h2>
     <div class="scrolls" tabindex="0" role="group" aria-label=${title}><table class="card">
-      <thead><tr><th>${first}</th>${numbers.map((head) => html`<th class="number">${head}</th>`)}<th>Last error</th></tr></thead>
+      <thead><tr>
+        <th>${first}</th>${numbers.map((head) => html`<th class="number">${head}</th>`)}<th>Last error</th>
+      </tr></thead>
       <tbody>${children}</tbody>
     </table></div>`;
 }
@@ -88,7 +91,8 @@ function Chart({ title, times, parts, say }) {
       <h2>${title}</h2>
       <small>${shown !== null ? words(shown) : most > 0 && `Highest: ${words(sums.indexOf(most))}`}</small>
     </figcaption>
-    <div class="bars" role="img" aria-label=${times.map((_, i) => words(i)).join("; ")} onPointerLeave=${() => point(null)}>
+    <div class="bars" role="img" aria-label=${times.map((_, i) => words(i)).join("; ")}
+      onPointerLeave=${() => point(null)}>
       ${times.map((_, i) => html`<div onPointerEnter=${() => point(i)}>
         ${parts.map(([tone, figures]) => figures[i] > 0 && html`
           <i class=${tone} style=${{ height: `${(100 * figures[i]) / most}%` }} />`)}
@@ -96,7 +100,7 @@ function Chart({ title, times, parts, say }) {
     </div>
     <div class="scale">
       <small>${times[0]}</small>
-      <span>${parts.length > 1 && parts.map(([tone, , name]) => html`<span class="badge ${tone}">${name}</span> `)}</span>
+      ${parts.length > 1 && parts.map(([tone, , text]) => html`<${Badge} text=${text} tone=${tone} />`)}
       <small>${times.at(-1)}</small>
     </div>
   </figure>`;

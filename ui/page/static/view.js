@@ -1,6 +1,6 @@
 // What every screen is built from. A string only ever becomes a text node or an attribute.
 import { h } from "./lib/preact.js";
-import { useEffect, useLayoutEffect, useReducer, useRef, useState } from "./lib/hooks.js";
+import { useEffect, useLayoutEffect, useMemo, useReducer, useRef, useState } from "./lib/hooks.js";
 import htm from "./lib/htm.js";
 
 export { useEffect, useLayoutEffect, useMemo, useRef, useState } from "./lib/hooks.js";
@@ -45,12 +45,12 @@ export function writeDraft(key, text) {
 
 /** Like useState, for text that is kept as a draft. Setting null drops the draft. */
 export function useDraft(key, initial = "") {
-  const [text, setText] = useState(() => readDraft(key));
+  const stored = useMemo(() => readDraft(key), [key]), [typed, setTyped] = useState({});
   const set = (next) => {
     writeDraft(key, next);
-    setText(next);
+    setTyped({ key, text: next });
   };
-  return [text ?? initial, set];
+  return [(typed.key === key ? typed.text : stored) ?? initial, set];
 }
 
 /**

@@ -79,7 +79,7 @@ test("typing with no field in focus does nothing, and the keyboard alone decides
   assert.deepEqual(await paid(), ["5000 to ann"]);
 });
 
-test("an edit that is refused stays with its reason, and one that is taken is in the tree and the request", async (tab) => {
+test("a refused edit stays with its reason, and one that is taken is in the tree and the request", async (tab) => {
   const { page, button, see, link } = tab, first = page.locator(".ask").first();
   await wire(tab);
   await button("Edit the arguments", first).click();
@@ -110,6 +110,20 @@ test("an edit that is refused stays with its reason, and one that is taken is in
   assert.deepEqual(await paid(), ["2500 to ann"]);
 });
 
+test("a call that is asked about again shows what would run, in the same place", async (tab) => {
+  const { page, button, see } = tab, first = page.locator(".ask").first();
+  await wire(tab);
+  await button("Edit the arguments", first).click();
+  await first.getByLabel("Arguments").fill('{"amount": 1, "to": "nickname"}');
+  const before = await places(tab);
+  await button("Approve as edited").click();
+  await see(".outcome", "A hook changed the edited arguments");
+  await see(".members", '"real name"');
+  assert.deepEqual(await places(tab), before);
+  await button("Approve", first).click();
+  await eventually(paid, ["1 to real name"]);
+});
+
 test("a tab that denies too late is told for good that the call ran", async (tab) => {
   const { conversation } = await wire(tab), late = await tab.another();
   await late.open({ conversation });
@@ -133,7 +147,8 @@ test("an edit, a write and a script are shown as their lines", async ({ open, ca
   await open({ inbox: "" });
   const lines = (tool, tone) => card(`call ${tool}`).locator(`.preview .${tone}`).allTextContents();
   await card("call shell").waitFor();
-  assert.deepEqual([(await lines("edit", "bad")).at(-1), (await lines("edit", "good")).slice(1)], ["-two\n", ["+2\n", "+2.5\n"]]);
+  assert.equal((await lines("edit", "bad")).at(-1), "-two\n");
+  assert.deepEqual((await lines("edit", "good")).slice(1), ["+2\n", "+2.5\n"]);
   assert.equal((await lines("write", "bad")).at(-1), "-two\n");
   assert.match(await card("call shell").locator(".preview, .members").first().innerText(), /echo one\necho two/);
   assert.doesNotMatch(await page.locator(".preview").allInnerTexts().then(String), /\\n/);
@@ -142,7 +157,8 @@ test("an edit, a write and a script are shown as their lines", async ({ open, ca
 test("a card says why the call is wanted, and its drafts outlast Back and a reload", async (tab) => {
   const { page, card, button, see } = tab, bob = page.locator(".ask").nth(1);
   await wire(tab);
-  assert.match(await bob.locator(".why").innerText(), /wire ann bob cy\s+It said\s+The invoices are due today.\s+Asked\s+The tool asks/);
+  assert.match(await bob.locator(".why").innerText(),
+    /wire ann bob cy\s+It said\s+The invoices are due today.\s+Asked\s+The tool asks/);
   await bob.getByLabel("Reason").fill("Too much");
   await button("Edit the arguments", bob).click();
   await bob.getByLabel("Arguments").fill('{"amount": 1');

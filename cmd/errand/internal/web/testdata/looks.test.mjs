@@ -32,7 +32,9 @@ for (const [size, viewport] of Object.entries({ wide, phone })) {
         if (folder) await page.screenshot({ path: `${folder}/${screen}-${size}-${colorScheme}.png` });
         const only = colorScheme === "dark" ? { runOnly: ["color-contrast", "link-in-text-block"] } : {};
         const { violations } = await page.evaluate((options) => window.axe.run(options), { ...only, preload: false });
-        for (const { id, impact, nodes } of violations) found.push(`${screen}, ${colorScheme}: ${impact} ${id} ${nodes[0].html}`);
+        for (const { id, impact, nodes } of violations) {
+          found.push(`${screen}, ${colorScheme}: ${impact} ${id} ${nodes[0].html}`);
+        }
       }
       const overflows = () => [...document.querySelectorAll("html, .screen, .pane, .ask, .chat")]
         .filter((element) => element.scrollWidth > element.clientWidth).map((element) => element.className);

@@ -18,7 +18,8 @@ test("five messages typed in a row are one conversation, with the keyboard alone
   }
   await press("Alt+l");
   await see("td", "hello");
-  assert.deepEqual((await page.locator("tbody td").allInnerTexts()).slice(1, 6), ["completed", "lead", "5", "", "$0.0165"]);
+  assert.deepEqual((await page.locator("tbody td").allInnerTexts()).slice(1, 6),
+    ["completed", "lead", "5", "", "$0.0165"]);
   while (!(await count(".cover:focus"))) await press("Tab");
   await press("Enter");
   await see(".said", "it ends");
@@ -63,7 +64,8 @@ ${"*a ".repeat(30_000)}
 end`;
   await open({ conversation: (await start(text)).conversation });
   await see(".markdown p", /^end$/);
-  assert.match(await page.locator(".markdown").innerText(), /^<script>.*<img src=x.*\[image: cat\] one two\s+three <b> &lt;\s+☑ done/s);
+  assert.match(await page.locator(".markdown").innerText(),
+    /^<script>.*<img src=x.*\[image: cat\] one two\s+three <b> &lt;\s+☑ done/s);
   assert.deepEqual(await page.$$eval(".markdown a", (all) => all.map((a) => a.href)),
     ["https://example.com/cat.png", "https://example.com/?a=1&b=2"]);
   assert.deepEqual([await count("main :is(img, script)"), await page.evaluate(() => window.hacked)], [0, undefined]);
@@ -85,7 +87,8 @@ for (const how of ["mouse", "keyboard"]) {
     }
     await see(".details .badge", "cancelled");
     await see(".heading .badge", /^completed$/);
-    assert.deepEqual(await page.locator(".troubles :is(h2, .others > * > summary)").allInnerTexts(), ["No failures", "1 cancellation"]);
+    assert.deepEqual(await page.locator(".troubles :is(h2, .others > * > summary)").allInnerTexts(),
+      ["No failures", "1 cancellation"]);
   });
 }
 
@@ -105,7 +108,7 @@ test("a subagent is written to, and its question is answered", async ({ page, op
 
 test("an old run is found by text, status, label, date and id, and has a link", async (tab) => {
   const { page, open, see, count, button, context } = tab, search = page.getByRole("searchbox");
-  const old = await stage("run", { prompt: "Find the Zanzibar invoice, which has a rather long name", conversation: "old" });
+  const old = await stage("run", { prompt: "Find the Zanzibar invoice of last spring", conversation: "old" });
   await stage("run", { prompt: "thanks", conversation: "old" });
   await stage("run", { prompt: "locked", own: 1 });
   await stage("run", { prompt: "filler {n}", times: 70 });

@@ -48,7 +48,9 @@ test("after a restart with a new token, the old runs and the notice are gone", a
   await page.unrouteAll();
   await see("h1", "wants its token");
   assert.doesNotMatch(await page.innerText("body"), /hello|cannot be reached|Failed to fetch/);
-  await paste(tab, "new");
+  const other = await tab.another();
+  await other.open();
+  await paste(other, "new");
   await see(".empty", "no conversations yet");
   assert.equal(await count(".notice:not(:empty)"), 0);
 });
@@ -62,4 +64,6 @@ test("a program serves the page below a path, behind its own login", async ({ pa
   await page.keyboard.press("Enter");
   await button("Approve").click();
   await see(".outcome", "Approved by ann. It ran");
+  await page.route("**/api/**", (route) => route.fulfill({ status: 302, headers: { Location: "/login" } }));
+  await see("h1", "You are not signed in");
 }, { signedIn: false });
