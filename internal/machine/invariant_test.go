@@ -39,6 +39,9 @@ type book struct {
 	repeats map[[2]string]bool // its last attempt began after that
 	known   map[string]bool    // identities with a late success, which answers a repeat
 	owed    map[[2]string]bool // its late result came in time to be its outcome
+
+	begun      map[[2]string]bool // the keys of what each plan has nested
+	idempotent map[[2]string]bool
 }
 
 func newBook() *book {
@@ -48,6 +51,7 @@ func newBook() *book {
 		inBody: map[[2]string]bool{}, unknown: map[string][]*Task{}, repeats: map[[2]string]bool{},
 		known: map[string]bool{}, owed: map[[2]string]bool{}, sent: map[Ref]string{}, compactions: map[string]int{},
 		grants: map[string]string{}, granted: map[[2]string]bool{}, given: map[string]given{},
+		begun: map[[2]string]bool{}, idempotent: map[[2]string]bool{},
 	}
 }
 
@@ -121,7 +125,10 @@ func (w *world) checkStart(s *Step) {
 			w.fatalf("request of %s ends with the model's own message", s.Task())
 		}
 	case RunTool:
-		b.toolCalls[key] = true
+		if s.IsFunction() {
+			return
+		}
+		b.toolCalls[key], b.idempotent[key] = true, s.Tool.Idempotent
 		if s.MustAsk || s.Tool.Deferred {
 			return
 		}
@@ -161,7 +168,8 @@ func (w *world) checkCompacted(s *Step) {
 	text := encode(s.Messages)
 	for _, effects := range w.shadow.unknownEffects {
 		for _, u := range effects {
-			if own := u.task.ID == t.ID && !strings.Contains(u.call, "/"); own && !strings.Contains(text, u.call) {
+			own := u.task.ID == t.ID && !strings.Contains(u.call, "/")
+			if own && !w.book.idempotent[[2]string{t.ID, u.call}] && !strings.Contains(text, u.call) {
 				w.fatalf("request of %s lacks call %s, whose effect is unknown", t.ID, u.call)
 			}
 		}
@@ -185,7 +193,7 @@ func (w *world) checkRequests() {
 // checkEvent checks an event before it is folded into the shadow.
 func (w *world) checkEvent(e *journal.Event) {
 	key, b, t := [2]string{e.Task, e.Call}, w.book, w.shadow.tasks[e.Task]
-	if e.Origin != nil {
+	if e.Origin != nil || w.checkPlanEvent(e, t) {
 		return
 	}
 	w.checkGrants(e)
@@ -349,7 +357,7 @@ func (w *world) checkEnd() {
 	}
 	var sum chat.Usage
 	for _, t := range append(s.Tasks(), s.Root.Describe()) {
-		if task := s.tasks[t.ID]; task.host != nil && reached(task.share.usage.Requests-1, w.helper.Budget.Requests) {
+		if task := s.tasks[t.ID]; task.host != nil && w.plan == nil && reached(task.share.usage.Requests-1, w.helper.Budget.Requests) {
 			w.fatalf("%s overspends its own budget", t.ID)
 		}
 		sum.Add(t.Usage)

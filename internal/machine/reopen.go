@@ -73,7 +73,8 @@ func (c *call) markRetryable(items bool) {
 func (m *Machine) reopen(t *Task) {
 	m.emit(t, nil, journal.Event{Kind: journal.TaskReopened})
 	for _, c := range m.unsentCalls(t) {
-		if c.failure == nil && c.result.Outcome != chat.Interrupted || c.child != nil && c.child.unwanted() {
+		cutShort := c.result.Outcome == chat.Interrupted && c.effect.Unknown == "" // or else its model has to hear of it
+		if c.failure == nil && !cutShort || c.child != nil && c.child.unwanted() {
 			continue
 		}
 		if c.child != nil && c.child.Status != journal.Completed {

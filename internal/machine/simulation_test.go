@@ -38,6 +38,9 @@ func TestSimulation(t *testing.T) {
 			chaos: rapid.IntRange(0, 12).Draw(t, "chaos"),
 		}
 		w.config = Config{Agent: w.tree(), Durable: !w.chance(25), Approver: w.chance(20), Answerer: w.chance(20)}
+		if w.chance(20) {
+			w.plan, w.nests = w.makePlan(w.config.Agent), true
+		}
 		w.run(rapid.IntRange(5, 120).Draw(t, "moves"))
 	})
 }
@@ -53,7 +56,8 @@ type world struct {
 	config  Config
 	agents  []*Agent
 	helper  *Agent
-	letters []journal.Letter // with late results
+	plan    map[string][]action // by agent, if the root is a plan
+	letters []journal.Letter    // with late results
 	m       *Machine
 	now     time.Time
 	wake    time.Time
@@ -70,6 +74,7 @@ type world struct {
 type work struct {
 	*Step
 	waiting *NestedRequest
+	asked   int // how many requests its function has made
 	blocked bool
 	stopped bool
 }
@@ -135,9 +140,17 @@ func (w *world) run(moves int) {
 	w.m = New(nil, w.config)
 	w.m.Start(w.now, Opening{Run: journal.RunStart{ID: "run", Seed: w.rand.Uint64()}, Prompt: chat.UserMessage("go")})
 	w.flush()
+	w.play(moves)
+	for w.plan != nil && w.config.Durable && w.chance(70) && w.retryFailed() {
+		w.play(moves)
+	}
+}
+
+// play makes moves until the run has ended.
+func (w *world) play(moves int) {
 	for move := 0; w.shadow.Resumable() || !w.over; move++ {
 		w.calm = move > moves
-		if move > moves+3000 {
+		if move > moves+1500 {
 			w.fatalf("the run does not end")
 		}
 		w.now = w.now.Add(time.Millisecond)
@@ -180,11 +193,12 @@ func (w *world) flush() {
 		k.stopped = k.stopped || slices.Contains(out.Cancel, k.Step)
 		for _, r := range out.NestedResults {
 			if r.Request == k.waiting {
-				k.waiting, k.blocked = nil, len(r.Parked) > 0
+				k.waiting, k.blocked = nil, len(r.Parked) > 0 || k.blocked && k.IsFunction()
 			}
 		}
 	}
 	w.over, w.wake = out.Over, out.Wake
+	w.checkItems(out.NestedResults)
 	w.checkState()
 }
 
@@ -206,11 +220,16 @@ func (w *world) progress() {
 	}
 	k := pick(w, able...)
 	w.readLetters()
-	if k.Timeout() > 0 && !k.stopped && w.chance(30) {
+	if k.IsFunction() {
+		k.waiting = w.nextRequest(k)
+	}
+	if k.waiting != nil {
+		w.m.StartNested(w.now, k.waiting)
+	} else if k.Timeout() > 0 && !k.stopped && w.chance(30) {
 		w.m.TimedOut(w.now, k.Step)
 	} else if k.Op == Request && !w.calm && w.chance(3) {
 		_ = w.m.Charge(w.now, k.Step, Charge{Usage: chat.Usage{Requests: 1}})
-	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked &&
+	} else if w.nests && !w.calm && k.Op == RunTool && !k.MustAsk && !k.blocked && !k.IsFunction() &&
 		(k.Tool.Name == "host" && w.chance(70) || w.chance(5)) {
 		k.waiting = &NestedRequest{From: k.Step, Agent: w.helper, Prompt: chat.UserMessage(pick(w, "x", "y"))}
 		if w.chance(60) {
@@ -310,7 +329,7 @@ func (w *world) between() {
 		w.fatalf("%v", err)
 	}
 	w.now = w.now.Add(pick(w, time.Second, time.Second, time.Hour))
-	if !w.calm && w.config.Durable && len(w.letters) == 0 && state.CanHandOver() && w.chance(35) {
+	if !w.calm && w.config.Durable && len(w.letters) == 0 && w.plan == nil && state.CanHandOver() && w.chance(35) {
 		w.nextTurn(state)
 		return
 	}
@@ -330,9 +349,15 @@ func (w *world) between() {
 	}
 	if f := state.Stop; f != nil && f.Kind == journal.LimitFailure {
 		w.config.Agent.Budget.Limits = journal.Limits{Requests: -1}
+		if w.plan != nil { // whose function always asks again
+			w.helper.Budget.Limits = journal.Limits{}
+		}
 		for _, a := range w.agents {
 			a.Limits = journal.Limits{Requests: -1}
 		}
+	}
+	if w.plan != nil && w.config.Durable && !w.calm && w.chance(20) && w.retryFailed() {
+		return
 	}
 	var decisions []journal.Decision
 	for _, p := range state.Pending() {
@@ -358,6 +383,8 @@ func (w *world) outcome(k *work) *Outcome {
 		return &Outcome{Signal: Error, Stage: InBody, Failure: w.failure(journal.ToolFailure), FromModel: k.Op == Request}
 	case !w.calm && w.chance(1):
 		return &Outcome{Signal: Lost}
+	case k.IsFunction() && k.Op == RunTool:
+		return w.functionOutcome(k)
 	case k.Summary != nil:
 		return w.summary(k)
 	case k.Op == Request:

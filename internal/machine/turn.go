@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -18,7 +17,7 @@ func (m *Machine) ContextEnded(now time.Time) {
 	switch {
 	case m.over:
 	case m.holdsCarried():
-		m.giveUpTurn(newFailure(m.Root, journal.Cancellation, context.Canceled))
+		m.giveUpTurn(cancellation(m.Root, journal.Hard).Failure)
 	default:
 		m.cancelTask(m.Root, journal.Hard)
 	}
@@ -70,6 +69,9 @@ func (m *Machine) gaveUp(t *Task) bool { return m.turnFailure != nil && t == m.R
 func (m *Machine) endTurnIfDone() {
 	switch f := m.turnFailure; {
 	case m.holdsCarried():
+		for m.Root.treeLoad.parked == 0 && len(m.Root.asking) > 0 { // nothing else keeps the run for a turn that could answer
+			m.refuseCall(m.Root.asking[0].question, textNoAnswer)
+		}
 	case f.Kind == journal.Cancellation:
 		m.beginEnding(m.Root, journal.Cancelled, journal.Hard, f)
 	default:
