@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/history"
 	"github.com/errand-go/errand/internal/rule"
 	"github.com/errand-go/errand/journal"
 )
@@ -163,12 +163,12 @@ func (w *world) whole() *State {
 
 // checkToldOnce checks that the conversation is valid, and has the outcome of each call that was left open, once.
 func (w *world) checkToldOnce() {
-	history := w.whole().Root.Messages
-	if err := errandtest.CheckHistory(history); err != nil && !strings.Contains(err.Error(), "repeated") {
+	messages := w.whole().Root.Messages
+	if err := history.Check(messages); err != nil && !strings.Contains(err.Error(), "repeated") {
 		w.fatalf("the conversation: %v", err)
 	}
 	open, told := 0, 0
-	for _, m := range history {
+	for _, m := range messages {
 		told += strings.Count(m.Text(), "which was open, has now ended")
 		for _, r := range m.Results() {
 			open += oneIf(r.Outcome == chat.Open)
