@@ -61,6 +61,7 @@ func Agent(bank *Bank, root string) *errand.Agent {
 	patch.Preview = func(context.Context, json.RawMessage) (errand.Preview, error) {
 		return errand.Preview{Format: "diff", Text: "@@ -1 +1 @@\n-old\r\n+" + Markup + "\n"}, nil
 	}
+	flaky := et.InOrder(et.Status(400), et.Say("mended"))
 	shell, _ := toolbox.Shell(root, nil)
 	return &errand.Agent{
 		Name: "lead", Instructions: "You see to the books.", Prices: &errand.Prices{Input: 3, Output: 15},
@@ -82,9 +83,13 @@ func Agent(bank *Bank, root string) *errand.Agent {
 				return repeat
 			}
 			word, rest, _ := strings.Cut(last.Text(), " ")
+			if word == "flaky" {
+				return flaky
+			}
 			if word == "ramble" { // with no usage, so that its size is estimated
 				return et.Say(strings.Repeat("and so on ", 500))
-			} else if first := firstStep(word, rest); first != nil {
+			}
+			if first := firstStep(word, rest); first != nil {
 				return et.Together(first, spend)
 			}
 			return et.Together(et.Say(fmt.Sprint(len(req.Messages), " messages")), spend)

@@ -76,8 +76,11 @@ func (d *drawing) chat(run *journal.Summary) []entry {
 		entries = append(entries, d.show(entry{Index: -2, Kind: "request", calls: d.tree.Root.Children}, run, 0))
 	}
 	for _, e := range d.marks[key(d.tree.Root)].history {
-		failed := e.Kind == "request" && e.Error != "" && e.calls == nil
-		if !e.carried && !failed && e.Kind != "note" {
+		unused := e.Kind == "request" && e.Error != "" && len(e.calls) == 0
+		if unused {
+			e.Kind, e.Title = "aside", "This reply was not used: "+shorten(e.Error, 200)
+		}
+		if !e.carried && e.Kind != "note" && (!unused || e.Text != "") {
 			entries = append(entries, d.show(e, run, maxReply))
 		}
 	}

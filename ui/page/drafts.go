@@ -29,7 +29,10 @@ func (d *drafts) collect(ctx context.Context, run *errand.Run) {
 	}
 	d.byRun[run] = byTask
 	d.mu.Unlock()
-	for e := range run.Events(ctx, 0) { // an error comes last, and whoever waits for the run has it
+	for e, err := range run.Events(ctx, 0) {
+		if err != nil { // whoever waits for the run has it too
+			break
+		}
 		d.mu.Lock()
 		switch writing := byTask[e.Task]; {
 		case e.Kind == journal.Requested:

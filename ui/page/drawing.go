@@ -33,6 +33,7 @@ type marks struct {
 	spans   []span
 	model   string // as the provider last named it
 	said    string // in its last reply
+	blocked bool   // it is a call that waits for decisions on those nested in it
 	attempt int    // the step of a call's last
 
 	history  []entry
@@ -149,6 +150,9 @@ func (d *drawing) row(n *tree.Node) row {
 	}
 	if parent := n.ShownParent(); parent != nil {
 		r.Parent = new(key(parent))
+	}
+	if m.blocked && n.Status == journal.Running {
+		r.Badge = statusBadge(journal.Deferred)
 	}
 	if n.IsTask() {
 		r.Task = n.ID

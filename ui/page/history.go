@@ -14,7 +14,7 @@ import (
 // An entry is one thing in the history of a task or a call.
 type entry struct {
 	Index int `json:"index"`
-	// Kind is "prompt", "message" from a person or a parent, "request" with its reply, "compaction",
+	// Kind is "prompt", "message" from a person or a parent, "request" with its reply, "aside" to fold,
 	// "error", "arguments", a plan's "output", or "note" for the rest.
 	Kind      string `json:"kind"`
 	Title     string `json:"title"`
@@ -86,7 +86,7 @@ func (d *drawing) recordTask(e *journal.Event, task *tree.Node, added []*tree.No
 	case journal.Compacted:
 		c := e.Compaction
 		record(entry{
-			Kind: "compaction", Title: fmt.Sprintf("Compacted from about %d tokens to %d", c.Before, c.After),
+			Kind: "aside", Title: fmt.Sprintf("Compacted from about %d tokens to %d", c.Before, c.After),
 			Text: cmp.Or(machine.Reminder(c), "Old results gave way to stubs."), Error: realError(e.Failure),
 		})
 	case journal.RunStopping:

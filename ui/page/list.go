@@ -64,10 +64,15 @@ type listing struct {
 	// Before is the run from which the next page goes on, if there may be one. With filters,
 	// that page can repeat a conversation of this one.
 	Before string `json:"before,omitempty"`
+	// Partial says that a search has stopped early, to show what it has found so far.
+	Partial bool `json:"partial,omitzero"`
 }
 
 // linesAtOnce is how many conversations a listing has.
 const linesAtOnce = 50
+
+// searchPatience is how long a search for text, which reads run after run, keeps back what it has found.
+const searchPatience = 200 * time.Millisecond
 
 // A search selects turns.
 type search struct {
@@ -119,7 +124,13 @@ func (p *Page) conversations(r *request) (l listing, err error) {
 	l.Conversations = []conversation{}
 	runs, err := p.named(ctx, &s)
 	more := len(runs) == 0
-	for s.Limit = linesAtOnce; err == nil; s.Limit = min(2*s.Limit, 1000) {
+	patient, stop := context.WithTimeout(ctx, searchPatience)
+	defer stop()
+	batch := linesAtOnce
+	if s.Text != "" {
+		batch = 1
+	}
+	for ; err == nil; batch = min(4*batch, 1000) {
 		for i := range runs {
 			if run := &runs[i]; !seen[run.Conversation] && s.selects(run) {
 				seen[run.Conversation] = true
@@ -136,8 +147,14 @@ func (p *Page) conversations(r *request) (l listing, err error) {
 		if !more {
 			break
 		}
-		runs, err = p.store.List(ctx, s.Filter)
-		more = len(runs) == s.Limit
+		s.Limit = batch
+		if s.Text == "" || len(l.Conversations) == 0 {
+			runs, err = p.store.List(ctx, s.Filter)
+		} else if runs, err = p.store.List(patient, s.Filter); err != nil && patient.Err() != nil {
+			l.Before, l.Partial = s.Before, true
+			return l, ctx.Err()
+		}
+		more = len(runs) == batch
 	}
 	return l, err
 }

@@ -240,6 +240,41 @@ func TestTheListPagesThroughEveryConversationWithItsTotals(t *testing.T) {
 	})
 }
 
+// A slowSearch takes a second over any search that does not begin at the newest run.
+type slowSearch struct{ journal.Store }
+
+func (s slowSearch) List(ctx context.Context, f journal.Filter) ([]journal.Summary, error) {
+	if f.Text != "" && f.Before != "" {
+		select {
+		case <-time.After(time.Second):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	}
+	return s.Store.List(ctx, f)
+}
+
+func TestASlowSearchShowsWhatItHasAndGoesOn(t *testing.T) {
+	atDesk(t, nil, func(d *desk) {
+		for _, id := range []string{"a", "b", "c"} {
+			d.run(errand.Input{Prompt: "needle", ID: id, Conversation: id})
+		}
+		d.Page = page.New(&errand.Runner{Store: slowSearch{d.runner.Store}}, func(*http.Request) string { return "ann" }, nil)
+		var pages []string
+		for before := ""; before != "" || pages == nil; {
+			found := get[struct {
+				Before        string
+				Partial       bool
+				Conversations []struct{ ID string }
+			}](d, "conversations?search=needle&before="+before)
+			before, pages = found.Before, append(pages, fmt.Sprint(found.Conversations, found.Partial))
+		}
+		if got := fmt.Sprint(pages); got != "[[{c}] true [{b}] true [{a}] true [] false]" {
+			d.Errorf("the pages are %s", got)
+		}
+	})
+}
+
 func TestEachFailureIsListedOnce(t *testing.T) {
 	tool := func(name string, err error) errand.Tool {
 		return errand.NewTool(name, "", func(context.Context, struct{}) (string, error) { return "", err })
@@ -265,6 +300,19 @@ func TestEachFailureIsListedOnce(t *testing.T) {
 			"{[{lead request retried  1} {lead request retried  2} {lead unusable reply lead 1}]} {[]}}"
 		if got := d.troubles(d.run(errand.Input{Prompt: "go"}).Run); got != want {
 			d.Errorf("they are\n%s, not\n%s", got, want)
+		}
+	})
+}
+
+func TestAReplyThatWasCutOffDoesNotReadAsAnAnswer(t *testing.T) {
+	cutOff := et.Give(chat.Reply{Parts: []chat.Part{chat.TextPart("Pay the")}, Stop: chat.CutOff})
+	atDesk(t, &errand.Agent{Model: et.InOrder(et.Status(503), cutOff, et.Say("Pay nothing."))}, func(d *desk) {
+		d.run(errand.Input{Prompt: "go", Conversation: "c"})
+		turns := get[struct {
+			Turns []struct{ Entries []struct{ Kind, Text string } }
+		}](d, "conversation?id=c").Turns
+		if got := fmt.Sprint(turns); got != "[{[{prompt go} {aside Pay the} {request Pay nothing.}]}]" {
+			d.Errorf("the chat is %s", got)
 		}
 	})
 }

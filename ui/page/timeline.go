@@ -78,7 +78,13 @@ func (d *drawing) timeCall(e *journal.Event, call *tree.Node) {
 	}
 	switch e.Kind {
 	case journal.CallStarted:
+		d.marks[key(call)].blocked = false
 		d.beginSpan(call, busy)
+	case journal.CallWaiting:
+		if e.Wait.Nested {
+			d.marks[key(call)].blocked = true
+			d.beginSpan(call, waiting)
+		}
 	case journal.CallRetrying:
 		d.endSpan(call, bad)
 		d.beginSpan(call, waiting)

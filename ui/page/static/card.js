@@ -118,6 +118,7 @@ function Arguments({ run, row, members, preview, question, waits, edited, given,
     ${edit === null && shown && members && html`<dl class="members" tabindex="0">
       ${members.map(({ title, text }) => html`<dt>${plain(title)}</dt><dd>${plain(text)}</dd>`)}
     </dl>`}
+    ${edit === null && shown && !members && html`<small>It has no arguments.</small>`}
     <div class="links">
       ${setEdit && html`<${Button} class="link" off=${!waits} onClick=${() => setEdit(edit === null ? given : null)}>
         ${edit === null ? "Edit the arguments" : "Undo the edit"}

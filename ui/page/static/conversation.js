@@ -117,7 +117,7 @@ const Turn = ({ turn }) => useMemo(() => {
 
 function Said({ run, kind, title, badge, text, reasoning, error, cut, calls, moreCalls }) {
   if (kind === "error") return html`<div class="stop"><b>${title}</b><pre>${error}</pre></div>`;
-  if (kind === "compaction") {
+  if (kind === "aside") {
     return html`<details class="divider"><summary>${title}</summary><pre>${text}</pre></details>`;
   }
   if (kind === "output") return html`<pre class="output">${text}</pre>`;

@@ -16,6 +16,9 @@ function midnight(day, later = 0) {
   return Number.isNaN(time.getTime()) ? undefined : time.toISOString();
 }
 
+/** A search goes on by itself until it has so many conversations. */
+const enough = 50;
+
 /** The list as it was last left, so that Back returns to the same place in it. */
 let left = {};
 
@@ -25,17 +28,19 @@ export function List({ filters, canStart }) {
   const [shown, setShown] = useState(left.address === address ? left : {}), box = useRef(null), table = useRef(null);
   const [loadMore, loading, moreError] = useAction();
 
-  const error = usePoll(async ({ get }) => {
-    const page = await get("conversations", query);
+  const extend = (page) => setShown((old) => (old.address === address ? extended(old, page) : old));
+  const error = usePoll(async ({ get: fresh, signal }) => {
+    let page = await fresh("conversations", query);
     const inUse = Boolean(table.current?.querySelector("tbody:hover, tbody:focus-within"));
     if (page) setShown((old) => (old.address === address ? refreshed(old, page, inUse) : listed(address, page)));
+    for (let found = page?.conversations.length; page?.partial && found < enough; found += page.conversations.length) {
+      page = await get("conversations", { ...query, before: page.before }, { signal });
+      extend(page);
+    }
     return search ? Infinity : 2000;
   }, [address]);
-
-  const more = () => loadMore(async () => {
-    const page = await get("conversations", { ...query, before: shown.before });
-    setShown((old) => (old.address === address ? extended(old, page) : old));
-  });
+  const more = () => loadMore(async () => extend(await get("conversations", { ...query, before: shown.before })));
+  const searching = shown.address !== address || (shown.partial && shown.lines.length < enough);
 
   left = { ...shown, top: left.top };
   useLayoutEffect(() => void (box.current.scrollTop = shown.lines ? left.top : 0), []);
@@ -43,7 +48,7 @@ export function List({ filters, canStart }) {
   return html`<div class="screen" ref=${box} onScroll=${() => (left.top = box.current.scrollTop)}>
     <header class="title">
       <h1>Conversations</h1>
-      <span class="note" role="status">${!current && !error && "Searching…"}</span>
+      <span class="note" role="status">${searching && !error && "Searching…"}</span>
       ${current && shown.newest && html`
         <button class="quiet" onClick=${() => setShown(refreshed(shown, shown.newest, false))}>
           Show the newest
@@ -62,18 +67,18 @@ export function List({ filters, canStart }) {
       ${filtered ? "No conversation matches." : "There are no conversations yet."}${" "}
       ${filtered ? html`<a href="#">Clear the filters</a>` : canStart && html`<a href="#new">Start one</a>`}
     </p>`}
-    ${current && (shown.before || shown.extended) && html`
+    ${!searching && (shown.before || shown.lines.length >= enough) && html`
       <p class="empty"><${Button} off=${loading || !shown.before} onClick=${more}>Show older<//></p>`}
     <${Problem} error=${moreError} />
   </div>`;
 }
 
-const listed = (address, page) => ({ address, lines: page.conversations, before: page.before });
+const listed = (address, page) => ({ address, lines: page.conversations, before: page.before, partial: page.partial });
 
 function extended(old, page) {
   const have = new Set(old.lines.map((line) => line.id));
   const lines = [...old.lines, ...page.conversations.filter((line) => !have.has(line.id))];
-  return { ...old, lines, before: page.before, extended: true };
+  return { ...old, lines, before: page.before, partial: page.partial, extended: true };
 }
 
 /** Takes in the first page. While the list is in use, or goes beyond that page, its lines stay where they are. */

@@ -109,6 +109,9 @@ func (s *stage) reset(token string) {
 // A "{n}" in the prompt stands for the count.
 func (s *stage) run(r *http.Request) string {
 	in := errand.Input{Conversation: r.FormValue("conversation"), Compact: r.FormValue("compact") != ""}
+	if each := r.FormValue("each"); each != "" {
+		in.Each = strings.Split(each, ",")
+	}
 	if r.FormValue("own") != "" {
 		in.Labels = own
 	}

@@ -264,6 +264,15 @@ test("a compaction shows in the chat", async ({ open, see }) => {
   await see(".divider", /Compacted from about \d+ tokens to \d+/);
 });
 
+test("a batch shows its items, and reruns the one that failed", async ({ open, see, button }) => {
+  await open({ run: await stage("run", { each: ["hello", "flaky"], own: 1 }) });
+  await see(".cause", /HTTP 400.*flaky/s);
+  await see(".history", "1 of 2 items completed");
+  await button("Rerun failed").click();
+  await see(".history", "2 of 2 items completed");
+  await see(".cause", "and was run again");
+});
+
 test("a run is exported, drilled, and forked from a call and from a request", async (tab) => {
   const { page, open, see, button, link } = tab, { run } = await start("many 1");
   await open({ run, row: 0 });

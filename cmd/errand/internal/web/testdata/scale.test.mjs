@@ -23,13 +23,16 @@ const visit = (t, tab, what, place, selector, text) =>
 
 test("10,000 conversations, of which the latest has 1,000 turns", async (tab, t) => {
   await stage("run", { prompt: "the oldest, about Zanzibar" });
-  await stage("run", { prompt: "filler {n}", times: 9000 });
+  await stage("run", { prompt: "filler {n}", times: 8999 });
   await stage("run", { prompt: "ask {n}", times: 998 });
+  await stage("run", { prompt: "a late one, about Zanzibar" });
   await stage("run", { prompt: "turn {n}", conversation: "long", times: 1000 });
   await visit(t, tab, "loading the page with its list", {}, "td", "turn 0");
   assert.equal(await tab.count("tbody tr"), 50);
-  await visit(t, tab, "a search that finds recent ones", { search: "filler" }, "tr:first-child td", "filler");
-  await visit(t, tab, "a search that reads every run", { search: "zanzibar" }, "td", "Zanzibar");
+  await timed(t, "the same search, through every run to the oldest", async () => {
+    await visit(t, tab, "a search's first match, 1,000 runs back", { search: "zanzibar" }, "tr:first-child td", "late");
+    await shows(tab, "td", "the oldest");
+  });
   await visit(t, tab, "a filter that matches none", { status: "failures" }, ".empty", "No conversation matches");
   await visit(t, tab, "the inbox, with 998 waiting", { inbox: "" }, ".toolbar", "25 shown");
   await visit(t, tab, "the trends", { trends: "" }, ".facts", "10,999 runs");
@@ -64,6 +67,11 @@ test("a run of 1,000 tasks", async (tab, t) => {
   await press("End");
   await see("[role=treeitem]", "Read page 999");
   assert.ok((await count("[role=treeitem]")) < 50);
+
+  await timed(t, "starting another, and following it to its end", async () => {
+    await tab.open({ run: (await start("wide again")).run });
+    await shows(tab, ".heading", "wide againcompleted");
+  });
 });
 
 test("a run that streams in ten tabs is cancelled from one", async (tab, t) => {
