@@ -19,7 +19,7 @@ var errItemsFailed = errors.New("some items failed")
 // the default would let double.
 func saveMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(30)
+		debug.SetGCPercent(20)
 	}
 }
 

@@ -105,7 +105,10 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	if o.keepWaiting {
 		d.kept = o.waiting
 	}
-	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) { return d.runner.Start(ctx, in) }))
+	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
+		defer func() { in.Each = nil }() // the run has its own copy
+		return d.runner.Start(ctx, in)
+	}))
 }
 
 func (o *runOptions) readInput(in *errand.Input, prompt []string) (err error) {
