@@ -57,6 +57,9 @@ func (x *execution) runNested(ctx context.Context, agent *Agent, in *Input) (*Re
 	if err := x.job.Replay.Refusal(false); err != nil {
 		return in.failed(), err
 	}
+	if replay := x.job.Replay; replay != nil {
+		agent = replay.StandIn(agent).(*Agent)
+	}
 	labels, err := labelsWithin(in.Labels, x.call().Labels)
 	if err != nil {
 		return in.failed(), err

@@ -126,6 +126,11 @@ func (p *pipeline) showPreview() error {
 	if p.tool == nil || p.tool.Preview == nil || p.preview != nil {
 		return nil
 	}
+	if replay := p.job.Replay; replay != nil {
+		replay.Previewed.Store(true)
+		p.preview = new(Preview)
+		return nil
+	}
 	preview, err := p.tool.Preview(p.execution, slices.Clone(p.args))
 	p.preview = &preview
 	return err

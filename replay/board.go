@@ -22,6 +22,7 @@ const (
 	leave                   // have the process leave
 	stop                    // stop the run as event did
 	give                    // take event as recorded
+	nest                    // give it the request of lane's function
 	restart                 // lose the process, and resume with the decisions of order and the steps in adopted
 )
 
@@ -31,12 +32,16 @@ type move struct {
 	at       time.Time
 	events   int
 	busy     bool
+	starved  bool
+	free     bool // of a drill, after its fault
 	admitted map[string]bool
+	asking   map[string]bool
 	lane     lane
 	op       machine.Op
 	outcome  *machine.Recorded
 	order    journal.Order
 	event    *journal.Event
+	request  *machine.NestedRequest
 	adopted  []machine.Ref
 
 	step    int  // of done: the number of its step
@@ -55,12 +60,18 @@ type board struct {
 	now       time.Time
 	wake      time.Time
 	over      bool
-	// otherPast says that the machine may have read more or less of earlier turns than a new process would.
-	otherPast bool
+	// stale says that the machine may have read more or less of earlier turns than a new process would.
+	stale bool
+	// requests has the moves' own requests by the machine's copies, and results what the last flush had for them.
+	requests map[*machine.NestedRequest]*machine.NestedRequest
+	results  []machine.NestedResult
 }
 
 func newBoard(s *script, st *stage) *board {
-	return &board{script: s, stage: st, guide: machine.Replay{IDs: s.ids, Recalled: s.recalled}}
+	return &board{
+		script: s, stage: st, requests: map[*machine.NestedRequest]*machine.NestedRequest{},
+		guide: machine.Replay{IDs: s.ids, Recalled: s.recalled},
+	}
 }
 
 // step returns the step that is in flight in a lane, or nil.
@@ -80,10 +91,16 @@ func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started 
 	case begin:
 		err = b.begin(ctx)
 	case flush:
-		b.guide.Busy, b.guide.Admitted = mv.busy, mv.admitted
+		b.guide.Busy, b.guide.Admitted, b.guide.Asking = mv.busy, mv.admitted, mv.asking
+		b.guide.Starved, b.guide.Statuses = mv.starved, !mv.free
 		out := b.m.Flush(b.now)
 		b.wake, b.over = out.Wake, out.Over
 		b.cancelled = append(b.cancelled, out.Cancel...)
+		b.results = out.NestedResults
+		for i, r := range b.results {
+			b.results[i].Request = b.requests[r.Request]
+			delete(b.requests, r.Request)
+		}
 		for _, s := range out.Start {
 			b.steps[laneOfStep(s)] = s
 		}
@@ -93,12 +110,15 @@ func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started 
 	case order:
 		err = b.m.Order(b.now, mv.order)
 	case late:
-		e := mv.event
-		b.m.Read(b.now, journal.Letter{ID: e.Letter, Late: &journal.LateResult{Task: e.Task, Call: e.Call, Result: *e.Result}})
+		b.m.ReadLate(b.now, mv.event)
 	case leave:
 		b.m.Leave(b.now)
 	case stop:
 		b.m.StopAs(b.now, mv.event)
+	case nest:
+		request := new(*mv.request) // which the machine writes to
+		request.From, b.requests[request] = b.steps[mv.lane], mv.request
+		b.m.StartNested(b.now, request)
 	case give:
 		err = b.m.Give(b.now, *mv.event)
 	case restart:
@@ -128,7 +148,7 @@ func (b *board) load(ctx context.Context, events int) error {
 	if err := b.fold(events); err != nil {
 		return err
 	}
-	b.otherPast = false
+	b.stale = false
 	return driver.AddPast(ctx, b.stage.store, b.m.State)
 }
 
@@ -150,7 +170,7 @@ func (b *board) begin(ctx context.Context) error {
 			return err
 		}
 		b.m.SetPast(o.Past)
-		b.otherPast = true
+		b.stale = true
 	}
 	b.m.Begin(b.now)
 	return nil
@@ -159,7 +179,7 @@ func (b *board) begin(ctx context.Context) error {
 func (b *board) end(ctx context.Context, mv *move) {
 	s, outcome := b.steps[mv.lane], mv.outcome
 	delete(b.steps, mv.lane)
-	b.otherPast = b.otherPast || reads(s.Op)
+	b.stale = b.stale || reads(s.Op)
 	if outcome == nil { // it reads earlier turns, and each machine needs its own copy
 		outcome = &machine.Recorded{Outcome: *driver.ReadStep(ctx, b.stage.store, s)}
 	}
@@ -167,7 +187,7 @@ func (b *board) end(ctx context.Context, mv *move) {
 }
 
 func (b *board) restart(ctx context.Context, mv *move) error {
-	if b.otherPast && mv.events > 0 {
+	if (b.stale || b.reopens) && mv.events > 0 {
 		if err := b.load(ctx, mv.events); err != nil {
 			return err
 		}

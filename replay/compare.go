@@ -165,7 +165,9 @@ func describe(e *journal.Event) string {
 		c := e.Compaction
 		fmt.Fprintf(&b, "\nmessages dropped: %d\nstubs up to: %d\ncut up to: %d\n%s", c.Dropped, c.StubsTo, c.CutTo, c.Summary)
 	case journal.TaskStarted:
-		fmt.Fprintf(&b, ": %s, background: %t", e.Start.Agent, e.Start.Background)
+		fmt.Fprintf(&b, " (background: %t): %s", e.Start.Background, signatureOf(e))
+	case journal.CallNested:
+		b.WriteString(": " + e.Nested.Tool + "\n" + indented(e.Nested.Args))
 	case journal.TaskTold, journal.Summarized:
 		b.WriteString("\n" + e.Text)
 	case journal.CallParked:

@@ -14,12 +14,13 @@ type Party string
 
 // The parties.
 const (
-	Nobody  Party = "nobody" // errand deals with it, or nothing does
-	Model   Party = "model"  // that of the step's agent
-	Parent  Party = "parent" // the model of an agent above
-	Person  Party = "person" // who is asked for a decision
-	Caller  Party = "caller" // the program that started the run
-	Unheard Party = "unknown"
+	Nobody   Party = "nobody"   // errand deals with it, or nothing does
+	Model    Party = "model"    // that of the step's agent
+	Parent   Party = "parent"   // the model of an agent above
+	Function Party = "function" // that of a plan, as an error
+	Person   Party = "person"   // who is asked for a decision
+	Caller   Party = "caller"   // the program that started the run
+	Unheard  Party = "unknown"
 )
 
 // A Fate is what a fault does to its run.
@@ -30,7 +31,7 @@ const (
 	Ends     Fate = "ends"     // for good, with an error
 	Hangs    Fate = "hangs"    // until it is cancelled
 	Stops    Fate = "stops"    // with an error, and can be resumed once that is mended
-	Unknown  Fate = "unknown"  // the recording runs out before anybody hears
+	Unknown  Fate = "unknown"  // the recording cannot say
 	Suspends Fate = "suspends" // for a decision
 	GoesOn   Fate = "goes on"
 )
@@ -45,7 +46,7 @@ type Finding struct {
 	Fault Fault  `json:"fault"`
 
 	HeardBy Party `json:"heard_by"`
-	// Listener is the agent whose model hears of it, and Told the words in which that or the caller does.
+	// Listener is the agent whose model or function hears of it, and Told the words in which that or the caller does.
 	Listener string `json:"listener"`
 	Told     string `json:"told"`
 	Run      Fate   `json:"run"`
@@ -69,7 +70,7 @@ func Drill(ctx context.Context, agent *errand.Agent, rec *Recording) ([]Finding,
 	if err != nil {
 		return nil, err
 	}
-	defer p.stage.close()
+	defer p.close()
 	if err := p.playAll(ctx); err != nil {
 		return nil, err
 	}
@@ -185,7 +186,7 @@ func Grouped(findings []Finding) []Group {
 			g.Steps = append(g.Steps, f.Step)
 		}
 	}
-	parties := []Party{Caller, Unheard, Person, Parent, Model, Nobody}
+	parties := []Party{Caller, Function, Unheard, Person, Parent, Model, Nobody}
 	slices.SortStableFunc(groups, func(a, b Group) int {
 		return cmp.Or(slices.Index(fates, a.Run)-slices.Index(fates, b.Run),
 			min(len(b.Lost), 1)-min(len(a.Lost), 1), min(len(b.Repeated), 1)-min(len(a.Repeated), 1),

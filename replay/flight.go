@@ -23,6 +23,9 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 	l := laneOfStep(s)
 	f := &flight{move: move{kind: done, lane: l, op: s.Op, outcome: lost}}
 	end := p.head(l)
+	if s.IsFunction() {
+		p.startFunction(ctx, s)
+	}
 	switch {
 	case reads(s.Op) && s.Cancelled(): // before it could begin
 		return f
@@ -38,7 +41,7 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 	f.step = p.stepOf(p.lanes[l][max(p.heads[l]-1, 0)])
 	f.outcome = s.Recorded(&p.events[end], &p.events[min(end+1, len(p.events)-1)], p.stops[end])
 	switch {
-	case f.outcome.Signal == machine.Lost, s.Op == machine.AfterTask:
+	case f.outcome.Signal == machine.Lost, s.Op == machine.AfterTask, s.IsFunction():
 		p.takeChange(f, end)
 	case s.Op == machine.Request:
 		p.request(ctx, s, f, end)
@@ -57,13 +60,22 @@ func (p *player) land(ctx context.Context, f *flight, e *journal.Event) error {
 		return f.difference
 	}
 	delete(p.flights, f.lane)
+	if f.lane.call == journal.Function {
+		p.functions.stop(f.lane.task)
+	}
 	if f.change != nil {
 		if err := p.make(ctx, move{kind: give, at: e.Time, event: f.change}); err != nil {
 			return err
 		}
 	}
 	f.at = e.Time
-	return p.make(ctx, f.move)
+	if err := p.make(ctx, f.move); err != nil || e.Kind != journal.CallParked {
+		return err
+	}
+	if next := p.head(f.lane); next >= 0 && p.events[next].Time.Equal(e.Time) && p.isDecision(&p.events[next]) {
+		return p.flush(ctx, e, true) // nobody knew of the call until its parking was committed
+	}
+	return nil
 }
 
 func (p *player) prepare(ctx context.Context, s *machine.Step) *machine.Recorded {

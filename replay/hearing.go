@@ -35,6 +35,9 @@ const noteUnsaid = "The recording cannot say what the model would do next."
 func (t *trial) hear(events []journal.Event) {
 	for i := range events {
 		e := &events[i]
+		if i+1 < len(events) && events[i+1].Kind == journal.CallReopened { // its result is taken back at once
+			continue
+		}
 		t.count(e)
 		if h, ok := heardIn(e); ok && !t.drill.heard[h] {
 			t.offScript[e.Task] = true
@@ -53,9 +56,11 @@ func (t *trial) hear(events []journal.Event) {
 func (t *trial) count(e *journal.Event) {
 	l := lane{task: e.Task, call: e.Call}
 	switch {
+	case e.Kind == journal.CallReopened:
+		t.inBody[l] = false // it asks first
 	case e.Kind == journal.CallStarted && t.inBody[l]:
 		t.Repeated = append(t.Repeated, t.paths[e.Task]+": "+t.drill.tools[l])
-	case e.Kind == journal.CallSettled && e.Result.Outcome == chat.Interrupted && !machine.IsBuiltin(e.Result.Name) &&
+	case e.Kind == journal.CallSettled && e.Result.Outcome == chat.Interrupted && !machine.IsBuiltin(e.Result.Name) && e.Call != journal.Function &&
 		!t.drill.heard[heard{l, e.Result.Text}] && !machine.NeverRan(e.Result):
 		t.Lost = append(t.Lost, t.paths[e.Task]+": "+e.Result.Name)
 	case e.Kind == journal.TaskEnded && e.Status == journal.Cancelled && len(t.failed) > 0:
@@ -86,6 +91,10 @@ func (t *trial) judge(e *journal.Event) {
 			t.HeardBy = Model
 		}
 		t.Run, t.Note, t.finished = GoesOn, noteUnsaid, true
+	case e.Kind == journal.CallSettled && t.news[e.Task] != "" && t.m.IsPlan(e.Task):
+		t.tellFunction(e.Task, cmp.Or(e.Failure, &journal.Failure{Message: e.Result.Text}))
+	case e.Kind == journal.TaskEnded && t.failed[e.Task] && t.m.IsPlan(t.parents[e.Task]):
+		t.tellFunction(t.parents[e.Task], e.Failure)
 	case e.Kind == journal.CallParked && t.target == lane{task: e.Task, call: e.Call}:
 		t.HeardBy, t.Run, t.finished = Person, Suspends, true
 		t.Told = cmp.Or(e.Pending.Note, string(e.Pending.Metadata))
@@ -110,6 +119,11 @@ func (t *trial) causes(e *journal.Event) bool {
 // tellCaller has the trial go on until the run has wound down, to see what that loses.
 func (t *trial) tellCaller(fate Fate, f *journal.Failure) {
 	t.HeardBy, t.Run, t.Told, t.failure = Caller, fate, f.Error(), f
+}
+
+func (t *trial) tellFunction(task string, f *journal.Failure) {
+	t.HeardBy, t.Listener, t.Told = Function, t.paths[task], f.Error()
+	t.Run, t.Note, t.finished = Unknown, "The recording cannot say what the function would do with that error.", true
 }
 
 // passed ends the trial once the step that failed is taken again, or its task goes on without it.

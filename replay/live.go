@@ -196,7 +196,7 @@ func (s *server) opening(ctx context.Context, rec *Recording) (o *machine.Openin
 
 func (s *server) execute(ctx context.Context, job *driver.Job) *machine.Outcome {
 	var served *recordedCall
-	job.Replay = &driver.Replay{Live: true, Body: func(step *machine.Step, _ json.RawMessage) error {
+	job.Replay = s.replay(job.Step, func(step *machine.Step, _ json.RawMessage) error {
 		if step == job.Step { // or else it is a call of an agent that a hook runs
 			served = s.find(step.Path(), laneOfStep(step), step.Tool.Name, step.Args)
 		}
@@ -208,7 +208,8 @@ func (s *server) execute(ctx context.Context, job *driver.Job) *machine.Outcome 
 			s.leave(laneOfStep(job.Step), &Departure{Agent: step.Path(), Tool: step.Tool.Name, Args: step.Args})
 		}
 		return errServed
-	}}
+	})
+	job.Replay.Live = true
 	o := s.config.Execute(ctx, job)
 	switch {
 	case !errors.Is(o.Err, errServed):

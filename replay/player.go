@@ -31,6 +31,7 @@ type player struct {
 	setups     map[string]*journal.Setup // today's, by ID
 	alike      map[[2]string]bool        // recorded and today's setups that are known to be the same
 	tape       []move
+	functions  *functions
 }
 
 func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*player, error) {
@@ -43,9 +44,14 @@ func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*playe
 		return nil, err
 	}
 	return &player{
-		board: newBoard(s, st), matched: make([]bool, len(s.events)),
+		board: newBoard(s, st), matched: make([]bool, len(s.events)), functions: newFunctions(),
 		setups: map[string]*journal.Setup{}, alike: map[[2]string]bool{},
 	}, nil
+}
+
+func (p *player) close() {
+	p.functions.close()
+	p.stage.close()
 }
 
 // playAll returns nil if the replay is the same, and otherwise a [*Difference] or another error.
@@ -126,6 +132,8 @@ func (p *player) reach(ctx context.Context, e *journal.Event) error {
 		return p.give(ctx, e)
 	case e.Kind == journal.TaskChanged && e.Spent == nil && !p.isNested(e):
 		return p.changeStatus(ctx, e)
+	case e.Kind == journal.TaskPrepared && !p.isNested(e):
+		return p.reachPrepared(ctx, e)
 	case !compared:
 		_, err := p.input(ctx, e)
 		return err
@@ -133,8 +141,8 @@ func (p *player) reach(ctx context.Context, e *journal.Event) error {
 	return p.reachCompared(ctx, e)
 }
 
-// changeStatus flushes, since only a flush records a status. A task that was reading its history, and
-// now waits for its turn, has read it.
+// changeStatus takes a status as recorded, after the flush that led to it. A task that now waits for its turn has
+// read its history, if it was doing so, and any function that runs it has asked for it again.
 func (p *player) changeStatus(ctx context.Context, e *journal.Event) error {
 	l := lane{task: e.Task}
 	if s := p.step(l); s != nil && reads(s.Op) && e.Status == journal.Queued {
@@ -142,7 +150,42 @@ func (p *player) changeStatus(ctx context.Context, e *journal.Event) error {
 			return err
 		}
 	}
-	return p.flush(ctx, e, true)
+	for {
+		err := p.flush(ctx, e, true)
+		moved := false
+		if err == nil && e.Status == journal.Queued && !p.m.IsQueued(e.Task) {
+			moved, err = p.reattach(ctx, e)
+		}
+		if err != nil {
+			return err
+		}
+		if !moved {
+			break
+		}
+	}
+	if err := p.give(ctx, e); err != nil {
+		return err
+	}
+	return p.settle(ctx) // so that the task is not first in line at the next flush
+}
+
+// reachPrepared ends the step that computes a task's settings, if today's agent has one.
+func (p *player) reachPrepared(ctx context.Context, e *journal.Event) error {
+	l := lane{task: e.Task}
+	if s := p.step(l); s != nil && reads(s.Op) {
+		if err := p.land(ctx, p.flights[l], e); err != nil {
+			return err
+		}
+	}
+	if p.step(l) == nil {
+		if err := p.flush(ctx, e, true); err != nil {
+			return err
+		}
+	}
+	if s := p.step(l); s != nil && s.Op == machine.Prepare {
+		return p.land(ctx, p.flights[l], e)
+	}
+	return nil
 }
 
 // reachCompared tries, in turn, each thing that can have led to an event.
@@ -152,12 +195,18 @@ func (p *player) reachCompared(ctx context.Context, e *journal.Event) error {
 		if err == nil && !moved && flushed {
 			moved, err = p.endUnrecorded(ctx, e)
 		}
+		if err == nil && !moved && flushed && (rested || !p.isQueued(e)) {
+			moved, err = p.attend(ctx, e)
+		}
 		switch {
 		case err != nil:
 		case moved:
 			flushed, rested = false, false
 		case !flushed:
 			flushed, err = true, p.flush(ctx, e, true)
+		case !rested && p.nests && machine.IsStep(e):
+			mv := move{kind: flush, at: e.Time, busy: true, starved: true, admitted: map[string]bool{e.Task: true}, asking: p.asking()}
+			rested, err = true, p.make(ctx, mv)
 		case !rested:
 			rested, err = true, p.flush(ctx, e, false)
 		default:
@@ -171,18 +220,21 @@ func (p *player) reachCompared(ctx context.Context, e *journal.Event) error {
 	return nil
 }
 
+// isQueued reports whether an event is a step of a task that waits for a slot.
+func (p *player) isQueued(e *journal.Event) bool { return machine.IsStep(e) && p.m.IsQueued(e.Task) }
+
 // settle flushes the inputs so far, at their time.
 func (p *player) settle(ctx context.Context) error {
 	if !p.unflushed || !p.inSession {
 		return nil
 	}
-	return p.make(ctx, move{kind: flush, at: p.now, busy: true, admitted: nobody})
+	return p.make(ctx, move{kind: flush, at: p.now, busy: true, admitted: nobody, asking: p.asking()})
 }
 
 func (p *player) flush(ctx context.Context, e *journal.Event, busy bool) error {
 	mv := move{kind: flush, at: e.Time, busy: busy}
 	if busy {
-		mv.admitted = p.nextToWork()
+		mv.admitted, mv.asking = p.nextToWork(), p.asking()
 	}
 	return p.make(ctx, mv)
 }
@@ -197,9 +249,10 @@ func (p *player) nextToWork() (tasks map[string]bool) {
 		l, compared := laneOf(e)
 		switch {
 		case p.matched[i] || e.Task == journal.Root && machine.IsStep(e):
-		case machine.IsStep(e) && tasks == nil:
-			tasks = map[string]bool{e.Task: true}
-		case machine.IsStep(e):
+		case machine.IsStep(e), e.Kind == journal.TaskChanged && e.Status == journal.Running && p.m.IsQueued(e.Task):
+			if tasks == nil {
+				tasks = map[string]bool{}
+			}
 			tasks[e.Task] = true
 		case i > p.cursor && (e.Kind == journal.Replied || e.Kind == journal.CallParked || compared && p.step(l) != nil):
 			at = time.Time{}
@@ -231,7 +284,14 @@ func (p *player) make(ctx context.Context, mv move) error {
 		return err
 	}
 	p.tape = append(p.tape, mv)
-	p.unflushed = mv.kind != flush && mv.kind != begin
+	if mv.kind == flush {
+		for _, r := range p.results {
+			p.functions.answer(r)
+		}
+	} else if mv.kind == load || mv.kind == restart {
+		p.functions.stopAll()
+	}
+	p.unflushed = mv.kind != flush && mv.kind != begin && mv.kind != restart // a session's first flush has a time of its own
 	for _, s := range started {
 		if s.Setup != nil {
 			p.setups[s.Setup.ID] = s.Setup.Setup
@@ -261,9 +321,6 @@ func (p *player) head(l lane) int {
 // input gives the machine the input whose own event e is, and reports whether there is one.
 func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
 	l, compared := laneOf(e)
-	if e.Kind == journal.TaskPrepared {
-		l = lane{task: e.Task}
-	}
 	mv, s := move{kind: order, at: e.Time}, p.step(l)
 	switch {
 	case p.isDecision(e):
@@ -271,10 +328,14 @@ func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
 	case e.Kind == journal.LetterRead && e.Result != nil:
 		mv.kind, mv.event = late, e
 	case p.isNested(e), e.Spent != nil,
-		e.Kind == journal.ToolsAdded, e.Kind == journal.LetterRead, e.Kind == journal.CallNotified:
+		e.Kind == journal.RetryAsked, e.Kind == journal.ToolsAdded, e.Kind == journal.LetterRead, e.Kind == journal.CallNotified:
 		return true, p.give(ctx, e)
-	case s != nil && (compared || s.Op == machine.Prepare):
+	case s != nil && s.IsFunction() && p.flights[l] != nil && !p.flights[l].outcome.CutShort():
+		return false, nil // it has to be waited for
+	case s != nil && compared:
 		return true, p.land(ctx, p.flights[l], e)
+	case p.late[p.cursor] && e.Kind == journal.CallSettled && !machine.WasLost(e):
+		mv.kind, mv.event = late, e
 	case e.Kind == journal.RunStopping && e.Failure.Kind == journal.Departure && p.m.Stop == nil:
 		mv.kind = leave
 	case e.Kind == journal.RunStopping && p.isNested(&journal.Event{Task: e.Task}), p.stopsInTool(e):
@@ -296,7 +357,7 @@ func (p *player) stopsInTool(e *journal.Event) bool {
 		return false
 	}
 	for i := p.cursor - 1; p.events[i].Time.Equal(e.Time) && i > 0; i-- {
-		if before := &p.events[i]; before.Kind == journal.CallNested && before.Task == e.Task {
+		if before := &p.events[i]; before.Kind == journal.CallNested && before.Task == e.Task && p.isNested(before) {
 			return true
 		}
 	}
@@ -369,10 +430,10 @@ func (p *player) resume(ctx context.Context, e *journal.Event) error {
 	if p.m.Refusal(e.Time, mv.order) != nil {
 		mv.order = journal.Order{}
 	}
-	// An engine's worker, or the late letter of an earlier owner, can end a step that another process started.
+	// An engine's worker can end a step that another process started.
 	for _, s := range p.m.InFlight() {
 		end := p.head(laneOfStep(s))
-		if end >= 0 && s.Portable() && !machine.IsStep(&p.events[end]) && p.outlives(s, end) {
+		if end >= 0 && s.Portable() && !p.late[end] && !machine.IsStep(&p.events[end]) && p.outlives(s, end) {
 			mv.adopted = append(mv.adopted, s.Ref())
 		}
 	}

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"cmp"
 	"fmt"
 
 	"github.com/errand-go/errand/chat"
@@ -22,14 +23,14 @@ func laneOf(e *journal.Event) (_ lane, compared bool) {
 		journal.SummaryRequested, journal.Summarized, journal.Compacted:
 		return lane{task: e.Task}, true
 	case journal.CallNested, journal.CallStarted, journal.CallRetrying, journal.CallWaiting,
-		journal.CallParked, journal.CallDecided, journal.CallSettled:
+		journal.CallParked, journal.CallDecided, journal.CallSettled, journal.CallReopened:
 		return lane{task: e.Task, call: e.Call}, true
 	case journal.TaskStarted:
 		if e.Start.Key == "" {
 			return lane{task: e.Start.Parent, call: e.Start.Call}, true
 		}
 		return lane{task: e.Task, status: true}, true
-	case journal.TaskTold, journal.TaskEnding, journal.TaskEnded, journal.CompactionAsked:
+	case journal.TaskTold, journal.TaskEnding, journal.TaskEnded, journal.TaskReopened, journal.CompactionAsked:
 		return lane{task: e.Task, status: true}, true
 	case journal.RunStopping, journal.RunEnded, journal.GrantWithdrawn:
 		return lane{status: true}, true
@@ -46,6 +47,9 @@ type script struct {
 	pieces map[string]*journal.Piece
 	paths  map[string]string // by task
 
+	parents  map[string]string // by task
+	created  map[string][]int  // the calls and agents that each task's function began
+	items    map[string][]int  // where each task's items start their functions, or end
 	lanes    map[lane][]int
 	nested   map[lane]bool // calls, and the request lanes of tasks
 	ids      map[machine.Ref][]string
@@ -53,6 +57,9 @@ type script struct {
 	prepared map[string][]int             // by task
 	changes  map[int]int                  // what hooks made of a request, by the event that ends it
 	stops    map[int]bool                 // failed requests that stop the run, or would have if nothing else had
+	nests    bool                         // a tool or function runs an agent
+	reopens  bool                         // work that had ended goes on
+	late     map[int]bool                 // results that came from an earlier owner
 	opening  int                          // how many events the run was started with, or its fork copied
 }
 
@@ -61,9 +68,11 @@ func newScript(rec *Recording) (*script, error) {
 	s := &script{
 		events: events, masks: rec.masks, pieces: piecesOf(rec), paths: pathsOf(events), opening: opening(events),
 		lanes: map[lane][]int{}, nested: map[lane]bool{}, ids: map[machine.Ref][]string{},
-		recalled: map[machine.Ref]*chat.Result{},
+		recalled: map[machine.Ref]*chat.Result{}, parents: map[string]string{}, created: map[string][]int{},
 		prepared: map[string][]int{}, changes: map[int]int{}, stops: map[int]bool{},
 	}
+	s.items, s.late = map[string][]int{}, map[int]bool{}
+	isItem := map[string]bool{}
 	changed, stopping := map[string]int{}, false
 	for i := range events {
 		e := &events[i]
@@ -74,13 +83,30 @@ func newScript(rec *Recording) (*script, error) {
 		if compared {
 			s.lanes[l] = append(s.lanes[l], i)
 		}
+		if isCreation(e) && e.Start != nil {
+			s.created[e.Start.Parent] = append(s.created[e.Start.Parent], i)
+		} else if isCreation(e) {
+			s.created[e.Task] = append(s.created[e.Task], i)
+		}
 		ref := machine.Ref{Task: l.task, Call: l.call}
 		switch e.Kind {
 		case journal.TaskStarted:
-			s.nested[lane{task: e.Task}] = e.Start.Key != "" || s.nested[lane{task: e.Start.Parent}]
-			s.ids[ref] = append(s.ids[ref], e.Task)
+			s.nests = s.nests || e.Start.Key != ""
+			isItem[e.Task] = e.Start.Item > 0
+			byTool := e.Start.Key != "" && e.Start.Call != journal.Function
+			s.nested[lane{task: e.Task}] = byTool || s.nested[lane{task: e.Start.Parent}]
+			s.parents[e.Task], ref = e.Start.Parent, machine.Ref{Task: e.Start.Parent, Call: e.Start.Call}
+			if e.Start.Key == "" || e.Start.Call == journal.Function {
+				s.ids[ref] = append(s.ids[ref], e.Task)
+			}
+		case journal.TaskReopened, journal.CallReopened:
+			s.reopens = true
+		case journal.CallStarted, journal.TaskEnded:
+			if parent := s.parents[e.Task]; isItem[e.Task] && (e.Call == journal.Function || e.Call == "") {
+				s.items[parent] = append(s.items[parent], i)
+			}
 		case journal.CallNested:
-			s.nested[l] = true
+			s.nested[l] = e.Nested.In != journal.Function
 		case journal.CallParked:
 			s.ids[ref] = append(s.ids[ref], e.Pending.ID)
 		case journal.RunStopping, journal.RunResumed:
@@ -88,6 +114,12 @@ func newScript(rec *Recording) (*script, error) {
 		case journal.CallSettled:
 			if len(s.masks) > 0 && e.Result.Outcome == chat.Success {
 				s.recalled[ref] = e.Result
+			}
+		case journal.LetterRead:
+			if ref, ok := machine.LateCall(e.Letter); ok && e.Result == nil {
+				if call := s.lanes[lane{task: ref.Task, call: ref.Call}]; call != nil && events[call[len(call)-1]].Time.Equal(e.Time) {
+					s.late[call[len(call)-1]] = true
+				}
 			}
 		case journal.TaskPrepared:
 			s.prepared[e.Task] = append(s.prepared[e.Task], i)
@@ -146,6 +178,12 @@ func (s *script) stepOf(index int) int {
 	l, _ := laneOf(&s.events[index])
 	if l.task == "" {
 		l.task = s.events[index].Task
+	}
+	if e := &s.events[index]; isCreation(e) || e.Start != nil && e.Start.Item > 0 { // whose first step follows
+		l = lane{task: cmp.Or(s.parents[e.Task], e.Task), call: journal.Function}
+		if e.Start == nil {
+			l.task = e.Task
+		}
 	}
 	for i := index; i >= 0; i-- {
 		e := &s.events[i]

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"flag"
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -54,7 +53,7 @@ func load(t testing.TB, store journal.Store, id string) *errand.Result {
 func listing(rec *replay.Recording, step int) string {
 	var b strings.Builder
 	events := rec.Events()
-	for _, e := range events[max(step-25, 0):min(step+90, len(events))] {
+	for _, e := range events[max(step-25, 0):min(step+40, len(events))] {
 		at := e.Time.Sub(events[0].Time)
 		e.Time = time.Time{}
 		data, _ := journal.Encode([]journal.Event{e}) // it was just decoded
@@ -72,10 +71,7 @@ func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
 	case err != nil:
 		t.Fatal(err)
 	case got.Difference != nil:
-		if dir := os.Getenv("DUMP"); dir != "" {
-			os.WriteFile(dir+"/"+strings.ReplaceAll(t.Name(), "/", "_"), []byte(got.Difference.Error()+listing(rec, got.Difference.Step)), 0o600)
-		}
-		t.Fatal(got.Difference)
+		t.Fatalf("%v\n%s", got.Difference, listing(rec, got.Difference.Step))
 	case got.Status != want.Status || got.Output != want.Output || got.Usage != want.Usage ||
 		fmt.Sprint(got.Failure) != fmt.Sprint(want.Failure):
 		t.Fatalf("the replay ends with\n%+v\nand the run with\n%s %q %v %+v", got, want.Status, want.Output, want.Failure, want.Usage)

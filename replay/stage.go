@@ -24,6 +24,7 @@ type stage struct {
 	rules  machine.Config
 	config driver.Config
 	store  journal.Store // has the earlier turns
+	caster *caster
 }
 
 // newStage checks the agents. live is nil unless they are to keep their models.
@@ -35,12 +36,12 @@ func newStage(ctx context.Context, agent *errand.Agent, rec *Recording, live *Li
 	if err != nil {
 		return nil, err
 	}
-	runner := &errand.Runner{Agent: standIn(agent, rec, live), Store: store, Logger: slog.New(slog.DiscardHandler)}
+	s := &stage{store: store, caster: newCaster(rec, live)}
+	runner := &errand.Runner{Agent: s.caster.root(agent), Store: store, Logger: slog.New(slog.DiscardHandler)}
 	worker, err := errand.NewWorker(ctx, runner)
 	if err != nil {
 		return nil, err
 	}
-	s := &stage{store: store}
 	s.rules, s.config, err = worker.Configure(ctx, rec.Start(), nil)
 	if err != nil {
 		return nil, err
@@ -83,10 +84,18 @@ func (c *cue) answer() error {
 	return errServed
 }
 
+func serveNothing(*machine.Step, json.RawMessage) error { return errServed }
+
+// replay returns what marks a step's job as part of one.
+func (s *stage) replay(step *machine.Step, body func(*machine.Step, json.RawMessage) error) *driver.Replay {
+	return &driver.Replay{Body: body, StandIn: func(agent any) any { return s.caster.nested(agent.(*errand.Agent), step.Path()) }}
+}
+
 // execute runs the user's code of a step. It returns nil if the step is to be taken as recorded.
 func (s *stage) execute(ctx context.Context, step *machine.Step, c *cue) *machine.Outcome {
-	replay := &driver.Replay{Body: func(*machine.Step, json.RawMessage) error { return cmp.Or(c.answer(), errServed) }}
+	replay := s.replay(step, func(*machine.Step, json.RawMessage) error { return cmp.Or(c.answer(), errServed) })
 	o := s.config.Execute(context.WithValue(ctx, cueKey{}, c), driver.ReplayJob(step, replay))
+	c.previewed = replay.Previewed.Load()
 	if replay.Refused.Load() || errors.Is(o.Err, ErrAsRecorded) {
 		return nil
 	}

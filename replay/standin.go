@@ -3,11 +3,11 @@ package replay
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
@@ -19,12 +19,27 @@ import (
 type caster struct {
 	live   *LiveOptions
 	setups *setups
+
+	mu     sync.Mutex
 	copies map[*errand.Agent]*errand.Agent // agents may delegate in a circle
 }
 
-func standIn(root *errand.Agent, rec *Recording, live *LiveOptions) *errand.Agent {
-	c := caster{live: live, setups: readSetups(rec), copies: map[*errand.Agent]*errand.Agent{}}
-	a := c.agent(root, cmp.Or(root.Name, machine.Unnamed))
+func newCaster(rec *Recording, live *LiveOptions) *caster {
+	return &caster{live: live, setups: readSetups(rec), copies: map[*errand.Agent]*errand.Agent{}}
+}
+
+// nested returns the copy of an agent, which may be nil, that the code of the agent at a path runs.
+func (c *caster) nested(a *errand.Agent, path string) *errand.Agent {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if a == nil {
+		return nil
+	}
+	return c.agent(a, path+"/"+cmp.Or(a.Name, machine.Unnamed))
+}
+
+func (c *caster) root(root *errand.Agent) *errand.Agent {
+	a, live := c.agent(root, cmp.Or(root.Name, machine.Unnamed)), c.live
 	if a.Model == nil && live == nil {
 		entry, _ := catalog.Lookup(c.setups.rootModel) // of one that is not listed, nothing was known either
 		a.Model = &model{name: c.setups.rootModel, info: entry.Info}
@@ -42,7 +57,7 @@ func (c *caster) agent(real *errand.Agent, path string) *errand.Agent {
 	a := new(*real)
 	c.copies[real] = a
 	a.Model, a.Context.Model = c.model(a.Model), c.model(a.Context.Model)
-	a.Tools, a.Hooks = standInTools(a.Tools), c.hooks(a.Hooks)
+	a.Hooks = c.hooks(a.Hooks)
 	if c.live != nil { // the machine of any other replay tells nobody
 		a.Permissions.Notify = nil
 	}
@@ -54,7 +69,7 @@ func (c *caster) agent(real *errand.Agent, path string) *errand.Agent {
 	}
 	if a.Improvise != nil {
 		a.Improvise = new(*a.Improvise)
-		a.Improvise.Tools, a.Improvise.Models = standInTools(a.Improvise.Tools), maps.Clone(a.Improvise.Models)
+		a.Improvise.Models = maps.Clone(a.Improvise.Models)
 		for name, m := range a.Improvise.Models {
 			a.Improvise.Models[name] = c.model(m)
 		}
@@ -84,20 +99,6 @@ func (c *caster) hooks(h errand.Hooks) errand.Hooks {
 		}
 	}
 	return h // AfterTool follows only a body that has run
-}
-
-// standInTools replaces previews. A body is replaced in its step.
-func standInTools(tools []errand.Tool) []errand.Tool {
-	tools = slices.Clone(tools)
-	for i := range tools {
-		if tools[i].Preview != nil {
-			tools[i].Preview = func(ctx context.Context, _ json.RawMessage) (errand.Preview, error) {
-				cueFrom(ctx).previewed = true
-				return errand.Preview{}, nil
-			}
-		}
-	}
-	return tools
 }
 
 func (c *caster) model(real chat.Model) chat.Model {

@@ -29,6 +29,7 @@ type trial struct {
 	skew     time.Duration   // for which the recorded run stood still since the fault
 	waiting  map[lane][]move // recorded outcomes of steps that have not started yet
 	orders   []move          // decisions on calls that have not parked yet
+	again    map[lane][]move // the requests of functions that died with their process
 	started  []*machine.Step // that have yet to be looked at
 }
 
@@ -81,8 +82,9 @@ func (t *trial) inject(ctx context.Context, mv move) {
 		t.make(ctx, mv)
 	case ProcessDeath:
 		for _, s := range t.m.InFlight() {
-			t.inBody[laneOfStep(s)] = s.Op == machine.RunTool && !s.MustAsk && !s.Tool.Deferred
+			t.inBody[laneOfStep(s)] = s.Op == machine.RunTool && !s.IsFunction() && !s.MustAsk && !s.Tool.Deferred
 		}
+		t.noteRequests()
 		t.make(ctx, move{kind: restart})
 	case ToolTimeout:
 		t.hanging = step
@@ -92,6 +94,21 @@ func (t *trial) inject(ctx context.Context, mv move) {
 	default:
 		t.inBody[t.target] = step.Op == machine.RunTool
 		t.make(ctx, t.failing(ctx, step))
+	}
+}
+
+// noteRequests keeps what each function at work has asked for, which it asks for again when it restarts.
+func (t *trial) noteRequests() {
+	t.again = map[lane][]move{}
+	for _, mv := range t.drill.tape[:t.at] {
+		switch mv.kind {
+		case nest:
+			t.again[mv.lane] = append(t.again[mv.lane], mv)
+		case done:
+			delete(t.again, mv.lane)
+		case load, restart:
+			clear(t.again)
+		}
 	}
 }
 
@@ -150,6 +167,10 @@ func later(a, b time.Time) time.Time {
 func (t *trial) follow(ctx context.Context, mv move) {
 	switch {
 	case t.finished:
+	case mv.lane.call == journal.Function && (t.m.IsUnder(t.target.task, mv.lane.task) || t.offScript[mv.lane.task]):
+		// what it did next may rest on the step's result
+	case mv.kind == nest && t.step(mv.lane) != nil:
+		t.make(ctx, mv)
 	case mv.kind == done && mv.outcome != nil && mv.outcome.Signal != machine.Lost && mv.lane != t.target:
 		t.waiting[mv.lane] = append(t.waiting[mv.lane], mv)
 		t.serve(ctx, t.step(mv.lane))
@@ -175,7 +196,7 @@ func (t *trial) apply(ctx context.Context, mv move) {
 	if t.finished {
 		return
 	}
-	mv.at = t.now
+	mv.at, mv.free = t.now, true
 	events, started, _ := t.play(ctx, &mv)
 	t.hear(events)
 	t.started = append(t.started, started...)
@@ -228,8 +249,17 @@ func (t *trial) serve(ctx context.Context, s *machine.Step) {
 	switch outcomes := t.waiting[l]; {
 	case reads(s.Op):
 		t.apply(ctx, move{kind: done, lane: l})
+	case s.IsFunction() && len(t.again[l]) > 0:
+		for _, mv := range t.again[l] {
+			t.apply(ctx, mv)
+		}
+		delete(t.again, l)
 	case l == t.target && s.Op == machine.Request && t.Fault == Outage && (s.Summary != nil) == t.summary:
 		t.apply(ctx, t.failing(ctx, s))
+	case l == t.target && s.MustAsk:
+		if o := t.stage.execute(ctx, s, new(cue)); o != nil {
+			t.apply(ctx, move{kind: done, lane: l, outcome: &machine.Recorded{Outcome: *o}})
+		}
 	case l == t.target && s != t.hanging:
 		t.passed(s)
 	case s.Op == machine.Request && t.offScript[l.task]:

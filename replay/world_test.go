@@ -1,6 +1,7 @@
 package replay_test
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -168,6 +169,34 @@ func (w *world) tree() *errand.Agent {
 	return root
 }
 
+// plan puts a function above the world's tree. It maps the tree over items, and then runs more work side by side.
+func (w *world) plan() {
+	tree, tools := w.agent, w.tools()
+	each := func(ctx context.Context, n int) (string, error) {
+		answer, err := errand.CallAgent[string](ctx, tree.Subagents[n%2].Agent, fmt.Sprint("item ", n))
+		if err != nil {
+			return "", err
+		}
+		return errand.CallTool[string](ctx, fmt.Sprint("pay", n, answer), tools[1], number{n})
+	}
+	w.agent = errand.NewPlan("plan", func(ctx context.Context, _ string) (string, error) {
+		items, err := errand.Map(ctx, "item", []int{0, 1, 2}, 2, each)
+		if err != nil {
+			return "", err
+		}
+		var both sync.WaitGroup
+		var mailed, answer string
+		var errs [2]error
+		both.Go(func() {
+			mailed, errs[0] = errand.Do(ctx, "mail", 1, func(ctx context.Context, _ int) (string, error) { return "sent", w.work(ctx) })
+		})
+		both.Go(func() { answer, errs[1] = errand.CallAgent[string](ctx, tree, "sum up") })
+		both.Wait()
+		return items[0].Value + items[2].Value + mailed + answer, cmp.Or(errs[0], errs[1])
+	})
+	w.agent.Model, w.agent.Backoff, w.agent.Budget.Concurrency = tree.Model, tree.Backoff, tree.Budget.Concurrency
+}
+
 func (w *world) hooks() errand.Hooks {
 	return errand.Hooks{
 		BeforeModel: func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
@@ -197,7 +226,7 @@ func (w *world) reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 		return nil, err
 	}
 	answers := 30
-	if errand.CallFrom(ctx).Task == journal.Root {
+	if strings.HasSuffix(errand.CallFrom(ctx).Agent, "root") {
 		answers = 10
 	}
 	switch n := w.intN(100); {

@@ -14,10 +14,14 @@ import (
 type Replay struct {
 	// Body is called in place of a tool's body, with the final arguments. If it returns nil, the body runs after all.
 	Body func(step *machine.Step, args json.RawMessage) error
+	// StandIn returns what is to run in place of an agent that the job's code runs. Both are the root package's.
+	StandIn func(agent any) any
 	// Live says that the job's code may run agents and call tools, within its own run.
 	Live bool
 	// Refused is set once that code has tried to do so and may not.
 	Refused atomic.Bool
+	// Previewed is set once the tool's preview would have been called.
+	Previewed atomic.Bool
 }
 
 var errOffline = errors.New("a replay runs no agent and calls no tool from here")
@@ -44,4 +48,10 @@ func ReplayJob(step *machine.Step, r *Replay) *Job {
 // ReadStep runs a step that reads earlier turns from a store.
 func ReadStep(ctx context.Context, store journal.Store, step *machine.Step) *machine.Outcome {
 	return (&Session{store: store}).execute(ctx, &Job{Step: step})
+}
+
+// FunctionJob is like [ReplayJob] for a plan's function, whose nested work goes to ask.
+func FunctionJob(step *machine.Step, r *Replay, ask func(*machine.NestedRequest) machine.NestedResult) *Job {
+	r.Live = true
+	return &Job{Step: step, Session: &Session{replayNested: ask}, Replay: r}
 }

@@ -33,7 +33,8 @@ type Session struct {
 	config        Config
 	done          chan struct{}
 	store         journal.Store
-	nestedRefusal *journal.Failure // see [RemoteJob]
+	nestedRefusal *journal.Failure                                  // see [RemoteJob]
+	replayNested  func(*machine.NestedRequest) machine.NestedResult // see [FunctionJob]
 
 	mu                sync.Mutex
 	inputs            []input
@@ -183,6 +184,9 @@ func (s *Session) recorded() (*machine.State, error) {
 func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machine.NestedResult {
 	if s.nestedRefusal != nil {
 		return machine.NestedResult{Failure: s.nestedRefusal}
+	}
+	if s.replayNested != nil {
+		return s.replayNested(e)
 	}
 	answer := make(chan machine.NestedResult, 1)
 	s.submit(&input{apply: func(now time.Time) {

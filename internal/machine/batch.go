@@ -131,6 +131,9 @@ func (m *Machine) failsEveryItem(t *Task) bool {
 // asksApprover reports whether the approver is being asked about a call under t. A batch waits for that answer,
 // so that its function need not start again for each.
 func (m *Machine) asksApprover(t *Task) bool {
+	if r := m.config.Replay; r != nil {
+		return r.Busy && t.treeLoad.parked > 0 && (r.Asking == nil || r.Asking[t.ID])
+	}
 	return slices.ContainsFunc(m.steps, func(s *Step) bool { return s.Op == AskApprover && s.task.isUnder(t) })
 }
 

@@ -144,7 +144,7 @@ func (m *Machine) startRun(e *NestedRequest, key string, messages []chat.Message
 	if e.batch != nil {
 		start.Item = int32(e.Index + 1)
 	}
-	return m.startTask(m.newID(), start)
+	return m.startTask(m.idFor(e.From.call), start)
 }
 
 // attachRun gives a request's task its settings, so that it goes on, or answers with how it has ended.

@@ -2,6 +2,7 @@ package machine
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +21,7 @@ type Recorded struct {
 	delay     time.Duration // before its retry
 	reason    cancelReason  // for which it had been cancelled
 	unadvised bool          // its reply was not sent back
+	finished  bool          // its failure is its own, even if it had been cancelled
 	blocked   bool          // on nested work
 }
 
@@ -33,6 +35,7 @@ func (s *Step) Recorded(e, next *journal.Event, stops bool) *Recorded {
 		r.unadvised = next.Task != e.Task || !next.Injected && (next.Effect == nil || !next.Effect.Retry)
 	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
 		r.Outcome = recordedFailure(e, stops)
+		r.finished = r.Signal != Lost
 	case e.Kind == journal.CallRetrying && e.Retry.Free:
 		r.Outcome = Outcome{Signal: Stop, Stage: InBody, Failure: e.Failure}
 	case e.Kind == journal.CallRetrying:
@@ -45,6 +48,9 @@ func (s *Step) Recorded(e, next *journal.Event, stops bool) *Recorded {
 		r.Outcome = recordedParking(e.Pending)
 	case e.Kind == journal.CallSettled:
 		r = recordedResult(e)
+		if e.Failure != nil && e.Failure.Kind == journal.ToolFailure { // the function that made the call got this text
+			r.Err = errors.New(strings.TrimPrefix(e.Failure.Message, "tool '"+e.Result.Name+"': "))
+		}
 	default:
 		r.Signal = Lost
 	}
@@ -164,11 +170,20 @@ func recordedResult(e *journal.Event) *Recorded {
 	return o
 }
 
+// With returns today's outcome in place of the recorded one, with the same delay before any retry.
+func (r *Recorded) With(today *Outcome) *Recorded { return &Recorded{Outcome: *today, delay: r.delay} }
+
+// CutShort reports whether the step did not end by itself.
+func (r *Recorded) CutShort() bool { return r.reason != 0 || r.Signal == Lost }
+
 // Replayed is [Machine.Done] in a replay. It leaves r as it is, to be used again.
 func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 	o := r.Outcome
-	s.blocked = r.blocked
+	s.blocked = s.blocked || r.blocked
 	s.cancelledFor = cmp.Or(r.reason, s.cancelledFor)
+	if r.finished {
+		s.cancelledFor = 0
+	}
 	if r.unadvised && s.task.force > journal.Soft {
 		s.cancelledFor = unwanted
 	}
@@ -200,3 +215,21 @@ func NeverRan(r *chat.Result) bool { return r.Text == textNotRun }
 
 // GapNotice returns what a model is told if a compaction has no summary.
 func GapNotice() string { return fmt.Sprintf(textGap, toolRecall) }
+
+// LateCall returns the call whose result a letter has, if its id is one that [Step.LateLetter] gives.
+func LateCall(letter string) (ref Ref, ok bool) {
+	rest, ok := strings.CutPrefix(letter[:max(strings.LastIndex(letter, "#"), 0)], "result ")
+	ref.Task, ref.Call, _ = strings.Cut(rest, "/")
+	return ref, ok
+}
+
+// ReadLate takes in the late result that led to an event, which is a LetterRead or a CallSettled.
+func (m *Machine) ReadLate(now time.Time, e *journal.Event) {
+	m.now = now
+	late := &journal.LateResult{Task: e.Task, Call: e.Call, Result: *e.Result, Failure: e.Failure}
+	if c := m.calls[callKey{m.tasks[e.Task], e.Call}]; c != nil && e.Kind == journal.CallSettled {
+		r := recordedResult(e)
+		late.Attempt, late.Result.Text, late.Retry = c.attempt, r.Text, r.Signal == Retry
+	}
+	m.readLate(e.Letter, late)
+}

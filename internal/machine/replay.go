@@ -19,9 +19,15 @@ type Replay struct {
 	IDs map[Ref][]string
 	// Busy says that something was at work which the machine has no step for, such as an approver.
 	Busy bool
+	// Statuses says that each change of a task's status is given, so that its clock runs just as it did.
+	Statuses bool
 	// Admitted, unless it is nil, has the tasks that may take a slot. Which came first is not always on record.
 	Admitted map[string]bool
-	// Recalled has, likewise, results to take as they were if they are of a search in a history, which is redacted.
+	// Starved has them take one even if none is free. With nested work, whether any would come free is not on record.
+	Starved bool
+	// Asking, unless it is nil, has the tasks whose batches are to wait for decisions, as they do for an approver.
+	Asking map[string]bool
+	// Recalled has, by call, results to take as they were if they are of a search in a history, which is redacted.
 	Recalled map[Ref]*chat.Result
 
 	delay time.Duration // that the retry had of the step which is ending
@@ -30,7 +36,12 @@ type Replay struct {
 // isBusy reports whether a replay, which may be nil, keeps the machine from counting as idle.
 func (r *Replay) isBusy() bool { return r != nil && r.Busy }
 
+func (r *Replay) givesStatuses() bool { return r != nil && r.Statuses }
+
 func (r *Replay) admits(t *Task) bool { return r == nil || r.Admitted == nil || r.Admitted[t.ID] }
+
+// admitsStarved is the same for when no slot would come free, though work that is taken as recorded may yet free one.
+func (r *Replay) admitsStarved(t *Task) bool { return !r.isBusy() || r.Admitted[t.ID] }
 
 // recalled returns the result that a replay, which may be nil, has for a call of "recall", or nil.
 func (r *Replay) recalled(c *call) *chat.Result {
@@ -61,7 +72,17 @@ func (m *Machine) given(t *Task, c *call) bool {
 	case c != nil && c.state == parked && c.pending.Kind == journal.NeedsApproval && t.ending == nil:
 		return false
 	}
-	return c != nil && c.outer != nil || !m.attached(t)
+	return c != nil && c.outer != nil && !c.outer.isFunction() || t.isInTool()
+}
+
+// isInTool reports whether a tool runs t, or a task above it. A plan's function is none, and runs in a replay.
+func (t *Task) isInTool() bool {
+	for ; t != nil; t = t.parent {
+		if t.host != nil && !t.host.isFunction() {
+			return true
+		}
+	}
+	return false
 }
 
 // Give folds a recorded event as if the machine had come to it, or returns why it does not fit.
@@ -77,9 +98,6 @@ func (m *Machine) Give(now time.Time, e journal.Event) error {
 			m.touchHosts(c)
 		}
 		m.touchHosts(t.host)
-		if t.parent != nil {
-			m.touchTask(t.parent)
-		}
 	}
 	return nil
 }
@@ -96,8 +114,15 @@ func (m *Machine) Restart() *Machine {
 	for _, t := range slices.Concat(m.dirtyTasks, m.staleStatus, m.slotQueue) {
 		t.mem.dirty, t.mem.staleStatus, t.mem.queued = false, false, false
 	}
+	for _, c := range m.dirtyCalls {
+		c.mem.dirty = false
+	}
 	m.Root.walk(func(t *Task) {
-		t.mem = taskMemory{scope: t.mem.scope, view: t.mem.view} // which only save work
+		kept := taskMemory{view: t.mem.view} // these only save work
+		if t.host == nil && (t.parent == nil || t.parent.mem.scope != nil) {
+			kept.scope = t.mem.scope
+		}
+		t.mem = kept
 		t.eachOpen(func(c *call) {
 			c.mem = callMemory{}
 			m.updateLoad(c)
@@ -198,3 +223,6 @@ func SortedJSON(data json.RawMessage) string { return sortedJSON(data) }
 
 // IsUnder reports whether a task is top, or one below it.
 func (s *State) IsUnder(task, top string) bool { return s.tasks[task].isUnder(s.tasks[top]) }
+
+// IsQueued reports whether a task waits for a slot.
+func (m *Machine) IsQueued(task string) bool { return m.tasks[task] != nil && m.tasks[task].mem.queued }

@@ -38,10 +38,12 @@ func (m *Machine) giveFreeSlot() bool {
 	if !reached(m.Root.share.working, m.budget.Concurrency) {
 		i = slices.IndexFunc(m.slotQueue, m.slotFree)
 	}
-	if i < 0 && !m.starved() {
+	if i < 0 && (m.starved() || m.config.Replay != nil && m.config.Replay.Starved) {
+		i = slices.IndexFunc(m.slotQueue, m.config.Replay.admitsStarved)
+	}
+	if i < 0 {
 		return false
 	}
-	i = max(i, 0)
 	t := m.slotQueue[i]
 	copy(m.slotQueue[1:], m.slotQueue[:i])
 	t.mem.queued, m.slotQueue, m.admitted = false, m.slotQueue[1:], t
@@ -62,7 +64,7 @@ func (m *Machine) starved() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(m.timers, timer.isRetry) && !m.config.Replay.isBusy()
+	return !slices.ContainsFunc(m.timers, timer.isRetry)
 }
 
 func (c *call) isOpen() bool { return c.state != settled }

@@ -82,7 +82,7 @@ func (m *Machine) recordStatus(t *Task) {
 		return
 	}
 	status := m.currentStatus(t)
-	if status != t.Status {
+	if status != t.Status && !m.config.Replay.givesStatuses() {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskChanged, Status: status})
 	}
 	if status == journal.Deferred {

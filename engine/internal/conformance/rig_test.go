@@ -82,7 +82,11 @@ func conform(t *testing.T, name string, atOnce int) {
 		all.Go(func() {
 			slots <- struct{}{}
 			defer func() { <-slots }()
-			t.Run(title, func(t *testing.T) { s.check(newRig(t, name, title)) })
+			t.Run(title, func(t *testing.T) {
+				r := newRig(t, name, title)
+				s.check(r)
+				r.replays()
+			})
 		})
 	}
 	all.Wait()

@@ -68,6 +68,8 @@ func listener(g *replay.Group) string {
 		return "its own model"
 	case replay.Parent:
 		return "the model of " + g.Listener
+	case replay.Function:
+		return "the function of " + g.Listener
 	case replay.Caller:
 		return "the calling program"
 	case replay.Person:
