@@ -61,7 +61,7 @@ func (s Skill) use(ctx context.Context, in args) (errand.Content, error) {
 		return s.read(ctx, in, files)
 	}
 	errand.Instruct(ctx, "skill "+s.Name, s.text(files))
-	return errand.Content{Text: fmt.Sprintf("The skill %s is loaded. Follow its instructions.", s.Name)}, nil
+	return errand.Content{Text: "The skill is loaded."}, nil // told to follow it, a small model loads it again
 }
 
 // read goes through the tool "read", so that its rules and its care for secrets hold.
