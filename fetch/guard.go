@@ -11,8 +11,6 @@ import (
 	"strings"
 	"syscall"
 
-	"golang.org/x/net/idna"
-
 	"github.com/errand-go/errand"
 )
 
@@ -42,7 +40,7 @@ func parse(text string) (*url.URL, error) {
 	}
 	host, ok := canonicalHost(u.Hostname())
 	if !ok {
-		return nil, errand.Retry("%.200q is not the name or address of a host.", u.Hostname())
+		return nil, errand.Retry("%.200q is no host's address, or name in ASCII. An international name has a form with xn--.", u.Hostname())
 	}
 	port, _ := strconv.Atoi(u.Port()) // which is digits, or empty
 	if u.Port() != "" && strconv.Itoa(port) != defaultPorts[u.Scheme] {
@@ -60,9 +58,8 @@ func canonicalHost(host string) (_ string, ok bool) {
 		}
 		return addr.String(), true
 	}
-	host, err := idna.ToASCII(strings.ToLower(host))
-	host = strings.TrimSuffix(host, ".")
-	return host, err == nil && hostName.MatchString(host) && !endsInNumber.MatchString(host)
+	host = strings.TrimSuffix(strings.ToLower(host), ".")
+	return host, hostName.MatchString(host) && !endsInNumber.MatchString(host)
 }
 
 // subject returns a URL as rules see it. A rule without a port names every port of its host.

@@ -76,7 +76,7 @@ func (s *setups) toolset(agent string, own []errand.Tool) *toolset {
 	set := &toolset{added: map[string]journal.SuppliedTool{}}
 	for _, setup := range recorded {
 		specs := map[string]chat.ToolSpec{}
-		for _, spec := range setup.Tools {
+		for _, spec := range slices.Concat(setup.Tools, setup.Supplied.Held) {
 			specs[spec.Name] = spec
 		}
 		for _, t := range own {

@@ -64,7 +64,6 @@ func (s Skill) use(ctx context.Context, in args) (errand.Content, error) {
 	return errand.Content{Text: "The skill is loaded."}, nil // told to follow it, a small model loads it again
 }
 
-// read goes through the tool "read", so that its rules and its care for secrets hold.
 func (s Skill) read(ctx context.Context, in args, files []string) (errand.Content, error) {
 	if filepath.IsLocal(in.File) {
 		if _, err := os.Stat(filepath.Join(s.Dir, in.File)); errors.Is(err, fs.ErrNotExist) {
@@ -72,10 +71,7 @@ func (s Skill) read(ctx context.Context, in args, files []string) (errand.Conten
 				in.File, s.Name, strings.Join(files, ", "))
 		}
 	}
-	return toolbox.Read(s.Dir).Call(ctx, struct {
-		Path   string `json:"path"`
-		Offset int    `json:"offset"`
-	}{in.File, in.Offset})
+	return toolbox.ReadUnder(ctx, s.Dir, in.File, in.Offset)
 }
 
 // Text returns what a model is given when it loads the skill: its instructions, and where its files are.

@@ -1,6 +1,7 @@
 package toolbox
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"path/filepath"
@@ -51,4 +52,23 @@ func readSubject(root string) func(context.Context, json.RawMessage) (errand.Sub
 		s.Targets = slices.Insert(s.Targets, 0, shown)
 		return s, nil
 	}
+}
+
+// ReadUnder gives a page of a file under dir as [Read] does, for a tool that has files of its own.
+// The deny and ask rules about "read" hold, and a file that usually holds secrets needs approval.
+func ReadUnder(ctx context.Context, dir, path string, offset int) (errand.Content, error) {
+	in := readArgs{Path: path, lineRange: lineRange{Offset: offset}}
+	args, _ := json.Marshal(in) // a text and numbers always can be
+	s, err := subjectIn(dir, reads)(ctx, args)
+	if err != nil {
+		return errand.Content{}, err
+	}
+	denied, asked := errand.Restricted(ctx, "read", s)
+	switch why := s.Targets[0].Sensitive; {
+	case denied:
+		return errand.Content{}, &errand.Signal{Kind: errand.SignalDenied, Message: "A rule forbids reading " + path + "."}
+	case (asked || why != "") && !errand.CallFrom(ctx).Approved:
+		return errand.Content{}, errand.NeedApproval(cmp.Or(why, "A rule asks before "+path+" is read."))
+	}
+	return inRoot(dir, read)(ctx, in)
 }

@@ -2,11 +2,13 @@ package conformance_test
 
 import (
 	"context"
+	"path/filepath"
 	"strings"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/skills"
 )
 
 type shelved []errand.Tool
@@ -36,6 +38,25 @@ func init() {
 				r.Errorf("the instructions came as %q, and then %q", got[0].Text, got[3].Text)
 			}
 			r.ran(map[string]int{"learn": 2, "pay": 1})
+		},
+	}
+}
+
+func init() {
+	scenarios["a skill is loaded and its file is read"] = scenario{
+		agent: func(ledger) *errand.Agent {
+			here, _ := filepath.Abs(".") // a worker has the same folder
+			return &errand.Agent{
+				Model: et.Script(et.Call("skill", `{"name":"go"}`), et.Call("skill", `{"name":"go","file":"search_test.go"}`), done),
+				Tools: tools(skills.Tool([]skills.Skill{{Name: "go", Instructions: "Test it.", Dir: here}})),
+			}
+		},
+		check: func(r *rig) {
+			res, err := r.start().Wait()
+			got := r.completed(res, err, chat.Success, chat.Success)
+			if !strings.Contains(got[0].Text, "Test it.") || !strings.HasPrefix(got[1].Text, "1\tpackage") {
+				r.Errorf("got %.200q and %.200q", got[0].Text, got[1].Text)
+			}
 		},
 	}
 }

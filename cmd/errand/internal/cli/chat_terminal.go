@@ -68,6 +68,7 @@ func (s terminalSession) talk() error {
 			case in.Interrupt:
 				notef("Nothing is at work. To leave, press Ctrl-C again, or Ctrl-D.")
 			default:
+				s.screen.Said(in.Message)
 				next, err = s.take(in.Message, nil)
 			}
 			interrupted = in.Interrupt
@@ -253,6 +254,7 @@ func (s terminalSession) meanwhile(w *working, in view.Input) {
 	case command == "/new", command == "/clear", command == "/resume":
 		notef("A turn is at work. Wait for it, or stop it with Ctrl-C.")
 	case isCommand(command):
+		s.screen.Said(command)
 		if _, err := s.take(command, w.run.Load()); err != nil {
 			complain(err)
 		}

@@ -196,9 +196,6 @@ func (c *Chat) press(k key) Input {
 	case strings.HasSuffix(e.text, `\`) && e.cursor == len(e.text):
 		e.set(strings.TrimSuffix(e.text, `\`) + "\n")
 	case strings.TrimSpace(e.text) != "":
-		if c.busy == "" || strings.HasPrefix(e.text, "/") { // any other is shown when the model gets it
-			c.echo(strings.TrimSpace(e.text))
-		}
 		return Input{Message: e.take()}
 	}
 	return Input{}

@@ -50,7 +50,7 @@ func (c *Chat) TakeUnread() (messages []string) {
 	return messages
 }
 
-// Said shows a message that was typed during a turn, and that begins the next.
+// Said shows a command, or a message that begins a turn. One that steers is shown when the model gets it.
 func (c *Chat) Said(message string) { c.update(func() { c.echo(strings.TrimSpace(message)) }) }
 
 func (c *Chat) apply(e *journal.Event, news bool) {
@@ -71,6 +71,9 @@ func (c *Chat) apply(e *journal.Event, news bool) {
 			if news {
 				c.echo(strings.TrimSpace(message))
 			}
+		}
+		if t.unread != nil && news && c.draft.text == strings.Join(t.unread, "\n\n") {
+			c.draft.set("") // they were given back, and then the turn was resumed
 		}
 		t.unread = nil
 	case !news:
