@@ -24,7 +24,8 @@ func (n catalogue) Open(context.Context) (tools []errand.Tool, _ func(), _ error
 		{"sky__tenki", "明日の天気を調べる"},
 	}
 	for i := len(about); i < int(n); i++ {
-		about = append(about, [2]string{fmt.Sprint("desk__record_", i), "Reads a record of the office, with all of its fields."})
+		name := fmt.Sprint("desk__record_", i)
+		about = append(about, [2]string{name, "Reads a record of the office, with all of its fields."})
 	}
 	schema := json.RawMessage(`{"type":"object","properties":{"id":{"type":"integer","description":"Which one"}}}`)
 	for _, tool := range about[:n] {
@@ -151,7 +152,8 @@ func TestTheEarliestFoundToolsGiveWay(t *testing.T) {
 	model := thenDone(steps...)
 	completes(t, withCatalogue(model, 300, errand.Context{Window: 4000, NoCompact: true}))
 	tools := strings.Fields(offered(lastRequest(model)))
-	equal(t, len(tools) < 25 && slices.Contains(tools, "desk__record_49") && !slices.Contains(tools, "desk__record_10"), true)
+	equal(t, len(tools) < 25 && slices.Contains(tools, "desk__record_49"), true)
+	equal(t, !slices.Contains(tools, "desk__record_10"), true)
 }
 
 func TestAnOverflowThatShowsTheWindowHoldsToolsBack(t *testing.T) {

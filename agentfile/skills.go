@@ -90,7 +90,7 @@ func skillFolder(item, file string) string {
 // loadSkills warns of each skill that is broken, and returns the rest.
 func (l *loader) loadSkills(folders ...string) []skills.Skill {
 	found, err := skills.Load(folders...)
-	if broken, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // it is joined, not wrapped
+	if broken, ok := err.(interface{ Unwrap() []error }); ok {
 		for _, err := range broken.Unwrap() {
 			if text := "a skill is left out: " + err.Error(); l.isNew(text) {
 				l.Warn(text)

@@ -17,7 +17,8 @@ import (
 )
 
 func skillFile(name string) string {
-	return fmt.Sprintf("---\nname: %s\ndescription: Use when: a café needs %[1]s\nallowed-tools: Bash\n---\nDo %[1]s\nwith care.\n", name)
+	return fmt.Sprintf("---\nname: %s\ndescription: Use when: a café needs %[1]s\n"+
+		"allowed-tools: Bash\n---\nDo %[1]s\nwith care.\n", name)
 }
 
 func calling(steps ...chat.Model) *et.Model { return et.Script(append(steps, et.Say("done"))...) }
@@ -128,7 +129,9 @@ func TestASkillsFilesAreReadOutsideTheRootAndItGrantsNothing(t *testing.T) {
 
 func TestClaudeCodesSkillsKey(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
-	for _, written := range []string{"skills: pdf, gone", "skills:\n  - docs:pdf\n  - gone", "skills: [pdf, gone]\ntools: Skill"} {
+	for _, written := range []string{
+		"skills: pdf, gone", "skills:\n  - docs:pdf\n  - gone", "skills: [pdf, gone]\ntools: Skill",
+	} {
 		p := project{files: map[string]string{
 			"agents.yaml":                 "model: test:m\nsubagents: .claude/agents",
 			".claude/agents/a.md":         "---\nname: a\n" + written + "\n---\nYou help.",
@@ -137,13 +140,15 @@ func TestClaudeCodesSkillsKey(t *testing.T) {
 		a := p.must(t).Subagents[0].Agent
 		equal(t, written, a.Instructions, "You help.\n\nThe skill pdf is loaded:\n\nDo pdf\nwith care.")
 		equal(t, "tools", toolNames(a.Tools), "skill")
-		equal(t, "warnings", p.warnings, []string{`.claude/agents/a.md:3: there is no skill or folder "gone", so it is left out`})
+		equal(t, "warnings", p.warnings,
+			[]string{`.claude/agents/a.md:3: there is no skill or folder "gone", so it is left out`})
 	}
 }
 
 func TestASubagentTakesSkillsFromItsParent(t *testing.T) {
 	p := project{files: map[string]string{
-		"agents.yaml":    "model: test:m\nskills: s\nsubagents: [{name: a, skills: pdf}, {name: b, tools: [skill]}, {name: c}]",
+		"agents.yaml": "model: test:m\nskills: s\n" +
+			"subagents: [{name: a, skills: pdf}, {name: b, tools: [skill]}, {name: c}]",
 		"s/pdf/SKILL.md": skillFile("pdf"), "s/other/SKILL.md": skillFile("other"),
 	}}
 	subs := p.must(t).Subagents
@@ -162,7 +167,8 @@ func TestWebFetchRulesNameHosts(t *testing.T) {
 func touching(tool, path string) chat.Model { return et.Call(tool, map[string]string{"path": path}) }
 
 func TestAFoldersInstructionsComeWhenItIsFirstTouched(t *testing.T) {
-	model := calling(touching("read", "top.txt"), et.Together(touching("read", "api/v1/a.go"), touching("read", "api/b.go")),
+	model := calling(touching("read", "top.txt"),
+		et.Together(touching("read", "api/v1/a.go"), touching("read", "api/b.go")),
 		touching("read", "api/b.go"), et.Call("glob", `{"path":"web","pattern":"*.js"}`), touching("read", "bad/c.go"),
 		touching("read", "bad/c.go"), touching("read", "linked/d.go"), touching("read", "kept/e.go"))
 	p := project{model: model, files: map[string]string{
@@ -184,7 +190,8 @@ func TestAFoldersInstructionsComeWhenItIsFirstTouched(t *testing.T) {
 		counts = append(counts, strings.Count(r.Text, "RULE"))
 	}
 	equal(t, "rules in each result", counts, []int{0, 2, 0, 0, 1, 1, 0, 0, 0})
-	equal(t, "instructions", model.Requests()[0].Instructions, "Own.\n\nThe project's instructions, from AGENTS.md:\n\nRULE root")
+	equal(t, "instructions", model.Requests()[0].Instructions,
+		"Own.\n\nThe project's instructions, from AGENTS.md:\n\nRULE root")
 	equal(t, "warnings", len(p.warnings), 3)
 	contains(t, p.warnings[0], "bad/AGENTS.md is left out: line 1")
 }
@@ -193,8 +200,9 @@ func TestSubagentsInheritProjectInstructions(t *testing.T) {
 	model := calling(et.Together(et.Delegate("a", "with"), et.Delegate("b", "without")))
 	told := map[string]bool{}
 	p := project{files: map[string]string{
-		"agents.yaml": "model: test:m\nproject_instructions: true\nsubagents: [{name: a}, {name: b, project_instructions: false}]",
-		"AGENTS.md":   "Use tabs.",
+		"agents.yaml": "model: test:m\nproject_instructions: true\n" +
+			"subagents: [{name: a}, {name: b, project_instructions: false}]",
+		"AGENTS.md": "Use tabs.",
 	}, model: model}
 	resultsOf(t, p.must(t))
 	for _, req := range model.Requests() {
@@ -205,7 +213,8 @@ func TestSubagentsInheritProjectInstructions(t *testing.T) {
 
 func TestSkillsAndInstructionsSurviveCompaction(t *testing.T) {
 	var last *chat.Request
-	steps := et.InOrder(et.Call("skill", `{"name":"pdf"}`), touching("read", "api/a.go"), et.Say(strings.Repeat("so ", 900)))
+	steps := et.InOrder(et.Call("skill", `{"name":"pdf"}`), touching("read", "api/a.go"),
+		et.Say(strings.Repeat("so ", 900)))
 	p := project{files: map[string]string{
 		"agents.yaml":    "model: test:m\ntools: [read]\nskills: s\nproject_instructions: true",
 		"s/pdf/SKILL.md": skillFile("pdf"), "AGENTS.md": "RULE root", "api/AGENTS.md": "RULE api", "api/a.go": "package api",

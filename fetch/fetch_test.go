@@ -201,7 +201,8 @@ func TestMarkdownIsNotMuchLargerThanItsPage(t *testing.T) {
 
 func TestRulesNameHosts(t *testing.T) {
 	rules := errand.Permissions{
-		Allow: []string{"fetch(docs.example)", "fetch(other.example:8080)", "fetch(xn--*)"}, Deny: []string{"fetch(*.bad.example)"},
+		Allow: []string{"fetch(docs.example)", "fetch(other.example:8080)", "fetch(xn--*)"},
+		Deny:  []string{"fetch(*.bad.example)"},
 	}
 	for address, want := range map[string]string{
 		"http://docs.example/a":             "success unasked",
@@ -264,7 +265,9 @@ func TestOnlyARuleThatNamesItsHostOpensAPrivateAddress(t *testing.T) {
 			t.Fatalf("%s: asked %v, %d requests", addr, asked, w.requests.Load())
 		}
 	}
-	for _, rules := range []errand.Permissions{{Allow: []string{"fetch(docs.example)"}}, {Ask: []string{"fetch(docs.example)"}}} {
+	for _, rules := range []errand.Permissions{
+		{Allow: []string{"fetch(docs.example)"}}, {Ask: []string{"fetch(docs.example)"}},
+	} {
 		r, _ := try(t, w.fetcher.tool(), rules, "http://docs.example")
 		expect(t, r, chat.Success, "hello")
 	}
@@ -322,12 +325,14 @@ func BenchmarkMarkdown(b *testing.B) {
 
 func TestMarkdown(t *testing.T) {
 	for page, want := range map[string]string{
-		"a<b> bold </b>b<i></i> 10<sup>3</sup>":                                      "a **bold** b 10^3",
-		"<ol start=3><li><p>a<ul><li>b<li></ul><li>c</ol>d":                          "3. a\n   - b\n4. c\n\nd",
-		"<blockquote><h2>a</h2>b<br>c</blockquote>":                                  "> ## a\n\n> b\n> c",
-		"<ul><li>a<pre>b\n\n  c</pre></ul>":                                          "- a\n\n  ```\n  b\n  \n    c\n  ```",
-		"<base href=/x/><a href=y><img alt=z src=z.png></a><a href=#t>t</a>":         "[![z](http://h/x/z.png)](http://h/x/y)t",
-		"<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|<p>e<tr><td>f":      "| a | | b |\n|---|---|---|\n| c | d\\| e |\n| | f |",
+		"a<b> bold </b>b<i></i> 10<sup>3</sup>":             "a **bold** b 10^3",
+		"<ol start=3><li><p>a<ul><li>b<li></ul><li>c</ol>d": "3. a\n   - b\n4. c\n\nd",
+		"<blockquote><h2>a</h2>b<br>c</blockquote>":         "> ## a\n\n> b\n> c",
+		"<ul><li>a<pre>b\n\n  c</pre></ul>":                 "- a\n\n  ```\n  b\n  \n    c\n  ```",
+		"<base href=/x/><a href=y><img alt=z src=z.png></a><a href=#t>t</a>": "" +
+			"[![z](http://h/x/z.png)](http://h/x/y)t",
+		"<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|<p>e<tr><td>f": "" +
+			"| a | | b |\n|---|---|---|\n| c | d\\| e |\n| | f |",
 		"<table><tr><td>a<td><table><tr><td>b</table></table><!-- c --><svg>d</svg>": "a\n\n| b |\n|---|",
 	} {
 		if got, err := markdown(&url.URL{Scheme: "http", Host: "h"}, []byte(page)); got != want {

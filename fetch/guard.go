@@ -40,7 +40,8 @@ func parse(text string) (*url.URL, error) {
 	}
 	host, ok := canonicalHost(u.Hostname())
 	if !ok {
-		return nil, errand.Retry("%.200q is no host's address, or name in ASCII. An international name has a form with xn--.", u.Hostname())
+		return nil, errand.Retry("%.200q is no host's address, or name in ASCII. An international name has a form with xn--.",
+			u.Hostname())
 	}
 	port, _ := strconv.Atoi(u.Port()) // which is digits, or empty
 	if u.Port() != "" && strconv.Itoa(port) != defaultPorts[u.Scheme] {
@@ -96,8 +97,8 @@ func checkAddress(ctx context.Context, u *url.URL, addr netip.Addr) error {
 	if _, named := errand.Permitted(ctx, subject(u)); named || isPublic(addr) {
 		return nil
 	}
-	return errand.Fail("%s is a private, loopback or link-local address, which is refused unless a rule names it: fetch(%[1]s)",
-		u.Host)
+	return errand.Fail(
+		"%s is a private, loopback or link-local address, which is refused unless a rule names it: fetch(%[1]s)", u.Host)
 }
 
 // checkHost is [checkAddress] for a host whose address is plain to see.
@@ -127,7 +128,9 @@ func dial(ctx context.Context, hostPort string, check func(netip.Addr) error) (n
 }
 
 // guardedDial returns how a transport connects for a URL. call is the context of the tool's call.
-func (f *fetcher) guardedDial(call context.Context, u *url.URL) func(context.Context, string, string) (net.Conn, error) {
+func (f *fetcher) guardedDial(
+	call context.Context, u *url.URL,
+) func(context.Context, string, string) (net.Conn, error) {
 	return func(_ context.Context, _, hostPort string) (net.Conn, error) {
 		return f.dial(call, hostPort, func(addr netip.Addr) error { return checkAddress(call, u, addr) })
 	}

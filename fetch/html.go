@@ -139,12 +139,13 @@ const maxSpan = 20
 func (c *converter) table(n *html.Node) {
 	var rows []*html.Node
 	for inner := range n.Descendants() {
-		if inner.DataAtom == atom.Table || inner.DataAtom == atom.Pre {
+		switch inner.DataAtom {
+		case atom.Table, atom.Pre:
 			c.children(n)
 			return
-		} else if inner.DataAtom == atom.Tr {
+		case atom.Tr:
 			rows = append(rows, inner)
-		} else if inner.DataAtom == atom.Caption {
+		case atom.Caption:
 			c.element(inner)
 		}
 	}

@@ -59,7 +59,8 @@ func (w *writer) lineEnds(n int) {
 	}
 }
 
-// block sets what write writes apart by some line ends, with a mark before its first line and an indent before the rest.
+// block sets what write writes apart by some line ends, with a mark before its first line
+// and an indent before the rest.
 func (w *writer) block(gap int, mark, indent string, write func()) {
 	w.lineEnds(gap)
 	outer, lead, size := w.indent, w.lead, w.out.Len()

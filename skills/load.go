@@ -75,7 +75,8 @@ func (l *loader) walk(dir string, depth int) {
 		l.seen = map[string]bool{}
 	}
 	l.seen[real] = true
-	if i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), "SKILL.md") }); i >= 0 {
+	i := slices.IndexFunc(entries, func(e fs.DirEntry) bool { return strings.EqualFold(e.Name(), "SKILL.md") })
+	if i >= 0 {
 		l.add(dir, entries[i].Name())
 		return
 	}

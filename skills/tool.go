@@ -28,7 +28,8 @@ type args struct {
 func Tool(skills []Skill) errand.Tool {
 	skills = slices.Clone(skills)
 	var description strings.Builder
-	description.WriteString("Loads a skill: instructions for one kind of task. When a task fits a skill, load it first.\n\nSkills:")
+	description.WriteString("Loads a skill: instructions for one kind of task. " +
+		"When a task fits a skill, load it first.\n\nSkills:")
 	names := make([]string, len(skills))
 	for i, s := range skills {
 		names[i] = s.Name
@@ -37,7 +38,8 @@ func Tool(skills []Skill) errand.Tool {
 	t := errand.NewTool("skill", description.String(), func(ctx context.Context, in args) (errand.Content, error) {
 		i := slices.Index(names, in.Name)
 		if i < 0 {
-			return errand.Content{}, errand.Retry("There is no skill %.80q. The skills are: %s.", in.Name, strings.Join(names, ", "))
+			return errand.Content{}, errand.Retry("There is no skill %.80q. The skills are: %s.",
+				in.Name, strings.Join(names, ", "))
 		}
 		return skills[i].use(ctx, in)
 	})
@@ -86,8 +88,9 @@ func (s Skill) text(files []string) string {
 	if files == nil {
 		return text
 	}
-	return fmt.Sprintf("%s\n\nThe skill's paths are relative to %s. To read one of its files, call skill(name=%q, file=PATH). "+
-		"Its files: %s", text, s.Dir, s.Name, strings.Join(files, ", "))
+	return fmt.Sprintf("%s\n\nThe skill's paths are relative to %s. "+
+		"To read one of its files, call skill(name=%q, file=PATH). Its files: %s",
+		text, s.Dir, s.Name, strings.Join(files, ", "))
 }
 
 const maxListed = 50

@@ -41,8 +41,8 @@ func Read(root string) errand.Tool {
 	if abs, err := filepath.Abs(root); err == nil { // or else each call reports it
 		root = abs
 	}
-	const description = "Gets the contents of a text, CSV, JSON, INI or source file, to look up or retrieve what it says. " +
-		"Lines are numbered."
+	const description = "Gets the contents of a text, CSV, JSON, INI or source file, " +
+		"to look up or retrieve what it says. Lines are numbered."
 	t := errand.NewTool("read", description, func(ctx context.Context, in readArgs) (errand.Content, error) {
 		return inRoot(cmp.Or(sharedFolder(ctx, root, in.Path), root), read)(ctx, in)
 	})

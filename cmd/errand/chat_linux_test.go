@@ -71,7 +71,8 @@ func (m *partner) hasHeard(t *testing.T, want ...string) {
 	}
 }
 
-const chatting = lone + "tools: [write]\nprices: {input: 10, output: 0}\nsubagents: [{name: helper, description: Helps}]\n"
+const chatting = lone + "tools: [write]\nprices: {input: 10, output: 0}\n" +
+	"subagents: [{name: helper, description: Helps}]\n"
 
 func newChat(t *testing.T) (*project, *partner) {
 	model := &partner{release: make(chan struct{})}
@@ -158,7 +159,8 @@ func TestAChatThatIsKilledAtAnApprovalAsksAgain(t *testing.T) {
 func TestAMessageThatIsBeingTypedAnswersNoQuestion(t *testing.T) {
 	t.Parallel()
 	p, _ := newChat(t)
-	term := p.onTerminal("chat", "agents.yaml").idle().press("write one\ry").expect("Approve?").press("\r").expect("Approve?")
+	term := p.onTerminal("chat", "agents.yaml").idle().press("write one\ry").expect("Approve?")
+	term.press("\r").expect("Approve?")
 	term.press("n\r").expect("denied").expect("> y").idle().press("\x03\x04").exits(0)
 	if p.read("note.txt") != "" {
 		t.Error("the call ran")

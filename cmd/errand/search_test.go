@@ -87,7 +87,8 @@ func TestThreeHundredToolsAreSearchedFor(t *testing.T) {
 
 func TestCheckKnowsRulesAboutHosts(t *testing.T) {
 	t.Parallel()
-	p := newProject(t, lone+"tools: [fetch]\npermissions: {allow: [fetch(*.go.dev), 'fetch(localhost:*)', fetch(10.0.0.*)]}", nil)
+	p := newProject(t, lone+"tools: [fetch]\n"+
+		"permissions: {allow: [fetch(*.go.dev), 'fetch(localhost:*)', fetch(10.0.0.*)]}", nil)
 	contains(t, p.run(0, "check", "agents.yaml").stdout.String(), "tool fetch  (needs approval)")
 	p.write("agents.yaml", lone+"tools: [fetch]\npermissions: {deny: ['fetch(https://go.dev/*)']}")
 	p.run(2, "check", "agents.yaml").says("a pattern for fetch is a host")

@@ -55,7 +55,8 @@ func (w *world) checkGiven(s *Step) {
 		return slices.ContainsFunc(s.Tools(), func(spec chat.ToolSpec) bool { return spec.Name == name })
 	}
 	for i, tool := range s.Scope.Tools {
-		held := s.Scope.Supplied != nil && i >= s.Scope.Supplied.From && !slices.Contains(strings.Fields(s.task.notes.Get(foundNote)), tool.Name)
+		held := s.Scope.Supplied != nil && i >= s.Scope.Supplied.From &&
+			!slices.Contains(strings.Fields(s.task.notes.Get(foundNote)), tool.Name)
 		if offers(tool.Name) == held || held && (!offers(toolSearch) || slices.Contains(given.tools, tool.Name)) {
 			w.fatalf("request of %s is wrong about tool %s", s.Task(), tool.Name)
 		}

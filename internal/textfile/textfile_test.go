@@ -19,7 +19,8 @@ func TestRead(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, "f"), []byte(saved), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		if got, err := textfile.Read(textfile.InFolder(dir), "f"); got != want && (err == nil || !strings.HasPrefix(err.Error(), want)) {
+		got, err := textfile.Read(textfile.InFolder(dir), "f")
+		if got != want && (err == nil || !strings.HasPrefix(err.Error(), want)) {
 			t.Errorf("%.20q reads as %.20q, %v", saved, got, err)
 		}
 	}

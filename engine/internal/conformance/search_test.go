@@ -47,7 +47,8 @@ func init() {
 		agent: func(ledger) *errand.Agent {
 			here, _ := filepath.Abs(".") // a worker has the same folder
 			return &errand.Agent{
-				Model: et.Script(et.Call("skill", `{"name":"go"}`), et.Call("skill", `{"name":"go","file":"search_test.go"}`), done),
+				Model: et.Script(et.Call("skill", `{"name":"go"}`),
+					et.Call("skill", `{"name":"go","file":"search_test.go"}`), done),
 				Tools: tools(skills.Tool([]skills.Skill{{Name: "go", Instructions: "Test it.", Dir: here}})),
 			}
 		},

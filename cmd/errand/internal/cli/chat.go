@@ -61,7 +61,6 @@ type session struct {
 	labels  map[string]string
 	id      string    // of the conversation
 	out     io.Writer // for what commands print
-
 }
 
 func (o *chatOptions) chat(ctx context.Context, file string) error {

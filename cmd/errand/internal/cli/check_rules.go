@@ -72,7 +72,9 @@ func checkRules(ctx context.Context, a *errand.Agent) (r reach, mistakes []error
 }
 
 // ruleless are the built-in tools that rules do not govern.
-var ruleless = []string{"check_task", "wait_tasks", "message_task", "cancel_task", "ask_parent", "recall", "search_tools"}
+var ruleless = []string{
+	"check_task", "wait_tasks", "message_task", "cancel_task", "ask_parent", "recall", "search_tools",
+}
 
 // check returns why a rule of a list can match no call, or nil.
 func (r reach) check(ctx context.Context, about rule.Rule, list ruleList) error {

@@ -9,11 +9,13 @@ import (
 )
 
 const sampleMarkdown = "# Plan\n\nSome *words*, `code` and [a link](http://h/) that wrap \\* here.\n\n" +
-	"1. one\n   - inner\n\n2. two\n\n> quoted\n\n```go\nif a {\n\n}\n```\n\n| Size | 値段 |\n|---|--:|\n| S | 3 |\n\n---\n<b>end</b>\x1b[2J"
+	"1. one\n   - inner\n\n2. two\n\n> quoted\n\n```go\nif a {\n\n}\n```\n\n" +
+	"| Size | 値段 |\n|---|--:|\n| S | 3 |\n\n---\n<b>end</b>\x1b[2J"
 
 func TestMarkdown(t *testing.T) {
 	lines, _ := canvas{width: 30}.markdown(sampleMarkdown)
-	want := "# Plan\n\nSome *words*, `code` and a\nlink (http://h/) that wrap *\nhere.\n\n1. one\n   • inner\n2. two\n\n│ quoted\n\n" +
+	want := "# Plan\n\nSome *words*, `code` and a\nlink (http://h/) that wrap *\nhere.\n\n" +
+		"1. one\n   • inner\n2. two\n\n│ quoted\n\n" +
 		"if a {\n\n}\n\nSize  値段\n────  ────\nS     3\n\n" + strings.Repeat("─", 30) + "\n\n<b>end</b>\\u001b[2J"
 	if got := strings.Join(lines, "\n"); got != want {
 		t.Errorf("got\n%s", got)

@@ -96,7 +96,8 @@ func (c *Chat) remark(text string) {
 	c.print(markup{colour: wantsColour(c.out)}.paint("("+Brief(text, 500)+")", faint))
 }
 
-// printCalls lets those of the root's calls scroll up that are chosen, and have not yet. They are shown if they are news.
+// printCalls lets those of the root's calls scroll up that are chosen, and have not yet.
+// They are shown if they are news.
 func (c *Chat) printCalls(chosen func(*node) bool, news bool) {
 	t := &c.turn
 	if t.tree.run.Root == nil {
@@ -125,7 +126,8 @@ func (t *turnView) working(screen canvas, height int) (lines []string) {
 	return append(t.tree.draw(screen), lines...)
 }
 
-// drawReply brings the lines of the reply up to date. It keeps the width with which it began, since some have scrolled up.
+// drawReply brings the lines of the reply up to date. It keeps the width with which it began,
+// since some have scrolled up.
 func (t *turnView) drawReply(screen canvas) {
 	if t.replyWidth == 0 {
 		t.replyWidth = screen.width

@@ -50,7 +50,8 @@ func (e *editor) press(k key) {
 	case k.control == "":
 		e.change = func(line string, at int) (string, int) { return line[:at] + k.text + line[at:], at + len(k.text) }
 		e.feed(probe)
-	case len(k.control) == 1 && k.control != "\x1b", strings.HasPrefix(k.control, "\x1b[") && strings.Contains("ABCDHF~", last):
+	case len(k.control) == 1 && k.control != "\x1b",
+		strings.HasPrefix(k.control, "\x1b[") && strings.Contains("ABCDHF~", last):
 		e.feed(k.control + probe) // it would wait for the end of any other sequence
 	}
 }
