@@ -52,7 +52,13 @@ func readRecording(t testing.TB, file string) *replay.Recording {
 	return rec
 }
 
-func record(t testing.TB, file string, agent *errand.Agent, old *replay.Recording, redact []*regexp.Regexp) *replay.Recording {
+func record(
+	t testing.TB,
+	file string,
+	agent *errand.Agent,
+	old *replay.Recording,
+	redact []*regexp.Regexp,
+) *replay.Recording {
 	t.Helper()
 	if old.Redacted() && len(redact) == 0 {
 		t.Fatalf("%s is redacted: to record it again, give Replay the patterns", file)

@@ -47,7 +47,11 @@ var secret = regexp.MustCompile(`s3cr3t`)
 func recorded(t *testing.T) (*errand.Agent, string, *int) {
 	ran := new(int)
 	pay := errand.NewTool("pay", "", func(context.Context, map[string]int) (string, error) { *ran++; return "paid", nil })
-	agent := &errand.Agent{Instructions: "Say s3cr3t.", Tools: []errand.Tool{pay}, Model: et.Script(et.Call("pay", "{}"), et.Say("done"))}
+	agent := &errand.Agent{
+		Instructions: "Say s3cr3t.",
+		Tools:        []errand.Tool{pay},
+		Model:        et.Script(et.Call("pay", "{}"), et.Say("done")),
+	}
 	store, file := new(journal.Memory), filepath.Join(t.TempDir(), "run.json")
 	res, _ := (&errand.Runner{Agent: agent, Store: store}).Run(t.Context(), errand.Input{Prompt: "Pay"})
 	rec, err := replay.Export(t.Context(), store, res.Run)
@@ -99,7 +103,8 @@ func TestDrillFailsForWhatAnExpectationDoesNotAccept(t *testing.T) {
 	drill := func(expect et.Expectation) string {
 		return failures(t, func(t testing.TB) { et.Drill(t, file, agent, expect) })
 	}
-	if got := drill(et.NoFaultEndsTheRun); !strings.Contains(got, `["tool error" "tool panic"]`) || !strings.Contains(got, "OnToolError") {
+	if got := drill(et.NoFaultEndsTheRun); !strings.Contains(got, `["tool error" "tool panic"]`) ||
+		!strings.Contains(got, "OnToolError") {
 		t.Error(got)
 	}
 	if got := drill(et.NoFaultHangsTheRun); !strings.Contains(got, "Tool.Timeout") || drill(et.NeverRepeats("pay")) != "" {

@@ -36,7 +36,11 @@ var shapes = []struct {
 
 // looping returns an agent that calls a tool on each of so many turns.
 func looping(turns int, approval bool) *errand.Agent {
-	read := errand.NewTool("read", "Reads a page", func(context.Context, order) (string, error) { return strings.Repeat("text ", 100), nil })
+	read := errand.NewTool(
+		"read",
+		"Reads a page",
+		func(context.Context, order) (string, error) { return strings.Repeat("text ", 100), nil },
+	)
 	read.Approval = approval
 	a := &errand.Agent{Instructions: "Read it all.", Tools: []errand.Tool{read}}
 	a.Limits.Requests, a.Budget.Requests = errand.None, errand.None

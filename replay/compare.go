@@ -163,7 +163,14 @@ func describe(e *journal.Event) string {
 		b.WriteString("\n" + describeMessage(e.Reply.Message()) + e.Text)
 	case journal.Compacted:
 		c := e.Compaction
-		fmt.Fprintf(&b, "\nmessages dropped: %d\nstubs up to: %d\ncut up to: %d\n%s", c.Dropped, c.StubsTo, c.CutTo, c.Summary)
+		fmt.Fprintf(
+			&b,
+			"\nmessages dropped: %d\nstubs up to: %d\ncut up to: %d\n%s",
+			c.Dropped,
+			c.StubsTo,
+			c.CutTo,
+			c.Summary,
+		)
 	case journal.TaskStarted:
 		fmt.Fprintf(&b, " (background: %t): %s", e.Start.Background, signatureOf(e))
 	case journal.CallNested:

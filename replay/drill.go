@@ -173,7 +173,9 @@ func Grouped(findings []Finding) []Group {
 	var groups []Group
 	places := map[likeness]int{}
 	for _, f := range findings {
-		like := likeness{f.Agent, f.Tool, f.Listener, f.Setting, f.Note, f.HeardBy, f.Run, len(f.Repeated) > 0, len(f.Lost) > 0}
+		like := likeness{
+			f.Agent, f.Tool, f.Listener, f.Setting, f.Note, f.HeardBy, f.Run, len(f.Repeated) > 0, len(f.Lost) > 0,
+		}
 		if _, ok := places[like]; !ok {
 			places[like] = len(groups)
 			groups = append(groups, Group{Finding: f})

@@ -44,7 +44,11 @@ func newFirm(change func(lead, clerk, payer *errand.Agent)) *firm {
 	call := func(tool string) chat.Model { return et.Call(tool, "{}") }
 	clerk := &errand.Agent{Name: "clerk", Tools: []errand.Tool{read, mail}, Model: f.model(300*time.Millisecond,
 		et.Together(call("read"), call("mail")), et.Say("filed"))}
-	payer := &errand.Agent{Name: "payer", Tools: []errand.Tool{pay}, Model: f.model(700*time.Millisecond, call("pay"), et.Say("paid"))}
+	payer := &errand.Agent{
+		Name:  "payer",
+		Tools: []errand.Tool{pay},
+		Model: f.model(700*time.Millisecond, call("pay"), et.Say("paid")),
+	}
 	f.agent = &errand.Agent{
 		Name: "lead", Tools: []errand.Tool{read}, Subagents: []errand.Subagent{{Agent: clerk}, {Agent: payer}},
 		Model: f.model(100*time.Millisecond, call("read"), et.Background("clerk", "File it"), et.Delegate("payer", "Pay it"),
@@ -212,7 +216,9 @@ func TestEachFaultGoesInARealRunWhereTheDrillSaid(t *testing.T) {
 					}
 					tried++
 					seen[string(finding.Fault)], seen[string(finding.HeardBy)], seen[string(finding.Run)] = true, true, true
-					seen["repeats"], seen["loses"] = seen["repeats"] || len(finding.Repeated) > 0, seen["loses"] || len(finding.Lost) > 0
+					seen["repeats"], seen["loses"] = seen["repeats"] ||
+						len(finding.Repeated) > 0, seen["loses"] ||
+						len(finding.Lost) > 0
 				}
 			})
 		})
@@ -232,7 +238,10 @@ func (f *firm) contradicts(t *testing.T, finding replay.Finding, sound *firm) st
 	res, err := f.run(t)
 	news := map[string][]string{}
 	for agent, told := range f.told {
-		news[agent] = slices.DeleteFunc(slices.Clone(told), func(text string) bool { return slices.Contains(sound.told[agent], text) })
+		news[agent] = slices.DeleteFunc(
+			slices.Clone(told),
+			func(text string) bool { return slices.Contains(sound.told[agent], text) },
+		)
 	}
 	var ok bool
 	switch finding.Run {
@@ -269,13 +278,15 @@ func (f *firm) contradicts(t *testing.T, finding replay.Finding, sound *firm) st
 		}
 		for _, m := range task.Messages {
 			for _, r := range m.Results() {
-				if r.Outcome == chat.Interrupted && r.Name != "task" && r.Name != "wait_tasks" && !strings.Contains(r.Text, "before it could") {
+				if r.Outcome == chat.Interrupted && r.Name != "task" && r.Name != "wait_tasks" &&
+					!strings.Contains(r.Text, "before it could") {
 					interrupted = append(interrupted, task.Path+": "+r.Name)
 				}
 			}
 		}
 	}
-	if slices.Sort(interrupted); finding.Run != replay.Hangs && !slices.Equal(interrupted, slices.Sorted(slices.Values(finding.Lost))) {
+	if slices.Sort(interrupted); finding.Run != replay.Hangs &&
+		!slices.Equal(interrupted, slices.Sorted(slices.Values(finding.Lost))) {
 		return fmt.Sprintf("%q were lost", interrupted)
 	}
 	return ""

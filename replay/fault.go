@@ -51,7 +51,7 @@ func faultsOf(mv *move, delegated bool) []Fault {
 	return []Fault{RateLimit, CutStream, Outage, RejectedKey, SpentQuota, Overflow, ProcessDeath}
 }
 
-// Reply fails as a drill has a model do with the fault, so a Fault is a [chat.Model] with which to try a finding for real.
+// Reply fails as a drill has a model do with the fault. So a Fault is a [chat.Model], to try a finding for real.
 func (f Fault) Reply(context.Context, *chat.Request) (*chat.Reply, error) {
 	status := func(kind chat.ErrorKind, code int) error {
 		return &chat.Error{Kind: kind, Status: code, Message: "a drill's " + string(f)}

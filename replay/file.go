@@ -140,7 +140,7 @@ func (r *Recording) WriteFile(name string) error {
 	if err != nil {
 		return err
 	}
-	defer os.Remove(f.Name()) //nolint:errcheck // it is gone if all went well
+	defer os.Remove(f.Name()) // which is gone if all went well
 	_, err = r.WriteTo(f)
 	if err := errors.Join(err, f.Close()); err != nil {
 		return err

@@ -36,7 +36,8 @@ func TestAFileHoldsTheJournalWholeWithALineForEachLineOfText(t *testing.T) {
 	res := s.complete(t, errand.Input{Prompt: "go", Labels: map[string]string{"a\nb": "c\nd"}})
 	events, _ := s.Store.Events(t.Context(), res.Run, 0)
 	text := textOf(t, export(t, s.Store, res.Run))
-	if !regexp.MustCompile(`\n +"You run a shop.",\n +"Be kind."\n`).MatchString(text) || !strings.Contains(text, "real prompts") {
+	if !regexp.MustCompile(`\n +"You run a shop.",\n +"Be kind."\n`).MatchString(text) ||
+		!strings.Contains(text, "real prompts") {
 		t.Error(text)
 	}
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
@@ -143,18 +144,26 @@ func TestARedactedRecordingHasNoSecretAndStillReplaysAndCatchesChanges(t *testin
 	runner := &errand.Runner{Agent: bank(), Store: new(journal.Memory)}
 	runner.Approver = func(_ context.Context, p errand.Pending) errand.Decision { return errand.Approve(p.ID) }
 	res, err := runner.Run(t.Context(), errand.Input{
-		Prompt: strings.Repeat("x ", 95) + "zoë@example.com, with PIN: 8642", Labels: map[string]string{"id": "zoë@example.com"},
+		Prompt: strings.Repeat(
+			"x ",
+			95,
+		) + "zoë@example.com, with PIN: 8642", Labels: map[string]string{"id": "zoë@example.com"},
 	})
 	if err != nil {
 		t.Fatal(err)
 	}
 	whole := export(t, runner.Store, res.Run)
-	rec, err := whole.Redact(regexp.MustCompile(`\pL+@example\.com`), regexp.MustCompile(`\d{16}`), regexp.MustCompile(`PIN: (\d+)`))
+	rec, err := whole.Redact(
+		regexp.MustCompile(`\pL+@example\.com`),
+		regexp.MustCompile(`\d{16}`),
+		regexp.MustCompile(`PIN: (\d+)`),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
 	text := textOf(t, rec)
-	if rec, err = replay.Read(strings.NewReader(text)); err != nil || !rec.Redacted() || whole.Redacted() || stepOf(rec, journal.Compacted, 0) == 0 {
+	if rec, err = replay.Read(strings.NewReader(text)); err != nil || !rec.Redacted() || whole.Redacted() ||
+		stepOf(rec, journal.Compacted, 0) == 0 {
 		t.Fatal(err)
 	}
 	files, _ := json.Marshal(rec.Events()[stepOf(rec, journal.CallSettled, 1)-1].Result.Files[0].Name + " " +
@@ -169,7 +178,8 @@ func TestARedactedRecordingHasNoSecretAndStillReplaysAndCatchesChanges(t *testin
 	}
 	changed := bank()
 	changed.Instructions += "\nBe kind."
-	if d := differenceOf(t, changed, rec); d == nil || !strings.Contains(d.Diff, "+Be kind.") || strings.Contains(d.Diff, "boss") {
+	if d := differenceOf(t, changed, rec); d == nil || !strings.Contains(d.Diff, "+Be kind.") ||
+		strings.Contains(d.Diff, "boss") {
 		t.Error(d)
 	}
 	changed = bank()
@@ -184,7 +194,11 @@ func TestAnyRunStillReplaysOnceItIsRedacted(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(*firstSeed+seed, 100*time.Millisecond)
 			runs := w.converse(t, 1+int(seed%2))
-			rec, err := export(t, w.store, runs[len(runs)-1]).Redact(regexp.MustCompile(`\bann\b|answer \d+|broken|mind this|You are`))
+			rec, err := export(
+				t,
+				w.store,
+				runs[len(runs)-1],
+			).Redact(regexp.MustCompile(`\bann\b|answer \d+|broken|mind this|You are`))
 			if err != nil {
 				t.Fatal(err)
 			}

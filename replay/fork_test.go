@@ -72,7 +72,8 @@ func (w *world) forkEverywhere(t *testing.T, runs []string) (forks, ran, asked i
 			if d := e.Decision; d != nil && d.Verdict == journal.Approve && d.Grant == "" {
 				approved[[2]string{e.Task, e.Call}] = true
 			}
-			if p := e.Pending; p != nil && slices.ContainsFunc(p.Reasons, func(r journal.Reason) bool { return r.From == journal.AskedByFork }) {
+			if p := e.Pending; p != nil &&
+				slices.ContainsFunc(p.Reasons, func(r journal.Reason) bool { return r.From == journal.AskedByFork }) {
 				asked++
 			}
 		}
@@ -85,7 +86,14 @@ func (w *world) forkEverywhere(t *testing.T, runs []string) (forks, ran, asked i
 			}
 			ran++
 			if !approved[[2]string{call.Task, call.ID}] {
-				t.Fatalf("a fork at step %d ran %s (%s of %s) unasked\n%s", e.Seq, call.Tool, call.ID, call.Task, listing(own, e.Seq))
+				t.Fatalf(
+					"a fork at step %d ran %s (%s of %s) unasked\n%s",
+					e.Seq,
+					call.Tool,
+					call.ID,
+					call.Task,
+					listing(own, e.Seq),
+				)
 			}
 		}
 		if e.Seq%5 == 0 {
@@ -146,7 +154,11 @@ func (s *shop) complete(t *testing.T, in errand.Input) *errand.Result {
 	t.Helper()
 	res, err := s.Run(t.Context(), in)
 	for len(res.Pending) > 0 {
-		res, err = s.Resume(t.Context(), res.Run, errand.Decision{ID: res.Pending[0].ID, Verdict: journal.Approve, Always: true})
+		res, err = s.Resume(
+			t.Context(),
+			res.Run,
+			errand.Decision{ID: res.Pending[0].ID, Verdict: journal.Approve, Always: true},
+		)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -205,11 +217,18 @@ func TestAForkCanReplaceAStepsResultOrReply(t *testing.T) {
 	rec := export(t, s.Store, original.Run)
 	refund, request := stepOf(rec, journal.CallStarted, 3), stepOf(rec, journal.Requested, 1)
 
-	res := s.fork(t, original.Run, refund, &replay.ForkOptions{Result: &chat.Result{Outcome: chat.Failed, Text: "no money"}})
+	res := s.fork(
+		t,
+		original.Run,
+		refund,
+		&replay.ForkOptions{Result: &chat.Result{Outcome: chat.Failed, Text: "no money"}},
+	)
 	if res.Output != "After no money" || len(s.ran) != 0 || et.CheckHistory(res.Messages) != nil {
 		t.Errorf("%q ran, with %+v", s.ran, res)
 	}
-	reply := &chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{Name: "look", Args: json.RawMessage(`{"order":"9"}`)}}}}
+	reply := &chat.Reply{
+		Parts: []chat.Part{{Kind: chat.KindCall, Call: &chat.Call{Name: "look", Args: json.RawMessage(`{"order":"9"}`)}}},
+	}
 	res = s.fork(t, original.Run, request, &replay.ForkOptions{ID: "second", Reply: reply})
 	if res.Run != "second" || len(s.ran) != 1 || res.Messages[4].Results()[0].Text != "look of order 9" {
 		t.Errorf("%q ran, with %+v", s.ran, res)
@@ -223,7 +242,10 @@ func TestAForkCanReplaceAStepsResultOrReply(t *testing.T) {
 		}
 	}
 	_, err := replay.Fork(t.Context(), s.Runner, original.Run, request+1, nil)
-	if want := fmt.Sprintf("no step %d: the nearest are %d and %d", request+1, request, request+2); !strings.Contains(err.Error(), want) {
+	if want := fmt.Sprintf("no step %d: the nearest are %d and %d", request+1, request, request+2); !strings.Contains(
+		err.Error(),
+		want,
+	) {
 		t.Errorf("%v, and not %s", err, want)
 	}
 }
@@ -259,7 +281,8 @@ func TestAForkOwnsItsCopyOfTheConversationAndIsCountedOnce(t *testing.T) {
 	s.Agent.Model = model
 	fork := s.fork(t, second.Run, stepOf(export(t, s.Store, second.Run), journal.Requested, 0), nil)
 	after, _ := stats.Read(t.Context(), s.Store, journal.Filter{}, 0)
-	if after.Runs != before.Runs+1 || after.Usage.Requests != before.Usage.Requests+1 || after.Usage.ToolCalls != before.Usage.ToolCalls {
+	if after.Runs != before.Runs+1 || after.Usage.Requests != before.Usage.Requests+1 ||
+		after.Usage.ToolCalls != before.Usage.ToolCalls {
 		t.Errorf("the figures went from %+v to %+v", before.Table, after.Table)
 	}
 

@@ -60,8 +60,8 @@ func (t *trial) count(e *journal.Event) {
 		t.inBody[l] = false // it asks first
 	case e.Kind == journal.CallStarted && t.inBody[l]:
 		t.Repeated = append(t.Repeated, t.paths[e.Task]+": "+t.drill.tools[l])
-	case e.Kind == journal.CallSettled && e.Result.Outcome == chat.Interrupted && !machine.IsBuiltin(e.Result.Name) && e.Call != journal.Function &&
-		!t.drill.heard[heard{l, e.Result.Text}] && !machine.NeverRan(e.Result):
+	case e.Kind == journal.CallSettled && e.Result.Outcome == chat.Interrupted && !machine.IsBuiltin(e.Result.Name) &&
+		e.Call != journal.Function && !t.drill.heard[heard{l, e.Result.Text}] && !machine.NeverRan(e.Result):
 		t.Lost = append(t.Lost, t.paths[e.Task]+": "+e.Result.Name)
 	case e.Kind == journal.TaskEnded && e.Status == journal.Cancelled && len(t.failed) > 0:
 		t.Lost = append(t.Lost, t.paths[e.Task])
@@ -185,9 +185,18 @@ func (t *trial) setting() string {
 		add(t.Run == Hangs || crashed, "Tool.Timeout (timeout) tells its model instead")
 	}
 	if t.failure != nil {
-		add(t.passedUp && machine.IsRecoverable(t.failure), "Crashes: Contain (contain_errors) or OnFailure (on_failure) tells the parent")
-		add(strings.Contains(t.failure.Public, "no retries left"), "Retries (retries), OnFailure or FailWhenSpent lets the model go on")
-		add(t.failure.Kind == journal.LimitFailure && t.failure.Limit != "quota", "higher Limits or Budget leave room to recover")
+		add(
+			t.passedUp && machine.IsRecoverable(t.failure),
+			"Crashes: Contain (contain_errors) or OnFailure (on_failure) tells the parent",
+		)
+		add(
+			strings.Contains(t.failure.Public, "no retries left"),
+			"Retries (retries), OnFailure or FailWhenSpent lets the model go on",
+		)
+		add(
+			t.failure.Kind == journal.LimitFailure && t.failure.Limit != "quota",
+			"higher Limits or Budget leave room to recover",
+		)
 	}
 	unknownEffect := (t.Fault == ToolTimeout || t.Fault == ProcessDeath) && t.Tool != "" && t.HeardBy == Model &&
 		slices.Contains(t.Lost, t.Agent+": "+t.Tool)

@@ -31,15 +31,21 @@ func TestALiveReplayAsksTheModelAndServesToolsFromTheRecording(t *testing.T) {
 	s := newShop()
 	rec := export(t, s.Store, s.complete(t, errand.Input{Prompt: "Refund 7"}).Run)
 	s.Agent.Permissions.Notify = func(context.Context, errand.Notice) error { t.Error("the host was told"); return nil }
-	if report := live(t, s.Agent, rec, nil); !report.Same() || report.Live.Usage.Requests != 4 || len(report.Live.Calls) != 3 {
+	if report := live(t, s.Agent, rec, nil); !report.Same() || report.Live.Usage.Requests != 4 ||
+		len(report.Live.Calls) != 3 {
 		t.Errorf("%+v", report)
 	}
 
-	model := et.Script(et.Together(et.Call("refund", `{ "order": 7 }`), et.Call("look", order{7})), et.Call("look", order{7}), sayLast)
+	model := et.Script(
+		et.Together(et.Call("refund", `{ "order": 7 }`), et.Call("look", order{7})),
+		et.Call("look", order{7}),
+		sayLast,
+	)
 	s.Agent.Model, s.Agent.Instructions = model, "Be quick."
 	report := live(t, s.Agent, rec, nil)
 	if report.Same() || report.Left != nil || report.Live.Output != "look of order 7" || model.Requests()[0].Instructions != "Be quick." ||
-		!strings.Contains(report.Diff, `-shop: mail {"order":7}`) || !strings.Contains(report.Diff, "-After refund of order 7\n+look of order 7") {
+		!strings.Contains(report.Diff, `-shop: mail {"order":7}`) ||
+		!strings.Contains(report.Diff, "-After refund of order 7\n+look of order 7") {
 		t.Errorf("%+v", report)
 	}
 	if len(s.ran) > 0 {
@@ -59,8 +65,9 @@ func TestACallThatTheRecordingLacksRunsOnlyIfIdempotentAndAllowed(t *testing.T) 
 		if test.runs && (len(s.ran) != 1 || report.Left != nil || report.Live.Output != "look of order 8") {
 			t.Errorf("%+v: %q ran, with %+v", test, s.ran, report)
 		}
-		if left := report.Left; !test.runs && (len(s.ran) > 0 || left == nil || left.Tool != test.tool || left.Agent != "shop" ||
-			left.Step != stepOf(report.Recording, journal.CallStarted, 1) || report.Same()) {
+		if left := report.Left; !test.runs &&
+			(len(s.ran) > 0 || left == nil || left.Tool != test.tool || left.Agent != "shop" ||
+				left.Step != stepOf(report.Recording, journal.CallStarted, 1) || report.Same()) {
 			t.Errorf("%+v: %q ran, with %+v", test, s.ran, left)
 		}
 	}
@@ -70,7 +77,11 @@ func TestNoToolWithASideEffectRunsInsideAnIdempotentOneOrAHook(t *testing.T) {
 	s := newShop()
 	rec := export(t, s.Store, s.complete(t, errand.Input{Prompt: "Refund 7"}).Run)
 	mail := s.Agent.Tools[1]
-	wrapper := errand.NewTool("wrapper", "", func(ctx context.Context, o order) (errand.Content, error) { return mail.Call(ctx, o) })
+	wrapper := errand.NewTool(
+		"wrapper",
+		"",
+		func(ctx context.Context, o order) (errand.Content, error) { return mail.Call(ctx, o) },
+	)
 	wrapper.Idempotent = true
 	mailer := &errand.Agent{Tools: []errand.Tool{mail}, Model: et.Script(et.Call("mail", order{8}), sayLast)}
 	hooked := *s.Agent
@@ -82,7 +93,8 @@ func TestNoToolWithASideEffectRunsInsideAnIdempotentOneOrAHook(t *testing.T) {
 	for _, agent := range []*errand.Agent{
 		{Name: "shop", Tools: []errand.Tool{wrapper}, Model: et.Script(et.Call("wrapper", order{8}), sayLast)}, &hooked,
 	} {
-		if report := live(t, agent, rec, &replay.LiveOptions{RunIdempotent: true}); len(s.ran) > 0 || report.Left == nil || report.Left.Tool != "mail" {
+		if report := live(t, agent, rec, &replay.LiveOptions{RunIdempotent: true}); len(s.ran) > 0 || report.Left == nil ||
+			report.Left.Tool != "mail" {
 			t.Errorf("%q ran, with %+v", s.ran, report)
 		}
 	}
@@ -99,12 +111,18 @@ func TestALiveReplayHasTheRecordedDecisionsHistoryAndItsBudget(t *testing.T) {
 		}))
 	s.Agent.Model = model
 	res, _ := s.Run(t.Context(), errand.Input{Prompt: "Refund 7", Conversation: "talk"})
-	res, err := s.Resume(t.Context(), res.Run, errand.Deny(res.Pending[0].ID, "too late"), errand.Supply(res.Pending[1].ID, "closed", nil))
+	res, err := s.Resume(
+		t.Context(),
+		res.Run,
+		errand.Deny(res.Pending[0].ID, "too late"),
+		errand.Supply(res.Pending[1].ID, "closed", nil),
+	)
 	if err != nil {
 		t.Fatal(err)
 	}
 	rec := export(t, s.Store, res.Run)
-	if report := live(t, s.Agent, rec, nil); !report.Same() || report.Live.Output != res.Output || len(model.Requests()) != 4 {
+	if report := live(t, s.Agent, rec, nil); !report.Same() || report.Live.Output != res.Output ||
+		len(model.Requests()) != 4 {
 		t.Errorf("%+v", report)
 	}
 	report := live(t, s.Agent, rec, &replay.LiveOptions{Budget: errand.Limits{Requests: 1}})

@@ -48,9 +48,15 @@ func (d *digest) agent() *errand.Agent {
 	plan := errand.NewPlan("digest", func(ctx context.Context, words string) (string, error) {
 		d.replaying = errand.CallFrom(ctx).Replay
 		reader := &errand.Agent{Name: "reader", Instructions: d.instructions}
-		items, err := errand.Map(ctx, "word", strings.Fields(words+" on"), 1, func(ctx context.Context, word string) (string, error) {
-			return errand.CallAgent[string](ctx, reader, d.prefix+word)
-		})
+		items, err := errand.Map(
+			ctx,
+			"word",
+			strings.Fields(words+" on"),
+			1,
+			func(ctx context.Context, word string) (string, error) {
+				return errand.CallAgent[string](ctx, reader, d.prefix+word)
+			},
+		)
 		if err != nil {
 			return "", err
 		}
@@ -59,7 +65,9 @@ func (d *digest) agent() *errand.Agent {
 			return "mailed " + text, nil
 		})
 	})
-	plan.Model = et.Script(et.Then(func(req *chat.Request) chat.Model { return et.Say("<" + req.Messages[0].Text() + ">") }))
+	plan.Model = et.Script(
+		et.Then(func(req *chat.Request) chat.Model { return et.Say("<" + req.Messages[0].Text() + ">") }),
+	)
 	return plan
 }
 
@@ -74,11 +82,13 @@ func TestAPlansFunctionRunsInAReplayAndItsChangesAreCaught(t *testing.T) {
 	}
 	synctest.Test(t, func(t *testing.T) {
 		if d := differenceOf(t, (&digest{instructions: "Read."}).agent(), rec); d == nil || d.Step != stepOf(rec, journal.Requested, 0) ||
-			d.Agent != "digest/word/reader" || !strings.Contains(d.Diff, "+Read.") {
+			d.Agent != "digest/word/reader" ||
+			!strings.Contains(d.Diff, "+Read.") {
 			t.Error(d)
 		}
 		if d := differenceOf(t, (&digest{prefix: "do "}).agent(), rec); d == nil || d.Step != stepOf(rec, journal.CallStarted, 1) ||
-			d.Agent != "digest/word" || !strings.Contains(d.Diff, "-go\n+do go") {
+			d.Agent != "digest/word" ||
+			!strings.Contains(d.Diff, "-go\n+do go") {
 			t.Error(d)
 		}
 		lazy := errand.NewPlan("digest", func(context.Context, string) (string, error) { return "mailed <go><on>", nil })
@@ -118,7 +128,8 @@ func TestAPlanIsDrilledAndForked(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	if res, _ := fork.Wait(); len(res.Pending) != 1 || res.Pending[0].Tool != "do" || len(d.mailed) != 1 || res.Usage.Requests != 2 {
+	if res, _ := fork.Wait(); len(res.Pending) != 1 || res.Pending[0].Tool != "do" || len(d.mailed) != 1 ||
+		res.Usage.Requests != 2 {
 		t.Errorf("%+v, with %+v", res, d)
 	}
 }

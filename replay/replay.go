@@ -42,7 +42,7 @@ func (d *Difference) Error() string {
 
 // Run replays a recording against an agent. Replies, results, decisions and the order of completions are the
 // recorded ones. No model is asked, and no tool's body, after-hook, preview, notification or toolset runs.
-// Before-hooks, validators and the functions that compute settings or make up a plan do run, with [errand.Call.Replay] set.
+// Before-hooks, validators, plans and functions that compute settings do run, with [errand.Call.Replay] set.
 //
 // The agent's models need no key. If it has no Model, it is taken to have the recorded one.
 // A difference is no error: it is in the report.

@@ -218,7 +218,11 @@ func (c *counting) Open(context.Context) ([]errand.Tool, func(), error) {
 
 func TestToolsetsAreNotOpenedAndModelsNeedNoKey(t *testing.T) {
 	set := new(counting)
-	agent := &errand.Agent{Instructions: "Hi.", Toolsets: []errand.Toolset{set}, Model: et.Script(et.Call("deploy", "{}"), et.Say("up"))}
+	agent := &errand.Agent{
+		Instructions: "Hi.",
+		Toolsets:     []errand.Toolset{set},
+		Model:        et.Script(et.Call("deploy", "{}"), et.Say("up")),
+	}
 	rec := record(t, agent)
 	set.opened.Store(0)
 	for _, model := range []chat.Model{agent.Model, nil, keyless{name: "errandtest:script"}} {

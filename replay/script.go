@@ -117,7 +117,8 @@ func newScript(rec *Recording) (*script, error) {
 			}
 		case journal.LetterRead:
 			if ref, ok := machine.LateCall(e.Letter); ok && e.Result == nil {
-				if call := s.lanes[lane{task: ref.Task, call: ref.Call}]; call != nil && events[call[len(call)-1]].Time.Equal(e.Time) {
+				if call := s.lanes[lane{task: ref.Task, call: ref.Call}]; call != nil &&
+					events[call[len(call)-1]].Time.Equal(e.Time) {
 					s.late[call[len(call)-1]] = true
 				}
 			}

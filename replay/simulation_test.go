@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"bytes"
+	"cmp"
 	"flag"
 	"fmt"
 	"strings"
@@ -74,7 +75,14 @@ func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
 		t.Fatalf("%v\n%s", got.Difference, listing(rec, got.Difference.Step))
 	case got.Status != want.Status || got.Output != want.Output || got.Usage != want.Usage ||
 		fmt.Sprint(got.Failure) != fmt.Sprint(want.Failure):
-		t.Fatalf("the replay ends with\n%+v\nand the run with\n%s %q %v %+v", got, want.Status, want.Output, want.Failure, want.Usage)
+		t.Fatalf(
+			"the replay ends with\n%+v\nand the run with\n%s %q %v %+v",
+			got,
+			want.Status,
+			want.Output,
+			want.Failure,
+			want.Usage,
+		)
 	case w.called.Load() != called:
 		t.Fatal("the replay called a model, a tool, an after-hook, a preview or a notifier")
 	}
@@ -91,10 +99,8 @@ func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
 		case e.Pending != nil:
 			seen[string(e.Pending.Kind)]++
 		}
-		if e.Kind == journal.RunResumed {
-			status = journal.Running
-		} else if e.Kind == journal.RunEnded {
-			status = e.Status
+		if e.Kind == journal.RunResumed || e.Kind == journal.RunEnded {
+			status = cmp.Or(e.Status, journal.Running)
 		}
 	}
 }

@@ -88,7 +88,10 @@ func serveNothing(*machine.Step, json.RawMessage) error { return errServed }
 
 // replay returns what marks a step's job as part of one.
 func (s *stage) replay(step *machine.Step, body func(*machine.Step, json.RawMessage) error) *driver.Replay {
-	return &driver.Replay{Body: body, StandIn: func(agent any) any { return s.caster.nested(agent.(*errand.Agent), step.Path()) }}
+	return &driver.Replay{
+		Body:    body,
+		StandIn: func(agent any) any { return s.caster.nested(agent.(*errand.Agent), step.Path()) },
+	}
 }
 
 // execute runs the user's code of a step. It returns nil if the step is to be taken as recorded.

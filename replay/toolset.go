@@ -53,7 +53,7 @@ func readSetups(rec *Recording) *setups {
 		if e.Kind != journal.Requested && e.Kind != journal.SummaryRequested || e.Sent == nil {
 			continue
 		}
-		if e.Task == journal.Root && e.Kind == journal.Requested {
+		if e.Kind == journal.Requested && s.rootModel == "" { // the root's own, or else one that a plan hands down
 			s.rootModel = e.Sent.Model
 		}
 		p, agent := pieces[e.Sent.Setup], paths[e.Task]

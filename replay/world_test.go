@@ -128,7 +128,11 @@ func (w *world) tools() []errand.Tool {
 	helper := &errand.Agent{Name: "helper", Tools: []errand.Tool{read, pay}}
 	return []errand.Tool{
 		read, pay, write, errand.NewTool[number, string]("later", "Is deferred", nil),
-		w.tool("slow", func(t *errand.Tool) { t.Timeout, t.Idempotent, t.FailWhenSpent = 5*w.tick, w.chance(50), true }, w.body),
+		w.tool(
+			"slow",
+			func(t *errand.Tool) { t.Timeout, t.Idempotent, t.FailWhenSpent = 5*w.tick, w.chance(50), true },
+			w.body,
+		),
 		w.tool("host", idempotent, func(ctx context.Context) (string, error) {
 			if _, err := pick(w, read, read, pay).Call(ctx, number{}); err != nil {
 				return "", err
@@ -188,7 +192,12 @@ func (w *world) plan() {
 		var mailed, answer string
 		var errs [2]error
 		both.Go(func() {
-			mailed, errs[0] = errand.Do(ctx, "mail", 1, func(ctx context.Context, _ int) (string, error) { return "sent", w.work(ctx) })
+			mailed, errs[0] = errand.Do(
+				ctx,
+				"mail",
+				1,
+				func(ctx context.Context, _ int) (string, error) { return "sent", w.work(ctx) },
+			)
 		})
 		both.Go(func() { answer, errs[1] = errand.CallAgent[string](ctx, tree, "sum up") })
 		both.Wait()
@@ -235,8 +244,18 @@ func (w *world) reply(ctx context.Context, req *chat.Request) (*chat.Reply, erro
 	case n < 90:
 		return et.Together([]chat.Model{w.call(req), w.call(req), w.call(req)}[w.intN(3):]...).Reply(ctx, req)
 	}
-	return pick(w, et.Status(429), et.Status(503), et.Status(503), et.Cut("so"), et.Status(400), et.Status(401), et.Say(""),
-		et.Error(&chat.Error{Kind: chat.Overflow, Status: 400}), et.Give(chat.Reply{Stop: chat.CutOff})).Reply(ctx, req)
+	return pick(
+		w,
+		et.Status(429),
+		et.Status(503),
+		et.Status(503),
+		et.Cut("so"),
+		et.Status(400),
+		et.Status(401),
+		et.Say(""),
+		et.Error(&chat.Error{Kind: chat.Overflow, Status: 400}),
+		et.Give(chat.Reply{Stop: chat.CutOff}),
+	).Reply(ctx, req)
 }
 
 func (w *world) call(req *chat.Request) chat.Model {

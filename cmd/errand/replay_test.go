@@ -58,12 +58,18 @@ func TestARunIsExportedAndReplayedWithNoModelOrSideEffect(t *testing.T) {
 	t.Parallel()
 	p := newPaid(t)
 	contains(t, p.errand(0, "export", p.run).says("real prompts").stdout.String(), "ann@example.com")
-	masked := p.errand(0, "export", p.run[:6], "--redact", `\w+@[\w.]+\w`, "--redact", "nowhere").says("nothing matches --redact nowhere")
+	masked := p.errand(0, "export", p.run[:6], "--redact", `\w+@[\w.]+\w`, "--redact", "nowhere").
+		says("nothing matches --redact nowhere")
 	if strings.Contains(masked.stdout.String(), "ann@") {
 		t.Error(&masked.stdout)
 	}
 	p.write("paid.json", "\ufeff"+strings.ReplaceAll(masked.stdout.String(), "\n", "\r\n"))
-	contains(t, p.errand(0, "replay", p.run, "paid.json").stdout.String(), p.run+": the same (10 steps, completed)", "paid.json: the same")
+	contains(
+		t,
+		p.errand(0, "replay", p.run, "paid.json").stdout.String(),
+		p.run+": the same (10 steps, completed)",
+		"paid.json: the same",
+	)
 
 	p.write("other.yaml", strings.Replace(payments, "instructions: payer", "instructions: \"payer\\e[2J\"", 1))
 	contains(t, p.errand(1, "replay", "paid.json", "--file", "other.yaml").stdout.String(),
@@ -83,8 +89,15 @@ func TestARunIsExportedAndReplayedWithNoModelOrSideEffect(t *testing.T) {
 			t.Fatalf("%d findings, and %s is %s", len(findings), key, findings[0][key])
 		}
 	}
-	contains(t, p.errand(0, "drill", p.run).stdout.String(), "The run hangs", "lead/treasurer/payer, pay", "Tool.Timeout (timeout)",
-		"the model of lead/treasurer", "Subagent 'payer' crashed")
+	contains(
+		t,
+		p.errand(0, "drill", p.run).stdout.String(),
+		"The run hangs",
+		"lead/treasurer/payer, pay",
+		"Tool.Timeout (timeout)",
+		"the model of lead/treasurer",
+		"Subagent 'payer' crashed",
+	)
 	if p.requests.Load() != 0 || p.payments() != 1 || len(p.runs()) != 1 {
 		t.Errorf("%d requests and %d payments", p.requests.Load(), p.payments())
 	}
@@ -118,6 +131,16 @@ func TestWhatCannotBeReplayedIsSaidPlainly(t *testing.T) {
 	p.write("old.json", p.errand(0, "export", id, "--store", "old.db").stdout.String())
 	p.errand(2, "replay", "old.json", "--file", "agents.yaml").says("stored in format 1")
 	p.errand(2, "drill", id, "--store", "old.db", "--file", "agents.yaml").says("stored in format 1")
+
+	requests := decodeOutput[[]struct {
+		Step  int
+		Agent string
+	}](p.errand(0, "show", id, "--store", "old.db", "--requests", "--json"))
+	last := requests[len(requests)-1]
+	p.write("old.yaml", lone+"name: "+last.Agent)
+	fork := p.errand(0, "fork", id, "--store", "old.db", "--file", "old.yaml",
+		"--at", fmt.Sprint(last.Step), "--reply", "Anew.")
+	contains(t, fork.stdout.String(), "Anew.")
 }
 
 func TestALiveReplayTabulatesChangesWithinItsBudget(t *testing.T) {
@@ -136,7 +159,12 @@ func TestALiveReplayTabulatesChangesWithinItsBudget(t *testing.T) {
 	p.model.Store(&changed)
 	contains(t, p.errand(1, "replay", p.run, "--live").stdout.String(), "another answer", "+All done.", "3, the same")
 	p.model.Store(new(paying(pay("bob"))))
-	contains(t, p.errand(1, "replay", p.run, "--live").stdout.String(), "left the recording", `called pay with {"to":"bob"}`)
+	contains(
+		t,
+		p.errand(1, "replay", p.run, "--live").stdout.String(),
+		"left the recording",
+		`called pay with {"to":"bob"}`,
+	)
 	p.model.Store(&models{"lead": errandtest.Status(401)})
 	p.errand(2, "replay", p.run, p.run, "--live").says("HTTP 401")
 	if p.payments() != 1 || len(p.runs()) != 1 {
@@ -149,7 +177,9 @@ func TestAForkEndsAsARunDoesAndAsksBeforeItPaysAgain(t *testing.T) {
 	p := newPaid(t)
 	p.write("eager.yaml", strings.Replace(payments, "approval: true", "approval: false", 1))
 	before := p.errand(0, "export", p.run).stdout.String()
-	fork := p.errand(3, "fork", p.run, "--at", p.step(2), "--file", "eager.yaml", "--json").says("was forked from").report()
+	fork := p.errand(3, "fork", p.run, "--at", p.step(2), "--file", "eager.yaml", "--json").
+		says("was forked from").
+		report()
 	if len(fork.Pending) != 1 || p.payments() != 1 || p.requests.Load() != 1 || fork.Run == p.run {
 		t.Fatalf("%d payments and %d requests, with %+v", p.payments(), p.requests.Load(), fork)
 	}
@@ -160,7 +190,11 @@ func TestAForkEndsAsARunDoesAndAsksBeforeItPaysAgain(t *testing.T) {
 
 	steps := p.errand(2, "fork", p.run).says("--at is missing", `pay {"to":"ann@example.com"}`).stderr.String()
 	call := strings.Fields(steps[strings.LastIndex(steps[:strings.Index(steps, "pay {")], "\n"):])[0]
-	contains(t, p.errand(0, "fork", p.run, "--at", call, "--fail", "The bank is closed.").stdout.String(), "The bank is closed.")
+	contains(
+		t,
+		p.errand(0, "fork", p.run, "--at", call, "--fail", "The bank is closed.").stdout.String(),
+		"The bank is closed.",
+	)
 	contains(t, p.errand(0, "fork", p.run, "--at", p.step(2), "--reply", "No need.").stdout.String(), "No need.")
 	p.errand(2, "fork", p.run, "--at", "2").says("has no step 2: the nearest is " + p.step(0))
 	p.errand(2, "fork", p.run, "--at", p.step(0), "--result", "x").says("is a request")
@@ -168,7 +202,13 @@ func TestAForkEndsAsARunDoesAndAsksBeforeItPaysAgain(t *testing.T) {
 		t.Errorf("%d payments, or the original has changed", p.payments())
 	}
 
-	contains(t, p.errand(0, "stats", "--label", "user=ann", "--by", "day").stdout.String(), "4 runs (4 completed)", "The bank is closed.", "FROM (UTC)")
+	contains(
+		t,
+		p.errand(0, "stats", "--label", "user=ann", "--by", "day").stdout.String(),
+		"4 runs (4 completed)",
+		"The bank is closed.",
+		"FROM (UTC)",
+	)
 	figures := decodeOutput[struct {
 		Tools []struct {
 			Tool          string

@@ -22,7 +22,13 @@ func TestTheRefundGoesAsItDidInProduction(t *testing.T) {
 }
 
 func TestNoFaultHangsTheRefundOrPaysItTwice(t *testing.T) {
-	errandtest.Drill(t, "testdata/refund.json", newAgent(neverPays), errandtest.NoFaultHangsTheRun, errandtest.NeverRepeats("refund"))
+	errandtest.Drill(
+		t,
+		"testdata/refund.json",
+		newAgent(neverPays),
+		errandtest.NoFaultHangsTheRun,
+		errandtest.NeverRepeats("refund"),
+	)
 }
 
 // Somebody makes refunds quicker, and the recording notices.
@@ -46,7 +52,11 @@ func Example_regression() {
 func TestAFreshRunBecomesARecordingWithoutItsCustomer(t *testing.T) {
 	store, file := new(journal.Memory), filepath.Join(t.TempDir(), "refund.json")
 	var text bytes.Buffer
-	err := errors.Join(serve(t.Context(), store), export(t.Context(), store, &text), os.WriteFile(file, text.Bytes(), 0o600))
+	err := errors.Join(
+		serve(t.Context(), store),
+		export(t.Context(), store, &text),
+		os.WriteFile(file, text.Bytes(), 0o600),
+	)
 	if err != nil || bytes.Contains(text.Bytes(), []byte("ann@")) {
 		t.Fatalf("%v:\n%s", err, &text)
 	}

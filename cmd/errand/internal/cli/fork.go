@@ -31,7 +31,8 @@ today's agent file. It ends as "errand run" does. Without --at, the steps are li
 
 The original is untouched. If it used a tool from that step on, each call of that tool needs
 approval, unless the tool is idempotent.`,
-		Example: "  errand fork 5f3a9c1e --at 12 --file fixed.yaml\n  errand fork 5f3a9c1e --at 14 --fail 'The bank is closed.'",
+		Example: "  errand fork 5f3a9c1e --at 12 --file fixed.yaml\n" +
+			"  errand fork 5f3a9c1e --at 14 --fail 'The bank is closed.'",
 	})
 	o.source.bind(cmd)
 	o.engine.bind(cmd, "have the workers of `ENGINE` run it: temporal, dbos, prefect or none (default: the original's)")

@@ -31,9 +31,10 @@ is 0 if each is the same, and 1 if not: the first step that differs is then show
 
 With --live the real model is asked, and tools are served from the recording. A table shows
 which answers, calls and costs have changed.`,
-		Example: "  errand replay testdata/*.json --file agents.yaml\n  errand replay 5f3a9c1e --live --model anthropic:claude-sonnet-5 --max-cost 2",
-		Args:    arguments(1, 1<<20),
-		RunE:    func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
+		Example: "  errand replay testdata/*.json --file agents.yaml\n" +
+			"  errand replay 5f3a9c1e --live --model anthropic:claude-sonnet-5 --max-cost 2",
+		Args: arguments(1, 1<<20),
+		RunE: func(cmd *cobra.Command, args []string) error { return o.run(cmd, args) },
 	}
 	o.recordings.bind(cmd)
 	cmd.Flags().BoolVar(&o.allTurns, "all-turns", false, "also replay the earlier turns of each conversation")
@@ -53,7 +54,7 @@ var errDiffers = reported{errors.New("a replay differs")}
 
 func (o *replayOptions) run(cmd *cobra.Command, names []string) error {
 	defer o.close()
-	if err := o.liveOptions.check(cmd, o.live); err != nil {
+	if err := o.check(cmd, o.live); err != nil {
 		return err
 	}
 	ctx := watchSignals(cmd.Context()).any

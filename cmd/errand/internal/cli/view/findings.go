@@ -12,7 +12,8 @@ import (
 
 var fateHeadings = map[replay.Fate]string{
 	replay.Ends: "The run ends", replay.Hangs: "The run hangs", replay.Stops: "The run stops, and can be resumed",
-	replay.Unknown: "The recording cannot say", replay.Suspends: "The run waits for a person", replay.GoesOn: "The run goes on",
+	replay.Unknown: "The recording cannot say", replay.Suspends: "The run waits for a person",
+	replay.GoesOn: "The run goes on",
 }
 
 // Findings writes a drill's findings in groups, the worst first: all of them, or so many for each fate.

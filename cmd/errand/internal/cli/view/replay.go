@@ -73,7 +73,10 @@ func LiveTable(file *os.File, replays []LiveRow) error {
 		if !slices.Equal(r.Recorded.Calls, r.Live.Calls) {
 			calls = fmt.Sprint(len(r.Recorded.Calls), " → ", len(r.Live.Calls), ", changed")
 		}
-		rows = append(rows, fmt.Sprintf("%s\t%s\t%s\t%s", Line(r.Name), r.Verdict(), calls, spending(r.Recorded.Usage, r.Live.Usage)))
+		rows = append(
+			rows,
+			fmt.Sprintf("%s\t%s\t%s\t%s", Line(r.Name), r.Verdict(), calls, spending(r.Recorded.Usage, r.Live.Usage)),
+		)
 		was.Add(r.Recorded.Usage)
 		is.Add(r.Live.Usage)
 	}

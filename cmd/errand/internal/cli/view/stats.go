@@ -47,8 +47,9 @@ func Stats(w io.Writer, r *stats.Report) error {
 	}
 	fmt.Fprintf(out, "%s (%s): %s\n\n", counted(r.Runs, "run"), strings.Join(statuses, ", "), Usage(r.Usage))
 	for _, a := range r.Agents {
-		agents = append(agents, fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s", Line(a.Agent), a.Tasks, a.Failed,
-			a.Usage.Requests, a.FailedRequests, a.Usage.InputTokens+a.Usage.OutputTokens, costCell(a.Usage), lastError(a.LastError)))
+		agents = append(agents, fmt.Sprintf("%s\t%d\t%d\t%d\t%d\t%d\t%s\t%s",
+			Line(a.Agent), a.Tasks, a.Failed, a.Usage.Requests, a.FailedRequests,
+			a.Usage.InputTokens+a.Usage.OutputTokens, costCell(a.Usage), lastError(a.LastError)))
 	}
 	table(out, "AGENT\tTASKS\tFAILED\tREQUESTS\tERRORS\tTOKENS\tCOST\tLAST ERROR", agents)
 	for _, t := range r.Tools {
