@@ -181,13 +181,20 @@ var firms = map[string]func(lead, clerk, payer *errand.Agent){
 	"with no retries": func(lead, _, _ *errand.Agent) {
 		lead.Backoff.Retries, lead.Subagents[1].Retries = errand.None, errand.None
 	},
-	"with agents' timeouts":   func(_, clerk, payer *errand.Agent) { clerk.Timeout, payer.Timeout = 10*time.Second, 4*time.Second },
-	"with errors shown":       func(lead, _, _ *errand.Agent) { lead.RevealErrors, lead.Subagents[1].OnFailure = true, "Pay later." },
-	"with no request to lose": func(lead, _, payer *errand.Agent) { lead.Context.NoCompact, payer.Limits.Requests = true, 2 },
+	"with agents' timeouts": func(_, clerk, payer *errand.Agent) {
+		clerk.Timeout, payer.Timeout = 10*time.Second, 4*time.Second
+	},
+	"with errors shown": func(lead, _, _ *errand.Agent) {
+		lead.RevealErrors, lead.Subagents[1].OnFailure = true, "Pay later."
+	},
+	"with no request to lose": func(lead, _, payer *errand.Agent) {
+		lead.Context.NoCompact, payer.Limits.Requests = true, 2
+	},
 	"with a hook on errors": func(lead, _, _ *errand.Agent) {
 		lead.Hooks.OnToolError = func(_ context.Context, call *errand.Call, _ error) error {
 			return map[string]error{
-				"read": errand.Transient(errors.New("again")), "mail": errand.Fail("no mail today"), "pay": errand.NeedApproval("again?"),
+				"read": errand.Transient(errors.New("again")), "mail": errand.Fail("no mail today"),
+				"pay": errand.NeedApproval("again?"),
 			}[call.Tool]
 		}
 	},
@@ -224,7 +231,8 @@ func TestEachFaultGoesInARealRunWhereTheDrillSaid(t *testing.T) {
 		})
 	}
 	t.Logf("%d findings were tried", tried)
-	const all = "rate limit,outage,rejected key,overflow,cut stream,tool failure,tool error,tool panic,tool timeout,denial," +
+	const all = "rate limit,outage,rejected key,overflow,cut stream,tool failure,tool error," +
+		"tool panic,tool timeout,denial," +
 		"subagent crash,process death,nobody,model,parent,person,caller,ends,stops,hangs,suspends,goes on,repeats,loses"
 	for want := range strings.SplitSeq(all, ",") {
 		if !seen[want] {

@@ -53,7 +53,8 @@ func TestADamagedOrNewerRecordingIsRefused(t *testing.T) {
 	firstCall := regexp.MustCompile(`(?s)\{\s+"kind": "task_changed".*?\},`)
 	for damaged, want := range map[string]error{
 		"": journal.ErrDamaged, "[]": journal.ErrDamaged, text[:len(text)/2]: journal.ErrDamaged,
-		`{"errand_recording": 1, "turns": []}`: journal.ErrDamaged, `{"errand_recording": 1, "turns": [[]]}`: journal.ErrDamaged,
+		`{"errand_recording": 1, "turns": []}`: journal.ErrDamaged, `{"errand_recording": 1,
+"turns": [[]]}`: journal.ErrDamaged,
 		firstCall.ReplaceAllString(text, ""):                       journal.ErrDamaged,
 		strings.Replace(text, `"replied"`, `"sang"`, 1):            journal.ErrDamaged,
 		strings.Replace(text, `"turn": 1`, `"previous": "old"`, 1): journal.ErrDamaged,
@@ -123,8 +124,11 @@ func bank() *errand.Agent {
 	})
 	zoe, requests := et.Call("charge", card{"zoë@example.com", 4111111111111111}), 0
 	return &errand.Agent{
-		Instructions: "Escalate to boss@example.com.\nBe brief.", Tools: []errand.Tool{charge}, Context: errand.Context{Window: 2500},
-		MoreInstructions: func(ctx context.Context) (string, error) { return "Serve " + errand.CallFrom(ctx).Labels["id"], nil },
+		Instructions: "Escalate to boss@example.com.\nBe brief.", Tools: []errand.Tool{charge},
+		Context: errand.Context{Window: 2500},
+		MoreInstructions: func(ctx context.Context) (string, error) {
+			return "Serve " + errand.CallFrom(ctx).Labels["id"], nil
+		},
 		Model: et.Then(func(req *chat.Request) chat.Model {
 			requests++
 			switch {

@@ -21,7 +21,8 @@ func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
 	case e.Kind == journal.LetterRead && e.Result != nil:
 		mv.kind, mv.event = late, e
 	case p.isNested(e), e.Spent != nil,
-		e.Kind == journal.RetryAsked, e.Kind == journal.ToolsAdded, e.Kind == journal.LetterRead, e.Kind == journal.CallNotified:
+		e.Kind == journal.RetryAsked, e.Kind == journal.ToolsAdded, e.Kind == journal.LetterRead,
+		e.Kind == journal.CallNotified:
 		return true, p.give(ctx, e)
 	case s != nil && s.IsFunction() && p.flights[l] != nil && !p.flights[l].outcome.CutShort():
 		return false, nil // it has to be waited for

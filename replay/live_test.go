@@ -43,7 +43,8 @@ func TestALiveReplayAsksTheModelAndServesToolsFromTheRecording(t *testing.T) {
 	)
 	s.Agent.Model, s.Agent.Instructions = model, "Be quick."
 	report := live(t, s.Agent, rec, nil)
-	if report.Same() || report.Left != nil || report.Live.Output != "look of order 7" || model.Requests()[0].Instructions != "Be quick." ||
+	if report.Same() || report.Left != nil || report.Live.Output != "look of order 7" ||
+		model.Requests()[0].Instructions != "Be quick." ||
 		!strings.Contains(report.Diff, `-shop: mail {"order":7}`) ||
 		!strings.Contains(report.Diff, "-After refund of order 7\n+look of order 7") {
 		t.Errorf("%+v", report)

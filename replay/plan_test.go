@@ -81,12 +81,14 @@ func TestAPlansFunctionRunsInAReplayAndItsChangesAreCaught(t *testing.T) {
 		t.Fatalf("%v: %+v, with %+v", err, report, d)
 	}
 	synctest.Test(t, func(t *testing.T) {
-		if d := differenceOf(t, (&digest{instructions: "Read."}).agent(), rec); d == nil || d.Step != stepOf(rec, journal.Requested, 0) ||
+		if d := differenceOf(t, (&digest{instructions: "Read."}).agent(), rec); d == nil ||
+			d.Step != stepOf(rec, journal.Requested, 0) ||
 			d.Agent != "digest/word/reader" ||
 			!strings.Contains(d.Diff, "+Read.") {
 			t.Error(d)
 		}
-		if d := differenceOf(t, (&digest{prefix: "do "}).agent(), rec); d == nil || d.Step != stepOf(rec, journal.CallStarted, 1) ||
+		if d := differenceOf(t, (&digest{prefix: "do "}).agent(), rec); d == nil ||
+			d.Step != stepOf(rec, journal.CallStarted, 1) ||
 			d.Agent != "digest/word" ||
 			!strings.Contains(d.Diff, "-go\n+do go") {
 			t.Error(d)

@@ -73,7 +73,9 @@ func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
 		agent  string
 		diff   string
 	}{
-		"the root's instructions": {func(a, _ *errand.Agent) { a.Instructions = "You rule." }, request(0), "lead", "-You lead.\n+You rule.\n"},
+		"the root's instructions": {
+			func(a, _ *errand.Agent) { a.Instructions = "You rule." }, request(0), "lead", "-You lead.\n+You rule.\n",
+		},
 		"a subagent's instructions": {
 			func(_, s *errand.Agent) { s.Instructions = "You run a shop.\nBe firm." }, request(1), "lead/shop",
 			" You run a shop.\n-Be kind.\n+Be firm.\n",
@@ -83,7 +85,9 @@ func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
 				s.MoreInstructions = func(ctx context.Context) (string, error) { return errand.CallFrom(ctx).Labels["user"], nil }
 			}, request(1), "lead/shop", "+ann\n",
 		},
-		"a tool's description": {func(_, s *errand.Agent) { s.Tools[1].Description = "Mails" }, request(1), "lead/shop", "-Does mail\n+Mails\n"},
+		"a tool's description": {
+			func(_, s *errand.Agent) { s.Tools[1].Description = "Mails" }, request(1), "lead/shop", "-Does mail\n+Mails\n",
+		},
 		"a tool's schema": {
 			func(_, s *errand.Agent) {
 				s.Tools[0] = errand.NewTool("look", "Does look", func(context.Context, struct {
@@ -96,15 +100,21 @@ func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
 		"the output's schema": {
 			func(a, _ *errand.Agent) { a.Output = errand.OutputOf[order](nil) }, request(0), "lead", "+output:",
 		},
-		"a setting": {func(a, _ *errand.Agent) { a.Settings.MaxTokens = 9 }, request(0), "lead", `+settings: {"max_tokens":9}`},
-		"the model": {func(a, _ *errand.Agent) { a.Model = keyless{name: "other:model"} }, request(0), "lead", "+model: other:model"},
+		"a setting": {
+			func(a, _ *errand.Agent) { a.Settings.MaxTokens = 9 }, request(0), "lead", `+settings: {"max_tokens":9}`,
+		},
+		"the model": {
+			func(a, _ *errand.Agent) { a.Model = keyless{name: "other:model"} }, request(0), "lead", "+model: other:model",
+		},
 		"a limit on requests": {
 			func(_, s *errand.Agent) { s.Limits.Requests = 2 }, request(3), "lead/shop", "reached its limit of 2 requests",
 		},
 		"a limit on calls": {
 			func(_, s *errand.Agent) { s.Limits.ToolCalls = 1 }, call(2), "lead/shop", "reached its limit of 1 tool calls",
 		},
-		"the budget": {func(a, _ *errand.Agent) { a.Budget.Requests = 5 }, request(5), "lead", "the run's budget of 5 requests"},
+		"the budget": {
+			func(a, _ *errand.Agent) { a.Budget.Requests = 5 }, request(5), "lead", "the run's budget of 5 requests",
+		},
 		"a hook before the model": {
 			func(_, s *errand.Agent) {
 				s.Hooks.BeforeModel = func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
@@ -122,7 +132,10 @@ func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
 		},
 		"a hook that gives other arguments": {
 			func(_, s *errand.Agent) {
-				s.Hooks.BeforeTool = onTool("mail", func(c *errand.Call) error { c.Args = json.RawMessage(`{"order":71}`); return nil })
+				s.Hooks.BeforeTool = onTool("mail", func(c *errand.Call) error {
+					c.Args = json.RawMessage(`{"order":71}`)
+					return nil
+				})
 			}, call(2), "lead/shop", `+  "order": 71`,
 		},
 		"a hook that is gone": {func(_, s *errand.Agent) { s.Hooks.BeforeTool = nil }, call(2), "lead/shop", `+  "order": 7`},
@@ -141,9 +154,15 @@ func TestAChangeIsCaughtAtTheStepWhereItArises(t *testing.T) {
 				a.Output = errand.OutputOf(func(context.Context, string) error { return errand.Retry("too short") })
 			}, request(5), "lead", "too short",
 		},
-		"an approval that is gone": {func(_, s *errand.Agent) { s.Tools[2].Approval = false }, call(3), "lead/shop", "+the body of refund runs"},
-		"an approval that is new":  {func(_, s *errand.Agent) { s.Tools[0].Approval = true }, call(1), "lead/shop", "+call parked (approval): look"},
-		"a rule":                   {func(a, _ *errand.Agent) { a.Permissions.Deny = []string{"mail"} }, call(2), "lead/shop", "the rule mail forbids it"},
+		"an approval that is gone": {
+			func(_, s *errand.Agent) { s.Tools[2].Approval = false }, call(3), "lead/shop", "+the body of refund runs",
+		},
+		"an approval that is new": {
+			func(_, s *errand.Agent) { s.Tools[0].Approval = true }, call(1), "lead/shop", "+call parked (approval): look",
+		},
+		"a rule": {
+			func(a, _ *errand.Agent) { a.Permissions.Deny = []string{"mail"} }, call(2), "lead/shop", "the rule mail forbids it",
+		},
 	} {
 		t.Run(name, func(t *testing.T) {
 			lead, shop := office()

@@ -310,7 +310,8 @@ func (w *world) converse(t testing.TB, turns int) (runs []string) {
 	for turn := range turns {
 		w.calm.Store(false)
 		in := errand.Input{
-			Prompt: "go", Conversation: w.name, Labels: map[string]string{"user": "ann"}, KeepWaiting: w.chance(70), Compact: w.chance(10),
+			Prompt: "go", Conversation: w.name, Labels: map[string]string{"user": "ann"}, KeepWaiting: w.chance(70),
+			Compact: w.chance(10),
 		}
 		run, err := w.runner().Start(t.Context(), in)
 		if err != nil {

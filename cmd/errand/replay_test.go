@@ -111,7 +111,8 @@ func TestWhatCannotBeReplayedIsSaidPlainly(t *testing.T) {
 	p.write("newer.json", strings.Replace(text, `"errand_recording": 1`, `"errand_recording": 2`, 1))
 	p.write("moved.json", strings.ReplaceAll(text, p.dir, "/no/such/folder"))
 	for name, says := range map[string]string{
-		"cut.json": "cut.json: the journal is damaged", "newer.json": "newer version of errand", "agents.yaml": "it is no recording",
+		"cut.json": "cut.json: the journal is damaged", "newer.json": "newer version of errand",
+		"agents.yaml": "it is no recording",
 		"absent.json": "absent.json is no file, and", "moved.json": "which is not here: give --file", ".": "is a directory",
 	} {
 		contains(t, p.errand(2, "replay", name, p.run).says(says).stdout.String(), p.run+": the same")

@@ -28,7 +28,9 @@ It holds real prompts, results and errors. --redact masks text in a way that sti
 		Example:           `  errand export 5f3a9c1e --redact '[\w.+-]+@[\w.-]+' > testdata/refund.json`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: o.completeRun(journal.Filter{}),
-		RunE:              func(cmd *cobra.Command, args []string) error { return o.export(cmd.Context(), args[0], patterns) },
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return o.export(cmd.Context(), args[0], patterns)
+		},
 	}
 	o.bindStore(cmd)
 	cmd.Flags().Var(&patterns, "redact", "mask what `REGEXP` matches, or its first group (repeatable)")
