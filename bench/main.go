@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+
+	"github.com/errand-go/errand/bench/setup"
 )
 
 var (
@@ -40,10 +42,10 @@ func bench() error {
 		return err
 	}
 	names := strings.Split(*systems, ",")
-	if err := build(bin, names); err != nil {
+	if err := build(names); err != nil {
 		return err
 	}
-	mock := exec.Command(filepath.Join(bin, "mock"), filepath.Join(bin, "cert.pem"))
+	mock := exec.Command(programs["mock"], filepath.Join(bin, "cert.pem"))
 	out, err := mock.StdoutPipe()
 	if err != nil {
 		return err
@@ -71,24 +73,19 @@ func bench() error {
 	return nil
 }
 
-func build(bin string, names []string) error {
-	steps := [][]string{{"go", "build", "-o", bin + "/", "./mock"}}
+// programs has the path of the mock, and of each system or its interpreter.
+var programs = map[string]string{}
+
+func build(names []string) (err error) {
+	programs["mock"], err = setup.Go("mock")
 	for _, name := range names {
-		if name == "python" {
-			steps = append(steps, []string{"python3", "-m", "venv", bin + "/venv"},
-				[]string{bin + "/venv/bin/pip", "install", "-qr", "systems/python/requirements.txt"})
-		} else {
-			steps = append(steps, []string{
-				"go", "build", "-C", "systems/" + strings.TrimSuffix(name, "+sqlite"), "-o", filepath.Join(bin, name), ".",
-			})
+		if err == nil && name == "python" {
+			programs[name], err = setup.Python("systems/python")
+		} else if err == nil {
+			programs[name], err = setup.Go("systems/" + strings.TrimSuffix(name, "+sqlite"))
 		}
 	}
-	for _, step := range steps {
-		if out, err := exec.Command(step[0], step[1:]...).CombinedOutput(); err != nil {
-			return fmt.Errorf("%s: %w\n%s", strings.Join(step, " "), err, out)
-		}
-	}
-	return nil
+	return err
 }
 
 // row measures one workload, taking the systems in turn so that they share the machine's moods.
@@ -134,9 +131,9 @@ func row(bin, url, w string, names []string) error {
 }
 
 func measure(bin, url, w, name string) (float64, error) {
-	args := []string{filepath.Join(bin, name), "-url", url, "-cert", filepath.Join(bin, "cert.pem"), "-w", w}
+	args := []string{programs[name], "-url", url, "-cert", filepath.Join(bin, "cert.pem"), "-w", w}
 	if name == "python" {
-		args = append([]string{bin + "/venv/bin/python", "systems/python/main.py"}, args[1:]...)
+		args = slices.Insert(args, 1, "systems/python/main.py")
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stderr = os.Stderr
