@@ -152,11 +152,11 @@ func Main(build func(*Spec) Run) {
 		stats()
 		toolCalls.Store(0)
 		deltas.Store(0)
-		n, c0 := int64(0), cpu()
+		n, c0 := int64(0), CPU()
 		for t0 := time.Now(); time.Since(t0) < 200*time.Millisecond; n++ {
 			once()
 		}
-		c := cpu() - c0
+		c := CPU() - c0
 		st := stats()
 		if got := [3]int64{st.Requests, toolCalls.Load(), deltas.Load()}; got != [3]int64{
 			n * want[0], n * want[1], n * want[2],
@@ -171,7 +171,8 @@ func Main(build func(*Spec) Run) {
 	Check(json.NewEncoder(os.Stdout).Encode(best))
 }
 
-func cpu() time.Duration {
+// CPU returns the time that this process has used.
+func CPU() time.Duration {
 	var u syscall.Rusage
 	Check(syscall.Getrusage(syscall.RUSAGE_SELF, &u))
 	return time.Duration(u.Utime.Nano() + u.Stime.Nano())

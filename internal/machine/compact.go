@@ -14,7 +14,7 @@ func (m *Machine) compactIfDue(t *Task) (waits bool) {
 	if t.due == "" && t.summary == nil && (m.scope(t).context.Off || t.compacted || m.window(t) == 0 || !m.gauge(t).full) {
 		return false
 	}
-	p := m.plan(t)
+	p := m.draft(t)
 	if p == nil && t.summary == nil {
 		return false
 	}
@@ -26,11 +26,11 @@ func (m *Machine) compactIfDue(t *Task) (waits bool) {
 	return false
 }
 
-// compact records a plan, with whatever summary has been written for it. If the plan is nil, since the
+// compact records a draft, with whatever summary has been written for it. If the draft is nil, since the
 // settings have changed while a summary was being written, it only puts an end to that.
-func (m *Machine) compact(t *Task, p *plan) {
+func (m *Machine) compact(t *Task, p *draft) {
 	if p == nil {
-		p = m.newPlan(t)
+		p = m.newDraft(t)
 		m.remind(t, p)
 	}
 	e := journal.Event{Kind: journal.Compacted, Compaction: &p.Compaction}
@@ -50,7 +50,7 @@ func (m *Machine) compact(t *Task, p *plan) {
 }
 
 // passOn adds to a compaction of the root what the next turn needs, so as to read no dropped turn.
-func (m *Machine) passOn(p *plan) {
+func (m *Machine) passOn(p *draft) {
 	first := m.Root.index(slices.Min(append([]int{p.From}, p.Kept...)))
 	dropped, _ := slices.BinarySearch(m.turnEnds, first+1)
 	p.Turns = len(m.turnEnds) - dropped

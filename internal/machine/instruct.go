@@ -68,9 +68,9 @@ func holdsText(messages []chat.Message, text string) bool {
 	return false
 }
 
-// keptInstructions returns what the reminder of a plan says of t's instructions: the latest that fit, and the
+// keptInstructions returns what the reminder of a draft says of t's instructions: the latest that fit, and the
 // titles of the rest. It leaves out those whose results stay whole.
-func (m *Machine) keptInstructions(t *Task, p *plan) string {
+func (m *Machine) keptInstructions(t *Task, p *draft) string {
 	var kept, left []string
 	size, seen := p.percent(instructionsPercent)*bytesPerToken, map[string]bool{}
 	shown := sync.OnceValue(func() []chat.Message {

@@ -40,7 +40,7 @@ func (m *Machine) overflow(t *Task, s *Step, o *Outcome) {
 	hopeless := o.Window > 0 && g.fixed > o.Window
 	setup := setupTokens(s.Setup.Setup)
 	holdsMore := setupTokens(m.setup(t).Setup) < setup // tools back, now that the window is known
-	if !hopeless && t.overflows <= maxOverflows && (holdsMore || m.plan(t) != nil) {
+	if !hopeless && t.overflows <= maxOverflows && (holdsMore || m.draft(t) != nil) {
 		return
 	}
 	f := newFailure(t, journal.ModelFailure, fmt.Errorf(textCannotFit, setup, g.fixed-setup))

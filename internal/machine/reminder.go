@@ -55,8 +55,8 @@ func reminder(c *journal.Compaction, recall string) (before, after string) {
 	return quoteWords(textWords, c.Words[:older]), strings.Join(sections, "\n\n")
 }
 
-// remind fills in what the plan's reminder takes from the state.
-func (m *Machine) remind(t *Task, p *plan) {
+// remind fills in what the draft's reminder takes from the state.
+func (m *Machine) remind(t *Task, p *draft) {
 	var last journal.Compaction
 	if t.view.Compaction != nil {
 		last = *t.view.Compaction

@@ -30,8 +30,8 @@ func (s *summary) lacks(position int) bool {
 	return s == nil || s.failure == nil && (s.text == "" || s.to < position)
 }
 
-// requestSummary asks for the summary of what a plan drops, or for its next part.
-func (m *Machine) requestSummary(t *Task, p *plan) {
+// requestSummary asks for the summary of what a draft drops, or for its next part.
+func (m *Machine) requestSummary(t *Task, p *draft) {
 	part := m.summaryPart(t, p)
 	if counted := t.summary != nil && t.summary.counted; !counted && part.Ask != "" {
 		if f, wholeRun := m.overSummaryLimit(t); f != nil {
@@ -48,7 +48,7 @@ func (m *Machine) requestSummary(t *Task, p *plan) {
 
 // summaryPart chooses what the next request for a summary holds. The first is as much as fits of the task's
 // own request, which a provider has cached, and one more message. Any other is as much text as fits.
-func (m *Machine) summaryPart(t *Task, p *plan) *journal.SummaryPart {
+func (m *Machine) summaryPart(t *Task, p *draft) *journal.SummaryPart {
 	s, sum := m.scope(t), cmp.Or(t.summary, new(summary))
 	if s.context.Summarizer {
 		return &journal.SummaryPart{To: p.From}
@@ -87,7 +87,7 @@ func (s *Scope) summarySettings() (settings chat.Settings) {
 }
 
 // askForSummary returns the message that asks for a summary, short enough for the reply's limit in any language.
-func (s *Scope) askForSummary(p *plan) string {
+func (s *Scope) askForSummary(p *draft) string {
 	words := max(least(p.summaryTokens()*3/4, s.summarySettings().MaxTokens/3), 50)
 	if s.context.Instructions != "" {
 		return fmt.Sprintf(textAskOwnSummary, s.context.Instructions, words)
@@ -97,7 +97,7 @@ func (s *Scope) askForSummary(p *plan) string {
 
 // summaryRoom estimates how large a request for a summary can be. It leaves room for the reply, and a
 // little for what the estimate misses.
-func (m *Machine) summaryRoom(t *Task, p *plan) int {
+func (m *Machine) summaryRoom(t *Task, p *draft) int {
 	s, window := m.scope(t), m.window(t)
 	if s.context.Model != nil {
 		window = cmp.Or(s.context.Model.window(), window)

@@ -9,8 +9,12 @@ import (
 
 // How a compaction divides the room that the instructions, the tools and the prompt leave, in percent.
 const (
-	latestPercent  = 15 // the latest turns, which stay whole
-	stubsPercent   = 25 // the most that the turns before them may take as stubs
+	latestPercent = 15 // the latest turns, which stay whole
+	stubsPercent  = 25 // the most that the turns before them may take as stubs
+	// What stays is written to the cache again, and paid for with each request. So where the room is large, it
+	// gets only these parts.
+	largeLatestPercent, largeStubsPercent = 4, 10
+
 	summaryPercent = 10 // what is asked of a summary
 	listPercent    = 7  // each list in the reminder
 	unreadPercent  = 60 // the most for results that the model has yet to read
@@ -22,8 +26,11 @@ const (
 // Bounds for large windows, in tokens.
 const maxListTokens, maxSummaryTokens = 4000, 2000
 
-// A plan is a compaction that is being worked out. Its sizes are estimates of tokens.
-type plan struct {
+// smallRoom is the room up to which the latest turns and the stubs get their full parts.
+const smallRoom = 30_000
+
+// A draft is a compaction that is being worked out. Its sizes are estimates of tokens.
+type draft struct {
 	journal.Compaction
 	gauge
 	firstShown int  // the index of the first message that is shown before it
@@ -31,24 +38,29 @@ type plan struct {
 }
 
 // percent returns a part of the room.
-func (p *plan) percent(n int) int { return p.room * n / 100 }
+func (p *draft) percent(n int) int { return p.room * n / 100 }
+
+// keptOf returns a part of a size, in tokens: percent of a small one, which falls to largePercent as it grows.
+func keptOf(size, percent, largePercent int) int {
+	return max(min(size, smallRoom)*percent, size*largePercent) / 100
+}
 
 // summaryTokens returns the size that is asked of a summary.
-func (p *plan) summaryTokens() int { return min(p.percent(summaryPercent), maxSummaryTokens) }
+func (p *draft) summaryTokens() int { return min(p.percent(summaryPercent), maxSummaryTokens) }
 
-// setSummary gives the plan a summary, which may have three times its share of the room.
-func (p *plan) setSummary(text string) {
+// setSummary gives the draft a summary, which may have three times its share of the room.
+func (p *draft) setSummary(text string) {
 	p.Summary = shorten(text, 3*p.percent(summaryPercent)*bytesPerToken)
 	p.Gap = p.Gap || p.Summary != text
 }
 
-// plan works out how to compact t. It returns nil if that would win too little.
-func (m *Machine) plan(t *Task) *plan {
-	p := m.newPlan(t)
+// draft works out how to compact t. It returns nil if that would win too little.
+func (m *Machine) draft(t *Task) *draft {
+	p := m.newDraft(t)
 	latest := m.latestTurns(t, p)
 	p.StubsTo = max(p.StubsTo, t.position(latest))
 	m.remind(t, p)
-	if p.Cause == journal.Asked || m.sizeUnder(t, p, latest) > p.percent(stubsPercent) {
+	if p.Cause == journal.Asked || m.sizeUnder(t, p, latest) > keptOf(p.room, stubsPercent, largeStubsPercent) {
 		m.drop(t, p, latest)
 	}
 	if p.Cause != journal.Asked {
@@ -62,7 +74,7 @@ func (m *Machine) plan(t *Task) *plan {
 }
 
 // fitLatest makes the messages from an index on fit, by ever harsher means. The model has yet to read them.
-func (m *Machine) fitLatest(t *Task, p *plan, latest int) {
+func (m *Machine) fitLatest(t *Task, p *draft, latest int) {
 	end := len(t.Messages)
 	tooLarge := func() bool { return m.sizeUnder(t, p, end) > p.percent(fullPercent) }
 	if m.sizeUnder(t, p, end)-m.sizeUnder(t, p, latest) > p.percent(unreadPercent) {
@@ -84,9 +96,9 @@ func (m *Machine) fitLatest(t *Task, p *plan, latest int) {
 // unknownRoom stands for the room in a window that is unknown.
 const unknownRoom = 100_000
 
-// newPlan returns a plan that leaves t's view as it is.
-func (m *Machine) newPlan(t *Task) *plan {
-	p := &plan{gauge: m.gauge(t), firstShown: t.mem.view.from(t.Messages)}
+// newDraft returns a draft that leaves t's view as it is.
+func (m *Machine) newDraft(t *Task) *draft {
+	p := &draft{gauge: m.gauge(t), firstShown: t.mem.view.from(t.Messages)}
 	p.room, p.StubsTo = cmp.Or(p.room, unknownRoom), t.position(0)
 	if last := t.view.Compaction; last != nil {
 		shift := t.position(t.view.Base)
@@ -104,9 +116,9 @@ func (m *Machine) newPlan(t *Task) *plan {
 
 // latestTurns returns the index from which t's messages stay whole: those that the model has yet to read,
 // and before them as many as fit.
-func (m *Machine) latestTurns(t *Task, p *plan) int {
+func (m *Machine) latestTurns(t *Task, p *draft) int {
 	from, size := len(t.Messages), 0
-	unread, limit := t.firstUnread(), min(p.room, p.used)*latestPercent/100
+	unread, limit := t.firstUnread(), keptOf(min(p.room, p.used), latestPercent, largeLatestPercent)
 	for i := len(t.Messages) - 1; i >= p.firstShown; i-- {
 		shown, _ := t.mem.view.show(t.Messages, i)
 		size += messageTokens(shown)
@@ -130,22 +142,22 @@ func (t *Task) firstUnread() int {
 	return 0
 }
 
-// drop has the plan drop the messages before an index.
-func (m *Machine) drop(t *Task, p *plan, index int) {
+// drop has the draft drop the messages before an index.
+func (m *Machine) drop(t *Task, p *draft, index int) {
 	p.From = t.position(index)
 	p.StubsTo = max(p.StubsTo, p.From)
 	m.remind(t, p)
 }
 
-// viewUnder returns a new view of t's history as a plan would leave it.
-func (t *Task) viewUnder(p *plan) *view {
+// viewUnder returns a new view of t's history as a draft would leave it.
+func (t *Task) viewUnder(p *draft) *view {
 	v := &view{View: t.view, cut: t.mem.view.cut}
 	v.Compaction, v.Base, v.StaleTo = &p.Compaction, t.earlierCount, len(t.Messages)
 	return v
 }
 
-// sizeUnder estimates t's messages up to an index under a plan, without the prompt.
-func (m *Machine) sizeUnder(t *Task, p *plan, index int) int {
+// sizeUnder estimates t's messages up to an index under a draft, without the prompt.
+func (m *Machine) sizeUnder(t *Task, p *draft, index int) int {
 	v := t.viewUnder(p)
 	v.of(t.Messages[:index])
 	if i := t.prompt(); 0 <= i && i < index {
