@@ -252,3 +252,15 @@ func TestExtraSettingsAreStoredWithoutCredentials(t *testing.T) {
 		lacks(t, text, "HUSH")
 	})
 }
+
+func TestEditingAResultDoesNotChangeLaterTurns(t *testing.T) {
+	model := et.Script(et.Say("one"), et.Say("two"), et.Say("three"))
+	r := durable(agent("a", model))
+	for range 3 {
+		res := must(r.Run(t.Context(), errand.Input{Prompt: "go", Conversation: "c"}))
+		for _, m := range res.Messages {
+			m.Parts[0].Text = "edited"
+		}
+		lacks(t, asJSON(lastRequest(model).Messages[:len(res.Messages)-2]), "edited")
+	}
+}

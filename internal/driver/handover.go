@@ -73,7 +73,10 @@ func Follow(ctx context.Context, store journal.Store, o *machine.Opening, previo
 	if o.Carried != nil && previous.NamesOldTask() {
 		turns = 0
 	}
-	o.Past, err = ReadPast(ctx, store, previous.Run.ID, turns)
+	o.Past, err = readNextPast(ctx, store, previous.Run, turns)
+	if err == nil {
+		recent.keep(&o.Run, o.Past)
+	}
 	return err
 }
 

@@ -21,6 +21,8 @@ type Past struct {
 	// turnEnds has the index in the root's messages at which each turn ends.
 	turnEnds []int
 	whole    bool // it goes back to the first turn
+	byID     map[string]*pastTask
+	size     int
 }
 
 // pastState is what a state knows of its past.
@@ -46,32 +48,90 @@ type History struct {
 
 // ReadPast reads what [journal.Store.History] returns.
 func ReadPast(turns [][]journal.Event) (*Past, error) {
-	p := &Past{pieces: map[string]*journal.Piece{}}
-	byID := map[string]*pastTask{}
-	for i, events := range turns {
-		s, err := foldHistory(events)
-		if err != nil {
+	p := new(Past)
+	for _, events := range turns {
+		if err := p.Add(events); err != nil {
 			return nil, err
-		}
-		p.root.add(s.Root)
-		p.turnEnds = append(p.turnEnds, len(p.root.Messages))
-		p.whole = p.whole || i == 0 && s.Run.Previous == ""
-		addPieces(&p.pieces, s.pieces)
-		for _, t := range s.Root.children {
-			if t.host != nil || t.Agent == "" {
-				continue
-			}
-			if byID[t.ID] == nil {
-				byID[t.ID] = new(pastTask)
-				p.tasks = append(p.tasks, byID[t.ID])
-			}
-			past := byID[t.ID]
-			past.Task = t.Task
-			past.runs = append(t.withoutOriginal(past.runs), s.Run.ID)
-			past.Messages, past.Output, past.Usage, past.Attempts = nil, "", chat.Usage{}, 0
 		}
 	}
 	return p, nil
+}
+
+// Add adds the next turn. A state that was given the past before is not changed.
+func (p *Past) Add(events []journal.Event) error {
+	s, err := foldHistory(events)
+	if err != nil {
+		return err
+	}
+	p.whole = p.whole || len(p.turnEnds) == 0 && s.Run.Previous == ""
+	p.root.add(s.Root)
+	p.turnEnds = append(p.turnEnds, len(p.root.Messages))
+	p.size += sizeOf(s.Root.Messages)
+	addPieces(&p.pieces, s.pieces)
+	for _, t := range s.Root.children {
+		if t.host != nil || t.Agent == "" {
+			continue
+		}
+		if p.byID[t.ID] == nil {
+			setKey(&p.byID, t.ID, new(pastTask))
+			p.tasks = append(p.tasks, p.byID[t.ID])
+		}
+		past := p.byID[t.ID]
+		past.Task = t.Task
+		past.runs = append(slices.Clip(t.withoutOriginal(past.runs)), s.Run.ID)
+		past.Messages, past.Output, past.Usage, past.Attempts = nil, "", chat.Usage{}, 0
+	}
+	return nil
+}
+
+// LacksOnlyNext reports whether, with its next turn, the past would have so many turns; zero means all.
+func (p *Past) LacksOnlyNext(turns int) bool {
+	return turns == 0 && p.whole || turns == len(p.turnEnds)+1
+}
+
+// Size returns roughly how many bytes the root's messages take.
+func (p *Past) Size() int { return p.size }
+
+func sizeOf(messages []chat.Message) (size int) {
+	const overhead = 200
+	for _, m := range messages {
+		for _, p := range m.Parts {
+			size += overhead + len(p.Text)
+			switch {
+			case p.Call != nil:
+				size += len(p.Call.Args)
+			case p.File != nil:
+				size += len(p.File.Data)
+			case p.Result != nil:
+				size += len(p.Result.Text)
+				for _, f := range p.Result.Files {
+					size += len(f.Data)
+				}
+			}
+		}
+	}
+	return size
+}
+
+// unshared returns messages that a caller can edit without changing the past that the next turn is given.
+func unshared(messages []chat.Message) []chat.Message {
+	messages = slices.Clone(messages)
+	for i := range messages {
+		parts := slices.Clone(messages[i].Parts)
+		for j := range parts {
+			switch p := &parts[j]; {
+			case p.Call != nil:
+				p.Call = clone(p.Call)
+			case p.File != nil:
+				p.File = clone(p.File)
+			case p.Result != nil:
+				p.Result = clone(p.Result)
+				p.Result.Files = slices.Clone(p.Result.Files)
+			}
+		}
+		messages[i].Parts = parts
+	}
+	return messages
 }
 
 // withoutOriginal returns the runs in which t has worked, without the last if t's own events are a copy of that one's.

@@ -190,17 +190,19 @@ func (s *State) CompactedRoot() func() []chat.Message {
 	}
 	history := s.Root.Describe().Messages
 	way.StaleTo = len(history)
-	return func() []chat.Message { return viewFor(nil, way, cut{recall: toolRecall}).of(history) }
+	return func() []chat.Message { return unshared(viewFor(nil, way, cut{recall: toolRecall}).of(history)) }
 }
 
 // RootMessages returns the root's history: the earlier turns as last compacted, and then this turn whole.
 func (s *State) RootMessages() []chat.Message {
 	t := s.Root
 	messages := t.Describe().Messages
-	if t.inherited.Compaction == nil {
-		return messages
-	}
 	own := min(t.earlierCount+t.copiedCount, len(messages))
+	if t.inherited.Compaction == nil && own == 0 {
+		return messages
+	} else if t.inherited.Compaction == nil {
+		return append(unshared(messages[:own]), messages[own:]...)
+	}
 	earlier := view{View: t.inherited, cut: cut{recall: cmp.Or(s.setupOf(t.inherited.Setup).Recall, toolRecall)}}
-	return slices.Concat(earlier.of(messages[:own]), messages[own:])
+	return append(unshared(earlier.of(messages[:own])), messages[own:]...)
 }
