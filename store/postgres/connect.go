@@ -48,7 +48,8 @@ func open(ctx context.Context, url string) (*database, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{}
+	db := &database{turns: make(chan struct{}, max(config.MaxConns/2, 1)), waiting: make(chan *write)}
+	db.open, db.stop = context.WithCancel(context.Background())
 	db.pooled, err = isPooled(ctx, config.ConnConfig)
 	if err != nil {
 		return nil, err

@@ -33,8 +33,12 @@ const (
 // database implements [sqlstore.Database].
 type database struct {
 	pool       *pgxpool.Pool
-	heartbeats *pgxpool.Pool // one connection, so that a heartbeat never waits behind appends
-	pooled     bool          // nothing may outlast a transaction, since the session is then somebody else's
+	heartbeats *pgxpool.Pool   // one connection, so that a heartbeat never waits behind appends
+	turns      chan struct{}   // has a value for each transaction of writes that is under way
+	waiting    chan *write     // whoever has a turn takes what it finds here
+	open       context.Context // ends the writes that nobody waits for any more, when the store is closed
+	stop       context.CancelFunc
+	pooled     bool // nothing may outlast a transaction, since the session is then somebody else's
 }
 
 func (*database) Dialect() sqlstore.Dialect { return dialect }
@@ -60,38 +64,6 @@ func queryOn(ctx context.Context, db querier, query sqlstore.Statement, row func
 		}
 	}
 	return explain(rows.Err())
-}
-
-// Write sends the whole transaction at once, so that no lock is held while the server waits for this
-// process to act on an answer. A guard that changes no row aborts the rest by dividing by zero.
-func (d *database) Write(ctx context.Context, statements []sqlstore.Statement) (bool, error) {
-	sending, cancel := context.WithTimeout(context.WithoutCancel(ctx), sqlstore.Patience)
-	defer cancel()
-	conn, err := d.pool.Acquire(ctx)
-	if err != nil {
-		return false, err
-	}
-	defer conn.Release()
-	// Once it is sent, only the answer tells whether it was committed: wait for that a little beyond ctx.
-	defer context.AfterFunc(ctx, func() { time.AfterFunc(sqlstore.Lifetime, cancel) })()
-	batch := newWrite()
-	batch.Queue(`WITH guard AS (`+statements[0].SQL+` RETURNING 1) SELECT 1 / count(*) FROM guard`, statements[0].Args...)
-	for _, s := range statements[1:] {
-		batch.Queue(s.SQL, s.Args...)
-	}
-	err = conn.SendBatch(sending, batch).Close()
-	if code(err) == divisionByZero || code(err) == foreignKey {
-		return false, nil
-	}
-	return err == nil, explain(err)
-}
-
-// newWrite begins a transaction in which a statement waits for a row and tests it again, whatever the
-// server's default isolation. The setting ends with the transaction.
-func newWrite() *pgx.Batch {
-	batch := new(pgx.Batch)
-	batch.Queue(`SET transaction_isolation = 'read committed'`)
-	return batch
 }
 
 // Scrub leaves deleted rows to the server's own vacuum.
@@ -132,6 +104,7 @@ func (d *database) Retire(ctx context.Context, owner string) error {
 }
 
 func (d *database) Close() error {
+	d.stop()
 	d.heartbeats.Close()
 	d.pool.Close()
 	return nil
