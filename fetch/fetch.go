@@ -144,6 +144,7 @@ func (f *fetcher) get(ctx context.Context, u *url.URL) (*http.Response, []byte, 
 	transport := &http.Transport{
 		DialContext: f.guardedDial(ctx, u), DisableKeepAlives: true, MaxResponseHeaderBytes: 1 << 20,
 	}
+	defer transport.CloseIdleConnections() // which also ends a TLS handshake that has outlived its request
 	resp, err := transport.RoundTrip(req)
 	if err != nil {
 		return nil, nil, err

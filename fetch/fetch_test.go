@@ -124,7 +124,12 @@ func TestBodies(t *testing.T) {
 		{"text/plain", "\xff\xfeh\x00i\x00", chat.Success, "hi"},
 		{"", "<!doctype html><h1>Sniffed</h1>", chat.Success, "# Sniffed"},
 		{"text/html", "<script>draw()</script>", chat.Success, "no text"},
-		{"text/html; charset=Shift_JIS", "\x93\x56", chat.Failed, "Shift_JIS, is not supported"},
+		{"text/html; charset=Shift_JIS", "\x93\x56", chat.Success, "天"},
+		{"text/html", `<meta http-equiv=Content-Type content="text/html; charset=gb2312">` + "\xd6\xd0", chat.Success, "中"},
+		{"text/plain; charset=euc-kr", "\xc7\xd1", chat.Success, "한"},
+		{"text/html", "<p>caf\xe9 noir", chat.Success, "café"},
+		{"text/plain; charset=nonesuch", "café", chat.Success, "café"},
+		{"application/json", strings.Repeat(" ", 2000) + `"café"`, chat.Success, "café"},
 		{"application/pdf", "%PDF-1.7", chat.Failed, "not text, but application/pdf"},
 	} {
 		r, _ := try(t, newWeb(t, serve(c.contentType, c.body)).fetcher.tool(), anyHost, "http://docs.example")
@@ -186,6 +191,26 @@ func TestSizeAndTimeAreBounded(t *testing.T) {
 	expect(t, r, chat.Failed, "took longer than 50ms")
 }
 
+func TestAStalledHandshakeIsClosed(t *testing.T) {
+	client, server := net.Pipe()
+	defer server.Close()
+	f := &fetcher{timeout: 200 * time.Millisecond}
+	f.dial = func(context.Context, string, func(netip.Addr) error) (net.Conn, error) { return client, nil }
+	r, _ := try(t, f.tool(), anyHost, "https://docs.example")
+	expect(t, r, chat.Failed, "took longer")
+	_ = server.SetReadDeadline(time.Now().Add(10 * time.Second))
+	if _, err := io.ReadAll(server); err != nil {
+		t.Errorf("the connection is left open: %v", err)
+	}
+}
+
+func TestATextThatGrowsPastItsLimitIsRefused(t *testing.T) {
+	rows := "<tr>" + strings.Repeat("<td colspan=20 rowspan=20>", 100) + strings.Repeat("<tr><td>x", 19)
+	if text, err := markdown(new(url.URL), []byte("<table>"+strings.Repeat(rows, 300))); err == nil {
+		t.Errorf("%d bytes", len(text))
+	}
+}
+
 func TestMarkdownIsNotMuchLargerThanItsPage(t *testing.T) {
 	for name, page := range map[string]string{
 		"spans":  `<table><tr><td colspan=99999999 rowspan=99999999>x`,
@@ -202,14 +227,18 @@ func TestMarkdownIsNotMuchLargerThanItsPage(t *testing.T) {
 func TestRulesNameHosts(t *testing.T) {
 	rules := errand.Permissions{
 		Allow: []string{"fetch(docs.example)", "fetch(other.example:8080)", "fetch(xn--*)"},
-		Deny:  []string{"fetch(*.bad.example)"},
+		Deny:  []string{"fetch(*.bad.example)", "fetch(docs.example:443)"},
 	}
 	for address, want := range map[string]string{
 		"http://docs.example/a":             "success unasked",
 		"http://DOCS.example.:81/":          "success unasked",
 		"http://other.example:8080/":        "success unasked",
 		"http://xn--bcher-kva.example/":     "success unasked",
-		"http://www.ｂad.example/":           "failed unasked",
+		"http://Bücher.example/":            "success unasked",
+		"http://www.ｂad.example/":           "denied unasked",
+		"http://r3---a_b.bad.example/":      "denied unasked",
+		"http://１０.０.０.１/":                  "failed unasked",
+		"https://docs.example/":             "denied unasked",
 		"http://other.example/docs.example": "success asked",
 		"http://www.BAD.example./":          "denied unasked",
 		"http://docs.example@other.example": "failed unasked",
@@ -325,10 +354,13 @@ func BenchmarkMarkdown(b *testing.B) {
 
 func TestMarkdown(t *testing.T) {
 	for page, want := range map[string]string{
-		"a<b> bold </b>b<i></i> 10<sup>3</sup>":             "a **bold** b 10^3",
-		"<ol start=3><li><p>a<ul><li>b<li></ul><li>c</ol>d": "3. a\n   - b\n4. c\n\nd",
-		"<blockquote><h2>a</h2>b<br>c</blockquote>":         "> ## a\n\n> b\n> c",
-		"<ul><li>a<pre>b\n\n  c</pre></ul>":                 "- a\n\n  ```\n  b\n  \n    c\n  ```",
+		"a<b> bold </b>b<i></i> 10<sup>3</sup>":                                      "a **bold** b 10^3",
+		"<ol start=3><li><p>a<ul><li>b<li></ul><li>c</ol>d":                          "3. a\n   - b\n4. c\n\nd",
+		"<blockquote><h2>a</h2>b<br>c</blockquote>":                                  "> ## a\n\n> b\n> c",
+		"<ul><li>a<pre>b\n\n  c</pre></ul>":                                          "- a\n\n  ```\n  b\n  \n    c\n  ```",
+		"2<sup>n+1</sup> x<sub><i>i</i>-1</sub> 10<sup>-3</sup>":                     "2^(n+1) x_(*i*-1) 10^-3",
+		"<pre><code class='x language-md'>````\n~~~~<script>a</script></code></pre>": "`````md\n````\n~~~~\n`````",
+		"<table><caption>a</caption><tr><td><h1>b</h1><p>c</table>":                  "a\n\n# b\n\nc",
 		"<base href=/x/><a href=y><img alt=z src=z.png></a><a href=#t>t</a>": "" +
 			"[![z](http://h/x/z.png)](http://h/x/y)t",
 		"<table><tr><th colspan=2>a<th>b<tr><td rowspan=2>c<td>d|<p>e<tr><td>f": "" +

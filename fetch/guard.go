@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"net/netip"
@@ -10,6 +11,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"golang.org/x/net/idna"
 
 	"github.com/errand-go/errand"
 )
@@ -21,6 +24,8 @@ var (
 	hostName     = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$`)
 	endsInNumber = regexp.MustCompile(`(^|\.)(\d+|0x[0-9a-f]*)$`) // as 0x7f.1, which some resolvers take for an address
 	defaultPorts = map[string]string{"http": "80", "https": "443"}
+	// hostNames maps names as browsers do, which take such as a_b.example and r3---a.example.
+	hostNames = idna.New(idna.MapForLookup(), idna.StrictDomainName(false), idna.CheckHyphens(false))
 )
 
 // parse returns a model's URL with its host in the one spelling that rules see.
@@ -40,8 +45,7 @@ func parse(text string) (*url.URL, error) {
 	}
 	host, ok := canonicalHost(u.Hostname())
 	if !ok {
-		return nil, errand.Retry("%.200q is no host's address, or name in ASCII. An international name has a form with xn--.",
-			u.Hostname())
+		return nil, errand.Retry("%.200q is no host's name or address.", u.Hostname())
 	}
 	port, _ := strconv.Atoi(u.Port()) // which is digits, or empty
 	if u.Port() != "" && strconv.Itoa(port) != defaultPorts[u.Scheme] {
@@ -59,14 +63,16 @@ func canonicalHost(host string) (_ string, ok bool) {
 		}
 		return addr.String(), true
 	}
-	host = strings.TrimSuffix(strings.ToLower(host), ".")
-	return host, hostName.MatchString(host) && !endsInNumber.MatchString(host)
+	host, err := hostNames.ToASCII(host)
+	host = strings.TrimSuffix(host, ".")
+	return host, err == nil && hostName.MatchString(host) && !endsInNumber.MatchString(host)
 }
 
 // subject returns a URL as rules see it. A rule without a port names every port of its host.
 func subject(u *url.URL) errand.Subject {
 	host := strings.TrimSuffix(u.Host, ":"+u.Port())
-	return errand.Subject{Text: u.Host, Targets: []errand.Target{{Text: host}, {Text: u.Host, Hidden: true}}}
+	withPort := host + ":" + cmp.Or(u.Port(), defaultPorts[u.Scheme])
+	return errand.Subject{Text: u.Host, Targets: []errand.Target{{Text: host}, {Text: withPort, Hidden: true}}}
 }
 
 var (

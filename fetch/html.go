@@ -3,7 +3,9 @@ package fetch
 import (
 	"bytes"
 	"cmp"
+	"fmt"
 	"net/url"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,7 +15,8 @@ import (
 )
 
 // markdown converts a page, with its title, and with links that are whole. Its reader is a model, so
-// text that looks like Markdown is not escaped.
+// text that looks like Markdown is not escaped. General converters write more tokens, and let a few bytes
+// of nested quotes or spanned cells take unbounded time and memory.
 func markdown(u *url.URL, page []byte) (string, error) {
 	doc, err := html.Parse(bytes.NewReader(page))
 	if err != nil {
@@ -21,6 +24,9 @@ func markdown(u *url.URL, page []byte) (string, error) {
 	}
 	c := converter{base: u}
 	c.children(doc)
+	if c.full() {
+		return "", fmt.Errorf("its text is larger than the limit of %d MiB", maxTextBytes>>20)
+	}
 	if c.title == "" {
 		return c.out.String(), nil
 	}
@@ -48,15 +54,24 @@ var (
 		atom.Code: {"`", "`"}, atom.Kbd: {"`", "`"}, atom.S: {"~~", "~~"}, atom.Del: {"~~", "~~"},
 		atom.Sup: {"^", ""}, atom.Sub: {"_", ""}, atom.Q: {`"`, `"`},
 	}
+	// layout are the elements that a table of data does not hold.
+	layout = []atom.Atom{atom.Table, atom.Pre, atom.H1, atom.H2, atom.H3}
+
+	compound      = regexp.MustCompile(`[\pL\pN]\s*[-+−*/=]\s*[\pL\pN]`) // as the exponent n+1
+	languageClass = regexp.MustCompile(`(?:^|\s)lang(?:uage)?-([\w+#-]{1,20})`)
 )
 
 func (c *converter) children(n *html.Node) {
 	for child := range n.ChildNodes() {
-		if child.Type == html.TextNode {
-			c.words(child.Data)
-		} else if !slices.Contains(unseen, child.DataAtom) {
-			c.element(child)
-		}
+		c.node(child)
+	}
+}
+
+func (c *converter) node(n *html.Node) {
+	if n.Type == html.TextNode {
+		c.words(n.Data)
+	} else if !slices.Contains(unseen, n.DataAtom) {
+		c.element(n)
 	}
 }
 
@@ -76,7 +91,13 @@ func (c *converter) element(n *html.Node) {
 	case atom.Ul, atom.Ol:
 		c.list(n)
 	case atom.Pre:
-		c.code(rawText(n))
+		c.code(language(n), rawText(n))
+	case atom.Sup, atom.Sub:
+		if text := n.FirstChild; text != nil && (text.NextSibling != nil || compound.MatchString(text.Data)) {
+			c.between(marks[n.DataAtom][0]+"(", ")", inside)
+		} else {
+			c.between(marks[n.DataAtom][0], "", inside)
+		}
 	case atom.Table:
 		c.block(2, "", "", func() { c.table(n) })
 	case atom.Br:
@@ -115,19 +136,16 @@ func (c *converter) list(n *html.Node) {
 		defer func(was bool) { c.inList = was }(c.inList)
 		c.inList = true
 		for item := range n.ChildNodes() {
+			if item.DataAtom != atom.Li {
+				c.node(item)
+				continue
+			}
 			mark := "- "
 			if n.DataAtom == atom.Ol {
 				mark = strconv.FormatInt(number, 10) + ". "
 			}
-			switch {
-			case item.Type == html.TextNode:
-				c.words(item.Data)
-			case item.DataAtom == atom.Li:
-				c.block(1, mark, strings.Repeat(" ", len(mark)), func() { c.children(item) })
-				number++
-			case !slices.Contains(unseen, item.DataAtom):
-				c.element(item)
-			}
+			c.block(1, mark, strings.Repeat(" ", len(mark)), func() { c.children(item) })
+			number++
 		}
 	})
 }
@@ -135,19 +153,22 @@ func (c *converter) list(n *html.Node) {
 // maxSpan bounds how many columns and rows one cell fills.
 const maxSpan = 20
 
-// table writes a row a line. A table that holds tables or code only lays out a page, and is written as blocks.
+// table writes a row a line. One that only lays out a page is written as blocks.
 func (c *converter) table(n *html.Node) {
-	var rows []*html.Node
+	var rows, captions []*html.Node
 	for inner := range n.Descendants() {
-		switch inner.DataAtom {
-		case atom.Table, atom.Pre:
+		switch {
+		case slices.Contains(layout, inner.DataAtom):
 			c.children(n)
 			return
-		case atom.Tr:
+		case inner.DataAtom == atom.Tr:
 			rows = append(rows, inner)
-		case atom.Caption:
-			c.element(inner)
+		case inner.DataAtom == atom.Caption:
+			captions = append(captions, inner)
 		}
+	}
+	for _, caption := range captions {
+		c.element(caption)
 	}
 	filledTo := map[int]int{} // by column, the row before which a cell from above fills it
 	for i, row := range rows {
@@ -155,7 +176,7 @@ func (c *converter) table(n *html.Node) {
 		c.put("|")
 		columns := 0
 		for cell := range row.ChildNodes() {
-			if cell.DataAtom != atom.Td && cell.DataAtom != atom.Th {
+			if cell.DataAtom != atom.Td && cell.DataAtom != atom.Th || c.full() {
 				continue
 			}
 			for ; filledTo[columns] > i; columns++ {
@@ -206,12 +227,24 @@ func attribute(n *html.Node, name string) string {
 	return ""
 }
 
+// language returns that of a block of code, if its class or that of its first element names one.
+func language(pre *html.Node) string {
+	classes := attribute(pre, "class")
+	if pre.FirstChild != nil {
+		classes += " " + attribute(pre.FirstChild, "class")
+	}
+	if match := languageClass.FindStringSubmatch(classes); match != nil {
+		return match[1]
+	}
+	return ""
+}
+
 // rawText returns the text in an element with its spaces as they are.
 func rawText(n *html.Node) string {
 	var b strings.Builder
 	for inner := range n.Descendants() {
 		switch {
-		case inner.Type == html.TextNode:
+		case inner.Type == html.TextNode && !slices.Contains(unseen, inner.Parent.DataAtom):
 			b.WriteString(inner.Data)
 		case inner.DataAtom == atom.Br, inner.DataAtom == atom.Div && !strings.HasSuffix(b.String(), "\n"):
 			b.WriteByte('\n')

@@ -18,12 +18,19 @@ type writer struct {
 	inCell bool   // of a table, which has no line ends
 }
 
-// maxIndent keeps a deeply nested page from growing with its depth.
-const maxIndent = 24
+const (
+	maxIndent    = 24               // keeps a deeply nested page from growing with its depth
+	maxTextBytes = 2 * maxBodyBytes // links, indents and spanned cells can make a text longer than its page
+)
+
+// full reports whether the text has passed its limit, after which no more is written.
+func (w *writer) full() bool { return w.out.Len() > maxTextBytes }
 
 // put writes a text as it is, after whatever is due.
 func (w *writer) put(text string) {
 	switch {
+	case w.full():
+		return
 	case w.out.Len() == 0:
 		w.out.WriteString(w.lead)
 	case w.ends > 0:
@@ -93,13 +100,14 @@ func (w *writer) cell(write func()) {
 	w.inCell, w.space = false, false
 }
 
-func (w *writer) code(text string) {
-	fence := "```"
-	if strings.Contains(text, fence) {
-		fence = "~~~~"
+func (w *writer) code(language, text string) {
+	longest := 2
+	for run := range strings.FieldsFuncSeq(text, func(r rune) bool { return r != '`' }) {
+		longest = max(longest, len(run))
 	}
+	fence := strings.Repeat("`", longest+1)
 	w.block(2, "", "", func() {
-		w.put(fence)
+		w.put(fence + language)
 		for line := range strings.SplitSeq(strings.Trim(text, "\n")+"\n"+fence, "\n") {
 			w.lineEnds(1)
 			w.put(line)
