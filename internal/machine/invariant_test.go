@@ -26,6 +26,7 @@ type book struct {
 	requests  int
 	prepaid   int // requests that the last turn counted, and that this one may send again
 	toolCalls map[[2]string]bool
+	paidCalls map[[2]string]bool // that an earlier turn counted, and that this one may start again
 
 	sent        map[Ref]string // the messages of each request, by task and attempt
 	compactions map[string]int // of each task, since its last reply
@@ -128,7 +129,10 @@ func (w *world) checkStart(s *Step) {
 		if s.IsFunction() {
 			return
 		}
-		b.toolCalls[key], b.idempotent[key] = true, s.Tool.Idempotent
+		b.idempotent[key] = s.Tool.Idempotent
+		if !b.paidCalls[key] {
+			b.toolCalls[key] = true
+		}
 		if s.MustAsk || s.Tool.Deferred {
 			return
 		}
@@ -307,6 +311,8 @@ func (w *world) checkState() {
 		w.fatalf("%d tool calls overspend the budget", usage.ToolCalls)
 	case usage.InputTokens != 10*w.book.requests:
 		w.fatalf("%d input tokens for %d replies", usage.InputTokens, w.book.requests)
+	case !w.shadow.Resumable() && !w.over:
+		w.fatalf("the root has ended, and the run has not")
 	case w.over && len(w.working) > 0:
 		w.fatalf("the run is over with steps in flight")
 	case w.over && w.config.Agent == w.m.config.Agent && w.shadow.Resumable() && w.shadow.Stop == nil &&

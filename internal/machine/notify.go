@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"slices"
 	"time"
 
 	"github.com/errand-go/errand/journal"
@@ -80,6 +81,16 @@ func (m *Machine) noticeDone(s *Step, o *Outcome) {
 			untold.Error = o.Failure.Message
 		}
 		m.out.Untold = append(m.out.Untold, untold)
+	}
+}
+
+// abandonNotices ends the notices of a run whose root has ended, so that the run's end is in the same commit.
+// After a crash between the two, nobody would record it.
+func (m *Machine) abandonNotices() {
+	for _, s := range slices.Clone(m.steps) {
+		if s.Op == Notify {
+			m.abandonStep(s)
+		}
 	}
 }
 

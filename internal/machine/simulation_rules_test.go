@@ -74,7 +74,8 @@ func (w *world) checkGrants(e *journal.Event) {
 			return
 		}
 		b.granted[key] = e.Decision.Grant != ""
-		if b.granted[key] && (p.Repeat || !named(rule.List{{Text: b.grants[e.Decision.Grant]}}, p.Tool, string(p.Args))) {
+		granted := rule.List{{Text: b.grants[e.Decision.Grant]}}
+		if b.granted[key] && (p.Repeat || !named(granted, p.Tool, sortedJSON(p.Args))) {
 			w.fatalf("grant %s does not cover %v", e.Decision.Grant, key)
 		}
 	}
@@ -103,9 +104,16 @@ func (w *world) nextTurn(old *State) {
 	w.events, w.shadow = nil, new(State)
 	w.book.requests, w.book.toolCalls, w.book.sent = 0, map[[2]string]bool{}, map[Ref]string{}
 	w.m = New(nil, w.config)
-	w.book.prepaid = 0
-	for _, t := range old.tasks {
-		w.book.prepaid += oneIf(t.requestCounted || t.summary != nil && t.summary.counted)
+	w.book.prepaid, w.book.paidCalls = 0, map[[2]string]bool{}
+	for _, t := range old.subagentTasks {
+		if t.goesOn() && t.phase != ended {
+			w.book.prepaid += oneIf(t.requestCounted || t.summary != nil && t.summary.counted)
+		}
+	}
+	for _, e := range o.Carried {
+		if e.Kind == journal.CallStarted {
+			w.book.paidCalls[[2]string{e.Task, e.Call}] = true
+		}
 	}
 	w.m.Start(w.now, o)
 	if got := encode(w.m.Pending()); len(got) != len(waiting) {
@@ -167,9 +175,15 @@ func (w *world) checkToldOnce() {
 	if err := history.Check(messages); err != nil && !strings.Contains(err.Error(), "repeated") {
 		w.fatalf("the conversation: %v", err)
 	}
+	const ended = "which was open, has now ended"
 	open, told := 0, 0
+	for _, e := range slices.Concat(append(slices.Clip(w.turns), w.events)...) {
+		if _, result, ok := strings.Cut(e.Text, ended); ok && e.Kind == journal.TaskTold {
+			told -= strings.Count(result, ended) // a result of recall quotes earlier messages
+		}
+	}
 	for _, m := range messages {
-		told += strings.Count(m.Text(), "which was open, has now ended")
+		told += strings.Count(m.Text(), ended)
 		for _, r := range m.Results() {
 			open += oneIf(r.Outcome == chat.Open)
 		}

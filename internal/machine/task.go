@@ -183,6 +183,7 @@ func (m *Machine) endTask(t *Task, status journal.Status, f *journal.Failure) {
 	m.emit(t, nil, journal.Event{Kind: journal.TaskEnded, Status: status, Failure: f, Relayed: t.relays()})
 	t.mem.view, t.mem.memo, t.mem.ready, t.mem.waiters = nil, nil, nil, nil
 	if t.parent == nil {
+		m.abandonNotices()
 		return
 	}
 	if t.host != nil {
