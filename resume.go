@@ -148,10 +148,22 @@ func (r *Runner) Attach(ctx context.Context, id string) (*Run, error) {
 	return &Run{ID: id, ctx: ctx, runner: r, store: r.Store}, nil
 }
 
+// waitAtHolder is [Run.Wait]. If r only watches a run whose calls then pass to a later turn, it waits for that.
+func (r *Run) waitAtHolder() (*Result, error) {
+	res, err := r.Wait()
+	if r.session != nil {
+		return res, err
+	}
+	if holder, unread := driver.Holder(r.ctx, r.store, r.ID); unread == nil && holder.Run != r.ID {
+		return (&Run{ID: holder.Run, ctx: r.ctx, runner: r.runner, store: r.store}).waitAtHolder()
+	}
+	return res, err
+}
+
 // waitOrLoad waits for a run that was reopened. If it was not, it returns err with the run as it stands.
 func waitOrLoad(ctx context.Context, store journal.Store, id string, run *Run, err error) (*Result, error) {
 	if err == nil {
-		return run.Wait()
+		return run.waitAtHolder()
 	}
 	if f, ok := errors.AsType[*Failure](err); store != nil && (!ok || f.Kind != journal.StoreFailure) {
 		// even if that has ended, but not for long
