@@ -196,6 +196,19 @@ func TestAFoldersInstructionsComeWhenItIsFirstTouched(t *testing.T) {
 	contains(t, p.warnings[0], "bad/AGENTS.md is left out: line 1")
 }
 
+func TestInstructionsThatLeadNowhereAreNamed(t *testing.T) {
+	p := project{model: calling(), files: map[string]string{
+		"agents.yaml": "model: test:m\nproject_instructions: true", "AGENTS.md": "@docs/moved.md",
+	}}
+	a := p.must(t)
+	if err := os.Symlink("gone.md", filepath.Join(p.dir, "CLAUDE.md")); err != nil {
+		t.Skip(err)
+	}
+	resultsOf(t, a)
+	contains(t, fmt.Sprint(p.warnings), "moved.md is left out")
+	contains(t, fmt.Sprint(p.warnings), "CLAUDE.md is left out")
+}
+
 func TestSubagentsInheritProjectInstructions(t *testing.T) {
 	model := calling(et.Together(et.Delegate("a", "with"), et.Delegate("b", "without")))
 	told := map[string]bool{}

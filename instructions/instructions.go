@@ -13,12 +13,12 @@ import (
 	"fmt"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"sync"
-	"syscall"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/textfile"
@@ -93,6 +93,9 @@ var pointer = regexp.MustCompile(`^@?([\w./-]+\.md)$`)
 func (p *Project) read(ctx context.Context, dir string) (name, text string) {
 	for _, base := range []string{"AGENTS.md", "CLAUDE.md"} {
 		name = path.Join(dir, base)
+		if _, err := os.Lstat(filepath.Join(p.Root, name)); err != nil {
+			continue
+		}
 		text = p.readFile(ctx, name)
 		if other := pointer.FindStringSubmatch(text); other != nil {
 			name = path.Join(dir, other[1])
@@ -105,6 +108,7 @@ func (p *Project) read(ctx context.Context, dir string) (name, text string) {
 	return "", ""
 }
 
+// readFile returns the text of a file that should be there, or warns.
 func (p *Project) readFile(ctx context.Context, name string) string {
 	text, err := textfile.Read(textfile.InFolder(cmp.Or(p.Root, ".")), name)
 	if err == nil {
@@ -116,9 +120,7 @@ func (p *Project) readFile(ctx context.Context, name string) string {
 	if e, ok := errors.AsType[*fs.PathError](err); ok {
 		err = e.Err
 	}
-	if !errors.Is(err, fs.ErrNotExist) && !errors.Is(err, syscall.ENOTDIR) {
-		p.warn(fmt.Sprintf("%s is left out: %v", filepath.Join(p.Root, name), err))
-	}
+	p.warn(fmt.Sprintf("%s is left out: %v", filepath.Join(p.Root, name), err))
 	return ""
 }
 
