@@ -243,6 +243,8 @@ func (w *world) checkEvent(e *journal.Event) {
 			w.fatalf("%v shows the model a real error", key)
 		case c.child != nil && success && c.child.Status != journal.Completed && c.child.question == nil:
 			w.fatalf("%v succeeds though its task is %s", key, c.child.Status)
+		case c.child != nil && success && strings.Contains(e.Public, "failed"):
+			w.fatalf("%v succeeds, but end users are shown its earlier failure", key)
 		case !IsBuiltin(c.Name) && success != b.earned[key] && (!success || !b.known[c.identity()]):
 			w.fatalf("%v is %s, but its tool says otherwise", key, e.Result.Outcome)
 		}
@@ -300,6 +302,11 @@ func (w *world) checkState() {
 		}
 		if k.task.depth > cmp.Or(budget.Depth, defaultDepth) {
 			w.fatalf("%s is too deep", k.Task())
+		}
+	}
+	for _, c := range w.m.calls {
+		if c.mem.ready && !slices.Contains(c.task.mem.ready, c) {
+			w.fatalf("call %s waits in no queue, so it could never start", c.ID)
 		}
 	}
 	switch usage := w.shadow.Usage(); {

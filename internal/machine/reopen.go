@@ -168,6 +168,7 @@ func (s *State) resetCall(c *call) {
 		Call: c.Call, task: c.task, place: c.place, attempt: c.attempt, child: c.child, origin: c.origin,
 		outer: c.outer, key: c.key, inner: c.inner, runs: c.runs, state: settled, load: c.load, mem: c.mem,
 	}
+	c.mem.public, c.mem.notes = "", nil
 	c.markRetryable(true)
 	s.setState(c, unstarted)
 }

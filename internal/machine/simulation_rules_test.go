@@ -93,6 +93,7 @@ func (w *world) nextTurn(old *State) {
 		Reads: old.NextReads(),
 	}}
 	o.Past = w.past(o.Run.Reads * oneIf(!old.NamesOldTask()))
+	w.book.notePaid(old, o.Carried)
 
 	m = New(old, Config{})
 	m.EndHandOver(w.now, o.Run.ID)
@@ -104,22 +105,26 @@ func (w *world) nextTurn(old *State) {
 	w.events, w.shadow = nil, new(State)
 	w.book.requests, w.book.toolCalls, w.book.sent = 0, map[[2]string]bool{}, map[Ref]string{}
 	w.m = New(nil, w.config)
-	w.book.prepaid, w.book.paidCalls = 0, map[[2]string]bool{}
-	for _, t := range old.subagentTasks {
-		if t.goesOn() && t.phase != ended {
-			w.book.prepaid += oneIf(t.requestCounted || t.summary != nil && t.summary.counted)
-		}
-	}
-	for _, e := range o.Carried {
-		if e.Kind == journal.CallStarted {
-			w.book.paidCalls[[2]string{e.Task, e.Call}] = true
-		}
-	}
 	w.m.Start(w.now, o)
 	if got := encode(w.m.Pending()); len(got) != len(waiting) {
 		w.fatalf("the turn takes over\n%s\nof\n%s", got, waiting)
 	}
 	w.flush()
+}
+
+// notePaid notes the requests and calls that a turn has counted, and that the next may send or start again.
+func (b *book) notePaid(old *State, carried []journal.Event) {
+	b.prepaid, b.paidCalls = 0, map[[2]string]bool{}
+	for _, t := range old.subagentTasks {
+		if t.phase != ended {
+			b.prepaid += oneIf(t.requestCounted || t.summary != nil && t.summary.counted)
+		}
+	}
+	for _, e := range carried {
+		if e.Kind == journal.CallStarted {
+			b.paidCalls[[2]string{e.Task, e.Call}] = true
+		}
+	}
 }
 
 func (w *world) fold(events []journal.Event) *State {

@@ -181,6 +181,9 @@ func (t *Task) hasNothingOpen() bool {
 // endTask records the end of a task that has nothing left in flight, and tells whoever waits for it.
 func (m *Machine) endTask(t *Task, status journal.Status, f *journal.Failure) {
 	m.emit(t, nil, journal.Event{Kind: journal.TaskEnded, Status: status, Failure: f, Relayed: t.relays()})
+	for _, c := range t.mem.ready { // which may be reopened
+		c.mem.ready = false
+	}
 	t.mem.view, t.mem.memo, t.mem.ready, t.mem.waiters = nil, nil, nil, nil
 	if t.parent == nil {
 		m.abandonNotices()
