@@ -113,7 +113,7 @@ type Event struct {
 	Injected bool `json:"injected,omitzero"`
 	// Ordered marks a cancellation that was asked for this very task.
 	Ordered bool `json:"ordered,omitzero"`
-	// Relayed marks the failure of a plan in which an agent or a call had failed first.
+	// Relayed marks a failure that a task passes on: a subagent's, or in a plan that of an agent or a call.
 	Relayed bool `json:"relayed,omitzero"`
 	// Reported lists the tasks whose end or question the model is now being told.
 	Reported []string `json:"reported,omitempty"`
@@ -157,6 +157,25 @@ func (e *Event) InHistory() bool {
 		return e.Task == Root || e.Start != nil && e.Start.Parent == Root
 	}
 	return e.Task == Root
+}
+
+// IsFailure reports whether the event is the one that counts for a failure: a failed call or task, a call cut off
+// with its effect unknown, or an error that stopped the run. Retries and cancellations are not failures.
+func (e *Event) IsFailure() bool {
+	switch {
+	case e.Origin != nil: // it counts in its own turn
+		return false
+	case e.Kind == RunStopping:
+		return e.Failure != nil && e.Failure.Kind != Departure
+	case e.Kind == TaskEnded:
+		return e.Status == Failed && !e.Relayed
+	case e.Kind != CallSettled || e.Result == nil:
+		return false
+	case e.Result.Outcome == chat.Interrupted:
+		return e.Effect != nil && e.Effect.Unknown != "" && !e.Effect.Cancelled
+	}
+	// A call with a real error behind it ends or reports a task, which counts instead.
+	return e.Result.Outcome == chat.Failed && e.Failure == nil
 }
 
 // Tokens returns the tokens, and their cost, that the event adds to its run's usage.
@@ -323,6 +342,8 @@ type Effect struct {
 	Repeat string `json:"repeat,omitempty"`
 	// Unknown identifies a call whose effect is unknown, which needs approval to be made again.
 	Unknown string `json:"doubt,omitempty"`
+	// Cancelled says that its effect is unknown because its task was ending.
+	Cancelled bool `json:"cancelled,omitzero"`
 	// RanAs identifies that call by the arguments that it ran with, if a person or a hook changed them.
 	RanAs string `json:"ran_as,omitempty"`
 	// Resolves identifies the call of unknown effect that this one has made good.

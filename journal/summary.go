@@ -3,7 +3,6 @@ package journal
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -39,7 +38,7 @@ type Summary struct {
 	// Owes is set if a stopped run has a decision to act on or a host to tell.
 	Owes    bool      `json:"owes,omitzero"`
 	Pending []Pending `json:"pending,omitempty"`
-	// Failures counts the failed calls and subagents that the run contained.
+	// Failures counts those that the run has met, whether or not it contained them. See [Event.IsFailure].
 	Failures int        `json:"failures"`
 	Usage    chat.Usage `json:"usage"` // tokens and cost
 	Seq      int        `json:"seq"`   // of its last event
@@ -63,7 +62,9 @@ func (s *Summary) Apply(e *Event) {
 	s.Seq, s.Updated = e.Seq, e.Time
 	s.Idle = e.Kind == RunEnded && e.Status == Suspended && e.Failure == nil && !e.Untold
 	s.countCrashes(e)
-	s.countFailures(e)
+	if e.IsFailure() {
+		s.Failures++
+	}
 	s.Usage.Add(e.Tokens())
 	switch e.Kind {
 	case RunStarted:
@@ -104,21 +105,5 @@ func (s *Summary) countCrashes(e *Event) {
 		s.Crashes++
 	case e.Kind == Replied, e.Kind == Summarized, e.Kind == RunEnded, finished:
 		s.Crashes = 0
-	}
-}
-
-// countFailures counts each failure once. A call with a real error behind it ends or reports a task, which
-// counts instead.
-func (s *Summary) countFailures(e *Event) {
-	switch {
-	case e.Origin != nil:
-	case e.Kind == CallSettled && e.Result != nil && e.Result.Outcome == chat.Failed && e.Failure == nil:
-		s.Failures++
-	case e.Kind != TaskEnded || e.Status != Failed || e.Failure == nil:
-	case e.Task != Root && e.Relayed:
-	case e.Task != Root:
-		s.Failures++
-	default: // the subagents that passed this failure up did not contain it
-		s.Failures = max(0, s.Failures-strings.Count(e.Failure.Agent, "/"))
 	}
 }

@@ -108,10 +108,10 @@ func (c *call) wakeFunctions() {
 	}
 }
 
-// relays reports whether t is a plan that has failed after something in it did.
+// relays reports whether t fails with the error of a task below it, or is a plan that fails after something in it did.
 func (t *Task) relays() bool {
 	if t.function == nil || t.function.failure == nil {
-		return false
+		return t.ending != nil && t.ending.Status == journal.Failed && t.childFailedWith(t.ending.Failure)
 	}
 	for _, c := range t.function.inner {
 		if c.result.Outcome == chat.Failed && c.failure == nil {
@@ -120,6 +120,15 @@ func (t *Task) relays() bool {
 	}
 	for _, run := range t.function.runs {
 		if run.Status == journal.Failed {
+			return true
+		}
+	}
+	return false
+}
+
+func (t *Task) childFailedWith(f *journal.Failure) bool {
+	for _, child := range t.children {
+		if child.Status == journal.Failed && child.Failure.Agent == f.Agent && child.Failure.Message == f.Message {
 			return true
 		}
 	}

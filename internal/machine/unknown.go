@@ -72,7 +72,7 @@ func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
 // interruptUnknown interrupts a call that may have taken effect, so that it is not repeated unasked.
 // ran is the arguments that its body got, if they are known.
 func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
-	effect := journal.Effect{Unknown: c.identity()}
+	effect := journal.Effect{Unknown: c.identity(), Cancelled: c.task.ending != nil}
 	if ran == nil && c.approved {
 		ran = c.agreed
 	}

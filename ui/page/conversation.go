@@ -107,16 +107,8 @@ func (t *totals) add(run *journal.Summary) {
 		t.Title, t.Source, t.First = run.Prompt, run.Previous, run.Turn
 	}
 	t.Turns++
-	t.Failures += failuresOf(run)
+	t.Failures += run.Failures
 	t.Usage.Add(run.Usage)
-}
-
-// failuresOf counts the failures that a run contained, and any that it did not.
-func failuresOf(run *journal.Summary) int {
-	if run.Status == journal.Failed {
-		return run.Failures + 1
-	}
-	return run.Failures
 }
 
 // totalsBefore adds up the turns before a conversation's latest. They have ended, so the sum is kept.

@@ -111,7 +111,8 @@ func readSearch(r *request) (s search, err error) {
 
 // selects reports whether the search selects a run that its Filter does.
 func (s *search) selects(run *journal.Summary) bool {
-	return (s.agent == "" || strings.EqualFold(s.agent, run.Agent)) && (!s.failures || failuresOf(run) > 0)
+	failed := run.Failures > 0 || run.Status == journal.Failed
+	return (s.agent == "" || strings.EqualFold(s.agent, run.Agent)) && (!s.failures || failed)
 }
 
 // conversations lists those with a turn that the request selects, by that turn, newest first.

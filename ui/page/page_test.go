@@ -276,21 +276,15 @@ func TestASlowSearchShowsWhatItHasAndGoesOn(t *testing.T) {
 }
 
 func TestEachFailureIsListedOnce(t *testing.T) {
-	tool := func(name string, err error) errand.Tool {
-		return errand.NewTool(name, "", func(context.Context, struct{}) (string, error) { return "", err })
+	low := &errand.Agent{
+		Name: "low", Model: et.Call("boom", "{}"), Tools: []errand.Tool{failing("boom", errors.New("boom"))},
 	}
-	slow := errand.NewTool("slow", "", func(ctx context.Context, _ struct{}) (string, error) {
-		<-ctx.Done()
-		return "", ctx.Err()
-	})
-	slow.Timeout = time.Second
-	low := &errand.Agent{Name: "low", Model: et.Call("boom", "{}"), Tools: []errand.Tool{tool("boom", errors.New("boom"))}}
 	mid := &errand.Agent{
 		Name: "mid", Model: et.Delegate("low", "go"), Subagents: []errand.Subagent{{Agent: low, Crashes: errand.Propagate}},
 	}
 	lead := &errand.Agent{
 		Name: "lead", Subagents: []errand.Subagent{{Agent: mid}},
-		Tools: []errand.Tool{tool("find", errand.Fail("not found")), slow},
+		Tools: []errand.Tool{failing("find", errand.Fail("not found")), hanging("slow", time.Second)},
 		Model: et.Script(
 			et.InOrder(et.Status(429), et.Status(503), et.Status(503), et.Delegate("mid", "go")),
 			et.Together(et.Call("find", "{}"), et.Call("find", "{}"), et.Call("slow", "{}")), et.Say(""), et.Say("done")),

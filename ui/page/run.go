@@ -75,6 +75,7 @@ type update struct {
 
 type lists struct {
 	Failures      list `json:"failures"`
+	Others        list `json:"others"`
 	Retries       list `json:"retries"`
 	Cancellations list `json:"cancellations"`
 }
@@ -93,7 +94,7 @@ func (p *Page) run(r *request) (u update, err error) {
 			}
 		}
 		if t := &d.troubles; after == 0 || t.changed > after {
-			u.Troubles = &lists{t.list(failure), t.list(retry), t.list(cancellation)}
+			u.Troubles = &lists{t.list(failure), t.list(otherError), t.list(retry), t.list(cancellation)}
 		}
 		return nil
 	})

@@ -15,7 +15,8 @@ import (
 type class int
 
 const (
-	failure class = iota
+	failure    class = iota // as [journal.Event.IsFailure] has it, by which the list counts too
+	otherError              // a call's real error, which ended no task
 	retry
 	cancellation
 )
@@ -37,8 +38,7 @@ type troubles struct {
 	// untold has, by task, its crash or cancellation for its parent, or its unusable reply for itself.
 	untold map[*tree.Node]*trouble
 	// fatal has, by task, the last error that may yet end it. Its crash is then listed in that one's place.
-	fatal  map[*tree.Node]*trouble
-	ending map[*tree.Node]bool
+	fatal map[*tree.Node]*trouble
 	// crashes are by failure, which the agents above pass up if they do not contain it.
 	crashes map[[2]string]*trouble
 }
@@ -47,7 +47,7 @@ type troubles struct {
 func (t *troubles) apply(e *journal.Event, run *tree.Tree, task, call *tree.Node) {
 	if t.untold == nil {
 		t.untold, t.fatal = map[*tree.Node]*trouble{}, map[*tree.Node]*trouble{}
-		t.ending, t.crashes = map[*tree.Node]bool{}, map[[2]string]*trouble{}
+		t.crashes = map[[2]string]*trouble{}
 	}
 	reports := false
 	for _, id := range e.Reported {
@@ -70,32 +70,31 @@ func (t *troubles) apply(e *journal.Event, run *tree.Tree, task, call *tree.Node
 		t.untold[task] = t.add(retry, task, "unusable reply", e)
 	case e.Kind == journal.TaskTold && e.Injected:
 		t.tell(t.untold[task], e, task)
-	case e.Kind == journal.RunStopping && e.Failure.Kind != journal.Departure:
+	case e.Kind == journal.RunStopping && e.IsFailure():
 		t.add(failure, task, "stopped the run", e)
-	case e.Kind == journal.TaskEnding:
-		t.ending[task] = true
 	case e.Kind == journal.TaskEnded && e.Status == journal.Cancelled:
 		t.untold[task] = t.add(cancellation, task, "cancelled", e)
-	case e.Kind == journal.TaskEnded && e.Status == journal.Failed && !e.Relayed:
+	case e.Kind == journal.TaskEnded && e.Status == journal.Failed:
 		t.noteCrash(task, e)
+	case e.Kind == journal.CallSettled && e.IsFailure():
+		t.tell(t.add(failure, call, string(e.Result.Outcome), e), e, task)
 	case e.Kind == journal.CallSettled && !reports:
 		t.noteResult(e, task, call)
 	}
 }
 
+// noteResult notes a call's result that does not count as a failure.
 func (t *troubles) noteResult(e *journal.Event, task, call *tree.Node) {
 	switch outcome := e.Result.Outcome; {
 	case outcome != chat.Failed && outcome != chat.Interrupted:
 	case call.Delegate != nil && t.untold[call.Delegate] != nil:
 		t.tell(t.untold[call.Delegate], e, task)
-	case outcome == chat.Interrupted && (t.ending[task] || e.Effect == nil || e.Effect.Unknown == ""):
+	case outcome == chat.Interrupted:
 		t.tell(t.add(cancellation, call, "interrupted", e), e, task)
 	default:
-		failed := t.add(failure, call, string(outcome), e)
+		failed := t.add(otherError, call, string(outcome), e)
 		t.tell(failed, e, task)
-		if e.Failure != nil {
-			t.fatal[task] = cmp.Or(t.fatal[task], failed)
-		}
+		t.fatal[task] = cmp.Or(t.fatal[task], failed)
 	}
 }
 
@@ -103,20 +102,18 @@ func (t *troubles) noteResult(e *journal.Event, task, call *tree.Node) {
 func (t *troubles) noteCrash(task *tree.Node, e *journal.Event) {
 	cause := cmp.Or(e.Failure, new(journal.Failure))
 	if own := t.fatal[task]; own != nil && own.real == realError(cause) {
-		t.all = slices.DeleteFunc(t.all, func(other *trouble) bool { return other == own })
+		t.all, t.changed = slices.DeleteFunc(t.all, func(other *trouble) bool { return other == own }), e.Seq
 	}
 	id := [2]string{cause.Agent, cause.Message}
-	if below := t.crashes[id]; below != nil && strings.HasPrefix(cause.Agent, task.Path+"/") {
+	if e.IsFailure() {
+		t.crashes[id] = t.add(failure, task, "crashed", e)
+	} else if below := t.crashes[id]; below != nil {
 		below.told, below.reader, t.changed = "", "", e.Seq // that model was never asked again
-		t.untold[task] = below
-		return
 	}
-	t.crashes[id] = t.add(failure, task, "crashed", e)
 	t.untold[task] = t.crashes[id]
 }
 
 func (t *troubles) noteReopened(n *tree.Node, e *journal.Event) {
-	delete(t.ending, n)
 	delete(t.fatal, n)
 	for _, one := range t.all {
 		if one.node == n && one.class == failure && !strings.HasSuffix(one.what, triedAgain) {

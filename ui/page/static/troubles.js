@@ -3,7 +3,7 @@ import { count, plural } from "./format.js";
 import { Tag, html, useMemo, useRef, useState } from "./view.js";
 
 /** While held is set it keeps its height, so that a new failure does not move the tree under the pointer. */
-export function Troubles({ failures, retries, cancellations, show, held }) {
+export function Troubles({ failures, others, retries, cancellations, show, held }) {
   const box = useRef(null), height = useMemo(() => held && box.current.getBoundingClientRect().height, [held]);
   const aside = (list, tone, one, many) => list.count > 0 && html`<details key=${one}>
     <summary>${plural(list.count, one, many)}</summary>
@@ -13,6 +13,7 @@ export function Troubles({ failures, retries, cancellations, show, held }) {
     <h2 class=${failures.count > 0 && "bad"}>${failures.count ? plural(failures.count, "failure") : "No failures"}</h2>
     <div class="scrolls"><${Causes} ...${failures} tone="bad" show=${show} /></div>
     <div class="scrolls others">
+      ${aside(others, "bad", "other error")}
       ${aside(retries, "wait", "retry", "retries")}
       ${aside(cancellations, "idle", "cancellation")}
     </div>
