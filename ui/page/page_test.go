@@ -185,6 +185,25 @@ func TestAMessageToAChatClientsThreadBranches(t *testing.T) {
 	})
 }
 
+func TestAMessageGoesIntoAChatClientsTurnOnlyOnceThatIsAgreed(t *testing.T) {
+	atDesk(t, nil, func(d *desk) {
+		in := errand.Input{ID: "r", Conversation: "c", Prompt: "hang", Labels: map[string]string{journal.ThreadLabel: "t"}}
+		if _, err := d.runner.Start(d.Context(), in); err != nil {
+			d.Fatal(err)
+		}
+		const message = `{"conversation":"c","text":"is this a fraud?"}`
+		d.call(428, "POST /api/send", message)
+		if history := d.call(200, "GET /api/row?run=r", ""); strings.Contains(history, "fraud") {
+			d.Errorf("it went to the user's thread unasked: %s", history)
+		}
+		d.has(d.confirmed("POST /api/send?", message), "goes into that thread")
+		time.Sleep(time.Minute)
+		d.has(d.call(200, "GET /api/row?run=r", ""), "fraud")
+		d.confirmed("POST /api/cancel?run=r", `{"task":"root"}`)
+		time.Sleep(time.Minute)
+	})
+}
+
 func TestACardKeepsItsPurposeThroughTheTurnsThatTakeItOver(t *testing.T) {
 	atDesk(t, nil, func(d *desk) {
 		first := d.run(errand.Input{Prompt: "many 1", Conversation: "c"})

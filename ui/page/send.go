@@ -23,7 +23,11 @@ func (p *Page) box(latest *journal.Summary) box {
 	b := box{Open: true, Hint: "Write to " + latest.Agent}
 	switch {
 	case latest.Live && latest.Resumable:
-		return box{Open: true, Hint: latest.Agent + " is at work, and reads this before its next request"}
+		b.Hint = latest.Agent + " is at work, and reads this before its next request"
+		if thread {
+			b.Warning = "A chat client's turn is at work. A message goes into that thread, whose user sees what comes of it."
+		}
+		return b
 	case !p.resumes(latest):
 		return box{Hint: "This server does not have the agent of this conversation, so it cannot add a turn."}
 	case thread:
@@ -38,6 +42,14 @@ func (p *Page) box(latest *journal.Summary) box {
 		b.Warning = "The last turn can still be resumed. A new message ends it for good."
 	}
 	return b
+}
+
+// confirm asks about the box's warning, if it has one.
+func (b box) confirm(r *request) error {
+	if b.Warning == "" {
+		return nil
+	}
+	return r.confirm(b.Warning + " Send it?")
 }
 
 // A prompt is a message to a conversation, or without one the start of a new one.
@@ -67,7 +79,7 @@ func (p *Page) send(r *request) (to destination, err error) {
 	if m.Conversation == "" {
 		return p.start(ctx, in)
 	}
-	latest, steered, err := p.steer(ctx, &m)
+	latest, steered, err := p.steer(r, &m)
 	if err != nil {
 		return to, err
 	} else if steered {
@@ -78,8 +90,8 @@ func (p *Page) send(r *request) (to destination, err error) {
 	if !b.Open {
 		return to, refusal(b.Hint)
 	}
-	if b.Warning != "" && !in.KeepWaiting {
-		if err := r.confirm(b.Warning + " Send it?"); err != nil {
+	if !in.KeepWaiting {
+		if err := b.confirm(r); err != nil {
 			return to, err
 		}
 	}
@@ -90,7 +102,8 @@ func (p *Page) send(r *request) (to destination, err error) {
 }
 
 // steer returns the latest turn of a prompt's conversation, and gives the prompt to that if it is at work.
-func (p *Page) steer(ctx context.Context, m *prompt) (latest *journal.Summary, steered bool, err error) {
+func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bool, err error) {
+	ctx := r.Context()
 	var refused error
 	for {
 		turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
@@ -102,6 +115,9 @@ func (p *Page) steer(ctx context.Context, m *prompt) (latest *journal.Summary, s
 			return latest, false, nil
 		} else if refused != nil { // and not because it had just ended
 			return nil, false, refused
+		}
+		if err := p.box(latest).confirm(r); err != nil {
+			return nil, false, err
 		}
 		refused = p.order(ctx, latest.Run, func(run *errand.Run) error { return run.Send(ctx, journal.Root, m.Text) })
 		if !errors.Is(refused, errand.ErrRefused) {
