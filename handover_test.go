@@ -227,6 +227,20 @@ func TestADecisionThatRacesWithATurnAppliesOnce(t *testing.T) {
 	}
 }
 
+func TestTheModelIsNotAskedWhileAHookHasACarriedResult(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, refunds["a subagent's"])
+		d.Agent.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error {
+			time.Sleep(time.Second)
+			return nil
+		}
+		first := suspended(t)(d.say("Refund."))
+		suspended(t)(d.say("Any news?"))
+		completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID)))
+		equal(t, len(d.model.Requests()), 3)
+	})
+}
+
 func TestOnlyAStoredConversationKeepsCallsWaiting(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		d := newDesk(t, call("pay"))

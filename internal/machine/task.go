@@ -3,6 +3,7 @@ package machine
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -101,7 +102,8 @@ func (t *Task) stalled() bool {
 // acceptAnswer lets an answer stand, once the agent has heard from all its background tasks.
 func (m *Machine) acceptAnswer(t *Task) {
 	switch {
-	case len(t.openDetached()) > 0 && t.unread == 0 && !t.newQuestion(): // it waits for those
+	case len(t.openDetached()) > 0 && !slices.ContainsFunc(t.children, (*Task).hasNews) && !t.newQuestion():
+		// it waits for those
 	case len(t.openDetached()) == 0 && (m.scope(t).CancelTasks || t.Partial || t.unawaited == 0 && t.unread == 0):
 		if t.liveChildren > 0 {
 			m.beginEnding(t, journal.Completed, journal.Hard, nil)
@@ -117,6 +119,11 @@ func (m *Machine) acceptAnswer(t *Task) {
 			m.refuseCall(t.asking[0].question, textNoAnswer)
 		}
 	}
+}
+
+// hasNews reports whether t has ended unheard, and no call is about to tell its parent so.
+func (t *Task) hasNews() bool {
+	return t.phase == ended && t.host == nil && !t.reported && t.awaiter == nil
 }
 
 // failTask ends a task with an error, unless that is a limit which stops the run instead.
