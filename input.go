@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 	"unicode"
@@ -53,6 +54,9 @@ func (in *Input) encodeValue(r *Runner) (err error) {
 		if err := in.encodeEach(); err != nil {
 			return &ConfigError{err}
 		}
+	}
+	if err := checkExported(reflect.TypeOf(in.Value), "the input's Value"); err != nil {
+		return err
 	}
 	agent := r.agentFor(in.Labels)
 	switch text, isText := in.Value.(string); {

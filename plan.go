@@ -29,6 +29,9 @@ func NewPlan[In, Out any](name string, run func(context.Context, In) (Out, error
 	}
 	return &Agent{Name: name, plan: &plan{
 		check: func(input string) error {
+			if err := checkExported(reflect.TypeFor[Out](), fmt.Sprintf("the answer of plan %q", name)); err != nil {
+				return err
+			}
 			_, err := read(input)
 			return err
 		},
@@ -37,7 +40,7 @@ func NewPlan[In, Out any](name string, run func(context.Context, In) (Out, error
 			if err != nil {
 				return "", err
 			}
-			return encodeResult(run(x, in))
+			return encodeAnswer(run(x, in))
 		},
 	}}
 }
@@ -48,36 +51,12 @@ type plan struct {
 	run   func(*execution) (answer string, err error)
 }
 
-// encodeValue is the reverse of [decode].
-func encodeValue[T any](value T) (string, error) {
-	if text, isText := any(&value).(*string); isText {
-		return *text, nil
-	}
-	data, err := marshal(value)
-	return string(data), err
-}
-
-func encodeResult[T any](value T, err error) (string, error) {
+// encodeAnswer encodes what the function of a plan or an item returned.
+func encodeAnswer[T any](value T, err error) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	text, err := encodeValue(value)
-	if err != nil {
-		return "", fmt.Errorf("encoding its result: %w", err)
-	}
-	return text, nil
-}
-
-// decodeResult reads a result, which may have been recorded for other code. what names its step.
-func decodeResult[T any](text, what string) (T, error) {
-	if text == "" {
-		return *new(T), nil
-	}
-	value, err := decode[T](text)
-	if err != nil {
-		err = &ConfigError{fmt.Errorf("the result of %s does not fit %v: %w", what, reflect.TypeFor[T](), err)}
-	}
-	return value, err
+	return encodeResult(value)
 }
 
 // function runs a plan's function.

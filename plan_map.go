@@ -1,10 +1,12 @@
 package errand
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"reflect"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -47,6 +49,7 @@ func (item *Item[T]) UnmarshalJSON(data []byte) error {
 // Map runs a function on each item, at most limit at once, and returns the outcomes in order. A limit of zero
 // means the budget's Concurrency. It needs the context of a plan. Each item is a task with the given name,
 // and a plan of its own. It is matched by its JSON, and an item that is finished does not start again.
+// Maps that work on the same items at the same time need different names.
 //
 // An item's failure ends only that item. See [Runner.ResumeFailed]. A parked call holds up only its own
 // item, and if any is still parked when the rest are done, the error is a [*Suspended]. Any other error is not
@@ -58,7 +61,14 @@ func Map[In, Out any](
 	if x == nil || !x.job.IsFunction() {
 		return nil, &ConfigError{errors.New("a Map needs the context of a plan")}
 	}
-	each := &plan{run: func(x *execution) (string, error) { return encodeResult(run(x, items[x.job.Nested.Index])) }}
+	err := cmp.Or(
+		checkExported(reflect.TypeFor[In](), fmt.Sprintf("an item of %q", name)),
+		checkExported(reflect.TypeFor[Out](), fmt.Sprintf("a result of %q", name)),
+	)
+	if err != nil {
+		return nil, err
+	}
+	each := &plan{run: func(x *execution) (string, error) { return encodeAnswer(run(x, items[x.job.Nested.Index])) }}
 	agent, _, err := compile(ctx, &Agent{Name: name, plan: each}, true) // which opens no toolset
 	if err != nil {
 		return nil, err
@@ -73,8 +83,13 @@ func Map[In, Out any](
 	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
 		From: x.job.Step, Context: ctx, Agent: agent, Items: inputs, Limit: limit,
 	})
-	outcomes := make([]Item[Out], len(items))
-	err = returnedError(&r)
+	return outcomesOf[Out](&r, name)
+}
+
+// outcomesOf gives the end of a batch as [Map] returns it.
+func outcomesOf[Out any](r *machine.NestedResult, name string) ([]Item[Out], error) {
+	outcomes := make([]Item[Out], len(r.Request.Items))
+	err := returnedError(r)
 	for i := range outcomes {
 		switch {
 		case r.Items != nil && r.Items[i].Failure != nil:
@@ -82,7 +97,7 @@ func Map[In, Out any](
 		case r.Items == nil || r.Items[i].Status != journal.Completed:
 			outcomes[i].Err = err
 		default:
-			value, misfit := decodeResult[Out](r.Items[i].Output, fmt.Sprintf("item %d of %q", i+1, name))
+			value, misfit := decodeWhole[Out](r.Items[i].Output, fmt.Sprintf("item %d of %q", i+1, name))
 			if misfit != nil {
 				return nil, misfit
 			}

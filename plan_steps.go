@@ -4,11 +4,14 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"reflect"
 )
 
 // CallAgent runs an agent and returns its answer. An input that is not a string is sent as JSON. If the agent has no
-// Output, it is asked for an Out. In a plan or a tool the agent joins that run, and is matched by its input.
+// Output, it is asked for an Out. In a plan or a tool the agent joins that run, and is matched by its name and input.
+// So in a plan, agents that get the same input need different names if their instructions, model or output differ.
 func CallAgent[Out any](ctx context.Context, agent *Agent, input any) (Out, error) {
 	if agent != nil && agent.plan == nil && agent.Output.schema == nil && agent.Output.validate == nil {
 		retries := agent.Output.Retries
@@ -20,7 +23,13 @@ func CallAgent[Out any](ctx context.Context, agent *Agent, input any) (Out, erro
 	if err != nil {
 		return *new(Out), err
 	}
-	return decodeResult[Out](res.Output, fmt.Sprintf("agent %q", agent.name()))
+	what := fmt.Sprintf("agent %q", agent.name())
+	if schema := agent.Output.schema; schema != nil { // the answer may have been recorded for another
+		if _, mismatch := schema.Answer(res.Output); mismatch != "" {
+			return *new(Out), misfit[Out](what, errors.New(mismatch))
+		}
+	}
+	return decodeResult[Out](res.Output, what)
 }
 
 // CallTool is [Tool.Call] with a typed result, and a key by which a plan finds the call again.
@@ -44,16 +53,30 @@ func CallTool[Out any](ctx context.Context, key string, tool Tool, args any) (Ou
 //
 // If the process dies during the step, a person is asked whether to run it again. If they say that it
 // did happen, and give no result, it is the zero value.
-func Do[In, Out any](ctx context.Context, key string, input In, run func(context.Context, In) (Out, error)) (Out, error) {
+func Do[In, Out any](
+	ctx context.Context, key string, input In, run func(context.Context, In) (Out, error),
+) (Out, error) {
+	what := fmt.Sprintf("step %q", key)
+	if err := checkExported(reflect.TypeFor[Out](), "the result of "+what); err != nil {
+		return *new(Out), err
+	}
 	args, err := marshal(struct {
 		Key   string `json:"key"`
 		Input In     `json:"input"`
 	}{key, input})
 	if err != nil {
-		return *new(Out), fmt.Errorf("the input of step %q: %w", key, err)
+		return *new(Out), fmt.Errorf("the input of %s: %w", what, err)
 	}
 	step := newTool("do", "", anyObject, func(ctx context.Context, _ json.RawMessage) (string, error) {
-		return encodeResult(run(ctx, input))
+		value, err := run(ctx, input)
+		if err != nil {
+			return "", err
+		}
+		text, err := encodeResult(value)
+		if err != nil { // not a failure, which could be tried again unasked
+			return "", &Signal{Kind: SignalInterrupted, Message: fmt.Sprintf("%s ran, but %v", what, err)}
+		}
+		return text, nil
 	})
 	step.Validate = func(_ context.Context, given json.RawMessage) error {
 		if !bytes.Equal(given, args) {
@@ -61,5 +84,9 @@ func Do[In, Out any](ctx context.Context, key string, input In, run func(context
 		}
 		return nil
 	}
-	return CallTool[Out](ctx, key, step, args)
+	result, err := step.call(ctx, key, args)
+	if err != nil {
+		return *new(Out), err
+	}
+	return decodeWhole[Out](result.Text, what)
 }

@@ -106,6 +106,18 @@ func TestABatchStopsForWhatTheCallerCanMend(t *testing.T) {
 	same(t, d.asked.Load(), 5)
 }
 
+func TestABatchListsOnlyItsFirstPendingCalls(t *testing.T) {
+	var d desk
+	p := newProject(t, clerk, d.model())
+	p.write("items.txt", strings.Repeat("pay\n", 25))
+	c := p.run(3, "run", "agents.yaml", "--each", "items.txt").says("the first 20 of 25 calls")
+	same(t, strings.Count(c.stderr.String(), "needs approval for pay"), 20)
+	id := p.runs()[0].Run
+	same(t, strings.Count(p.run(0, "show", id).stdout.String(), "needs approval for pay"), 25)
+	p.run(0, "resume", id, "--approve", "all")
+	same(t, p.payments(), 25)
+}
+
 func TestAMalformedItemCostsNothing(t *testing.T) {
 	var d desk
 	p := newProject(t, clerk, d.model())

@@ -22,6 +22,10 @@ type batch struct {
 }
 
 func (m *Machine) startBatch(s *Step, e *NestedRequest) {
+	if misfit := m.checkTwin(e); misfit != nil {
+		m.stopAtMisfit(e, misfit)
+		return
+	}
 	b := &batch{request: e, items: make([]*NestedRequest, len(e.Items))}
 	if m.config.Agent.Budget.Requests == 0 {
 		e.Agent.Budget.Requests = defaultTreeRequests

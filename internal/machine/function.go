@@ -17,6 +17,9 @@ const (
 	textNotForPlan  = "task %s runs a Go function, which has no history to add to or compact"
 )
 
+// MaxResult is the size of the largest result that a function can give.
+const MaxResult = maxResult
+
 // isFunction reports whether c, which may be nil, is the call of a plan's function.
 func (c *call) isFunction() bool { return c != nil && c.task != nil && c.task.function == c }
 

@@ -16,7 +16,11 @@ const (
 	textNeedsKey   = "tool '%s' is not idempotent, so a plan must give each call of it a key"
 	textKeyChanged = "step %q no longer fits the run: it was made as %s %s, and would now be %s %s"
 	textKeyTaken   = "step %q has been made already, by %s: a key names one step of the whole run"
-	textReplaced   = "Task %s, which this one replaces since its input has changed, has already used this tool."
+	textNamesakes  = "two agents named '%s' were given the same input, but differ in their instructions, model or " +
+		"output: give each a name of its own, so that the plan can tell their answers apart when it starts again"
+	textSameMaps = "two maps named '%s' work on the same items at once: give each a name of its own, " +
+		"so that the plan can tell their results apart when it starts again"
+	textReplaced = "Task %s, which this one replaces since its input has changed, has already used this tool."
 )
 
 // keyPrefix begins the [journal.Nested.Key] of a call whose key a plan gave.
@@ -24,7 +28,8 @@ const keyPrefix = "key:"
 
 // nesting is what one attempt of a host has asked for so far.
 type nesting struct {
-	counts map[string]int // how often it has asked with each input
+	counts map[string]int    // how often it has asked with each input
+	agents map[string]string // a digest of the settings of the agent that it gave each input
 	// These are the work of earlier attempts that this one has not asked for, by key.
 	calls map[string]*call
 	runs  map[string]*Task
@@ -83,6 +88,34 @@ func (m *Machine) keyOfCall(s *Step, e *NestedRequest, args json.RawMessage) (st
 		return "", configFailure(t, textKeyTaken, e.Key, fmt.Sprintf("%s on %s", c.task.Path, brief(c.task.Description)))
 	}
 	return key, nil
+}
+
+// checkNamesake refuses a plan's agent that only its order would tell from one that it has asked for already.
+func (s *Step) checkNamesake(a *Agent, input string) *journal.Failure {
+	if !s.IsFunction() {
+		return nil
+	}
+	model := ""
+	if a.Model != nil {
+		model = a.Model.Name
+	}
+	key, settings := digest(a.Name, input), digest(a.Instructions, model, string(a.Output))
+	if earlier, asked := s.nested().agents[key]; asked && earlier != settings {
+		return configFailure(s.task, textNamesakes, a.Name)
+	}
+	setKey(&s.nested().agents, key, settings)
+	return nil
+}
+
+// checkTwin does the same for a batch. Functions cannot be compared, so two may follow each other, but not overlap.
+func (m *Machine) checkTwin(e *NestedRequest) *journal.Failure {
+	for _, b := range m.batches {
+		if r := b.request; r.From == e.From && r.Agent.Name == e.Agent.Name && len(e.Items) > 0 &&
+			slices.Equal(r.Items, e.Items) {
+			return configFailure(e.From.task, textSameMaps, e.Agent.Name)
+		}
+	}
+	return nil
 }
 
 // noteKey remembers a nested call by its key, if a plan gave that.

@@ -129,6 +129,10 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	}
 	messages := firstMessages(nil, e.History, e.Prompt)
 	input, _ := json.Marshal(messages) // a repaired history can be encoded
+	if misfit := s.checkNamesake(e.Agent, string(input)); misfit != nil {
+		m.stopAtMisfit(e, misfit)
+		return
+	}
 	key := s.occurrence(e.Agent.Name, string(input))
 	e.task = s.claimRun(key)
 	if e.task == nil {

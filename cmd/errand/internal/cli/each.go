@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"os"
 	"runtime/debug"
 
@@ -72,6 +73,21 @@ type escapedJSON struct{ *bufio.Writer }
 func (w escapedJSON) Write(value []byte) (int, error) {
 	_, err := w.WriteString(view.JSON(string(value)))
 	return len(value), err
+}
+
+// maxListed is how many pending calls are listed when a run suspends. A batch can have thousands.
+const maxListed = 20
+
+// briefAdvice is the advice for a run's first pending calls, with a count of the rest.
+func (o *options) briefAdvice(res *errand.Result) string {
+	if len(res.Pending) <= maxListed {
+		return o.advice(res, os.Stderr)
+	}
+	first := *res
+	first.Pending = res.Pending[:maxListed]
+	return o.advice(&first, os.Stderr) + fmt.Sprintf(
+		"\nThese are the first %d of %d calls that wait. \"errand show\" lists them all, "+
+			"and --approve all gives every approval.\n", maxListed, len(res.Pending))
 }
 
 // concludeItems says how to go on with the items that did not complete, in a batch that has ended.

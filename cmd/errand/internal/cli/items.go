@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -19,6 +20,12 @@ const (
 	maxItems     = 100_000
 	maxItemBytes = 128 << 20
 	maxBadLines  = 10 // that are reported
+)
+
+// The extensions that say what a file's lines are.
+var (
+	jsonExtensions = []string{".jsonl", ".ndjson", ".json"}
+	textExtensions = []string{".txt", ".md", ".csv", ".tsv"}
 )
 
 // readItems returns the prompts in the file of --each, or on standard input for "-".
@@ -43,15 +50,14 @@ func readItems(path string) ([]string, error) {
 	return items, nil
 }
 
-// parseItems reads a prompt from each line that is not blank. A .json file can also be one array.
+// parseItems reads a prompt from each line that is not blank, or from each element of one JSON array.
 func parseItems(text, extension string) (items []string, err error) {
 	if len(text) > maxItemBytes {
 		return nil, fmt.Errorf("it is over the limit of %d MiB", maxItemBytes>>20)
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	var array []json.RawMessage
-	if extension == ".json" && utf8.ValidString(text) && json.Unmarshal([]byte(text), &array) == nil {
-		items, err = parseArray(array)
+	if utf8.ValidString(text) && holdsArray(extension, text) {
+		items, err = parseArray(text)
 	} else {
 		items, err = parseLines(text, extension)
 	}
@@ -66,7 +72,29 @@ func parseItems(text, extension string) (items []string, err error) {
 	return items, nil
 }
 
-func parseArray(array []json.RawMessage) ([]string, error) {
+// holdsArray reports whether a file is meant as one JSON array. Only in a .json file can that be on one line,
+// since elsewhere such a line is one item.
+func holdsArray(extension, text string) bool {
+	first, rest, _ := strings.Cut(strings.TrimSpace(text), "\n")
+	first = strings.TrimSpace(first)
+	switch {
+	case !strings.HasPrefix(first, "[") || slices.Contains(textExtensions, extension):
+		return false
+	case json.Valid([]byte(first)):
+		return extension == ".json" && rest == ""
+	}
+	return extension == ".json" || first == "[" || json.Valid([]byte(text))
+}
+
+func parseArray(text string) ([]string, error) {
+	var array []json.RawMessage
+	if err := json.Unmarshal([]byte(text), &array); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			before := text[:max(syntax.Offset-1, 0)]
+			err = fmt.Errorf("line %d is not JSON: %w", 1+strings.Count(before, "\n"), err)
+		}
+		return nil, err
+	}
 	items := make([]string, len(array))
 	for i, value := range array {
 		var err error
@@ -109,10 +137,10 @@ func parseLines(text, extension string) (items []string, _ error) {
 
 // holdsJSON reports whether a file's lines are JSON: by its name if that says so, or else by its first line.
 func holdsJSON(extension, first string) bool {
-	switch extension {
-	case ".jsonl", ".ndjson", ".json":
+	switch {
+	case slices.Contains(jsonExtensions, extension):
 		return true
-	case ".txt", ".md", ".csv", ".tsv":
+	case slices.Contains(textExtensions, extension):
 		return false
 	}
 	return first[0] == '{' || strings.ContainsRune(`"[`, rune(first[0])) && json.Valid([]byte(first))

@@ -22,9 +22,11 @@ func itemsOf(t *testing.T, name, text string) ([]string, error) {
 func TestItemsAreReadAsPeopleSaveThem(t *testing.T) {
 	want := []string{"café\u2028au lait", `{"n":12345678901234567890}`}
 	lines, jsonLines := strings.Join(want, "\n")+"\n", "\"café\u2028au lait\"\n{ \"n\": 12345678901234567890 }\n"
+	array := "[\n" + strings.Replace(jsonLines, "\n", ",\n", 1) + "]"
 	for name, text := range map[string]string{
 		"a.txt": lines, "a": lines, "a.jsonl": jsonLines, "a.NDJSON": jsonLines, "b": jsonLines, "a.json": jsonLines,
-		"b.json": "[\n" + strings.Replace(jsonLines, "\n", ",\n", 1) + "]",
+		"b.json": array, "c": array, "c.jsonl": array, "d": strings.Replace(array, "\n", "", 1),
+		"c.json": strings.ReplaceAll(array, "\n", ""),
 	} {
 		utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(text)
 		for how, saved := range map[string]string{
@@ -53,6 +55,7 @@ func TestBadItemsAreNamedByLine(t *testing.T) {
 		"\"a\"\n\" \"":                    "line 2 is an empty prompt",
 		"\"a\"\n\"caf\xe9\"":              "line 2 is not UTF-8",
 		"\"\x00a\x00\"\x00":               "line 1 is not UTF-8",
+		"[\n1,\n2\n3\n]":                  "line 4 is not JSON: invalid character '3'",
 		"\n\n":                            "it has no items",
 		strings.Repeat("1\n", maxItems+1): "more than the limit",
 	} {

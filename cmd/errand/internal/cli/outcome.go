@@ -34,8 +34,8 @@ func (o *options) conclude(res *errand.Result, err error) error {
 	case err != nil && kind != kindSuspended:
 		complain(err)
 	}
-	if advice := o.advice(res, os.Stderr); advice != "" && res.Status != journal.Running {
-		fmt.Fprint(os.Stderr, advice)
+	if res.Status != journal.Running {
+		fmt.Fprint(os.Stderr, o.briefAdvice(res))
 	}
 	if items != nil {
 		err = o.concludeItems(res, items, err)
