@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -177,7 +178,11 @@ func (c *copier) start(old *journal.RunStart, copied int) *journal.RunStart {
 	run, fresh := *old, c.starts[old.ID]
 	run.Version, run.ID, run.Nonce, run.Conversation = journal.Version, fresh.ID, fresh.Nonce, c.conversation
 	run.Previous = c.id(old.Previous)
-	run.Labels = machine.InheritLabels(old.Labels, c.labels)
+	run.Labels = map[string]string{}
+	maps.Copy(run.Labels, machine.InheritLabels(old.Labels, c.labels))
+	if each := old.Labels[journal.EachLabel]; each != "" { // which a later turn does not inherit, but a copy needs
+		run.Labels[journal.EachLabel] = each
+	}
 	run.Fork = &journal.Fork{Run: old.ID, Copied: copied}
 	if old.Earlier != nil {
 		run.Earlier = new(*old.Earlier)

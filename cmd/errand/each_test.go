@@ -124,7 +124,29 @@ func TestAMalformedItemCostsNothing(t *testing.T) {
 	p.write("items.jsonl", "\"a\"\n{\n")
 	p.run(2, "run", "agents.yaml", "--each", "items.jsonl").says("line 2 is not JSON")
 	p.run(2, "run", "agents.yaml", "prompt", "--each", "items.jsonl").says("the items are the prompts")
+	p.run(2, "run", "agents.yaml", "--conversation", "c", "--each", "items.jsonl").says("[conversation each]")
 	same(t, d.asked.Load(), 0)
+}
+
+func TestAForkOfABatchIsABatch(t *testing.T) {
+	var d desk
+	p := newProject(t, clerk, d.model())
+	p.write("items.txt", "a\nbad\n")
+	p.run(1, "run", "agents.yaml", "--each", "items.txt")
+	id := p.runs()[0].Run
+	d.mended.Store(true)
+	same(t, p.run(0, "fork", id, "--at", "3").items(), "1 completed A, 2 completed BAD")
+}
+
+func TestABatchThatALaterTurnHasContinuedIsNotTriedAgain(t *testing.T) {
+	var d desk
+	p := newProject(t, clerk, d.model())
+	p.write("items.txt", "bad\n")
+	p.run(1, "run", "agents.yaml", "--each", "items.txt")
+	id := p.runs()[0].Run
+	p.run(0, "run", "agents.yaml", "and?", "--continue", id)
+	c := p.run(2, "resume", id, "--failed").says("has gone on from")
+	same(t, strings.Contains(c.stderr.String(), "--failed"), false)
 }
 
 func TestABatchOutlivesItsProcess(t *testing.T) {

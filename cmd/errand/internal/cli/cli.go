@@ -45,7 +45,11 @@ Exit status: 0 completed, 1 failed, 2 wrong usage or configuration, 3 suspended,
 		}
 	}
 	started := false
-	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := cmd.ValidateFlagGroups() // which cobra would check too late to count as wrong usage
+		started = err == nil
+		return err
+	}
 	root.SetArgs(args)
 
 	cmd, err := root.ExecuteC()

@@ -103,7 +103,7 @@ func (o *options) concludeItems(res *errand.Result, items []itemReport, err erro
 	}
 	command := view.Line(o.resumeCommand(res.Run) + " --failed")
 	switch {
-	case res.Resumable:
+	case res.Resumable, errors.Is(err, errand.ErrRefused):
 	case res.Status != journal.Completed && failed+unfinished > 0:
 		notef("\nTo go on with the %d items that did not complete:\n  %s", failed+unfinished, command)
 	case failed > 0:
