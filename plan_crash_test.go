@@ -69,7 +69,9 @@ func (w *world) plan(process, n int) *errand.Agent {
 		})
 	}
 	say := func(doc int, _ *chat.Request) chat.Model { return et.Say(strconv.Itoa(doc)) }
-	file := tool("file", func(_ context.Context, in args) (string, error) { return w.act(process, fmt.Sprint("file", in.N)) })
+	file := tool("file", func(_ context.Context, in args) (string, error) {
+		return w.act(process, fmt.Sprint("file", in.N))
+	})
 	file.Validate = errand.Validator(func(_ context.Context, in args) error {
 		if in.N%20 == 0 {
 			return errand.NeedApproval(nil)
@@ -82,7 +84,8 @@ func (w *world) plan(process, n int) *errand.Agent {
 		}
 		return say(doc, req)
 	}), file)
-	stage := func(ctx context.Context, name string, docs []int, each func(context.Context, int) (int, error)) (good []int, _ error) {
+	type work = func(context.Context, int) (int, error)
+	stage := func(ctx context.Context, name string, docs []int, each work) (good []int, _ error) {
 		items, err := errand.Map(ctx, name, docs, 0, each)
 		for _, item := range items {
 			if item.Err == nil {
@@ -132,7 +135,9 @@ func (w *world) decide(pending []errand.Pending) (decisions []errand.Decision) {
 }
 
 // finish takes a run to its end, killing its process at random moments. It returns the last runner.
-func (w *world) finish(t *testing.T, r *errand.Runner, live *errand.Run, n int) (_ *errand.Runner, _ *errand.Result, kills int) {
+func (w *world) finish(
+	t *testing.T, r *errand.Runner, live *errand.Run, n int,
+) (_ *errand.Runner, _ *errand.Result, kills int) {
 	for {
 		w.mu.Lock()
 		life := time.Duration(w.random.IntN(20 * n * int(time.Millisecond)))
@@ -145,9 +150,9 @@ func (w *world) finish(t *testing.T, r *errand.Runner, live *errand.Run, n int) 
 		r = crashed(t, r)
 		r.Agent = w.plan(w.alive, n)
 		live.Leave()
-		if res, err := live.Wait(); errors.Is(err, errand.ErrLeft) {
+		if _, err := live.Wait(); errors.Is(err, errand.ErrLeft) {
 			kills++
-		} else if res = must(must(r.Attach(t.Context(), "r")).Snapshot(t.Context())); !res.Resumable {
+		} else if res := must(must(r.Attach(t.Context(), "r")).Snapshot(t.Context())); !res.Resumable {
 			return r, completed(t)(res, err), kills
 		}
 		time.Sleep(time.Minute) // until what was left behind has ended

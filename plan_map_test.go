@@ -18,10 +18,9 @@ import (
 
 // mapping returns a plan that gives an agent each word of its prompt. It answers with theirs, and "!" for a failure.
 func mapping(a *errand.Agent, limit int) *errand.Agent {
+	ask := func(ctx context.Context, word string) (string, error) { return errand.CallAgent[string](ctx, a, word) }
 	return errand.NewPlan("plan", func(ctx context.Context, words string) (string, error) {
-		items, err := errand.Map(ctx, "item", strings.Fields(words), limit, func(ctx context.Context, word string) (string, error) {
-			return errand.CallAgent[string](ctx, a, word)
-		})
+		items, err := errand.Map(ctx, "item", strings.Fields(words), limit, ask)
 		var answers []string
 		for _, item := range items {
 			if item.Err != nil {
@@ -166,17 +165,19 @@ func TestFailedItemsGoOnFromTheStepThatFailed(t *testing.T) {
 		}
 		return "up", nil
 	})
+	refusal := et.Give(chat.Reply{Stop: chat.Refused, Parts: []chat.Part{chat.TextPart("no")}})
 	sub := agent("sub", et.Script(call("mail"), until(&mended, et.Status(400), et.Say("sub"))), mail)
 	a := over(agent("a", byWord(map[string]chat.Model{
 		"request": et.Script(call("mail"), until(&mended, et.Status(400), et.Say("request"))),
 		"tool":    et.Script(et.Together(call("mail"), call("flaky")), echoing),
 		"sub":     et.Script(et.Delegate("sub", "x"), echoing),
 		"limit":   et.Script(call("mail"), call("mail"), call("mail"), et.Say("limit")),
-		"refusal": until(&mended, et.Give(chat.Reply{Stop: chat.Refused, Parts: []chat.Part{chat.TextPart("no")}}), et.Say("yes")),
+		"refusal": until(&mended, refusal, et.Say("yes")),
 	}), mail, flaky), sub)
 	a.Crashes, a.Limits.Requests = errand.Propagate, 3
 	r := durable(mapping(a, 0))
-	first := completed(t)(r.Run(t.Context(), errand.Input{Prompt: "ok request tool sub limit refusal", ID: "r", Conversation: "c"}))
+	in := errand.Input{Prompt: "ok request tool sub limit refusal", ID: "r", Conversation: "c"}
+	first := completed(t)(r.Run(t.Context(), in))
 	equal(t, first.Output, "ok ! ! ! ! !")
 	mail.ran(t, 6)
 	_, err := r.Resume(t.Context(), "r")
@@ -213,7 +214,7 @@ func TestAnApprovedCallThatFailedNeedsApprovalAgain(t *testing.T) {
 	r := durable(mapping(agent("a", thenDone(call("pay")), pay), 0))
 	s := suspended(t)(r.Run(t.Context(), words("x")))
 	equal(t, completed(t)(r.Resume(t.Context(), "r", approvals(s.Pending)...)).Output, "!")
-	suspended(t)(r.ResumeFailed(t.Context(), "r"))
+	equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Tool, "pay")
 	pay.ran(t, 1)
 }
 
@@ -223,7 +224,7 @@ func TestFailedItemsCanBeRunAgainWhileOthersWait(t *testing.T) {
 		"pay": thenDone(call("pay")), "bad": until(&mended, et.Status(400), et.Say("good")),
 	}), gated("pay"))
 	r := durable(mapping(a, 0))
-	suspended(t)(r.Run(t.Context(), words("pay bad")))
+	_ = suspended(t)(r.Run(t.Context(), words("pay bad")))
 	mended = true
 	s := suspended(t)(r.ResumeFailed(t.Context(), "r"))
 	equal(t, completed(t)(r.Resume(t.Context(), "r", approvals(s.Pending)...)).Output, "done good")
@@ -262,13 +263,14 @@ func TestOnlyAPlanHasItems(t *testing.T) {
 }
 
 func TestItemsAreEncodedWithoutTheirRealErrors(t *testing.T) {
-	items, err := errand.CallAgent[[]errand.Item[int]](t.Context(), planOf(func(ctx context.Context) ([]errand.Item[int], error) {
+	halves := planOf(func(ctx context.Context) ([]errand.Item[int], error) {
 		return errand.Map(ctx, "half", []int{4, 3}, 0, func(_ context.Context, n int) (int, error) {
 			if n%2 == 1 {
 				return 0, errors.New("secret")
 			}
 			return n / 2, nil
 		})
-	}), "go")
+	})
+	items, err := errand.CallAgent[[]errand.Item[int]](t.Context(), halves, "go")
 	equal(t, asJSON(must(items, err)), `[{"value":2},{"error":"plan 'half' returned an error"}]`)
 }

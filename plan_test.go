@@ -44,7 +44,9 @@ func approvals(pending []errand.Pending) (decisions []errand.Decision) {
 
 func TestAPlanIsTypedAtBothEndsAndInItsCalls(t *testing.T) {
 	model := et.Script(et.Say(`{"n": 7, "s": "x"}`))
-	double := errand.NewTool("double", "", func(_ context.Context, in args) (args, error) { return args{N: 2 * in.N}, nil })
+	double := errand.NewTool("double", "", func(_ context.Context, in args) (args, error) {
+		return args{N: 2 * in.N}, nil
+	})
 	double.Idempotent = true
 	plan := errand.NewPlan("plan", func(ctx context.Context, in args) (args, error) {
 		equal(t, errand.CallFrom(ctx).Labels["for"], "ann")
@@ -309,7 +311,7 @@ func TestAPlanTakesNoMessageAndHandsNothingOver(t *testing.T) {
 	r := durable(planOf(func(ctx context.Context) (string, error) {
 		return errand.CallTool[string](ctx, "pay", pay.Tool, args{})
 	}))
-	suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "go", ID: "r", Conversation: "c"}))
+	_ = suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "go", ID: "r", Conversation: "c"}))
 	is(t, must(r.Attach(t.Context(), "r")).Send(t.Context(), journal.Root, "hi"), errand.ErrRefused)
 	_, err := r.Run(t.Context(), errand.Input{Prompt: "more", Conversation: "c", KeepWaiting: true})
 	has(t, err.Error(), "those of a plan")

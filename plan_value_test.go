@@ -84,9 +84,12 @@ func TestAValueThatJSONWouldEmptyIsRefusedBeforeAnythingRuns(t *testing.T) {
 	never := func(context.Context, int) ([]*hidden, error) { panic("it ran") }
 	for what, code := range map[string]func(context.Context) error{
 		`the result of step "s"`: func(ctx context.Context) error { return onlyErr(errand.Do(ctx, "s", 0, never)) },
-		`a result of "m"`:        func(ctx context.Context) error { return onlyErr(errand.Map(ctx, "m", []int{0}, 0, never)) },
+		`a result of "m"`: func(ctx context.Context) error {
+			return onlyErr(errand.Map(ctx, "m", []int{0}, 0, never))
+		},
 		`an item of "m"`: func(ctx context.Context) error {
-			return onlyErr(errand.Map(ctx, "m", []hidden{{1}}, 0, func(context.Context, hidden) (int, error) { panic("it ran") }))
+			never := func(context.Context, hidden) (int, error) { panic("it ran") }
+			return onlyErr(errand.Map(ctx, "m", []hidden{{1}}, 0, never))
 		},
 		`the answer of plan "p"`: func(ctx context.Context) error {
 			return onlyErr(errand.CallAgent[string](ctx, errand.NewPlan("p", never), 0))

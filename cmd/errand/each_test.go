@@ -97,7 +97,8 @@ func TestABatchStopsForWhatTheCallerCanMend(t *testing.T) {
 	var d desk
 	p := newProject(t, clerk+"budget: {concurrency: 1, requests: 3}\n", d.model())
 	p.write("items.txt", "a\nkey\nb\nc\n")
-	same(t, p.run(2, "run", "agents.yaml", "--each", "items.txt").items(), "1 completed A, 2 failed !, 3 pending, 4 pending")
+	c := p.run(2, "run", "agents.yaml", "--each", "items.txt")
+	same(t, c.items(), "1 completed A, 2 failed !, 3 pending, 4 pending")
 	d.mended.Store(true)
 	id := p.runs()[0].Run
 	p.run(4, "resume", id).says("the run's budget")

@@ -13,8 +13,9 @@ import (
 // repeated. So it simply starts again after a crash, a stop or a decision.
 
 const (
-	textParksItself = "the function of '%s' cannot wait for a decision itself: it must call a tool that does"
-	textNotForPlan  = "task %s runs a Go function, which has no history to add to or compact"
+	textParksItself    = "the function of '%s' cannot wait for a decision itself: it must call a tool that does"
+	textAnswerTooLarge = "its answer of %d bytes is over the limit of %d"
+	textNotForPlan     = "task %s runs a Go function, which has no history to add to or compact"
 )
 
 // MaxResult is the size of the largest result that a function can give.
@@ -86,7 +87,7 @@ func functionFailure(t *Task, o *Outcome) *journal.Failure {
 	case o.Failure != nil:
 		return metBy(t, o.Failure)
 	case o.Signal == OK, o.Signal == Skip:
-		return newFailure(t, journal.ToolFailure, fmt.Errorf(textTooLarge, len(o.Text), maxResult))
+		return newFailure(t, journal.ToolFailure, fmt.Errorf(textAnswerTooLarge, len(o.Text), maxResult))
 	case o.Signal == NeedApproval, o.Signal == Defer, o.Signal == NeedAnswer:
 		return configFailure(t, textParksItself, t.Agent)
 	}

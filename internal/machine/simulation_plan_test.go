@@ -83,10 +83,12 @@ func (w *world) checkPlanEvent(e *journal.Event, t *Task) bool {
 		begins(e.Task, e.Nested.Key)
 	case e.Kind == journal.TaskStarted && e.Start.Call == journal.Function:
 		begins(e.Start.Parent, e.Start.Key)
-	case e.Kind == journal.TaskReopened && t.Status == journal.Completed && t.function == nil, e.Kind == journal.CallReopened && b.earned[key]:
+	case e.Kind == journal.TaskReopened && t.Status == journal.Completed && t.function == nil,
+		e.Kind == journal.CallReopened && b.earned[key]:
 		w.fatalf("%v is reopened although it has succeeded", key)
 	case e.Kind == journal.CallReopened:
-		b.outcomes[key], b.ran[key], b.inBody[key], b.approved[key], b.granted[key], b.owed[key] = 0, false, false, false, false, false
+		b.outcomes[key], b.ran[key], b.inBody[key] = 0, false, false
+		b.approved[key], b.granted[key], b.owed[key] = false, false, false
 	case e.Kind == journal.TaskReopened:
 		maps.DeleteFunc(b.compactions, func(task string, _ int) bool { return task == e.Task })
 	}
