@@ -54,6 +54,8 @@ type Compaction struct {
 // An Overflow is set on a request that was too large, and is to be sent again with less.
 type Overflow struct {
 	Tokens int `json:"tokens"` // the most that it may then have
+	// Stated says that the provider gave that figure, which is otherwise a guess.
+	Stated bool `json:"stated,omitzero"`
 	// Lasts says that this is taken for the window of Model from now on.
 	Lasts bool   `json:"lasts,omitzero"`
 	Model string `json:"model,omitempty"`

@@ -36,6 +36,7 @@ const (
 	RunHandingOver Kind = "run_handing_over" // Task; its open calls are passing to the next turn
 	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
 	RunForked      Kind = "run_forked"       // the events so far are a copy of another run's: see [RunStart.Fork]
+	TurnCancelled  Kind = "turn_cancelled"   // its context ended; what it took over from an earlier turn goes on
 	LetterRead     Kind = "letter_read"      // Letter; Text if it was refused; Task, Call and Result if it had a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
@@ -235,6 +236,7 @@ type RunStart struct {
 	Earlier *Earlier `json:"earlier,omitempty"`
 	Fork    *Fork    `json:"fork,omitempty"`
 	// Guarded are tools that the original of a fork may have used. Unless one is idempotent, each call needs approval.
+	// An entry "a/b" says that b was nested in a, whose approval then covers it.
 	Guarded []string `json:"guarded,omitempty"`
 }
 

@@ -20,6 +20,7 @@ const (
 	order                   // give it order
 	late                    // give it the late result in event
 	leave                   // have the process leave
+	abandon                 // end the run's context
 	stop                    // stop the run as event did
 	give                    // take event as recorded
 	nest                    // give it the request of lane's function
@@ -113,6 +114,8 @@ func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started 
 		b.m.ReadLate(b.now, mv.event)
 	case leave:
 		b.m.Leave(b.now)
+	case abandon:
+		b.m.ContextEnded(b.now)
 	case stop:
 		b.m.StopAs(b.now, mv.event)
 	case nest:

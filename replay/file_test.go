@@ -193,6 +193,23 @@ func TestARedactedRecordingHasNoSecretAndStillReplaysAndCatchesChanges(t *testin
 	}
 }
 
+func TestChosenIDsAndMatchesOutsideAGroupAreRedacted(t *testing.T) {
+	s := newShop()
+	s.complete(t, errand.Input{Prompt: "Refund 7, key=alpha", ID: "ann@example.com-1", Conversation: "bob@example.com"})
+	s.Agent.Model = et.Say("Gladly.")
+	res := s.complete(t, errand.Input{Prompt: "pin=bravo", ID: "ann@example.com-2", Conversation: "bob@example.com"})
+	rec, err := export(t, s.Store, res.Run).Redact(regexp.MustCompile(`key=(\w+)|pin=(\w+)|\w+@example\.com`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if left := regexp.MustCompile(`.*(alpha|bravo|example).*`).FindAllString(textOf(t, rec), -1); left != nil {
+		t.Error(left)
+	}
+	if d := differenceOf(t, s.Agent, rec); d != nil {
+		t.Error(d)
+	}
+}
+
 func TestAnyRunStillReplaysOnceItIsRedacted(t *testing.T) {
 	for seed := range uint64(*worlds / 20) {
 		synctest.Test(t, func(t *testing.T) {

@@ -27,8 +27,6 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 		p.startFunction(ctx, s)
 	}
 	switch {
-	case reads(s.Op) && s.Cancelled(): // before it could begin
-		return f
 	case reads(s.Op):
 		f.outcome = nil
 		return f

@@ -108,7 +108,7 @@ func (w *world) forkEverywhere(t *testing.T, runs []string) (forks, ran, asked i
 
 func TestAForkAtAnyStepRepeatsNothingUnaskedAndLeavesTheOriginalAlone(t *testing.T) {
 	var forks, ran, asked int
-	for seed := range uint64(*worlds / 100) {
+	for seed := range uint64(max(*worlds/100, 4)) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(*firstSeed+seed, 100*time.Millisecond)
 			f, r, a := w.forkEverywhere(t, w.converse(t, 1+int(seed%2)))
@@ -118,6 +118,32 @@ func TestAForkAtAnyStepRepeatsNothingUnaskedAndLeavesTheOriginalAlone(t *testing
 	t.Logf("%d forks asked about %d calls, and ran %d", forks, asked, ran)
 	if ran < 20 || asked < ran/2 {
 		t.Error("too few calls were put to the test")
+	}
+}
+
+func TestAForkOfARealConcurrentRunAtAnyStepRepeatsNothingUnasked(t *testing.T) {
+	var forks, ran int
+	for _, c := range realConversations(t, max(*worlds/200, 3)) {
+		var turns [][]journal.Event
+		for _, run := range c.runs {
+			turns = append(turns, export(t, c.store, run).Events())
+		}
+		now := time.Now()
+		synctest.Test(t, func(t *testing.T) { // so that the forks take no time
+			time.Sleep(time.Until(now))
+			c.store = &mortal{Store: new(journal.Memory)}
+			for _, events := range turns {
+				lease, err := c.store.Create(t.Context(), events[0].Run.ID, events)
+				if err != nil || lease.Release() != nil {
+					t.Fatal(err)
+				}
+			}
+			f, r, _ := c.forkEverywhere(t, c.runs)
+			forks, ran = forks+f, ran+r
+		})
+	}
+	if t.Logf("%d forks ran %d calls that the original may have made", forks, ran); forks == 0 {
+		t.Error("nothing was put to the test")
 	}
 }
 

@@ -30,6 +30,8 @@ func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
 		return true, p.land(ctx, p.flights[l], e)
 	case p.late[p.cursor] && e.Kind == journal.CallSettled && !machine.WasLost(e):
 		mv.kind, mv.event = late, e
+	case e.Kind == journal.TurnCancelled:
+		mv.kind = abandon
 	case e.Kind == journal.RunStopping && e.Failure.Kind == journal.Departure && p.m.Stop == nil:
 		mv.kind = leave
 	case e.Kind == journal.RunStopping && p.isNested(&journal.Event{Task: e.Task}), p.stopsInTool(e):

@@ -18,7 +18,7 @@ import (
 
 func TestSimulatedPlansReplayToTheSameResult(t *testing.T) {
 	seen := map[string]int{}
-	for i := range uint64(*worlds / 20) {
+	for i := range uint64(max(*worlds/20, 20)) {
 		t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
 				w := newWorld(*firstSeed+i, 100*time.Millisecond)

@@ -21,7 +21,7 @@ import (
 )
 
 // Redact returns a copy in which a mask stands for each text that a pattern matches, wherever that text occurs.
-// If a pattern has a group, only its first group is masked. Images and documents that are not text stay as they are.
+// If any of its groups match, only the first of those is masked. Files that are not text stay as they are.
 //
 // A mask keeps the length and the punctuation of its text, as "xxx@xxxx.xxb" does, so that the copy still
 // replays: compactions come at the same steps, and a mask counts as equal to any text in its place.
@@ -30,7 +30,7 @@ func (r *Recording) Redact(patterns ...*regexp.Regexp) (*Recording, error) {
 	find := func(text string) string {
 		for _, p := range patterns {
 			for _, match := range p.FindAllStringSubmatch(text, -1) {
-				secrets[match[min(1, len(match)-1)]] = true
+				secrets[cmp.Or(cmp.Or(match[1:]...), match[0])] = true
 			}
 		}
 		return text
@@ -111,7 +111,7 @@ var structural = strings.Fields(`id task call call_id parent in run next previou
 // rewriting returns the options with which every text of a recording is written as rewrite returns it.
 func rewriting(rewrite func(string) string) json.Options {
 	text := func(enc *jsontext.Encoder, s string) error {
-		if atName(enc) || !isStructural(enc.StackPointer()) {
+		if at := enc.StackPointer(); atName(enc) || !isStructural(at) || isChosenID(at, s) {
 			s = rewrite(s)
 		}
 		return enc.WriteToken(jsontext.String(s))
@@ -125,6 +125,19 @@ func rewriting(rewrite func(string) string) json.Options {
 	}
 	return json.JoinOptions(journal.Format(), json.WithMarshalers(json.JoinMarshalers(
 		json.MarshalToFunc(text), json.MarshalToFunc(raw), json.MarshalToFunc(data))))
+}
+
+var randomID = regexp.MustCompile(`^[0-9a-f]{16}$`)
+
+// isChosenID reports whether a text is an id that the caller gave a run or a conversation, such as a user's address.
+func isChosenID(at jsontext.Pointer, text string) bool {
+	switch at.LastToken() {
+	case "id":
+		return at.Parent().LastToken() == "run" && !randomID.MatchString(text)
+	case "run", "conversation", "previous", "next":
+		return !randomID.MatchString(text)
+	}
+	return false
 }
 
 func isStructural(at jsontext.Pointer) bool {

@@ -310,19 +310,34 @@ func TestCodeThatRunsInAReplayCanTellAndReachesNoModel(t *testing.T) {
 	}
 }
 
-func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
-	seen := map[string]int{}
+func TestAnOverflowReplaysWhetherOrNotItsProviderStatedTheWindow(t *testing.T) {
+	for _, window := range []int{0, 600} {
+		agent := newShop().Agent
+		agent.Instructions = strings.Repeat("Be kind. ", 4000) // so that a guess at the window is less than these
+		overflow := et.Error(&chat.Error{Kind: chat.Overflow, Status: 400, Window: window})
+		agent.Model = et.InOrder(
+			et.Call("look", order{7}), et.Call("look", order{8}), et.Call("look", order{9}), overflow,
+			et.Say("So far."), et.Say("done"),
+		)
+		if d := differenceOf(t, agent, record(t, agent)); d != nil {
+			t.Errorf("with a window of %d: %v", window, d)
+		}
+	}
+}
+
+type conversation struct {
+	*world
+	runs []string
+}
+
+// realConversations has n worlds converse at once, on the real clock and in one SQLite file.
+func realConversations(t *testing.T, n int) (all []conversation) {
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "runs.db"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer store.Close()
-	type conversation struct {
-		*world
-		runs []string
-	}
+	t.Cleanup(func() { _ = store.Close() })
 	done := make(chan conversation)
-	n := max(*worlds/10, 1)
 	for seed := range uint64(n) {
 		go func() {
 			c := conversation{world: newWorld(*firstSeed+seed, 2*time.Millisecond)}
@@ -331,11 +346,15 @@ func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
 			c.runs = c.converse(t, 1+int(seed%2))
 		}()
 	}
-	var all []conversation
 	for range n {
 		all = append(all, <-done)
 	}
-	for _, c := range all {
+	return all
+}
+
+func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
+	seen := map[string]int{}
+	for _, c := range realConversations(t, max(*worlds/10, 40)) {
 		t.Run(c.name, func(t *testing.T) {
 			for _, run := range c.runs {
 				c.replaysTheSame(t, run, seen)

@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	worlds    = flag.Int("worlds", 1000, "how many simulated conversations to replay")
+	worlds    = flag.Int("worlds", defaultWorlds, "how many simulated conversations to replay")
 	firstSeed = flag.Uint64("seed", 0, "that of the first")
 )
 

@@ -3,6 +3,7 @@ package driver
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
@@ -81,6 +82,11 @@ func (s *Session) execute(ctx context.Context, job *Job) *machine.Outcome {
 	if job.Op != machine.ReadHistory && job.Op != machine.ReadWholePast {
 		return s.config.Execute(ctx, job)
 	}
+	// A read leaves no event, so a journal could not tell whether it had been cut short. It has the grace period to finish.
+	cancelled := ctx
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	defer cancel()
+	defer context.AfterFunc(cancelled, func() { time.AfterFunc(machine.Grace, cancel) })()
 	var o machine.Outcome
 	var err error
 	if job.Op == machine.ReadHistory {

@@ -143,7 +143,7 @@ func (m *Machine) startAttempt(c *call) {
 		m.runBuiltin(c, c.rawArgs())
 		return
 	}
-	if settled := m.settleRepeat(c, tool); !settled {
+	if settled := m.settleRepeat(c, tool) || m.denyUnasked(c, tool); !settled {
 		m.launchCall(t, c, tool)
 	}
 }
@@ -220,6 +220,7 @@ func (m *Machine) closeCall(c *call) {
 	m.abandonStep(s)
 	if c.state == parked {
 		m.withdrawPending(c)
+		m.touchHosts(c) // which may have waited for nothing else
 	}
 	if settled := m.applyDecision(c); settled {
 		return

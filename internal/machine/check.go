@@ -22,6 +22,8 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = s.Resumable()
 	case journal.RunForked:
 		ok = s.Resumable() && s.Run.Fork != nil
+	case journal.TurnCancelled:
+		ok = s.Resumable() && s.tookOver
 	case journal.RunHandingOver:
 		ok = alive && t == s.Root && !s.handingOver
 	case journal.RunHandedOver:

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -14,7 +15,11 @@ import (
 // resumed like a run that has crashed. What the original did after that step has happened in the world, though
 // the fork knows nothing of it. So the tools that it used are guarded: unless one is idempotent, each call asks.
 
-const textForked = "The run that this one was forked from may already have done this."
+const (
+	textForked       = "The run that this one was forked from may already have done this."
+	textForkedCovers = " An approval also covers the calls that this tool makes of: %s."
+	textForkedDenied = "The call was denied, and did not run. " + textForked + " Nobody can be asked from inside tool '%s'."
+)
 
 // IsStep reports whether an event begins a request or an attempt at a call, in the run that holds it.
 func IsStep(e *journal.Event) bool {
@@ -73,22 +78,41 @@ func nearestSteps(events []journal.Event, step int) string {
 }
 
 // toolsAfter returns the tools of the calls that were open at a step or made later, and those already guarded.
+// A nested one is also there under each tool that it was nested in. See [journal.RunStart.Guarded].
 func (s *State) toolsAfter(events []journal.Event, step int) []string {
-	tools, open := slices.Clone(s.Run.Guarded), map[Ref]string{}
+	names, open := map[Ref]string{}, map[Ref]bool{}
+	above := map[Ref]Ref{} // the call or task that each call or task belongs to
 	for i := range events {
-		switch e := &events[i]; {
+		e := &events[i]
+		switch ref := (Ref{Task: e.Task, Call: e.Call}); {
 		case e.Kind == journal.Replied:
 			for _, c := range e.Reply.Message().Calls() {
-				open[Ref{Task: e.Task, Call: c.ID}] = c.Name
+				ref.Call = c.ID
+				names[ref], open[ref], above[ref] = c.Name, true, Ref{Task: e.Task}
 			}
 		case e.Nested != nil:
-			open[Ref{Task: e.Task, Call: e.Call}] = e.Nested.Tool
+			names[ref], open[ref], above[ref] = e.Nested.Tool, true, Ref{Task: e.Task, Call: e.Nested.In}
+		case e.Start != nil && e.Start.Key != "":
+			above[ref] = Ref{Task: e.Start.Parent, Call: e.Start.Call}
+		case e.Start != nil && e.Task != journal.Root:
+			above[ref] = Ref{Task: e.Start.Parent}
+		case e.Kind == journal.CallReopened:
+			open[ref] = true
 		case e.Kind == journal.CallSettled && e.Seq < step:
-			delete(open, Ref{Task: e.Task, Call: e.Call})
+			delete(open, ref)
 		}
 	}
-	for _, tool := range open {
-		tools = append(tools, tool)
+	tools := slices.Clone(s.Run.Guarded)
+	for ref := range open {
+		if names[ref] == "" { // a plan's function
+			continue
+		}
+		tools = append(tools, names[ref])
+		for host, ok := above[ref]; ok; host, ok = above[host] {
+			if names[host] != "" {
+				tools = append(tools, names[host]+"/"+names[ref])
+			}
+		}
 	}
 	slices.Sort(tools)
 	return slices.Compact(tools)
@@ -157,18 +181,46 @@ func (m *Machine) ReplaceResult(now time.Time, step *journal.Event, r *chat.Resu
 }
 
 // guards reports whether a call needs approval because its run is a fork. One that is nested in a tool which
-// cannot start again could not wait for that, and goes by the approval of that tool.
+// cannot start again could not wait for that. It goes by the approval of such a tool, if that named it.
 func (m *Machine) guards(c *call, tool *Tool) bool {
 	if len(m.Run.Guarded) == 0 || tool.Idempotent || !slices.Contains(m.Run.Guarded, c.Name) {
 		return false
 	}
-	host := c.unrestartableHost()
-	return host == nil || !host.approved || !slices.Contains(m.Run.Guarded, host.Name)
+	for host := c.unrestartableHost(); host != nil; host = host.unrestartableHost() {
+		if host.approved && slices.Contains(m.Run.Guarded, host.Name+"/"+c.Name) {
+			return false
+		}
+	}
+	return true
 }
 
-// GuardedNext returns the tools that the next turn guards: those of this one, if it takes over its work.
+// whyGuarded returns what a person is told of a call that a fork guards.
+func (m *Machine) whyGuarded(c *call) string {
+	var nested []string
+	for _, entry := range m.Run.Guarded {
+		if name, ok := strings.CutPrefix(entry, c.Name+"/"); ok {
+			nested = append(nested, name)
+		}
+	}
+	if nested == nil {
+		return textForked
+	}
+	return textForked + fmt.Sprintf(textForkedCovers, list(nested))
+}
+
+// denyUnasked denies a guarded call that nobody can be asked about, and reports whether it did.
+func (m *Machine) denyUnasked(c *call, tool *Tool) bool {
+	if tool == nil || c.approved || !m.guards(c, tool) || c.unrestartableHost() == nil {
+		return false
+	}
+	text := fmt.Sprintf(textForkedDenied, c.unrestartableHost().Name)
+	m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
+	return true
+}
+
+// GuardedNext returns the tools that the next turn guards: those of this one, unless it has done its work.
 func (s *State) GuardedNext() []string {
-	if s.handingOver {
+	if s.handingOver || s.Root.Status != journal.Completed {
 		return s.Run.Guarded
 	}
 	return nil

@@ -40,7 +40,7 @@ func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 		return nil
 	}
 	if m.guards(c, tool) {
-		return &journal.Reason{From: journal.AskedByFork, Text: textForked}
+		return &journal.Reason{From: journal.AskedByFork, Text: m.whyGuarded(c)}
 	}
 	if old := c.replacedUser(); old != nil && tool != &delegation {
 		return &journal.Reason{From: journal.AskedByPlan, Text: fmt.Sprintf(textReplaced, old.ID)}

@@ -88,7 +88,8 @@ type Outcome struct {
 	Limits   *journal.Limits     `json:"limits,omitempty"`
 	Decision *journal.Decision   `json:"decision,omitempty"`
 
-	shown *journal.Preview // in place of Preview, one that is on record already
+	shown   *journal.Preview // in place of Preview, one that is on record already
+	guessed bool             // Window is a guess that is on record, and not the provider's figure
 
 	// Err is the error as it was returned, for the caller of a nested call.
 	Err error `json:"-"`

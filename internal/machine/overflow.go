@@ -37,7 +37,7 @@ func (m *Machine) overflow(t *Task, s *Step, o *Outcome) {
 		Kind: journal.RequestFailed, Failure: metBy(t, o.Failure), Reply: s.spending(o), Overflow: m.lessonOf(t, o),
 	})
 	g := m.gauge(t)
-	hopeless := o.Window > 0 && g.fixed > o.Window
+	hopeless := o.statesWindow() && g.fixed > o.Window
 	setup := setupTokens(s.Setup.Setup)
 	holdsMore := setupTokens(m.setup(t).Setup) < setup // tools back, now that the window is known
 	if !hopeless && t.overflows <= maxOverflows && (holdsMore || m.draft(t) != nil) {
@@ -53,6 +53,8 @@ func (m *Machine) overflow(t *Task, s *Step, o *Outcome) {
 	}
 }
 
+func (o *Outcome) statesWindow() bool { return o.Window > 0 && !o.guessed }
+
 // maxDensity is the most tokens that a model is taken to count for one of an estimate of text.
 const maxDensity = 4
 
@@ -61,7 +63,7 @@ const maxDensity = 4
 func (m *Machine) lessonOf(t *Task, o *Outcome) *journal.Overflow {
 	g, window := m.gauge(t), m.window(t)
 	guess := max(max(g.size, g.tokens(g.fixed+g.used))*95/100, t.view.Size, 1)
-	lesson := &journal.Overflow{Tokens: cmp.Or(o.Window, least(window, guess))}
+	lesson := &journal.Overflow{Tokens: cmp.Or(o.Window, least(window, guess)), Stated: o.statesWindow()}
 	unmeasured := t.Messages[min(t.view.SizeAt*oneIf(t.view.Size > 0), len(t.Messages)):]
 	switch {
 	case o.Reply != nil && len(o.Reply.Fallbacks) > 0:

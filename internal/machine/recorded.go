@@ -95,7 +95,7 @@ func recordedFailure(e *journal.Event, stops bool) Outcome {
 	case e.Kind == journal.Summarized && e.Reply != nil && len(e.Reply.Parts) > 0: // it called a tool
 		o = Outcome{Reply: e.Reply, FromHook: true}
 	case e.Overflow != nil:
-		o.Refusal, o.Window = chat.Overflow, e.Overflow.Tokens
+		o.Refusal, o.Window, o.guessed = chat.Overflow, e.Overflow.Tokens, !e.Overflow.Stated
 		if !e.Overflow.Lasts && o.Reply != nil {
 			o.Reply.Fallbacks = make([]chat.Share, 1) // whose window says nothing of the model's
 		}

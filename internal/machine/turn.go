@@ -17,6 +17,7 @@ func (m *Machine) ContextEnded(now time.Time) {
 	switch {
 	case m.over:
 	case m.holdsCarried():
+		m.emit(nil, nil, journal.Event{Kind: journal.TurnCancelled})
 		m.giveUpTurn(cancellation(m.Root, journal.Hard).Failure)
 	default:
 		m.cancelTask(m.Root, journal.Hard)

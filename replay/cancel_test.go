@@ -1,0 +1,107 @@
+package replay_test
+
+import (
+	"context"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// after is a model that takes a while.
+func after(d time.Duration, then chat.Model) chat.Model {
+	return chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+		select {
+		case <-time.After(d):
+			return then.Reply(ctx, req)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
+}
+
+func TestATurnThatTookOverCallsAndWasCancelledByItsContextReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop()
+		first, _ := s.Run(t.Context(), errand.Input{Prompt: "Refund 7"})
+		s.Agent.Model = after(time.Minute, et.Say("Soon."))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		res, err := s.Run(ctx, errand.Input{Prompt: "When?", Conversation: first.Conversation, KeepWaiting: true})
+		if err == nil || len(res.Pending) != 1 {
+			t.Fatalf("%v: %+v", err, res)
+		}
+		if d := differenceOf(t, s.Agent, export(t, s.Store, res.Run)); d != nil {
+			t.Error(d)
+		}
+	})
+}
+
+// A slowStore takes a second to read a journal.
+type slowStore struct{ journal.Store }
+
+func (s slowStore) Events(ctx context.Context, run string, since int) ([]journal.Event, error) {
+	select {
+	case <-time.After(time.Second):
+		return s.Store.Events(ctx, run, since)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func TestATaskThatWasCancelledWhileItsHistoryWasReadReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lead, _ := office()
+		lead.Subagents[0].Agent.Model = et.Script(et.Call("look", order{7}), et.Say("found"))
+		runner := &errand.Runner{Agent: lead, Store: slowStore{new(journal.Memory)}, Logger: quiet}
+		first, err := runner.Run(t.Context(), errand.Input{Prompt: "go"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		lead.Model = et.InOrder(
+			et.Call("task", `{"description":"more","subagent_type":"shop","mode":"async","continue_task":"last"}`),
+			after(time.Millisecond, et.Call("cancel_task", `{"task_id":"`+first.Tasks[0].ID+`","force":true}`)),
+			et.Say("done"),
+		)
+		res, err := runner.Run(t.Context(), errand.Input{Prompt: "more", Conversation: first.Conversation})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if d := differenceOf(t, lead, export(t, runner.Store, res.Run)); d != nil {
+			t.Error(d)
+		}
+	})
+}
+
+func TestAPlanGoesOnAndReplaysWhenTheTaskThatHeldItUpIsCancelled(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lead, _ := office()
+		plan := errand.NewPlan("plan", func(ctx context.Context, _ string) (string, error) {
+			return errand.CallAgent[string](ctx, lead, "go")
+		})
+		// This keeps the session alive while the function waits.
+		lead.Permissions.Notify = func(ctx context.Context, _ errand.Notice) error {
+			_, err := after(2*time.Second, et.Say("told")).Reply(ctx, new(chat.Request))
+			return err
+		}
+		runner := &errand.Runner{Agent: plan, Store: new(journal.Memory), Logger: quiet}
+		run, err := runner.Start(t.Context(), errand.Input{Prompt: "go"})
+		if err != nil {
+			t.Fatal(err)
+		}
+		time.Sleep(time.Second)
+		if err := run.Cancel(t.Context(), load(t, runner.Store, run.ID).Pending[0].Task, false); err != nil {
+			t.Fatal(err)
+		}
+		if res, err := run.Wait(); err != nil || res.Output != "done" {
+			t.Fatalf("%v: %+v", err, res)
+		}
+		if d := differenceOf(t, plan, export(t, runner.Store, run.ID)); d != nil {
+			t.Error(d)
+		}
+	})
+}
