@@ -32,8 +32,10 @@ async function request(path, query, { token = localStorage.getItem(tokenKey), ..
     throw failure(401, "you are not signed in");
   }
   if (response.status === 401) locked.set(response.headers.get("WWW-Authenticate") === "Bearer" ? "token" : "login");
-  if (!response.ok && response.status !== 304) throw failure(response.status, text.trim() || response.statusText);
-  return { response, text };
+  const { ok, status, headers: got } = response, type = got.get("Content-Type") ?? "";
+  if (status === 304 || (ok && type.startsWith("application/json"))) return { response, text };
+  const words = !ok && type.startsWith("text/plain") && text.trim();
+  throw failure(status, words || `something between the page and its server answered with HTTP ${status}`);
 }
 
 /** Keeps a token if the server takes it. One that it refuses leaves the earlier one in place. */

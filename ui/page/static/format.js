@@ -21,7 +21,9 @@ export function dollars(n) {
 /** A cost that lacks some model's prices says so, and is never shown as nothing. */
 export function cost(usage = {}) {
   if (!usage.cost) return usage.unpriced ? "cost unknown" : "";
-  return (usage.unpriced ? "over " : usage.estimated ? "about " : "") + dollars(usage.cost);
+  const sum = dollars(usage.cost);
+  if (sum.startsWith("<")) return usage.unpriced ? "cost unknown" : sum;
+  return (usage.unpriced ? "over " : usage.estimated ? "about " : "") + sum;
 }
 
 /** The facts of what was spent. */

@@ -7,9 +7,25 @@ import { Text, html, useMemo } from "./view.js";
 /** A paragraph that is longer than this is left as it is, since some take time that grows with their square. */
 const maxParagraph = 5000;
 
+/** So is a text that is nested more deeply than this, since to draw it could overflow the stack. */
+const maxDepth = 40;
+
 class BoundedLexer extends Lexer {
+  #depth = 0;
+
+  #nested(lex) {
+    if (++this.#depth > maxDepth) throw new RangeError("the text is nested too deeply");
+    const tokens = lex();
+    this.#depth--;
+    return tokens;
+  }
+
+  blockTokens(...args) {
+    return this.#nested(() => super.blockTokens(...args));
+  }
+
   inlineTokens(text, tokens = []) {
-    if (text.length <= maxParagraph) return super.inlineTokens(text, tokens);
+    if (text.length <= maxParagraph) return this.#nested(() => super.inlineTokens(text, tokens));
     tokens.push({ type: "text", raw: text, text });
     return tokens;
   }
