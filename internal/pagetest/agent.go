@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -25,7 +26,12 @@ const Markup = `<script>window.hacked=1</script><img src=x onerror="window.hacke
 type Bank struct {
 	mu   sync.Mutex
 	paid []string
+
+	bells atomic.Int64
 }
+
+// Ring ends the essays that are being written. Until then they stream on, however slow a test is.
+func (b *Bank) Ring() { b.bells.Add(1) }
 
 // Paid returns the payments so far, as "5000 to ann".
 func (b *Bank) Paid() []string {
@@ -76,15 +82,21 @@ func Agent(bank *Bank, root string) *errand.Agent {
 			call.Args = bytes.ReplaceAll(call.Args, []byte(`"nickname"`), []byte(`"real name"`))
 			return nil
 		}},
-		Permissions: errand.Permissions{Ask: []string{"patch"}}, Subagents: subagents(pay),
+		Permissions: errand.Permissions{Ask: []string{"patch"}}, Subagents: subagents(pay, bank.essay()),
 		Model: et.Then(func(req *chat.Request) chat.Model {
 			last := req.Messages[len(req.Messages)-1]
+			if last.Role == chat.Tool && req.Messages[0].Text() == "travel" {
+				return bank.essay()
+			}
 			if last.Role == chat.Tool {
 				return repeat
 			}
 			word, rest, _ := strings.Cut(last.Text(), " ")
 			if word == "flaky" {
 				return flaky
+			}
+			if word == "essay" {
+				return bank.essay()
 			}
 			if word == "ramble" { // with no usage, so that its size is estimated
 				return et.Say(strings.Repeat("and so on ", 500))
@@ -102,7 +114,9 @@ func firstStep(word, rest string) chat.Model {
 	case "pay":
 		return et.Together(et.Delegate("reader", Markup), et.Delegate("broker", "Get the rates"), et.Delegate("payer", "Pay"))
 	case "wire": // to each name, while a subagent writes
-		steps := []chat.Model{et.Say("The invoices are due today."), et.Delegate("writer", "Write the report")}
+		return et.Together(et.Delegate("writer", "Write the report"), firstStep("owe", rest))
+	case "owe": // to each name
+		steps := []chat.Model{et.Say("The invoices are due today.")}
 		for _, name := range strings.Fields(rest) {
 			steps = append(steps, et.Call("pay", payment{5000, name}))
 		}
@@ -121,12 +135,12 @@ func firstStep(word, rest string) chat.Model {
 			et.Call("shell", map[string]string{"command": "echo one\necho two"}))
 	case "say":
 		return et.Say(rest)
-	case "essay":
-		return essay(60)
 	case "both":
 		return et.Together(et.Call("ask", "{}"), et.Delegate("sleeper", "Sleep"))
 	case "curious":
 		return et.Together(et.Background("asker", "Find out the colour"), et.Delegate("listener", "Wait for word"))
+	case "travel": // and then write an essay
+		return et.Together(et.Background("booker", "Book a seat"), et.Background("payer", "Pay the fare"))
 	case "locked":
 		return et.Delegate("locksmith", "Open the safe")
 	case "hang":
@@ -139,7 +153,7 @@ func firstStep(word, rest string) chat.Model {
 	return nil
 }
 
-func subagents(pay errand.Tool) []errand.Subagent {
+func subagents(pay errand.Tool, essay chat.Model) []errand.Subagent {
 	sub := func(name string, model chat.Model, tools ...errand.Tool) errand.Subagent {
 		return errand.Subagent{Agent: &errand.Agent{
 			Name: name, Tools: tools, Model: model, Limits: errand.Limits{Requests: errand.None},
@@ -159,7 +173,8 @@ func subagents(pay errand.Tool) []errand.Subagent {
 		sub("reader", once(et.Call("fetch", "{}")), fixed("fetch", Markup+strings.Repeat(" and so on", 500)+" THE END", nil)),
 		sub("broker", once(et.Call("rates", "{}")), fixed("rates", "", errors.New("GET /rates?key=SECRET"))),
 		sub("payer", once(et.Call("pay", payment{9007199254740993, "ann\u202e"})), pay),
-		sub("sleeper", et.Hang()), sub("writer", essay(2000)), sub("worker", chat.ModelFunc(work)),
+		sub("booker", once(et.Call("book", "{}")), errand.NewTool("book", "", book)),
+		sub("sleeper", et.Hang()), sub("writer", essay), sub("worker", chat.ModelFunc(work)),
 		sub("locksmith", et.InOrder(et.Status(401), et.Say("It is open."))), sub("listener", et.Then(listen), nap), asker,
 	}
 }
@@ -204,16 +219,16 @@ func work(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 	return et.Together(et.Say("fine"), spend).Reply(ctx, req)
 }
 
-// essay streams so many sections of Markdown, at about ten a second.
-func essay(sections int) chat.Model {
+// essay streams sections of Markdown, at about five a second.
+func (b *Bank) essay() chat.Model {
 	return chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 		var whole strings.Builder
-		for i := range sections {
+		for i, bells := 0, b.bells.Load(); b.bells.Load() == bells; i++ {
 			for _, piece := range []string{
 				fmt.Sprintf("## Section %d\n\n", i), "The books are **in order**, ", "as `ledger.csv` shows.\n\n- one\n- two\n\n",
 			} {
 				select {
-				case <-time.After(30 * time.Millisecond):
+				case <-time.After(60 * time.Millisecond):
 				case <-ctx.Done():
 					return nil, ctx.Err()
 				}

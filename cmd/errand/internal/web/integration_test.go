@@ -12,6 +12,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -26,32 +27,41 @@ import (
 // TestIntegrationPage runs each script of testdata in Chromium. $ERRAND_TEST_PAGE_ONLY picks tests by
 // a pattern, and $ERRAND_TEST_SCREENSHOTS names a folder for pictures of each screen.
 func TestIntegrationPage(t *testing.T) {
-	if os.Getenv("ERRAND_TEST_CHROMIUM") == "" {
-		t.Fatal("ERRAND_TEST_CHROMIUM is not set: run .ci/integration browser ./cmd/errand/internal/web")
-	}
 	scripts, _ := filepath.Glob("testdata/*.test.mjs")
 	for _, script := range scripts {
 		t.Run(strings.TrimSuffix(filepath.Base(script), ".test.mjs"), func(t *testing.T) {
-			if !strings.Contains(script, "scale") { // which reports times, and so runs alone
-				t.Parallel()
-			}
-			server := httptest.NewServer((&stage{t: t}).handler())
-			defer server.Close()
-			node := exec.CommandContext(t.Context(), "node", "--test-reporter=spec",
-				"--test-name-pattern=.*"+os.Getenv("ERRAND_TEST_PAGE_ONLY"), script)
-			node.Env = append(os.Environ(), "SERVER="+server.URL, "TOKEN="+token)
-			out, err := node.CombinedOutput()
-			t.Logf("%s", out)
-			if err != nil {
-				t.Fatal(err)
-			}
+			t.Parallel()
+			runScript(t, script)
 		})
+	}
+}
+
+// BenchmarkPage prints the figures of docs/page.md. It runs the tests of scale at their full size.
+func BenchmarkPage(b *testing.B) {
+	for b.Loop() {
+		runScript(b, "testdata/scale.test.mjs", "FIGURES=yes")
+	}
+}
+
+func runScript(t testing.TB, script string, env ...string) {
+	if os.Getenv("ERRAND_TEST_CHROMIUM") == "" {
+		t.Fatal("ERRAND_TEST_CHROMIUM is not set: run .ci/integration browser ./cmd/errand/internal/web")
+	}
+	server := httptest.NewServer((&stage{t: t}).handler())
+	defer server.Close()
+	node := exec.CommandContext(t.Context(), "node", "--test-reporter=spec",
+		"--test-name-pattern=.*"+os.Getenv("ERRAND_TEST_PAGE_ONLY"), script)
+	node.Env = slices.Concat(os.Environ(), env, []string{"SERVER=" + server.URL, "TOKEN=" + token})
+	out, err := node.CombinedOutput()
+	t.Logf("%s", out)
+	if err != nil {
+		t.Fatal(err)
 	}
 }
 
 // A stage serves the page, and under /test/ lets a script set the scene.
 type stage struct {
-	t     *testing.T
+	t     testing.TB
 	scene atomic.Pointer[scene]
 }
 
@@ -71,6 +81,7 @@ func (s *stage) handler() http.Handler {
 	mux.HandleFunc("/test/paid", func(w http.ResponseWriter, _ *http.Request) {
 		_ = json.NewEncoder(w).Encode(s.scene.Load().bank.Paid())
 	})
+	mux.HandleFunc("/test/finish", func(http.ResponseWriter, *http.Request) { s.scene.Load().bank.Ring() })
 	mux.HandleFunc("/test/run", func(w http.ResponseWriter, r *http.Request) { _ = json.NewEncoder(w).Encode(s.run(r)) })
 	return mux
 }

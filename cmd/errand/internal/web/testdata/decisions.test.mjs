@@ -1,24 +1,43 @@
-// Decisions, each with several cards waiting while a subagent's text streams beside them.
+// Decisions, each made with several cards waiting, while an answer streams beside them.
 import assert from "node:assert/strict";
 import { SERVER, api, eventually, phone, sleep, stage, start, test } from "./stage.mjs";
 
 const paid = () => stage("paid");
 
-/** Opens a conversation in which a payment to each name waits, and a subagent writes on and on. */
-async function wire(tab, names = "ann bob cy") {
-  const started = await start(`wire ${names}`);
-  await tab.open({ conversation: started.conversation });
-  await tab.see(".count", String(names.split(" ").length));
-  return started;
+/** Adds a turn for each prompt, once the one before has come to rest, and keeps their calls waiting. */
+async function addTurns(prompts, at = {}) {
+  for (const text of prompts) {
+    if (at.run) await eventually(async () => (await api(`run?run=${at.run}`)).live, false);
+    at = await api("send", { conversation: at.conversation, text, keep: true });
+  }
+  return at;
 }
 
-/** Opens a conversation in which three payments wait, and then a turn whose answer streams. */
-async function wireAndStream(tab) {
-  const { conversation, run } = await start("many 3");
-  await eventually(async () => (await api(`run?run=${run}`)).live, false);
-  await api("send", { conversation, text: "essay", keep: true });
-  await tab.open({ conversation });
-  await tab.see(".markdown h4", "Section 1");
+/** Opens a conversation in which several calls wait, and whose last answer streams without end. */
+async function scene(tab, prompts = ["owe ann bob cy", "essay"]) {
+  const at = await addTurns(prompts);
+  await tab.open({ conversation: at.conversation });
+  await tab.page.locator(".ask").nth(1).waitFor({ state: "attached" });
+  await streams(tab);
+  return at;
+}
+
+/** Checks that the answer in the chat is growing. */
+async function streams({ page, count }) {
+  await page.locator(".chat h4").nth(await count(".chat h4")).waitFor({ state: "attached" });
+}
+
+/** Keeps a tab from hearing of any change to its cards, until the function that it returns is called. */
+async function holdCards({ page }) {
+  let held, release;
+  const holding = new Promise((resolve) => (held = resolve)), released = new Promise((resolve) => (release = resolve));
+  await page.route("**/api/cards?*", async (route) => {
+    held();
+    await released;
+    await route.continue().catch(() => {}); // the page may have given it up
+  });
+  await holding; // so that no answer is on its way
+  return release;
 }
 
 /** Returns where each Approve button is, whatever has been scrolled. */
@@ -34,7 +53,7 @@ async function restOn(button) {
 
 test("a double click approves one call, however slow it is", async (tab) => {
   const { page, card, button, see } = tab;
-  await wireAndStream(tab);
+  await scene(tab, ["many 3", "essay"]);
   const before = await places(tab);
   for (const [i, pause] of [120, 400].entries()) {
     await restOn(button("Approve", card(`payee ${i}`)));
@@ -45,24 +64,31 @@ test("a double click approves one call, however slow it is", async (tab) => {
   }
   assert.deepEqual(await places(tab), before);
   assert.deepEqual(await paid(), ["0 to payee 0", "1 to payee 1"]);
+  await streams(tab);
 });
 
 test("a call that parks does not take the place under the pointer", async (tab) => {
-  const { page, open, card, button, see } = tab;
-  await wire(tab);
+  const { page, open, card, button } = tab, at = await scene(tab);
+  async function approveAfter(name, parks, newcomer) {
+    await restOn(button("Approve", card(name)));
+    await parks();
+    for (const each of [newcomer, name]) await card(each).locator(".primary[aria-disabled=false]").waitFor();
+    await page.mouse.down().then(() => page.mouse.up());
+    await card(name).getByText("It ran").waitFor();
+  }
+  await approveAfter('"ann"', async () => {
+    await stage("finish");
+    await addTurns(["owe dee", "essay"], at);
+    await tab.see(".turn:nth-of-type(4) h4");
+  }, '"dee"');
   await open({ inbox: "" });
-  await restOn(button("Approve", card('"ann"')));
-  await start("wire dee");
-  await card('"dee"').waitFor();
-  await sleep(700);
-  await page.mouse.down().then(() => page.mouse.up());
-  await see(".outcome", "It ran");
-  assert.deepEqual(await paid(), ["5000 to ann"]);
+  await approveAfter('"bob"', () => start("owe eve"), '"eve"');
+  assert.deepEqual(await paid(), ["5000 to ann", "5000 to bob"]);
 });
 
 test("typing with no field in focus does nothing, and the keyboard alone decides", async (tab) => {
   const { page, press, see, button, card } = tab;
-  await wire(tab);
+  await scene(tab);
   await button("Approve", card('"ann"')).click({ trial: true });
   const address = page.url();
   await page.keyboard.type("a dup, and it is not / just this\n");
@@ -71,17 +97,18 @@ test("typing with no field in focus does nothing, and the keyboard alone decides
   await see(".ask:focus", '"ann"');
   await press("Enter", "Space");
   assert.deepEqual(await paid(), []);
-  while (!(await tab.count(".primary:focus"))) await press("Tab");
+  await tab.tabTo(".primary");
   await press("Enter");
   await see(".outcome:focus", "It ran");
   await press("Enter", "Alt+a");
+  await streams(tab);
   await see(".ask:focus", '"bob"');
   assert.deepEqual(await paid(), ["5000 to ann"]);
 });
 
-test("a refused edit stays with its reason, and one that is taken is in the tree and the request", async (tab) => {
-  const { page, button, see, link } = tab, first = page.locator(".ask").first();
-  await wire(tab);
+test("a refused edit stays with its reason and its text, and can be mended", async (tab) => {
+  const { page, button, see } = tab, first = page.locator(".ask").first();
+  await scene(tab);
   await button("Edit the arguments", first).click();
   await first.getByLabel("Arguments").fill("{");
   await button("Approve as edited").click();
@@ -97,8 +124,16 @@ test("a refused edit stays with its reason, and one that is taken is in the tree
   await first.getByLabel("Arguments").fill('{"amount": 2500, "to": "ann"}');
   await button("Approve as edited").click();
   await see(".outcome", "Approved as edited by operator. It ran: paid 2500");
+  await streams(tab);
+});
+
+test("an edit made beside the tree of a run that streams is in that tree, and in the next request", async (tab) => {
+  const { page, button, see } = tab, first = page.locator(".ask").first();
+  await tab.open({ run: (await start("wire ann bob cy")).run });
+  await button("Edit the arguments", first).click();
+  await first.getByLabel("Arguments").fill('{"amount": 2500, "to": "ann"}');
+  await button("Approve as edited").click();
   for (const name of ['"bob"', '"cy"']) await button("Deny", tab.card(name)).click();
-  await link("Tree of turn 1").click();
   await see("[role=treeitem]", 'amount: 2500, to: "ann"');
   await page.getByRole("treeitem", { name: /^writer/ }).click();
   await button("Cancel task").click();
@@ -112,7 +147,7 @@ test("a refused edit stays with its reason, and one that is taken is in the tree
 
 test("a call that is asked about again shows what would run, in the same place", async (tab) => {
   const { page, button, see } = tab, first = page.locator(".ask").first();
-  await wire(tab);
+  await scene(tab);
   await button("Edit the arguments", first).click();
   await first.getByLabel("Arguments").fill('{"amount": 1, "to": "nickname"}');
   const before = await places(tab);
@@ -122,29 +157,31 @@ test("a call that is asked about again shows what would run, in the same place",
   assert.deepEqual(await places(tab), before);
   await button("Approve", first).click();
   await eventually(paid, ["1 to real name"]);
+  await streams(tab);
 });
 
 test("a tab that denies too late is told for good that the call ran", async (tab) => {
-  const { conversation } = await wire(tab), late = await tab.another();
+  const { conversation } = await scene(tab), late = await tab.another();
   await late.open({ conversation });
   await restOn(late.button("Deny", late.card('"ann"')));
-  await late.page.route("**/api/cards?*", (route) => sleep(1500).then(() => route.continue()).catch(() => {}));
-  await sleep(200); // so that no answer is already on its way
+  const release = await holdCards(late);
   await tab.button("Approve", tab.card('"ann"')).click();
-  await sleep(300);
+  await tab.see(".outcome", "It ran");
   await late.page.mouse.down().then(() => late.page.mouse.up());
+  await late.see(".outcome .bad");
+  release();
   const told = "Your decision came too late. Approved by operator. It ran: paid 5000";
   await late.see(".outcome", told);
-  await late.page.unrouteAll({ behavior: "ignoreErrors" });
+  await streams(late);
+  await late.see(".outcome", told);
   await late.link(/Inbox/).click();
   await late.page.goBack();
   await late.see(".outcome", "Approved by operator. It ran: paid 5000");
 });
 
-test("an edit, a write and a script are shown as their lines", async ({ open, card, page }) => {
-  await start("wire ann");
-  await start("files");
-  await open({ inbox: "" });
+test("an edit, a write and a script are shown as their lines", async (tab) => {
+  const { card, page } = tab;
+  await scene(tab, ["files", "essay"]);
   const lines = (tool, tone) => card(`call ${tool}`).locator(`.preview .${tone}`).allTextContents();
   await card("call shell").waitFor();
   assert.equal((await lines("edit", "bad")).at(-1), "-two\n");
@@ -156,9 +193,9 @@ test("an edit, a write and a script are shown as their lines", async ({ open, ca
 
 test("a card says why the call is wanted, and its drafts outlast Back and a reload", async (tab) => {
   const { page, card, button, see } = tab, bob = page.locator(".ask").nth(1);
-  await wire(tab);
+  await scene(tab);
   assert.match(await bob.locator(".why").innerText(),
-    /wire ann bob cy\s+It said\s+The invoices are due today.\s+Asked\s+The tool asks/);
+    /owe ann bob cy\s+It said\s+The invoices are due today.\s+Asked\s+The tool asks/);
   await bob.getByLabel("Reason").fill("Too much");
   await button("Edit the arguments", bob).click();
   await bob.getByLabel("Arguments").fill('{"amount": 1');
@@ -167,6 +204,7 @@ test("a card says why the call is wanted, and its drafts outlast Back and a relo
   for (const come of [() => page.goBack(), () => page.reload()]) {
     await come();
     await see(".turn");
+    await streams(tab);
     assert.deepEqual(await Promise.all(["Reason", "Arguments"].map((label) => bob.getByLabel(label).inputValue())),
       ["Too much", '{"amount": 1']);
   }
@@ -174,10 +212,8 @@ test("a card says why the call is wanted, and its drafts outlast Back and a relo
 });
 
 test("an empty result, and an approval with a reason typed, are asked about", async (tab) => {
-  const { open, card, button, see } = tab;
-  await wire(tab);
-  const { run } = await start("ask me");
-  await open({ inbox: "" });
+  const { card, button, see } = tab;
+  await scene(tab, ["owe ann bob", "ask me", "essay"]);
   await button("Supply result").click();
   await see("dialog", "You have written no result");
   await tab.press("Enter"); // which is on the safe choice
@@ -196,13 +232,12 @@ test("an empty result, and an approval with a reason typed, are asked about", as
   await button("Yes").click();
   await see(".outcome", "It ran");
   assert.deepEqual(await paid(), ["5000 to bob"]);
-  await open({ run });
-  await see(".markdown", "Forty-two");
+  await streams(tab);
 });
 
 test("on a phone Deny stays in reach of a long reason, and the screen is not all navigation", async (tab) => {
-  const { page, button, card, see, link } = tab;
-  await wire(tab);
+  const { page, button, card, see } = tab;
+  await scene(tab);
   await page.getByRole("button", { name: /Decisions/ }).click();
   const deny = button("Deny", card('"ann"')), before = await deny.boundingBox();
   await card('"ann"').getByLabel("Reason").fill("This is a very long reason. ".repeat(20));
@@ -212,50 +247,49 @@ test("on a phone Deny stays in reach of a long reason, and the screen is not all
   await see(".outcome", "Denied");
   assert.ok((await page.locator("nav").boundingBox()).height < 50);
   await button("Chat").click();
-  await link("Tree of turn 1").click();
+  await streams(tab);
+  await tab.open({ run: (await start("wire")).run });
   const about = page.locator(".row .about", { hasText: "Write the report" });
   assert.ok(await about.evaluate((element) => element.scrollWidth <= element.clientWidth));
 }, { viewport: phone });
 
-test("all of 60 calls can be reached, in the inbox and on their run", async ({ open, button, see, count, card }) => {
-  await start("wire ann");
-  const { run } = await start("many 60");
-  for (const [place, all] of [[{ inbox: "" }, 61], [{ run }, 60]]) {
+test("all of 60 calls can be reached, in the inbox, on their run and in their conversation", async (tab) => {
+  const { open, button, see, count, card } = tab, { run, conversation } = await scene(tab, ["many 60", "essay"]);
+  for (const place of [{ inbox: "" }, { run }, { conversation }]) {
     await open(place);
     for (const shown of [25, 50]) {
       await eventually(() => count(".ask"), shown);
       await button("Show more").click();
     }
-    await eventually(() => count(".ask"), all);
+    await eventually(() => count(".ask"), 60);
   }
   await button("Approve", card("payee 59")).click();
   await see(".outcome", "paid 59");
+  await streams(tab);
 });
 
 test("an approval whose answer is lost is not reported as a failure", async (tab) => {
   const { page, button, card, see } = tab;
-  await wire(tab);
-  await page.route("**/api/decide?*", async (route) => {
-    await page.route("**/api/cards?*", (poll) => poll.abort());
-    await route.fetch();
-    await route.abort();
-  });
+  await scene(tab);
+  const release = await holdCards(tab);
+  await page.route("**/api/decide?*", (route) => route.fetch().then(() => route.abort()));
   await button("Approve", card('"ann"')).click();
   await see(".outcome", "may or may not have gone through");
-  await page.unrouteAll();
+  release();
   await see(".outcome", /^Approved by operator. It ran: paid 5000$/);
   assert.deepEqual(await paid(), ["5000 to ann"]);
 });
 
 test("a grant settles the like calls, outlasts the turn, and is withdrawn", async (tab) => {
-  const { page, open, button, card, see } = tab, rule = card('"ann"').getByLabel("Rule to grant");
-  const { conversation } = await wire(tab);
+  const { page, button, card, see } = tab, rule = card('"ann"').getByLabel("Rule to grant");
+  const { conversation } = await scene(tab);
   await rule.fill("other");
   await button("Always allow", card('"ann"')).click();
   await see(".outcome", "not covered");
   await rule.fill("pay");
   await button("Always allow", card('"ann"')).click();
   await card('"cy"').getByText("Approved by a grant. It ran").waitFor();
+  await streams(tab);
   await button("Cancel run").click();
   await button("Yes").click();
   await see(".heading .badge", "cancelled");
@@ -266,17 +300,15 @@ test("a grant settles the like calls, outlasts the turn, and is withdrawn", asyn
   await api("send", { conversation, text: "patch it" });
   await see(".preview .bad", "-old\\u000d");
   await see(".preview .good", "+<script>");
-  await open({ conversation });
   assert.equal(await page.evaluate(() => window.hacked), undefined);
   assert.equal((await paid()).length, 4);
 });
 
 test("a question is answered in a form, and an expired call says so", async (tab) => {
   const { page, open, button, see } = tab;
-  await start("wire ann");
-  const { conversation } = await start("book a seat"), rushed = await start("rush");
-  await open({ conversation });
-  await see(".ask", 'MCP server "rail" asks, for lead');
+  const rushed = await start("rush");
+  await scene(tab, ["travel"]);
+  await see(".ask", 'MCP server "rail" asks, for lead/booker');
   await see(".question p", "Which day? <script>");
   await button("Answer").click();
   await see(".outcome", "cannot take that answer");
@@ -285,7 +317,8 @@ test("a question is answered in a form, and an expired call says so", async (tab
   await page.getByLabel("stops").selectOption(["a", "b"]);
   await page.reload();
   await button("Answer").click();
-  await see(".markdown", '{"day":9007199254740993,"meal":false,"name":"007","stops":["a","b"]}');
+  await see(".outcome", '{"day":9007199254740993,"meal":false,"name":"007","stops":["a","b"]}');
+  await streams(tab);
   await open({ conversation: rushed.conversation });
   await see(".outcome", "It has expired");
   await button("Resume").click();
@@ -293,7 +326,7 @@ test("a question is answered in a form, and an expired call says so", async (tab
 });
 
 test("a run of another program is listed, and its decision is recorded", async ({ open, button, see, card, page }) => {
-  await start("wire ann");
+  await start("wire ann bob");
   const run = await stage("run", { prompt: "many 1" });
   await open();
   await see("td", "many 1");

@@ -30,6 +30,7 @@ for (const [size, viewport] of Object.entries({ wide, phone })) {
       for (const colorScheme of ["light", "dark"]) {
         await page.emulateMedia({ colorScheme });
         if (folder) await page.screenshot({ path: `${folder}/${screen}-${size}-${colorScheme}.png` });
+        if (colorScheme === "dark" && viewport === phone) continue; // whose colours are those of a wide screen
         const only = colorScheme === "dark" ? { runOnly: ["color-contrast", "link-in-text-block"] } : {};
         const { violations } = await page.evaluate((options) => window.axe.run(options), { ...only, preload: false });
         for (const { id, impact, nodes } of violations) {

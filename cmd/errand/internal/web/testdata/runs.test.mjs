@@ -20,16 +20,16 @@ test("five messages typed in a row are one conversation, with the keyboard alone
   await see("td", "hello");
   assert.deepEqual((await page.locator("tbody td").allInnerTexts()).slice(1, 6),
     ["completed", "lead", "5", "", "$0.0165"]);
-  while (!(await count(".cover:focus"))) await press("Tab");
+  await tab.tabTo(".cover");
   await press("Enter");
   await see(".said", "it ends");
-  while (!(await count('[aria-label="Tree of turn 2"]:focus'))) await press("Tab");
+  await tab.tabTo('[aria-label="Tree of turn 2"]');
   await press("Enter");
   await see("h1", "and what is next");
   await press("Alt+t");
   await see("[role=tree]:focus");
   await press("ArrowDown", "Enter");
-  while (!(await count(".entry .link:focus"))) await press("Tab");
+  await tab.tabTo(".entry .link");
   await press("Enter");
   await see("dialog", /You see to the books.*hello.*1 messages.*and what is next/s);
   await press("Escape");
@@ -39,13 +39,14 @@ test("five messages typed in a row are one conversation, with the keyboard alone
 test("a streaming answer is rendered and followed, and leaves scroll, selection and focus alone", async (tab) => {
   const { page, open, see } = tab, chat = page.locator(".chat");
   await open({ conversation: (await start("essay")).conversation });
-  await see(".markdown h4", "Section 10");
+  await see(".markdown h4", "Section 8");
   await see(".markdown strong", "in order");
   assert.ok(await chat.evaluate((e) => e.scrollTop > 0 && e.scrollHeight - e.scrollTop - e.clientHeight < 4));
   await box(tab).fill("half a thought");
   await chat.evaluate((element) => (element.scrollTop = 100));
   await page.locator(".markdown strong").nth(2).selectText();
-  await see(".turn .badge", "running");
+  await see(".markdown h4", `Section ${(await tab.count(".markdown h4")) + 3}`);
+  await stage("finish");
   await see(".turn .badge", "completed");
   assert.deepEqual(await chat.evaluate((e) => [e.scrollTop, String(getSelection())]), [100, "in order"]);
   assert.equal(await box(tab).inputValue(), "half a thought");
@@ -69,8 +70,11 @@ end`;
   assert.deepEqual(await page.$$eval(".markdown a", (all) => all.map((a) => a.href)),
     ["https://example.com/cat.png", "https://example.com/?a=1&b=2"]);
   assert.deepEqual([await count("main :is(img, script)"), await page.evaluate(() => window.hacked)], [0, undefined]);
-  await open({ conversation: (await start(`say ${">".repeat(20_000)} deep`)).conversation });
-  await see(".markdown", "deep");
+  const nested = [">".repeat(600), ">".repeat(20_000), "- ".repeat(600), `${"*a _b ".repeat(400)}c${"_*".repeat(400)}`];
+  for (const [i, marks] of nested.entries()) {
+    await open({ conversation: (await start(`say ${marks} deep ${i}`)).conversation });
+    await see(".markdown", `deep ${i}`);
+  }
 });
 
 for (const how of ["mouse", "keyboard"]) {
@@ -81,7 +85,7 @@ for (const how of ["mouse", "keyboard"]) {
     if (how === "mouse") {
       await button("Cancel task").click({ delay: 500 });
     } else {
-      while (!(await tab.count(".details button:focus"))) await press("Tab");
+      await tab.tabTo(".details button");
       await sleep(500);
       await press("Enter");
     }
@@ -257,6 +261,14 @@ test("a message whose answer is lost is kept, and sending it again starts no sec
   assert.equal((await api("conversations")).conversations.length, 1);
 });
 
+test("an answer that is not the server's own is put in words", async ({ page, open, see }) => {
+  for (const [status, body] of [[403, ""], [413, "<h1>Too large"], [200, "<p>Sign in"]]) {
+    await page.route("**/api/run?*", (route) => route.fulfill({ status, body, contentType: "text/html" }));
+    await open({ run: status });
+    await see(".problem", new RegExp(`^Something between the page and its server answered with HTTP ${status}`));
+  }
+});
+
 test("a compaction shows in the chat", async ({ open, see }) => {
   await stage("run", { prompt: "ramble", conversation: "c", times: 6 });
   await stage("run", { prompt: "go on", conversation: "c", compact: 1 });
@@ -311,6 +323,7 @@ test("failures and cost show over time, by agent and tool", async ({ page, open,
   await open({ trends: "" });
   await see("figcaption", /Failures.*4 tasks, 1 call/);
   await see("tr", /lead\/worker\s*200\s*3\s*0\s*43\s*185.2K\s*\$0.2167/);
+  await see("tr:has(th:has-text('lead/broker')) td", /^<\$0.0001$/);
   await button("rates of lead/broker").click();
   await see("figcaption", /Failures of rates of lead\/broker.*0 tasks, 1 call/);
   await page.getByLabel("Range").selectOption("1");

@@ -15,6 +15,9 @@ const browser = await require("playwright-core").chromium.launch({
 });
 after(() => browser.close());
 
+/** How long anything may take. It is generous, since a test that passes does not wait for it. */
+export const patience = 60_000;
+
 export const wide = { width: 1280, height: 800 }, phone = { width: 390, height: 720 };
 export const sleep = (ms) => new Promise((resolve) => setTimeout(resolve, ms));
 
@@ -35,7 +38,7 @@ export async function api(path, body) {
 export const start = (text) => api("send", { text });
 
 export async function eventually(read, want) {
-  for (const deadline = Date.now() + 20_000; Date.now() < deadline; await sleep(50)) {
+  for (const deadline = Date.now() + patience; Date.now() < deadline; await sleep(50)) {
     if (JSON.stringify(await read()) === JSON.stringify(want)) return;
   }
   assert.deepEqual(await read(), want);
@@ -55,6 +58,13 @@ function tabOf(page, context) {
     async press(...keys) {
       for (const key of keys) await page.keyboard.press(key);
     },
+    async tabTo(selector) {
+      await page.locator(selector).first().waitFor();
+      for (let presses = 0; !(await page.locator(`${selector}:focus`).count()); presses++) {
+        assert.ok(presses < 100, `Tab does not reach ${selector}`);
+        await page.keyboard.press("Tab");
+      }
+    },
   };
 }
 
@@ -65,7 +75,7 @@ export function test(name, body, { signedIn = true, ...options } = {}) {
     const origins = signedIn ? [{ origin: SERVER, localStorage: [{ name: "errand-token", value: TOKEN }] }] : [];
     const context = await browser.newContext({ viewport: wide, storageState: { origins }, ...options });
     t.after(() => context.close());
-    context.setDefaultTimeout(20_000);
+    context.setDefaultTimeout(patience);
     const troubles = [];
     context.on("weberror", (error) => troubles.push(error.error().stack));
     context.on("console", (message) => /Failed to load resource/.test(message.text()) || troubles.push(message.text()));
