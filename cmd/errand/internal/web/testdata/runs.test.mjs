@@ -21,6 +21,7 @@ test("five messages typed in a row are one conversation, with the keyboard alone
   assert.deepEqual((await page.locator("tbody td").allInnerTexts()).slice(1, 6),
     ["completed", "lead", "5", "", "$0.0165"]);
   await tab.tabTo(".cover");
+  assert.equal(await page.$eval(".cover", (link) => getComputedStyle(link, "::after").outlineStyle), "solid");
   await press("Enter");
   await see(".said", "it ends");
   await tab.tabTo('[aria-label="Tree of turn 2"]');

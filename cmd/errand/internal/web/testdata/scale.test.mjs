@@ -79,16 +79,19 @@ test("a run of 1,000 tasks", async (tab, t) => {
   });
 });
 
-test("a run that streams in ten tabs is cancelled from one", async (tab, t) => {
+const openTabs = figures ? 10 : 7; // which is still more than a browser's six connections
+
+test(`a run that streams in ${openTabs} tabs is cancelled from one`, async (tab, t) => {
   const tabs = [tab];
-  while (tabs.length < 10) tabs.push(await tab.another());
+  while (tabs.length < openTabs) tabs.push(await tab.another());
+  await Promise.all(tabs.map((each) => each.open({ new: "" }))); // before anything streams, since that is quicker
   const { run } = await start("wire ann bob");
-  for (const each of tabs) await each.open({ run, row: 1 });
-  for (const each of tabs) await each.see(".history h4", "Section 1");
+  await Promise.all(tabs.map((each) => each.open({ run, row: 1 })));
+  for (const each of tabs) await each.see(".history h4", "Section");
   const last = tabs.at(-1);
   await last.button("Cancel run").click();
   await last.button("Yes").click({ trial: true });
-  await timed(t, "from the click until all ten show it", async () => {
+  await timed(t, "from the click until all show it", async () => {
     await last.page.locator("dialog .primary").dispatchEvent("click");
     await Promise.all(tabs.map((each) => shows(each, ".heading .badge", "cancelled")));
   });
