@@ -85,7 +85,7 @@ func FuzzRecordings(f *testing.F) {
 
 func TestARecordingThatLacksAnyOneMemberDoesNoHarm(t *testing.T) {
 	member := regexp.MustCompile(`"[a-z_]+":`)
-	for seed := range uint64(*worlds / 100) {
+	for seed := range uint64(1 + *worlds/100) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(*firstSeed+seed, 100*time.Millisecond)
 			runs := w.converse(t, 1+int(seed%2))

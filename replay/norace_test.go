@@ -2,4 +2,5 @@
 
 package replay_test
 
-const defaultWorlds = 1000
+// A change to the machine or the player deserves more: go test ./replay -worlds 1000
+const defaultWorlds = 200

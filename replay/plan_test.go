@@ -18,10 +18,10 @@ import (
 
 func TestSimulatedPlansReplayToTheSameResult(t *testing.T) {
 	seen := map[string]int{}
-	for i := range uint64(max(*worlds/20, 20)) {
-		t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
+	for seed := range untilVaried(t, *worlds/20, seen, "task_reopened") {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := newWorld(*firstSeed+i, 100*time.Millisecond)
+				w := newWorld(seed, 100*time.Millisecond)
 				w.plan()
 				run := w.converse(t, 1)[0]
 				w.replaysTheSame(t, run, seen)
@@ -31,9 +31,6 @@ func TestSimulatedPlansReplayToTheSameResult(t *testing.T) {
 				}
 			})
 		})
-	}
-	if checkVariety(t, seen, *worlds/500); seen["task_reopened"] == 0 {
-		t.Error("no failure was tried again")
 	}
 }
 

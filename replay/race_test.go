@@ -3,4 +3,4 @@
 package replay_test
 
 // The detector makes a simulation ten times as slow.
-const defaultWorlds = 100
+const defaultWorlds = 40

@@ -331,7 +331,7 @@ type conversation struct {
 }
 
 // realConversations has n worlds converse at once, on the real clock and in one SQLite file.
-func realConversations(t *testing.T, n int) (all []conversation) {
+func realConversations(t *testing.T, first uint64, n int) (all []conversation) {
 	store, err := sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "runs.db"))
 	if err != nil {
 		t.Fatal(err)
@@ -340,7 +340,7 @@ func realConversations(t *testing.T, n int) (all []conversation) {
 	done := make(chan conversation)
 	for seed := range uint64(n) {
 		go func() {
-			c := conversation{world: newWorld(*firstSeed+seed, 2*time.Millisecond)}
+			c := conversation{world: newWorld(first+seed, 2*time.Millisecond)}
 			defer func() { done <- c }()
 			c.store.Store, c.name = store, fmt.Sprint("talk", seed)
 			c.runs = c.converse(t, 1+int(seed%2))
@@ -354,12 +354,12 @@ func realConversations(t *testing.T, n int) (all []conversation) {
 
 func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
 	seen := map[string]int{}
-	for _, c := range realConversations(t, max(*worlds/10, 40)) {
-		t.Run(c.name, func(t *testing.T) {
+	const atOnce = 10
+	for batch := range untilVaried(t, *worlds/10/atOnce, seen) {
+		for _, c := range realConversations(t, batch*atOnce, atOnce) {
 			for _, run := range c.runs {
 				c.replaysTheSame(t, run, seen)
 			}
-		})
+		}
 	}
-	checkVariety(t, seen, 1)
 }

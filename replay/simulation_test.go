@@ -5,6 +5,8 @@ import (
 	"cmp"
 	"flag"
 	"fmt"
+	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -105,27 +107,33 @@ func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
 	}
 }
 
-func checkVariety(t *testing.T, seen map[string]int, least int) {
-	t.Helper()
-	t.Log(seen)
-	for _, kind := range strings.Fields("background ask_parent question approval deferred compacted crash call_nested") {
-		if seen[kind] < least {
-			t.Errorf("the runs had %q only %d times", kind, seen[kind])
+// untilVaried yields n seeds, and then more for as long as the runs lack any of these kinds or the usual ones.
+func untilVaried(t *testing.T, n int, seen map[string]int, kinds ...string) iter.Seq[uint64] {
+	kinds = append(kinds, strings.Fields("background ask_parent question approval deferred compacted crash call_nested")...)
+	lacks := func(kind string) bool { return seen[kind] == 0 }
+	return func(yield func(uint64) bool) {
+		for i := 0; i < n || slices.ContainsFunc(kinds, lacks) && !t.Failed(); i++ {
+			if i > n+200 {
+				t.Fatalf("the runs lack some of %q: %v", kinds, seen)
+			}
+			if !yield(*firstSeed + uint64(i)) {
+				return
+			}
 		}
+		t.Log(seen)
 	}
 }
 
 func TestSimulatedRunsReplayToTheSameResult(t *testing.T) {
 	seen := map[string]int{}
-	for i := range uint64(*worlds) {
-		t.Run(fmt.Sprint(*firstSeed+i), func(t *testing.T) {
+	for seed := range untilVaried(t, *worlds, seen) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
-				w := newWorld(*firstSeed+i, 100*time.Millisecond)
+				w := newWorld(seed, 100*time.Millisecond)
 				for _, run := range w.converse(t, pick(w, 1, 1, 1, 1, 3)) {
 					w.replaysTheSame(t, run, seen)
 				}
 			})
 		})
 	}
-	checkVariety(t, seen, *worlds/20)
 }

@@ -142,6 +142,10 @@ func (m *Machine) Flush(now time.Time) Output {
 // advanceAll advances what has been touched, deals with a run that is stuck, and records the statuses that follow.
 func (m *Machine) advanceAll() {
 	m.advance()
+	if m.gaveUp(m.Root) { // what it waits for can change anywhere in the tree
+		m.touchTask(m.Root)
+		m.advance()
+	}
 	if m.gaveUp(m.Root) && m.idle() {
 		m.stopRun(m.Root, m.turnFailure)
 	}
