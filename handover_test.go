@@ -235,7 +235,7 @@ func TestTheModelIsNotAskedWhileAHookHasACarriedResult(t *testing.T) {
 			return nil
 		}
 		first := suspended(t)(d.say("Refund."))
-		suspended(t)(d.say("Any news?"))
+		_ = suspended(t)(d.say("Any news?"))
 		completed(t)(d.Resume(t.Context(), first.Run, errand.Approve(first.Pending[0].ID)))
 		equal(t, len(d.model.Requests()), 3)
 	})

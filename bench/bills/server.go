@@ -115,7 +115,8 @@ var delegations = map[string]string{
 func (s *server) script(req *request) (calls []content) {
 	call := func(name, args string) content {
 		s.calls++
-		return content{Type: "tool_use", ID: fmt.Sprintf("toolu_%024d", s.calls), Name: name, Input: fmt.Appendf(nil, args, s.calls)}
+		id := fmt.Sprintf("toolu_%024d", s.calls)
+		return content{Type: "tool_use", ID: id, Name: name, Input: fmt.Appendf(nil, args, s.calls)}
 	}
 	if s.job && s.calls == workload.JobCalls || !s.job && len(req.Messages) > 1 {
 		return []content{{Type: "text", Text: workload.Prose(200)}}

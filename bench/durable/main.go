@@ -21,7 +21,7 @@ type system struct {
 }
 
 func main() {
-	postgres := flag.String("postgres", os.Getenv("ERRAND_TEST_POSTGRES"), "a database for tests; without one, SQLite alone is measured")
+	postgres := flag.String("postgres", "", "the URL of a database for tests; without one, SQLite alone is measured")
 	rounds := flag.Int("rounds", 3, "processes for each figure; the median is reported")
 	flag.Parse()
 	errand := workload.Must(setup.Go("systems/errand/durable"))

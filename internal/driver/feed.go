@@ -25,7 +25,7 @@ type Feed struct {
 	run   string
 
 	mu      sync.Mutex
-	events  []*journal.Event // the end of the journal; only appended to or replaced, so consumers read it without the lock
+	events  []*journal.Event // the latest; only appended to or replaced, so consumers read it without the lock
 	before  int              // events before those
 	older   int              // how many of them go next
 	deltas  []delta          // only appended to or replaced, so consumers read it without the lock

@@ -69,7 +69,9 @@ func (p *pasts) remove(e *list.Element) *machine.Past {
 }
 
 // readNextPast is [ReadPast], for a turn that is about to start.
-func readNextPast(ctx context.Context, store journal.Store, previous *journal.RunStart, limit int) (*machine.Past, error) {
+func readNextPast(
+	ctx context.Context, store journal.Store, previous *journal.RunStart, limit int,
+) (*machine.Past, error) {
 	past := recent.take(previous)
 	if past == nil || !past.LacksOnlyNext(limit) {
 		return ReadPast(ctx, store, previous.ID, limit)

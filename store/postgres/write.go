@@ -61,7 +61,7 @@ func (d *database) commitWaiting(first *write) {
 	err := d.send(writes)
 	<-d.turns
 	for _, w := range writes {
-		if code(err) != "" && len(writes) > 1 { // nothing was written, and each tries alone so that one does not fail the rest
+		if refused := code(err) != ""; refused && len(writes) > 1 { // each tries alone, so that one does not fail the rest
 			go func() { w.finish(d.send([]*write{w})) }()
 		} else {
 			w.finish(err)

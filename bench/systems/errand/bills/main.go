@@ -11,7 +11,8 @@ import (
 
 func main() {
 	b := workload.ReadBill()
-	fetch := errand.NewTool("fetch", workload.Desc, func(context.Context, workload.Fetch) (string, error) { return b.Result, nil })
+	fetch := errand.NewTool("fetch", workload.Desc,
+		func(context.Context, workload.Fetch) (string, error) { return b.Result, nil })
 	fetch.Idempotent = true
 	agent := &errand.Agent{
 		Name: "worker", Description: "Works", Instructions: b.Rules, Tools: []errand.Tool{fetch},
@@ -19,7 +20,8 @@ func main() {
 		Context: errand.Context{Window: workload.Window}, Limits: errand.Limits{Requests: errand.None},
 	}
 	if !b.Job {
-		agent = &errand.Agent{Instructions: workload.System, Model: agent.Model, Subagents: []errand.Subagent{{Agent: agent}}}
+		workers := []errand.Subagent{{Agent: agent}}
+		agent = &errand.Agent{Instructions: workload.System, Model: agent.Model, Subagents: workers}
 	}
 	workload.Must(agent.Run(context.Background(), workload.Prompt))
 }

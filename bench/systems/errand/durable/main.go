@@ -27,7 +27,8 @@ func main() {
 
 // agent calls its tool until done says otherwise.
 func agent(result, answer string, done func([]chat.Message) bool) *errand.Agent {
-	fetch := errand.NewTool("fetch", workload.Desc, func(context.Context, workload.Fetch) (string, error) { return result, nil })
+	fetch := errand.NewTool("fetch", workload.Desc,
+		func(context.Context, workload.Fetch) (string, error) { return result, nil })
 	model := chat.ModelFunc(func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
 		if done(req.Messages) {
 			return &chat.Reply{Parts: []chat.Part{chat.TextPart(answer)}}, nil
@@ -42,10 +43,11 @@ func agent(result, answer string, done func([]chat.Message) bool) *errand.Agent 
 func conversation(path string) {
 	const turns = 200
 	store, sent := workload.Must(sqlite.Open(ctx, path)), 0
-	runner := &errand.Runner{Store: store, Agent: agent(workload.Prose(4000), workload.Prose(1000), func(history []chat.Message) bool {
+	hasResult := func(history []chat.Message) bool {
 		sent = len(history)
 		return history[sent-1].Role == chat.Tool
-	})}
+	}
+	runner := &errand.Runner{Store: store, Agent: agent(workload.Prose(4000), workload.Prose(1000), hasResult)}
 	before := workload.CPU()
 	for range turns {
 		workload.Must(runner.Run(ctx, errand.Input{Prompt: workload.Prose(1000), Conversation: "c"}))
@@ -94,7 +96,8 @@ func errandSteps(url string) {
 }
 
 func dbosSteps(url string) {
-	c := workload.Must(dbos.NewContext(ctx, dbos.Config{AppName: "bench", DatabaseURL: url, Logger: slog.New(slog.DiscardHandler)}))
+	config := dbos.Config{AppName: "bench", DatabaseURL: url, Logger: slog.New(slog.DiscardHandler)}
+	c := workload.Must(dbos.NewContext(ctx, config))
 	result := workload.Prose(200)
 	workflow := func(c dbos.Context, _ string) (last string, err error) {
 		for i := 0; i < stepsEach && err == nil; i++ {

@@ -123,7 +123,8 @@ func (p *Progress) redraw(now time.Time) {
 	}
 	var lines []string
 	if p.batch != nil {
-		lines = []string{c.paint(span{text: p.batch.line(now)}), c.paint(span{text: p.batch.bar()}, span{" run " + p.run, faint})}
+		bar := c.paint(span{text: p.batch.bar()}, span{" run " + p.run, faint})
+		lines = []string{c.paint(span{text: p.batch.line(now)}), bar}
 	} else {
 		lines = append(p.tree.draw(c), c.paint(span{"run " + p.run + ": " + Usage(p.tree.run.Usage()), faint}))
 	}
