@@ -115,13 +115,8 @@ func (r *Result) describe() string {
 func tighter(own, other errand.Limits) errand.Limits {
 	own.Requests = lower(cmp.Or(own.Requests, machine.DefaultTreeRequests), other.Requests)
 	own.ToolCalls, own.Cost = lower(own.ToolCalls, other.ToolCalls), lower(own.Cost, other.Cost)
-	own.InputTokens, own.OutputTokens = lower(
-		own.InputTokens,
-		other.InputTokens,
-	), lower(
-		own.OutputTokens,
-		other.OutputTokens,
-	)
+	own.InputTokens = lower(own.InputTokens, other.InputTokens)
+	own.OutputTokens = lower(own.OutputTokens, other.OutputTokens)
 	own.TotalTokens = lower(own.TotalTokens, other.TotalTokens)
 	return own
 }

@@ -131,3 +131,22 @@ func TestALiveReplayHasTheRecordedDecisionsHistoryAndItsBudget(t *testing.T) {
 		t.Errorf("%+v", report)
 	}
 }
+
+func TestALiveCallIsTheRecordedOneHoweverItsNumbersArePadded(t *testing.T) {
+	type payment struct {
+		Amount float64 `json:"amount"`
+		Ref    string  `json:"ref"`
+	}
+	pay := errand.NewTool("pay", "Pays", func(context.Context, payment) (string, error) { return "paid", nil })
+	paying := func(args string) *errand.Agent {
+		return &errand.Agent{Tools: []errand.Tool{pay}, Model: et.Script(et.Call("pay", args), et.Say("done"))}
+	}
+	rec := record(t, paying(`{"amount":10,"ref":"1.5"}`))
+	for args, same := range map[string]bool{
+		`{"ref":"1.5","amount":10.00}`: true, `{"amount":10,"ref":"1.50"}`: false, `{"amount":100,"ref":"1.5"}`: false,
+	} {
+		if report := live(t, paying(args), rec, nil); report.Same() != same {
+			t.Errorf("%s: %+v", args, report)
+		}
+	}
+}

@@ -3,7 +3,10 @@ package machine
 import (
 	"bytes"
 	"encoding/json"
+	"regexp"
 	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/errand-go/errand/chat"
@@ -215,11 +218,18 @@ func MessagesOf(spans []journal.Span, history []chat.Message, pieces map[string]
 // DefaultTreeRequests is the budget of requests that a run has by default.
 const DefaultTreeRequests = defaultTreeRequests
 
-// Identity names a call by its tool and what its arguments mean. Numbers keep all their digits.
-func Identity(tool string, args json.RawMessage) string { return digest(tool, sortedJSON(args)) }
+// Identity names a call by its tool and what its arguments mean.
+func Identity(tool string, args json.RawMessage) string { return digest(tool, SortedJSON(args)) }
 
-// SortedJSON returns valid JSON with its members sorted.
-func SortedJSON(data json.RawMessage) string { return sortedJSON(data) }
+// paddedNumber matches a string, to pass over it, or a number whose fraction ends in zeros.
+var paddedNumber = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`"(?:[^"\\]|\\.)*"|\d+\.\d*0\b`) })
+
+// SortedJSON returns valid JSON with its members sorted, and 1.50 as 1.5. Numbers keep all their other digits.
+func SortedJSON(data json.RawMessage) string {
+	return paddedNumber().ReplaceAllStringFunc(sortedJSON(data), func(token string) string {
+		return strings.TrimSuffix(strings.TrimRight(token, "0"), ".")
+	})
+}
 
 // IsUnder reports whether a task is top, or one below it.
 func (s *State) IsUnder(task, top string) bool { return s.tasks[task].isUnder(s.tasks[top]) }
