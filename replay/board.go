@@ -194,6 +194,8 @@ func (b *board) restart(ctx context.Context, mv *move) error {
 		if err := b.load(ctx, mv.events); err != nil {
 			return err
 		}
+	} else if err := driver.AddPast(ctx, b.stage.store, b.m.State); err != nil { // of the tasks that it has named since
+		return err
 	}
 	b.cancelled = nil
 	b.m, b.steps, b.over = b.m.Restart(), map[lane]*machine.Step{}, false

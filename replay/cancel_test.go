@@ -105,3 +105,23 @@ func TestAPlanGoesOnAndReplaysWhenTheTaskThatHeldItUpIsCancelled(t *testing.T) {
 		}
 	})
 }
+
+func TestAResumedRunKnowsTheHistoryOfATaskThatWasCancelledBeforeItWasRead(t *testing.T) {
+	lead, _ := office()
+	lead.Subagents[0].Agent.Model = et.Say("found")
+	lead.Tools = newShop().Agent.Tools
+	s := &shop{Runner: &errand.Runner{Agent: lead, Store: new(journal.Memory), Logger: quiet}}
+	first := s.complete(t, errand.Input{Prompt: "go"})
+	lead.Model = et.InOrder(
+		et.Call("refund", order{1}),
+		et.Together(
+			et.Call("task", `{"description":"more","subagent_type":"shop","mode":"async","continue_task":"last"}`),
+			et.Call("cancel_task", `{"task_id":"`+first.Tasks[0].ID+`","force":true}`),
+		),
+		et.Call("refund", order{2}), et.Call("check_task", `{}`), et.Say("done"),
+	)
+	res := s.complete(t, errand.Input{Prompt: "more", Conversation: first.Conversation})
+	if d := differenceOf(t, lead, export(t, s.Store, res.Run)); d != nil {
+		t.Error(d)
+	}
+}

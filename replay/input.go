@@ -13,6 +13,9 @@ import (
 
 // input gives the machine the input whose own event e is, and reports whether there is one.
 func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
+	if f := p.readBeforeTimer(e); f != nil {
+		return true, p.land(ctx, f, e)
+	}
 	l, compared := laneOf(e)
 	mv, s := move{kind: order, at: e.Time}, p.step(l)
 	switch {
@@ -45,6 +48,21 @@ func (p *player) input(ctx context.Context, e *journal.Event) (bool, error) {
 	before := p.m.Seq
 	err := p.make(ctx, mv)
 	return p.m.Seq > before, err
+}
+
+// readBeforeTimer returns a read whose task ends in e's commit, before a timer that is due could cut it short, or nil.
+func (p *player) readBeforeTimer(e *journal.Event) *flight {
+	if p.wake.IsZero() || e.Time.Before(p.wake) {
+		return nil
+	}
+	for _, s := range p.m.InFlight() {
+		next := p.head(lane{task: s.Task(), status: true})
+		if reads(s.Op) && !s.Cancelled() && next >= 0 &&
+			p.events[next].Kind == journal.TaskEnded && p.events[next].Time.Equal(e.Time) {
+			return p.flights[laneOfStep(s)]
+		}
+	}
+	return nil
 }
 
 // stopsInTool reports whether e stops the run for a limit that a nested call met, which has then not started.
