@@ -54,6 +54,7 @@ type Machine struct {
 	steps     []*Step // in flight, in no order
 	lastStep  int
 	timers    timers
+	lastTimer int
 	batches   []*batch
 	slotQueue []*Task // waiting for a slot
 	admitted  *Task   // being given one

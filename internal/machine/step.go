@@ -236,7 +236,7 @@ func (m *Machine) abandonStep(s *Step) {
 
 func (m *Machine) setDeadline(s *Step, at time.Time) {
 	s.deadline = at
-	m.timers.add(timer{at: at, step: s})
+	m.setTimer(timer{at: at, step: s})
 }
 
 // deadlinePassed cancels a step whose process is leaving, or gives up on one that was cancelled and has not reported.

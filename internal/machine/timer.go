@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"container/heap"
 	"time"
 
@@ -10,6 +11,7 @@ import (
 // A timer has the machine look at a step, call or task again. One that is out of date does no harm.
 type timer struct {
 	at   time.Time
+	n    int // those for the same time fire in the order in which they were set, in a replay too
 	step *Step
 	call *call
 	task *Task
@@ -25,10 +27,15 @@ func (t timer) isRetry() bool {
 type timers []timer
 
 func (h timers) Len() int           { return len(h) }
-func (h timers) Less(i, j int) bool { return h[i].at.Before(h[j].at) }
+func (h timers) Less(i, j int) bool { return cmp.Or(h[i].at.Compare(h[j].at), h[i].n-h[j].n) < 0 }
 func (h timers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
 func (h *timers) Push(t any)        { *h = append(*h, t.(timer)) }
-func (h *timers) add(t timer)       { heap.Push(h, t) }
+
+func (m *Machine) setTimer(t timer) {
+	m.lastTimer++
+	t.n = m.lastTimer
+	heap.Push(&m.timers, t)
+}
 
 func (h *timers) Pop() any {
 	last := len(*h) - 1
@@ -47,7 +54,7 @@ func (m *Machine) dueOrSetTimer(t timer, set *alarm) bool {
 	}
 	if at := alarm(t.at.UnixNano()); *set != at {
 		*set = at
-		m.timers.add(t)
+		m.setTimer(t)
 	}
 	return false
 }
