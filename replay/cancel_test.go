@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"context"
+	"encoding/json"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -124,4 +125,20 @@ func TestAResumedRunKnowsTheHistoryOfATaskThatWasCancelledBeforeItWasRead(t *tes
 	if d := differenceOf(t, lead, export(t, s.Store, res.Run)); d != nil {
 		t.Error(d)
 	}
+}
+
+func TestACallWhosePreviewTurnedOutStaleAsItsAgentTimedOutReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pay := errand.NewTool("pay", "Pays", func(context.Context, order) (string, error) {
+			return "", errand.NeedApproval("it is a lot")
+		})
+		pay.Preview = func(context.Context, json.RawMessage) (errand.Preview, error) {
+			time.Sleep(2 * time.Second)
+			return errand.Preview{Text: "pays", Basis: time.Now().String()}, nil
+		}
+		agent := &errand.Agent{Tools: []errand.Tool{pay}, Model: et.Call("pay", order{7}), Timeout: 3 * time.Second}
+		if d := differenceOf(t, agent, record(t, agent)); d != nil {
+			t.Error(d)
+		}
+	})
 }

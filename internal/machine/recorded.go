@@ -117,7 +117,8 @@ func recordedParking(p *journal.Pending) Outcome {
 	case journal.NeedsApproval:
 		o.Signal, o.Reasons, o.Subject, o.shown = NeedApproval, p.Reasons, p.Subject, p.Preview
 		o.Stale = p.Note == textStale
-		if !slices.ContainsFunc(p.Reasons, func(r journal.Reason) bool { return r.From == journal.AskedByBody }) {
+		byBody := func(r journal.Reason) bool { return r.From == journal.AskedByBody }
+		if o.Stale || !slices.ContainsFunc(p.Reasons, byBody) { // a stale one keeps the reasons that it had before
 			o.Stage = Checked
 		}
 	}
