@@ -313,14 +313,23 @@ func TestCodeThatRunsInAReplayCanTellAndReachesNoModel(t *testing.T) {
 func TestAnOverflowReplaysWhetherOrNotItsProviderStatedTheWindow(t *testing.T) {
 	for _, window := range []int{0, 600} {
 		agent := newShop().Agent
-		agent.Instructions = strings.Repeat("Be kind. ", 4000) // so that a guess at the window is less than these
+		agent.Instructions, agent.Context.Window = strings.Repeat("Be kind. ", 4000), 7000 // which these do not fit
 		overflow := et.Error(&chat.Error{Kind: chat.Overflow, Status: 400, Window: window})
-		agent.Model = et.InOrder(
-			et.Call("look", order{7}), et.Call("look", order{8}), et.Call("look", order{9}), overflow,
-			et.Say("So far."), et.Say("done"),
-		)
-		if d := differenceOf(t, agent, record(t, agent)); d != nil {
-			t.Errorf("with a window of %d: %v", window, d)
+		look := et.Call("look", order{7})
+		model := et.InOrder(look, look, look, look, overflow, et.Say("done"))
+		agent.Model = et.Then(func(req *chat.Request) chat.Model {
+			if req.Compacting {
+				return et.Say("So far.")
+			}
+			return model
+		})
+		agent.Tools[0] = errand.NewTool("look", "Looks", func(context.Context, order) (string, error) {
+			return strings.Repeat("Found. ", 60), nil
+		})
+		rec := record(t, agent)
+		end := rec.Events()[len(rec.Events())-1]
+		if d := differenceOf(t, agent, rec); d != nil || (end.Status == journal.Completed) != (window == 0) {
+			t.Errorf("with a window of %d, the run ended with %v: %v", window, end.Failure, d)
 		}
 	}
 }
