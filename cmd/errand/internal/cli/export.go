@@ -25,7 +25,7 @@ func exportCommand() *cobra.Command {
 		Short: "Write a run's recording, to replay or drill anywhere",
 		Long: `Write the recording of a run, with the earlier turns of its conversation, to standard output.
 It holds real prompts, results and errors. --redact masks text in a way that still replays.`,
-		Example:           `  errand export 5f3a9c1e --redact '[\w.+-]+@[\w.-]+' > testdata/refund.json`,
+		Example:           `  errand export 5f3a9c1e --redact '[\w.+-]+@[\w.-]+\w' > testdata/refund.json`,
 		Args:              arguments(1, 1),
 		ValidArgsFunction: o.completeRun(journal.Filter{}),
 		RunE: func(cmd *cobra.Command, args []string) error {
