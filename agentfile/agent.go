@@ -132,6 +132,9 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 	set(&own.project, spec.ProjectInstructions)
 	if own.project {
 		l.project.AddTo(a)
+		for _, path := range l.project.Files() {
+			l.guard(path)
+		}
 	}
 	l.subagents(a, spec, own)
 	a.Permissions = l.permissions(spec, a)

@@ -17,6 +17,7 @@ import (
 	"path"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -89,9 +90,29 @@ func (p *Project) touch(ctx context.Context, touched string, withRoot bool) {
 // pointer is a file that only names another, as an import does, or a link that Git on Windows has checked out.
 var pointer = regexp.MustCompile(`^@?([\w./-]+\.md)$`)
 
+var baseNames = []string{"AGENTS.md", "CLAUDE.md"}
+
+// Files returns the paths of the root folder's instructions and of the files that they lead to,
+// for [toolbox.Sandbox.ReadOnly].
+func (p *Project) Files() (paths []string) {
+	names := slices.Clone(baseNames)
+	for _, name := range baseNames {
+		text, _ := textfile.Read(textfile.InFolder(cmp.Or(p.Root, ".")), name) // a run warns of a failure
+		if other := pointer.FindStringSubmatch(strings.TrimSpace(text)); other != nil {
+			names = append(names, other[1])
+		}
+	}
+	for _, name := range names {
+		if file, err := filepath.EvalSymlinks(filepath.Join(p.Root, name)); err == nil {
+			paths = append(paths, file)
+		}
+	}
+	return paths
+}
+
 // read returns the first of a folder's files that has instructions.
 func (p *Project) read(ctx context.Context, dir string) (name, text string) {
-	for _, base := range []string{"AGENTS.md", "CLAUDE.md"} {
+	for _, base := range baseNames {
 		name = path.Join(dir, base)
 		if _, err := os.Lstat(filepath.Join(p.Root, name)); err != nil {
 			continue

@@ -11,13 +11,15 @@ import (
 
 func TestIntegrationASandboxGuardsTheAgentFilesAndTheStore(t *testing.T) {
 	const command = `touch made; cat runs.db runs.db-wal 2>/dev/null | wc -c
-		for f in agents.yaml team/helper.yaml team/new.md tell.sh runs.db runs.db-wal runs.db-journal runs.db-owners/x; do
+		for f in agents.yaml team/helper.yaml team/new.md tell.sh AGENTS.md CLAUDE.md rules.md \
+			runs.db runs.db-wal runs.db-journal runs.db-owners/x; do
 			(echo >> $f) 2>/dev/null && echo changed $f
 		done; echo end`
 	p := newProject(t, `
 name: lead
 model: openai-chat:test
 instructions: lead
+project_instructions: true
 notify: [sh, tell.sh]
 tools: [{name: shell, sandbox: true}]
 subagents: [team]
@@ -29,6 +31,11 @@ subagents: [team]
 		t.Fatal(err)
 	}
 	p.write("tell.sh", "")
+	p.write("AGENTS.md", "@rules.md")
+	p.write("rules.md", "")
+	if err := os.Symlink("AGENTS.md", p.path("CLAUDE.md")); err != nil {
+		t.Fatal(err)
+	}
 	p.write("team/helper.yaml", "{name: helper, description: Helps, instructions: helper, tools: [shell]}")
 	contains(t, p.run(0, "run", "agents.yaml", "go", "--store", "runs.db").stdout.String(), "0\nend")
 	if _, err := os.Stat(p.path("made")); err != nil {
