@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/errand-go/errand/journal"
@@ -40,10 +41,17 @@ func (m *Machine) advanceCall(c *call) {
 			m.startAttempt(c)
 		}
 	case !c.mem.ready && (!c.stalled() || c.mem.again):
-		c.mem.ready = true
-		t.mem.ready = append(t.mem.ready, c)
-		m.touchTask(t)
+		m.makeReady(c)
 	}
+}
+
+// makeReady queues a call in the order of its reply, whichever became ready first.
+func (m *Machine) makeReady(c *call) {
+	t := c.task
+	i := sort.Search(len(t.mem.ready), func(i int) bool { return t.mem.ready[i].place > c.place })
+	c.mem.ready = true
+	t.mem.ready = slices.Insert(t.mem.ready, i, c)
+	m.touchTask(t)
 }
 
 // startCalls starts the calls that are ready, in order, until one has to wait.

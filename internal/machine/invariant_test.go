@@ -308,6 +308,9 @@ func (w *world) checkState() {
 		if c.mem.ready && !slices.Contains(c.task.mem.ready, c) {
 			w.fatalf("call %s waits in no queue, so it could never start", c.ID)
 		}
+		if c.mem.ready && !slices.IsSortedFunc(c.task.mem.ready, func(a, b *call) int { return a.place - b.place }) {
+			w.fatalf("call %s waits in a queue that is not in the order of its reply", c.ID)
+		}
 	}
 	switch usage := w.shadow.Usage(); {
 	case !w.nests && budget.Concurrency > 0 && len(at) > budget.Concurrency:
