@@ -8,7 +8,6 @@ import (
 	"net"
 	"os"
 	"os/exec"
-	"path/filepath"
 	"strings"
 	"sync"
 	"syscall"
@@ -28,9 +27,14 @@ type world struct {
 }
 
 func newWorld(t *testing.T) world {
-	home, err := os.MkdirTemp(".", "home")
+	dir, err := os.Getwd()
 	check(t, err)
-	home, err = filepath.Abs(home)
+	if strings.HasPrefix(strings.TrimPrefix(dir, "/var"), "/tmp/") { // the repository itself is there
+		dir, err = os.UserCacheDir()
+		check(t, err)
+		check(t, os.MkdirAll(dir, 0o700))
+	}
+	home, err := os.MkdirTemp(dir, "home")
 	check(t, err)
 	t.Cleanup(func() { check(t, os.RemoveAll(home)) })
 	check(t, os.CopyFS(home, os.DirFS(folder(t, map[string]string{
