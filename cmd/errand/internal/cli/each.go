@@ -20,7 +20,7 @@ var errItemsFailed = errors.New("some items failed")
 // the default would let double.
 func saveMemory() {
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(20)
+		debug.SetGCPercent(10)
 	}
 }
 
