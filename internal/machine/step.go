@@ -73,6 +73,7 @@ type Step struct {
 	place        int       // in Machine.steps
 	task         *Task
 	call         *call
+	callID       string      // a copy, since the call may be reset while code that was given up still runs
 	sent         int         // of a request: its number among all the attempts of its task
 	tokens       int         // the estimate of its Messages
 	tiers        []chat.Tier // the prices of a request's model
@@ -86,12 +87,7 @@ func (s *Step) Task() string { return s.task.ID }
 func (s *Step) Path() string { return s.task.Path }
 
 // Call returns the id of its call, or "".
-func (s *Step) Call() string {
-	if s.call == nil {
-		return ""
-	}
-	return s.call.ID
-}
+func (s *Step) Call() string { return s.callID }
 
 // Tools returns what a request declares.
 func (s *Step) Tools() []chat.ToolSpec { return s.Setup.Setup.Tools }
@@ -178,6 +174,9 @@ func (m *Machine) done(s *Step, o *Outcome) {
 func (m *Machine) launch(t *Task, c *call, s *Step) {
 	m.lastStep++
 	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
+	if c != nil {
+		s.callID = c.ID
+	}
 	s.Added = slices.Clip(m.added)
 	*s.holder() = s
 	s.inFlight, s.place = true, len(m.steps)
