@@ -132,6 +132,8 @@ func (l *loader) agent(spec *agentSpec, parent scope, isRoot bool) *errand.Agent
 	set(&own.project, spec.ProjectInstructions)
 	if own.project {
 		l.project.AddTo(a)
+	}
+	if own.project && !parent.project { // or else they are guarded already
 		for _, path := range l.project.Files() {
 			l.guard(path)
 		}
