@@ -57,10 +57,17 @@ type callKey struct{}
 type runInfo struct{ *journal.RunStart }
 
 func (r runInfo) call() Call {
-	return Call{Run: r.ID, Labels: maps.Clone(r.Labels), origin: journal.Origin{Run: r.ID, Nonce: r.Nonce}}
+	return Call{Run: r.ID, Labels: sharedLabels(r.Labels), origin: journal.Origin{Run: r.ID, Nonce: r.Nonce}}
 }
 
 // withRun returns the context in which a run's toolsets are opened.
 func withRun(ctx context.Context, run *journal.RunStart) context.Context {
 	return context.WithValue(ctx, callKey{}, runInfo{run})
+}
+
+// sharedLabels returns a copy of a run's labels that can be passed on to another run, without making that a batch.
+func sharedLabels(labels map[string]string) map[string]string {
+	labels = maps.Clone(labels)
+	delete(labels, journal.EachLabel)
+	return labels
 }

@@ -274,3 +274,57 @@ func TestItemsAreEncodedWithoutTheirRealErrors(t *testing.T) {
 	items, err := errand.CallAgent[[]errand.Item[int]](t.Context(), halves, "go")
 	equal(t, asJSON(must(items, err)), `[{"value":2},{"error":"plan 'half' returned an error"}]`)
 }
+
+func TestAnAgentThatIsRunWithTheLabelsOfABatchIsNoBatch(t *testing.T) {
+	guard := agent("guard", et.Say("ok"))
+	look := tool("look", func(ctx context.Context, _ args) (string, error) {
+		res, err := durable(guard).Run(ctx, errand.Input{Prompt: "check", Labels: errand.CallFrom(ctx).Labels})
+		return res.Output, err
+	})
+	a := agent("a", thenDone(call("look")), look)
+	a.Hooks.BeforeModel = func(ctx context.Context, _ *chat.Request) (*chat.Reply, error) {
+		_, err := guard.Run(ctx, "check")
+		return nil, err
+	}
+	res := completed(t)(durable(a).Run(t.Context(), errand.Input{Each: []string{"x"}}))
+	equal(t, res.Output, "1 of 1 items completed.")
+}
+
+func TestAPlansAllowRulesHoldInItsItems(t *testing.T) {
+	pay := gated("pay")
+	plan := planOf(func(ctx context.Context) ([]errand.Item[string], error) {
+		return errand.Map(ctx, "item", []string{"a", "b"}, 0, func(ctx context.Context, key string) (string, error) {
+			return errand.CallTool[string](ctx, key, pay.Tool, args{S: key})
+		})
+	})
+	plan.Permissions.Allow = []string{`pay({"s":"a"})`}
+	s := suspended(t)(durable(plan).Run(t.Context(), begin))
+	equal(t, len(s.Pending), 1)
+	equal(t, string(s.Pending[0].Args), `{"s":"b"}`)
+}
+
+func TestAFailureThatIsRunAgainNoLongerCounts(t *testing.T) {
+	mended := false
+	a := agent("a", byWord(map[string]chat.Model{"bad": until(&mended, et.Status(400), et.Say("up"))}))
+	post := tool("post", func(_ context.Context, in args) (string, error) {
+		if in.S == "full" && !mended {
+			return "", errand.Fail("no room")
+		}
+		return "posted", nil
+	})
+	r := durable(planOf(func(ctx context.Context) ([]errand.Item[string], error) {
+		return errand.Map(ctx, "item", []string{"ok", "bad", "full"}, 0, func(ctx context.Context, word string) (string, error) {
+			if _, err := errand.CallAgent[string](ctx, a, word); err != nil {
+				return "", err
+			}
+			return errand.CallTool[string](ctx, word, post.Tool, args{S: word})
+		})
+	}))
+	failures := func(res *errand.Result, err error) int {
+		return must(r.Store.Get(t.Context(), completed(t)(res, err).Run)).Failures
+	}
+	equal(t, failures(r.Run(t.Context(), begin)), 2)
+	equal(t, failures(r.ResumeFailed(t.Context(), "r")), 2)
+	mended = true
+	equal(t, failures(r.ResumeFailed(t.Context(), "r")), 0)
+}

@@ -316,3 +316,15 @@ func TestAPlanTakesNoMessageAndHandsNothingOver(t *testing.T) {
 	_, err := r.Run(t.Context(), errand.Input{Prompt: "more", Conversation: "c", KeepWaiting: true})
 	has(t, err.Error(), "those of a plan")
 }
+
+func TestAnAgentIsNotCalledWithNothing(t *testing.T) {
+	model := shouting()
+	for _, input := range []any{nil, "", " \n"} {
+		res := completes(t, planOf(func(ctx context.Context) (string, error) {
+			_, err := errand.CallAgent[string](ctx, agent("a", model), input)
+			return fmt.Sprint(err), nil
+		}))
+		has(t, res.Output, "is empty")
+	}
+	equal(t, len(model.Requests()), 0)
+}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"maps"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -56,7 +55,7 @@ func (x *execution) call() Call {
 	c.Task, c.Agent, c.Attempt = job.Task(), job.Path(), job.Attempt
 	for s := job.Scope; s != nil; s = s.Parent {
 		if s.Labels != nil { // the innermost agent that a tool runs has those of all above it
-			c.Labels = maps.Clone(s.Labels)
+			c.Labels = sharedLabels(s.Labels)
 			break
 		}
 	}

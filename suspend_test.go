@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"log/slog"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -509,4 +510,15 @@ func TestASummaryTellsWhetherOnlyADecisionCanMoveItsRun(t *testing.T) {
 // toldOfEdit is the answer that repeats the result of an approved call whose n a person changed.
 func toldOfEdit(n int) string {
 	return fmt.Sprintf("got [A person changed the arguments, so the call was made with {\"n\":%d}]\n%[1]d true", n)
+}
+
+func TestAnApproversDecisionThatIsRefusedIsLogged(t *testing.T) {
+	var log strings.Builder
+	r := errand.Runner{Agent: agent("a", thenDone(call("pay")), gated("pay")), Logger: slog.New(slog.NewTextHandler(&log, nil))}
+	r.Approver = func(context.Context, errand.Pending) errand.Decision { return errand.Decision{} }
+	_ = suspended(t)(r.Run(t.Context(), begin))
+	equal(t, log.String(), "")
+	r.Approver = func(_ context.Context, p errand.Pending) errand.Decision { return errand.Supply(p.ID, "paid", nil) }
+	s := suspended(t)(r.Run(t.Context(), begin))
+	has(t, log.String(), "WARN", s.Pending[0].ID, "must be approved or denied")
 }

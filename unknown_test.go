@@ -219,3 +219,28 @@ func TestMessagesToACrashedRunAreNoCrashes(t *testing.T) {
 		completed(t)(first.Wait())
 	})
 }
+
+func TestWorkThatWasDeferredAndGivenUpIsNotStartedAgainUnasked(t *testing.T) {
+	for _, how := range []string{"passed over", "cancelled"} {
+		subtest(t, how, func(t *testing.T) {
+			job := returning("job", "", errand.Defer(nil))
+			r, in := durable(agent("a", call("job"), job)), errand.Input{Prompt: "go", Conversation: "c"}
+			first := suspended(t)(r.Run(t.Context(), in))
+			if how == "cancelled" {
+				is(t, must(r.Attach(t.Context(), first.Run)).Cancel(t.Context(), journal.Root, false), nil)
+			}
+			res, err := r.Run(t.Context(), in)
+			equal(t, suspended(t)(res, err).Pending[0].Repeat, true)
+			has(t, outcomes(t, res.Messages, "interrupted")[0].Text, "may have taken effect")
+			job.ran(t, 1)
+		})
+	}
+}
+
+func TestCallsThatDifferInTheLastDigitOfALongNumberAreNoRepeats(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const one, other = `{"n":1234567890123456789}`, `{"n":1234567890123456790}`
+		model := thenDone(et.Call("pay", one), et.Call("pay", other), et.Call("pay", other))
+		outcomes(t, completes(t, agent("a", model, slowPayment())).Messages, "interrupted interrupted denied")
+	})
+}

@@ -45,7 +45,7 @@ const (
 	TaskTold     Kind = "task_told"     // Task, Text for its next request, Injected, Reported
 	TaskEnding   Kind = "task_ending"   // Task, Status, Force, Failure, Ordered
 	TaskEnded    Kind = "task_ended"    // Task, Status, Failure, Relayed
-	TaskReopened Kind = "task_reopened" // Task: it had ended, and goes on from the step that failed
+	TaskReopened Kind = "task_reopened" // Task, Retried: it had ended, and goes on from the step that failed
 	RetryAsked   Kind = "retry_asked"   // Task: a plan, whose failures are to be tried again
 
 	Requested      Kind = "requested"       // Task, Last, Sent; once for each attempt
@@ -69,11 +69,11 @@ const (
 	CallStarted  Kind = "call_started"  // Task, Call, Waived; once for each attempt
 	CallRetrying Kind = "call_retrying" // Task, Call, Failure, Retry
 	CallWaiting  Kind = "call_waiting"  // Task, Call, Wait
-	CallParked   Kind = "call_parked"   // Task, Call, Pending
+	CallParked   Kind = "call_parked"   // Task, Call, Pending, Untold, Ran
 	CallNotified Kind = "call_notified" // Task, Call: the host has been told that it is parked
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
 	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
-	CallReopened Kind = "call_reopened" // Task, Call: it did not succeed, and is made again
+	CallReopened Kind = "call_reopened" // Task, Call, Retried: it did not succeed, and is made again
 )
 
 // Restarts reports whether the run goes on from the event after a time in which it stood still.
@@ -106,6 +106,10 @@ type Event struct {
 	Answered bool `json:"answered,omitzero"`
 	// Waived marks an attempt whose body may run unasked although its tool needs approval, since a rule may allow it.
 	Waived bool `json:"waived,omitzero"`
+	// Ran marks a call whose tool has set work going that must not be repeated, and has deferred its result.
+	Ran bool `json:"ran,omitzero"`
+	// Retried marks the reopening of a task or call whose failure had counted. It no longer does: see [Event.IsFailure].
+	Retried bool `json:"retried,omitzero"`
 	// Untold marks a parked call of which a host is to be told, and the end of a session that could not do that.
 	Untold bool `json:"untold,omitzero"`
 	// Lasting marks a failure that would have ended the run, but for the calls that it took over. It is no outage.

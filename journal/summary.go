@@ -38,7 +38,8 @@ type Summary struct {
 	// Owes is set if a stopped run has a decision to act on or a host to tell.
 	Owes    bool      `json:"owes,omitzero"`
 	Pending []Pending `json:"pending,omitempty"`
-	// Failures counts those that the run has met, whether or not it contained them. See [Event.IsFailure].
+	// Failures counts those that the run has met, whether or not it contained them, but for those
+	// that a plan has run again. See [Event.IsFailure].
 	Failures int        `json:"failures"`
 	Usage    chat.Usage `json:"usage"` // tokens and cost
 	Seq      int        `json:"seq"`   // of its last event
@@ -64,6 +65,8 @@ func (s *Summary) Apply(e *Event) {
 	s.countCrashes(e)
 	if e.IsFailure() {
 		s.Failures++
+	} else if e.Retried {
+		s.Failures--
 	}
 	s.Usage.Add(e.Tokens())
 	switch e.Kind {

@@ -118,6 +118,9 @@ func (s *Session) act(out *machine.Output, batch []input) {
 		s.config.Logger.WarnContext(s.ctx, "the host could not be told of a parked call",
 			"run", s.machine.Run.ID, "call", untold.ID, "error", untold.Error)
 	}
+	for _, err := range out.Refused {
+		s.config.Logger.WarnContext(s.ctx, "a decision was refused; the call stays parked", "run", s.RunID(), "error", err)
+	}
 	s.setTimer(out.Wake)
 	if out.Over {
 		_ = s.lease.Release() // at worst the lease runs out

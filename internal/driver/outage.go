@@ -38,7 +38,7 @@ func retryStore(ctx context.Context, call func() error) error {
 	}
 }
 
-// retryRead is [persist] for a call that has a result.
+// retryRead is [retryStore] for a call that has a result.
 func retryRead[T any](ctx context.Context, call func() (T, error)) (result T, err error) {
 	err = retryStore(ctx, func() (err error) {
 		result, err = call()

@@ -27,6 +27,8 @@ func (m *Machine) startBatch(s *Step, e *NestedRequest) {
 		return
 	}
 	b := &batch{request: e, items: make([]*NestedRequest, len(e.Items))}
+	// An item is part of its plan, so it lifts the same approvals. It has the default budget for itself.
+	e.Agent.Rules.Allow = s.Scope.Rules.Allow
 	if m.config.Agent.Budget.Requests == 0 {
 		e.Agent.Budget.Requests = defaultTreeRequests
 	}

@@ -224,7 +224,7 @@ func (m *Machine) windDownCall(c *call, force journal.Force) {
 
 // closeCall gives a call that will not be run again the result that fits its state.
 func (m *Machine) closeCall(c *call) {
-	s, deferred := c.mem.step, m.deferredAfterEffect(c)
+	s, deferred := c.mem.step, c.deferredAfterEffect()
 	m.abandonStep(s)
 	if c.state == parked {
 		m.withdrawPending(c)

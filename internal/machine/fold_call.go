@@ -51,7 +51,8 @@ func (s *State) callStarted(e *journal.Event, c *call) {
 
 func (s *State) callParked(e *journal.Event, c *call) {
 	p := e.Pending
-	c.pending, c.toNotify, c.notified = p, e.Untold, false
+	c.pending, c.ran = p, e.Ran
+	c.toNotify, c.notified = e.Untold, false
 	c.forgetShown()
 	c.granted = c.granted && p.Kind == journal.NeedsAnswer
 	c.approved = c.approved && p.Kind == journal.NeedsAnswer // an approval covers the whole of the tool's work
@@ -100,6 +101,7 @@ func (c *call) forgetFailures() {
 func (s *State) callSettled(e *journal.Event, c *call) {
 	t := c.task
 	c.result, c.effect, c.failure = e.Result, cmp.Or(e.Effect, &noEffect), e.Failure
+	c.counted = e.IsFailure() && e.Result.Outcome == chat.Failed // a repeat does not undo an unknown effect
 	s.setState(c, settled)
 	if e.Notes != nil {
 		t.notes = append(t.notes, e.Notes)
@@ -136,10 +138,11 @@ var noEffect journal.Effect
 // trackUnknown notes the unknown effect that a settled call leaves, or makes good.
 func (s *State) trackUnknown(c *call) {
 	unknown := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq}
-	for _, identity := range []string{c.effect.Unknown, c.effect.RanAs} {
-		if identity != "" {
-			setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], unknown))
-		}
+	if c.effect.Unknown != "" {
+		s.addUnknown(c.identity(), unknown) // which format 1 recorded with long integers rounded
+	}
+	if c.effect.RanAs != "" {
+		s.addUnknown(c.effect.RanAs, unknown)
 	}
 	if c.effect.Resolves != "" {
 		repeated := s.repeatedBy(c)

@@ -172,7 +172,7 @@ func (s *State) takeOver(earlier *journal.Earlier) {
 		}
 	}
 	for _, identity := range earlier.UnknownEffects {
-		setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], &unknownEffect{task: s.Root}))
+		s.addUnknown(identity, &unknownEffect{task: s.Root})
 	}
 }
 
@@ -192,7 +192,7 @@ func (s *State) reserveIDs(t *Task, history []chat.Message) {
 
 func (s *State) taskEnded(e *journal.Event, t *Task) {
 	t.deliver()
-	t.Failure, t.Ended = e.Failure, e.Time
+	t.Failure, t.Ended, t.counted = e.Failure, e.Time, e.IsFailure()
 	if e.Status != journal.Completed {
 		if t.phase == answered && !t.Partial {
 			t.untaken = t.Output

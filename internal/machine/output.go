@@ -14,6 +14,7 @@ type Output struct {
 	NestedResults []NestedResult
 	Warn          []journal.Task // failures that the caller will not otherwise hear of
 	Untold        []Untold
+	Refused       []error // why decisions of the approver or the answerer were not taken
 	// Wake is when to call Flush again at the latest, or zero.
 	Wake time.Time
 	// Over says that nothing is in flight, and that this machine has no more to do.

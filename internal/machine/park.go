@@ -8,13 +8,14 @@ import (
 	"fmt"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/schema"
 	"github.com/errand-go/errand/journal"
 )
 
-// canonical returns JSON with its members sorted and its spelling made uniform.
+// canonical returns JSON with its members sorted and its spelling made uniform. Long integers keep all their digits.
 func canonical(data json.RawMessage) string {
 	var v any
-	if json.Unmarshal(data, &v) != nil {
+	if schema.Decode(data, &v) != nil {
 		return ""
 	}
 	data, _ = json.Marshal(v) // what was just decoded can be encoded
@@ -57,7 +58,8 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 			c.Name, host.Name))
 		return
 	}
-	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p, Untold: m.notifier(c) != nil})
+	ran := p.Kind == journal.NeedsResult && !tool.Idempotent && !tool.Deferred
+	m.emit(t, c, journal.Event{Kind: journal.CallParked, Pending: p, Untold: m.notifier(c) != nil, Ran: ran})
 	m.applyGrants(p)
 	m.touchHosts(c)
 }
@@ -94,9 +96,21 @@ func (m *Machine) advanceParked(c *call) {
 	}
 }
 
+// approverDone applies the decision of the approver or the answerer. Without one that fits, the call stays parked.
+func (m *Machine) approverDone(s *Step, o *Outcome) {
+	if o.Decision == nil || o.Decision.Verdict == "" || s.cancelledFor != 0 {
+		return
+	}
+	d := *o.Decision
+	d.ID = s.Pending.ID
+	if err := m.order(journal.Order{Decisions: []journal.Decision{d}}); err != nil {
+		m.out.Refused = append(m.out.Refused, err)
+	}
+}
+
 func (m *Machine) expireParked(c *call) {
 	switch p := c.pending; {
-	case m.deferredAfterEffect(c):
+	case c.deferredAfterEffect():
 		m.withdrawPending(c)
 		m.touchHosts(c)
 		m.interruptUnknown(c, textNoResultInTime, p.Args)

@@ -71,7 +71,7 @@ func (c *call) markRetryable(items bool) {
 
 // reopen has a task that has ended go on. If a call ended it, that call is made again, and else its request.
 func (m *Machine) reopen(t *Task) {
-	m.emit(t, nil, journal.Event{Kind: journal.TaskReopened})
+	m.emit(t, nil, journal.Event{Kind: journal.TaskReopened, Retried: t.counted})
 	for _, c := range m.unsentCalls(t) {
 		cutShort := c.result.Outcome == chat.Interrupted && c.effect.Unknown == "" // or else its model has to hear of it
 		if c.failure == nil && !cutShort || c.child != nil && c.child.unwanted() {
@@ -87,7 +87,9 @@ func (m *Machine) reopen(t *Task) {
 	}
 }
 
-func (m *Machine) reopenCall(c *call) { m.emit(c.task, c, journal.Event{Kind: journal.CallReopened}) }
+func (m *Machine) reopenCall(c *call) {
+	m.emit(c.task, c, journal.Event{Kind: journal.CallReopened, Retried: c.counted})
+}
 
 // unsentCalls returns the calls of t's last reply, if one of them failed and its model has not heard of that.
 func (s *State) unsentCalls(t *Task) (calls []*call) {

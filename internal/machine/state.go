@@ -76,6 +76,7 @@ type Task struct {
 	carried       bool  // its events so far are a copy of the last turn's
 	listed        bool  // it is in State.subagentTasks
 	retryable     bool  // it has ended, and is reopened when its host asks for it again
+	counted       bool  // it has failed, and that counts among the run's failures
 	unsentFailure bool  // its last message has the result of a call that failed or was cut short
 
 	madeAgents    []*Task // the first task of each subagent that its model made
@@ -191,6 +192,7 @@ type call struct {
 	live  int32   // how many of those have not ended
 
 	retryable bool // as for a task
+	counted   bool // as for a task
 	woken     bool // it is a function, and something in it has changed since its last attempt began
 
 	result  *chat.Result
@@ -201,6 +203,7 @@ type call struct {
 	approved bool
 	granted  bool // by a grant, which is no approval
 	waived   bool // see [journal.Event.Waived]
+	ran      bool // see [journal.Event.Ran]
 	notified bool // of pending
 	toNotify bool // there was a host to tell when it parked
 	changed  bool // a person has edited its arguments at some time

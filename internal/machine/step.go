@@ -154,11 +154,7 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	case Notify:
 		m.noticeDone(s, o)
 	case AskApprover:
-		if o.Decision != nil && s.cancelledFor == 0 {
-			d := *o.Decision
-			d.ID = s.Pending.ID
-			_ = m.order(journal.Order{Decisions: []journal.Decision{d}}) // if it is refused, the call stays parked
-		}
+		m.approverDone(s, o)
 	default:
 		if s.IsFunction() {
 			m.functionDone(s, o)

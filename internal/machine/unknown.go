@@ -59,6 +59,10 @@ func (s *State) unknownOf(t *Task, call string) *unknownEffect {
 	return nil
 }
 
+func (s *State) addUnknown(identity string, u *unknownEffect) {
+	setKey(&s.unknownEffects, identity, append(s.unknownEffects[identity], u))
+}
+
 // forgetUnknown drops the unknown effects that have become known.
 func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
 	for identity, effects := range s.unknownEffects {
@@ -83,10 +87,7 @@ func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
 }
 
 // deferredAfterEffect reports whether c is parked by a body that deferred its result, and that must not be repeated.
-func (m *Machine) deferredAfterEffect(c *call) bool {
-	tool := m.tool(c)
-	return c.state == parked && c.pending.Kind == journal.NeedsResult && tool != nil && !tool.Idempotent && !tool.Deferred
-}
+func (c *call) deferredAfterEffect() bool { return c.state == parked && c.ran }
 
 // withdrawPending takes back the question of a parked call.
 func (m *Machine) withdrawPending(c *call) {

@@ -118,6 +118,9 @@ func (t *troubles) noteReopened(n *tree.Node, e *journal.Event) {
 	for _, one := range t.all {
 		if one.node == n && one.class == failure && !strings.HasSuffix(one.what, triedAgain) {
 			one.what, t.changed = one.what+triedAgain, e.Seq
+			if e.Retried {
+				one.class = retry
+			}
 		}
 	}
 }
