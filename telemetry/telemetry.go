@@ -17,7 +17,6 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
-	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -47,8 +46,6 @@ const (
 // A Tracer is a [journal.Tracer] for [errand.Runner]. Its zero value uses the global providers
 // and records no content. It serves any number of runs, and must not be changed after the first.
 type Tracer struct {
-	// Deprecated: Agent is ignored, since events name the model of each request.
-	Agent          *errand.Agent
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
 	// Content records prompts, replies, arguments, results and the real text of errors.
