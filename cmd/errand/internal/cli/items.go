@@ -14,6 +14,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 )
 
 const (
@@ -25,8 +27,15 @@ const (
 // The extensions that say what a file's lines are.
 var (
 	jsonExtensions = []string{".jsonl", ".ndjson", ".json"}
-	textExtensions = []string{".txt", ".md", ".csv", ".tsv"}
+	textExtensions = []string{".txt", ".md"}
 )
+
+var (
+	errItemsTooLarge = fmt.Errorf("it is over the limit of %d MiB", maxItemBytes>>20)
+	errNotText       = errors.New("is not UTF-8 text: convert the file, as with iconv -f WINDOWS-1252 -t UTF-8")
+)
+
+func isText(line string) bool { return utf8.ValidString(line) && !strings.Contains(line, "\x00") }
 
 // readItems returns the prompts in the file of --each, or on standard input for "-".
 func readItems(path string) ([]string, error) {
@@ -43,33 +52,41 @@ func readItems(path string) ([]string, error) {
 	if err != nil {
 		return nil, misuse("--each: %w", err)
 	}
-	items, err := parseItems(string(data), strings.ToLower(filepath.Ext(path)))
+	items, columns, err := parseItems(string(data), strings.ToLower(filepath.Ext(path)))
 	if err != nil {
 		return nil, misuse("--each %s: %w", path, err)
+	}
+	if columns != nil {
+		notef("The first row of %s is no item, but names the columns: %s", view.Line(path), describeColumns(columns))
 	}
 	return items, nil
 }
 
-// parseItems reads a prompt from each line that is not blank, or from each element of one JSON array.
-func parseItems(text, extension string) (items []string, err error) {
+// parseItems reads a prompt from each line that is not blank, from each element of one JSON array,
+// or from each row of a table, whose columns it then names.
+func parseItems(text, extension string) (items, columns []string, err error) {
 	if len(text) > maxItemBytes {
-		return nil, fmt.Errorf("it is over the limit of %d MiB", maxItemBytes>>20)
+		return nil, nil, errItemsTooLarge
 	}
 	text = strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text)
-	if utf8.ValidString(text) && holdsArray(extension, text) {
+	switch {
+	case separators[extension] != "":
+		items, columns, err = parseTable(text, extension)
+	case utf8.ValidString(text) && holdsArray(extension, text):
 		items, err = parseArray(text)
-	} else {
+	default:
 		items, err = parseLines(text, extension)
 	}
 	switch {
 	case err != nil:
-		return nil, err
+	case len(items) == 0 && columns != nil:
+		err = errors.New("it has no items, since its first row is the header")
 	case len(items) == 0:
-		return nil, errors.New("it has no items")
+		err = errors.New("it has no items")
 	case len(items) > maxItems:
-		return nil, fmt.Errorf("it has more than the limit of %d items: split it", maxItems)
+		err = fmt.Errorf("it has more than the limit of %d items: split it", maxItems)
 	}
-	return items, nil
+	return items, columns, err
 }
 
 // holdsArray reports whether a file is meant as one JSON array. Only in a .json file can that be on one line,
@@ -111,7 +128,7 @@ func parseLines(text, extension string) (items []string, _ error) {
 	for line := range strings.Lines(text) {
 		number++
 		line = strings.TrimPrefix(strings.TrimSuffix(line, "\n"), "\ufeff") // as in files that were joined
-		if strings.TrimSpace(line) == "" {
+		if isBlank(line) {
 			continue
 		}
 		if len(items) == 0 {
@@ -119,8 +136,8 @@ func parseLines(text, extension string) (items []string, _ error) {
 		}
 		var err error
 		switch {
-		case !utf8.ValidString(line) || strings.Contains(line, "\x00"):
-			err = errors.New("is not UTF-8 text: convert the file, as with iconv -f WINDOWS-1252 -t UTF-8")
+		case !isText(line):
+			err = errNotText
 		case isJSON:
 			line, err = promptOf([]byte(line))
 		}
@@ -156,7 +173,7 @@ func promptOf(value []byte) (prompt string, err error) {
 	if prompt[0] == '"' {
 		_ = json.Unmarshal(value, &prompt) // it is valid
 	}
-	if strings.TrimSpace(prompt) == "" {
+	if isBlank(prompt) {
 		return "", errors.New("is an empty prompt")
 	}
 	return prompt, nil

@@ -68,9 +68,11 @@ func TestBadItemsAreNamedByLine(t *testing.T) {
 func FuzzItems(f *testing.F) {
 	f.Add("\"a\"\r\n{\"b\": 1}\n", ".jsonl")
 	f.Add("[\"a\", 2]", ".json")
+	f.Add("a;b\n\"1\n\";2\n", ".csv")
+	f.Add("a\tb\n\"\t2\n", ".tsv")
 	f.Add("\ufeffplain\n", "")
 	f.Fuzz(func(t *testing.T, text, extension string) {
-		items, err := parseItems(text, extension)
+		items, _, err := parseItems(text, extension)
 		if err == nil && slices.ContainsFunc(items, func(item string) bool {
 			return strings.TrimSpace(item) == "" || !utf8.ValidString(item)
 		}) {
