@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"crypto/rand"
 	"fmt"
@@ -9,8 +8,6 @@ import (
 	"net"
 	"net/url"
 	"os"
-	"os/exec"
-	"runtime"
 	"time"
 
 	"github.com/errand-go/errand"
@@ -40,8 +37,7 @@ func serveDemo(ctx context.Context) error {
 	notef("%s\n\nOpen this link, and press Ctrl-C when you are done:", demo.Introduction)
 	fmt.Println(page)
 	if view.IsTerminal(os.Stdout) {
-		opener := map[string]string{"darwin": "open", "windows": "explorer"}[runtime.GOOS]
-		go func() { _ = exec.Command(cmp.Or(opener, "xdg-open"), page).Run() }() // if there is none, the link serves
+		openBrowser(page)
 	}
 	return serve(signals, listener, server)
 }

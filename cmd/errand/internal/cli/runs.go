@@ -25,7 +25,7 @@ func runsCommand() *cobra.Command {
 		Short:             "List the stored runs, newest first",
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return o.list(cmd.Context(), filter) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.withFilter(cmd.Context(), filter, o.list) },
 	}
 	o.bind(cmd)
 	bindFilter(cmd, &filter)
@@ -48,13 +48,22 @@ func bindFilter(cmd *cobra.Command, filter *journal.Filter) {
 	cmd.Flags().IntVar(&filter.Limit, "limit", 0, "at most `N` runs")
 }
 
-// completeIDs replaces the beginnings of ids in a filter by the whole.
-func completeIDs(ctx context.Context, s journal.Store, filter *journal.Filter) (err error) {
-	filter.Conversation, err = wholeConversationID(ctx, s, filter.Conversation, toRead)
-	if err == nil {
-		filter.Before, err = wholeRunID(ctx, s, filter.Before)
+// withFilter calls do with the store, and with the filter once the beginnings of ids in it are whole.
+func (o *options) withFilter(
+	ctx context.Context, filter journal.Filter, do func(context.Context, journal.Store, journal.Filter) error,
+) error {
+	s, err := o.openStore(ctx, false)
+	if err != nil {
+		return err
 	}
-	return err
+	defer s.Close()
+	if filter.Conversation, err = wholeConversationID(ctx, s, filter.Conversation, toRead); err != nil {
+		return err
+	}
+	if filter.Before, err = wholeRunID(ctx, s, filter.Before); err != nil {
+		return err
+	}
+	return do(ctx, s, filter)
 }
 
 // A listed run is a summary whose keys are all there.
@@ -64,15 +73,7 @@ type listed struct {
 	Pending []errand.Pending `json:"pending"`
 }
 
-func (o *options) list(ctx context.Context, filter journal.Filter) error {
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	if err := completeIDs(ctx, s, &filter); err != nil {
-		return err
-	}
+func (o *options) list(ctx context.Context, s journal.Store, filter journal.Filter) error {
 	runs, err := s.List(ctx, filter)
 	switch {
 	case err != nil:

@@ -15,36 +15,32 @@ import (
 
 var periods = map[string]time.Duration{"": 0, "hour": time.Hour, "day": 24 * time.Hour, "week": 7 * 24 * time.Hour}
 
+type statsOptions struct {
+	options
+	by string
+}
+
 func statsCommand() *cobra.Command {
-	var o options
+	var o statsOptions
 	var filter journal.Filter
-	var by string
 	cmd := &cobra.Command{
 		Use:               "stats",
 		Short:             "Add up failures and cost by agent and tool",
 		Example:           "  errand stats --since 7d --by day",
 		Args:              arguments(0, 0),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		RunE:              func(cmd *cobra.Command, _ []string) error { return o.stats(cmd.Context(), filter, by) },
+		RunE:              func(cmd *cobra.Command, _ []string) error { return o.withFilter(cmd.Context(), filter, o.stats) },
 	}
 	o.bind(cmd)
 	bindFilter(cmd, &filter)
-	cmd.Flags().StringVar(&by, "by", "", "also give the figures for each `PERIOD` in UTC: hour, day or week")
+	cmd.Flags().StringVar(&o.by, "by", "", "also give the figures for each `PERIOD` in UTC: hour, day or week")
 	return cmd
 }
 
-func (o *options) stats(ctx context.Context, filter journal.Filter, by string) error {
-	period, known := periods[by]
+func (o *statsOptions) stats(ctx context.Context, s journal.Store, filter journal.Filter) error {
+	period, known := periods[o.by]
 	if !known {
 		return misuse("--by takes hour, day or week")
-	}
-	s, err := o.openStore(ctx, false)
-	if err != nil {
-		return err
-	}
-	defer s.Close()
-	if err := completeIDs(ctx, s, &filter); err != nil {
-		return err
 	}
 	report, err := stats.Read(ctx, s, filter, period)
 	if err != nil {
