@@ -190,3 +190,29 @@ func BenchmarkEach(b *testing.B) {
 		})
 	}
 }
+
+func TestABatchTakesTheRowsOfATable(t *testing.T) {
+	var d desk
+	p := newProject(t, clerk, d.model())
+	p.write("items.csv", "name,city\r\nAnn,Oslo\r\n")
+	c := p.run(0, "run", "agents.yaml", "--each", "items.csv").says(`names the columns: "name", "city"`)
+	same(t, c.items(), `1 completed {"NAME":"ANN","CITY":"OSLO"}`)
+}
+
+func TestProgressTellsOfEachFailureOnceAndInWords(t *testing.T) {
+	var d desk
+	p := newProject(t, clerk+"budget: {concurrency: 1}\n", d.model())
+	p.write("items.txt", "a\n"+strings.Repeat("bad\n", 25))
+	log := p.run(1, "run", "agents.yaml", "--each", "items.txt").says("\nitem 2 failed: ", "only counted").stderr.String()
+	same(t, strings.Count(log, "HTTP 400"), 20)
+
+	p = newProject(t, lone+"subagents: [{name: helper}]\n", errandtest.Then(func(req *chat.Request) chat.Model {
+		if req.Messages[0].Text() == "bad" {
+			return errandtest.Status(400)
+		}
+		return errandtest.Script(errandtest.Delegate("helper", "bad"), errandtest.Say("done"))
+	}))
+	log += p.run(0, "run", "agents.yaml", "go").stderr.String()
+	same(t, strings.Count(log, "HTTP 400"), 21)
+	same(t, strings.Contains(log, "level="), false)
+}

@@ -253,7 +253,7 @@ func (s *session) drive(d *driver, t *turn, started func(*errand.Run)) (*errand.
 
 // byLines takes a message a line. It returns the first failure, or else the suspension of the last turn.
 func (s *session) byLines() error {
-	d := newDriver(s.signals, &s.runner)
+	d := s.newDriver(s.signals, &s.runner)
 	input := d.progress.(*view.Progress)
 	var failure, last error
 	for {

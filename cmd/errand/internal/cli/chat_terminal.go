@@ -28,7 +28,7 @@ func (s *session) onTerminal() error {
 	if err != nil {
 		return fmt.Errorf("taking over the terminal: %w", err)
 	}
-	s.out, s.runner.Logger = screen, view.Logger(screen)
+	s.out, s.runner.Logger = screen, view.Warnings(screen)
 	slog.SetDefault(s.runner.Logger)
 	setScreen(screen)
 	defer func() {

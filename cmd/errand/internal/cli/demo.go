@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"log/slog"
 	"os"
 	"time"
 
@@ -38,8 +37,8 @@ func runDemo(ctx context.Context) error {
 		pace = 500 * time.Millisecond
 	}
 	notef("%s\n", demo.Introduction)
-	d := newDriver(watchSignals(ctx), &errand.Runner{Agent: demo.Agent(pace), Stream: true})
-	d.runner.Logger = slog.New(slog.DiscardHandler) // the progress shows the crash
+	var o options
+	d := o.newDriver(watchSignals(ctx), &errand.Runner{Agent: demo.Agent(pace), Stream: true})
 	ask := d.runner.Approver
 	d.runner.Approver = func(ctx context.Context, p errand.Pending) (decision errand.Decision) {
 		if ask != nil {
@@ -57,7 +56,7 @@ func runDemo(ctx context.Context) error {
 		return run, err
 	})
 	notef("")
-	if err := new(options).conclude(res, err); err != nil {
+	if err := o.conclude(res, err); err != nil {
 		return err
 	}
 	notef("\n%s", demo.Recap)

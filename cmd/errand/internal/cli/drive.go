@@ -30,12 +30,15 @@ type driver struct {
 }
 
 // newDriver completes a runner for the terminal or the log that the command has.
-func newDriver(s *signals, runner *errand.Runner) *driver {
+func (o *options) newDriver(s *signals, runner *errand.Runner) *driver {
 	progress := view.NewProgress(os.Stdin, os.Stderr)
 	d := &driver{signals: s, runner: runner, progress: progress}
-	runner.Logger = view.Logger(progress)
+	runner.Logger = view.Warnings(progress)
 	slog.SetDefault(runner.Logger)
 	setScreen(progress)
+	if !progress.CanAsk() || o.engine.chosen() { // whose workers can ask nobody
+		progress.ResumeCommand = o.resumeCommand
+	}
 	if progress.CanAsk() {
 		runner.Approver = func(ctx context.Context, p errand.Pending) errand.Decision {
 			if slices.ContainsFunc(d.kept, func(kept errand.Pending) bool { return kept.ID == p.ID }) {

@@ -29,7 +29,7 @@ func TestASignalWhileAFollowerReadsItsRunEndsOnlyTheWait(t *testing.T) {
 		}
 		ctx, interrupt := context.WithCancel(t.Context())
 		interrupt()
-		d := newDriver(&signals{interrupted: ctx, any: ctx, interrupt: interrupt}, runner)
+		d := new(options).newDriver(&signals{interrupted: ctx, any: ctx, interrupt: interrupt}, runner)
 		res, err := d.drive(func(ctx context.Context) (*errand.Run, error) { return runner.Attach(ctx, owned.ID) })
 		if res.Status != journal.Running || !errors.Is(err, context.Canceled) {
 			t.Errorf("the run reads as %s: %v", res.Status, err)

@@ -27,17 +27,21 @@ func forkCommand() *cobra.Command {
 		Use:   "fork RUN --at STEP",
 		Short: "Start a new run from a step of another",
 		Long: `Start a new run from the state of the whole tree at a step of a run that has ended, with
-today's agent file. It ends as "errand run" does. Without --at, the steps are listed.
+today's agent file. It ends as "errand run" does.
+
+A step is one request to a model or one call of a tool. Its number is its place among all the
+events of the run, so the numbers have gaps. "errand fork RUN", without --at, lists them.
 
 The original is untouched. If it used a tool from that step on, each call of that tool needs
 approval, unless the tool is idempotent.`,
-		Example: "  errand fork 5f3a9c1e --at 12 --file fixed.yaml\n" +
+		Example: "  errand fork 5f3a9c1e     # list the steps\n" +
+			"  errand fork 5f3a9c1e --at 12 --file fixed.yaml\n" +
 			"  errand fork 5f3a9c1e --at 14 --fail 'The bank is closed.'",
 	})
 	o.source.bind(cmd)
 	o.engine.bind(cmd, "have the workers of `ENGINE` run it: temporal, dbos, prefect or none (default: the original's)")
 	flags := cmd.Flags()
-	flags.IntVar(&o.step, "at", 0, "the `STEP` to take again, as \"errand show --requests\" numbers it")
+	flags.IntVar(&o.step, "at", 0, "the number of the `STEP` to take again; leave it out to list the steps")
 	flags.StringVar(&o.source.file, "file", "", "the agent `FILE` (default: the original's)")
 	flags.StringVar(&o.reply, "reply", "", "have the step's model answer `TEXT`, without asking it")
 	flags.StringVar(&o.result, "result", "", "have the step's call succeed with `TEXT`, without running it")
@@ -80,7 +84,7 @@ func (o *forkOptions) run(ctx context.Context, s journal.Store, id string) error
 	if err != nil {
 		return err
 	}
-	d := newDriver(watchSignals(ctx), o.source.runner(agent, s))
+	d := o.newDriver(watchSignals(ctx), o.source.runner(agent, s))
 	d.seen = o.step - 1
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
 		run, err := replay.Fork(ctx, d.runner, id, o.step, opts)

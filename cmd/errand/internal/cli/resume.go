@@ -75,7 +75,7 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 	if err != nil {
 		return nil, err
 	}
-	d := newDriver(signals, runner)
+	d := o.newDriver(signals, runner)
 	d.seen = run.Seq
 	return o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
 		if o.failed {

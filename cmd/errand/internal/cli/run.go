@@ -41,8 +41,9 @@ from standard input. The answer goes to standard output, and progress to standar
 On a terminal, approvals are asked as they come up. Otherwise the run suspends, and the
 command that resumes it is printed.
 
-With --each, the agent answers each line of a file by itself, many at once, and a line of JSON
-is printed for each. The file is JSON Lines (a string, or any other value, as the prompt) or plain text.`,
+With --each, the agent answers each item of a file by itself, many at once, and a line of JSON
+is printed for each. An item is a line of text, a line of JSON, or a row of a .csv or .tsv file
+with a header.`,
 		Example:           "  errand run agents.yaml \"Which invoices are overdue?\"\n  git diff | errand run review.md --json",
 		Args:              arguments(1, 2),
 		ValidArgsFunction: completeAgentFile,
@@ -60,7 +61,7 @@ is printed for each. The file is JSON Lines (a string, or any other value, as th
 	cmd.Flags().BoolVar(&o.compact, "compact", false, "compact the history of earlier turns before the first request")
 	cmd.Flags().BoolVar(&o.keepWaiting, "keep-waiting", false,
 		"take over the calls that wait in the turn before, and do not deny them")
-	cmd.Flags().StringVar(&o.each, "each", "", "run the agent on each line of the file `ITEMS`, or of standard input for -")
+	cmd.Flags().StringVar(&o.each, "each", "", "run the agent on each item of the file `ITEMS`, or of standard input for -")
 	cmd.MarkFlagsMutuallyExclusive("continue", "conversation", "each")
 	refuseEmpty(cmd, "continue", "conversation", "each")
 	_ = cmd.RegisterFlagCompletionFunc("continue", o.completeRun(journal.Filter{})) // it was just added
@@ -101,7 +102,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 		return err
 	}
 	defer s.Close()
-	d := newDriver(watchSignals(ctx), o.source.runner(agent, s))
+	d := o.newDriver(watchSignals(ctx), o.source.runner(agent, s))
 	if o.keepWaiting {
 		d.kept = o.waiting
 	}

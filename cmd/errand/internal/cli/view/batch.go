@@ -15,23 +15,31 @@ const (
 	barWidth = 24
 	// logEvery is how often a batch's progress is written where it cannot be redrawn.
 	logEvery = 10 * time.Second
+	// maxFailures is how many failed items get a line of their own.
+	maxFailures = 20
 )
 
 // A batch counts the items of a run with --each. A tree of them would not fit a screen.
 type batch struct {
-	total    int
-	statuses map[string]journal.Status // of the items that have started, by task
-	counts   map[journal.Status]int
-	usage    chat.Usage
+	total  int
+	items  map[string]item // that have started, by task
+	counts map[journal.Status]int
+	usage  chat.Usage
 
 	began  time.Time // this session
 	ended  int       // items, since then
 	last   time.Time // of the last event
 	logged time.Time
+	listed int // failures
+}
+
+type item struct {
+	number int32
+	status journal.Status
 }
 
 func newBatch() *batch {
-	return &batch{statuses: map[string]journal.Status{}, counts: map[journal.Status]int{}}
+	return &batch{items: map[string]item{}, counts: map[journal.Status]int{}}
 }
 
 // CountItems returns how many items a run with --each has, given its root's history.
@@ -57,12 +65,15 @@ func (b *batch) apply(e *journal.Event) {
 	}
 	b.usage.Add(e.Tokens())
 	b.last = e.Time
-	switch _, isItem := b.statuses[e.Task]; {
+	switch _, isItem := b.items[e.Task]; {
 	case e.Kind == journal.RunStarted, e.Kind.Restarts():
 		b.began, b.ended, b.logged = e.Time, 0, e.Time
 	case e.Kind == journal.TaskStarted && e.Task == journal.Root:
 		b.total = CountItems(e.Start.Messages)
-	case e.Kind == journal.TaskStarted && e.Start.Parent == journal.Root, isItem && e.Kind == journal.TaskReopened:
+	case e.Kind == journal.TaskStarted && e.Start.Parent == journal.Root:
+		b.items[e.Task] = item{number: e.Start.Item}
+		b.set(e.Task, journal.Running)
+	case isItem && e.Kind == journal.TaskReopened:
 		b.set(e.Task, journal.Running)
 	case isItem && e.Kind == journal.TaskChanged:
 		b.set(e.Task, e.Status)
@@ -73,9 +84,24 @@ func (b *batch) apply(e *journal.Event) {
 }
 
 func (b *batch) set(task string, status journal.Status) {
-	b.counts[b.statuses[task]]--
+	was := b.items[task]
+	b.counts[was.status]--
 	b.counts[status]++
-	b.statuses[task] = status
+	b.items[task] = item{was.number, status}
+}
+
+// hasFailed reports whether an event that the batch has just been given is an item's failure, and is due a line.
+func (b *batch) hasFailed(e *journal.Event) bool {
+	return e.Kind == journal.TaskEnded && e.Failure != nil && b.items[e.Task].status == journal.Failed &&
+		b.listed <= maxFailures
+}
+
+func (b *batch) failureLine(e *journal.Event) string {
+	b.listed++
+	if b.listed > maxFailures {
+		return "Further failures are only counted. Each error is in its item's line of the output."
+	}
+	return fmt.Sprintf("item %d failed: %s", b.items[e.Task].number, Brief(e.Failure.Message, 500))
 }
 
 // line says how the batch stands. With no time it says nothing of what is left.

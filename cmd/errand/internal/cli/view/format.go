@@ -2,8 +2,6 @@ package view
 
 import (
 	"fmt"
-	"io"
-	"log/slog"
 	"strings"
 	"time"
 
@@ -86,16 +84,6 @@ func Branch(indent string, last bool) (branch, below string) {
 		return indent + "└─ ", indent + "   "
 	}
 	return indent + "├─ ", indent + "│  "
-}
-
-// Logger returns a logger whose lines have no time, and whose values are quoted where they need it.
-func Logger(w io.Writer) *slog.Logger {
-	return slog.New(slog.NewTextHandler(w, &slog.HandlerOptions{ReplaceAttr: func(groups []string, a slog.Attr) slog.Attr {
-		if len(groups) == 0 && a.Key == slog.TimeKey {
-			return slog.Attr{}
-		}
-		return a
-	}}))
 }
 
 var verdicts = map[journal.Verdict]string{

@@ -66,10 +66,6 @@ func (t *Tree) callNews(e *journal.Event, call *node) string {
 		if call.Pending == nil { // a grant's decision follows
 			return ""
 		}
-		if p := *e.Pending; p.Live { // the run does not suspend, so nothing else will say this
-			return status(call) + ", and the run waits for it\n" + Pending(p, nil) +
-				"  To answer, from another shell: errand resume " + Line(t.id+" "+AnswerFlag(p))
-		}
 		return status(call) + " (id " + Line(e.Pending.ID) + ")"
 	case journal.CallDecided:
 		if e.Decision.Grant != "" || e.Decision.Args != nil {

@@ -22,6 +22,9 @@ const (
 // Progress shows a run as it goes: on a terminal as a live tree, and otherwise as plain lines.
 // As a writer it takes log lines. It is safe for concurrent use.
 type Progress struct {
+	// ResumeCommand returns the command that takes a run's decisions. It is nil if questions come to [Progress.Ask].
+	ResumeCommand func(run string) string
+
 	in, out *os.File
 	live    bool
 	turn    chan struct{} // held by whoever is asking a question
@@ -60,9 +63,9 @@ func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen
 			break // whoever waits for the run reports it
 		}
 		p.mu.Lock()
-		if logLine := p.apply(&e); logLine != nil && !p.live && e.Seq > seen {
-			if line := logLine(&e); line != "" {
-				p.write([]byte(line + "\n"))
+		if p.apply(&e) && e.Seq > seen {
+			if lines := p.news(run, &e); lines != "" {
+				p.write([]byte(lines + "\n"))
 			}
 		}
 		p.mu.Unlock()
@@ -71,19 +74,33 @@ func (p *Progress) Show(run string, events iter.Seq2[journal.Event, error], seen
 	<-p.turn
 }
 
-// apply takes in an event, and returns what can describe it, or nil if it does not fit.
-func (p *Progress) apply(e *journal.Event) (logLine func(*journal.Event) string) {
+// apply takes in an event, and reports whether it fits.
+func (p *Progress) apply(e *journal.Event) bool {
 	if e.Kind == journal.RunStarted && e.Run.Labels[journal.EachLabel] != "" {
 		p.batch = newBatch()
 	}
 	if p.batch != nil {
 		p.batch.apply(e)
-		return p.batch.logLine
+		return true
 	}
-	if err := p.tree.Apply(e); err != nil {
-		return nil
+	return p.tree.Apply(e) == nil
+}
+
+// news returns the lines to write about an event that has just been applied, or "" if none are due.
+func (p *Progress) news(run string, e *journal.Event) string {
+	switch {
+	case e.Kind == journal.CallParked && e.Pending.Live && p.ResumeCommand != nil:
+		// The run does not suspend, so nothing else will say this.
+		return Pending(*e.Pending, p.out) + "  The run waits for it. To answer, from another shell: " +
+			Line(p.ResumeCommand(run)+" "+AnswerFlag(*e.Pending))
+	case p.batch != nil && p.batch.hasFailed(e):
+		return p.batch.failureLine(e)
+	case p.live:
+		return ""
+	case p.batch != nil:
+		return p.batch.logLine(e)
 	}
-	return p.tree.logLine
+	return p.tree.logLine(e)
 }
 
 // animate redraws the tree until stop is called, which draws it for the last time.

@@ -13,7 +13,6 @@ import (
 // A Tree draws a run. The zero value is empty.
 type Tree struct {
 	run    tree.Tree
-	id     string           // of the run
 	saying map[*node]string // the end of each reply that is being streamed
 	last   time.Time        // of the last event
 }
@@ -36,8 +35,6 @@ func (t *Tree) Apply(e *journal.Event) error {
 		return nil
 	}
 	switch e.Kind {
-	case journal.RunStarted:
-		t.id = e.Run.ID
 	case journal.Requested, journal.RequestFailed, journal.Replied, journal.TaskEnded:
 		delete(t.saying, task)
 	}
