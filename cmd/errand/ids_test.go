@@ -33,8 +33,10 @@ func TestTheBeginningOfAnIDWillDo(t *testing.T) {
 	contains(t, p.run(0, "runs", "--conversation", conversation[:3]).stdout.String(), first.Run, second.Run)
 	contains(t, p.run(0, "runs", "--before", second.Run[:8]).stdout.String(), first.Run)
 	third := p.run(0, "run", "agents.yaml", "more", "--continue", second.Run[:8], "--json").report()
-	p.run(0, "rm", third.Run[:8]).says(third.Run)
-	p.run(0, "rm", "--conversation", conversation[:3]).says("removed: 2")
+	p.run(2, "rm", third.Run[:5]).says("at least 6 characters") // which could be a name that is gone, such as 42
+	p.run(0, "rm", third.Run[:6]).says(third.Run)
+	p.run(2, "rm", "--conversation", conversation[:5]).says("at least 6 characters")
+	p.run(0, "rm", "--conversation", conversation[:6]).says("removed: 2")
 
 	parked := p.run(3, "run", "agents.yaml", "go", "--json").report()
 	p.run(0, "cancel", parked.Run[:2], "--task", parked.Tasks[0].ID[:6]).says(parked.Tasks[0].ID)

@@ -65,18 +65,18 @@ func wholeRunID(ctx context.Context, s journal.Store, given string) (string, err
 type purpose int
 
 const (
-	toRead purpose = iota
-	toRemove
-	toJoin // or else to begin, under the given id
+	toRead   purpose = iota
+	toChange         // to remove it, or to join or else begin it
 )
 
-// minToJoin is the shortest beginning that is not taken for the name of a new conversation.
-const minToJoin = 6
+// minToChange is the shortest beginning by which something is joined or removed. A shorter one, such as "42",
+// may well be a name that is new or gone, and would often begin some other id.
+const minToChange = 6
 
 // wholeConversationID is like [wholeRunID], for a conversation.
 func wholeConversationID(ctx context.Context, s journal.Store, given string, why purpose) (string, error) {
 	couldBeRandom := strings.Trim(given, "0123456789abcdef-") == ""
-	if given == "" || why != toRead && !couldBeRandom || why == toJoin && len(given) < minToJoin {
+	if given == "" || why == toChange && (!couldBeRandom || len(given) < minToChange) {
 		return given, nil
 	}
 	if turns, err := s.List(ctx, journal.Filter{Conversation: given, Limit: 1}); err != nil || len(turns) > 0 {
@@ -87,7 +87,7 @@ func wholeConversationID(ctx context.Context, s journal.Store, given string, why
 		return "", storeFailure(err)
 	}
 	ids := idsOf(runs, func(run journal.Summary) string { return run.Conversation })
-	if why != toRead {
+	if why == toChange {
 		ids = slices.DeleteFunc(ids, isName)
 	}
 	return wholeID("conversation", given, ids)

@@ -57,7 +57,7 @@ func (o *options) remove(ctx context.Context, run []string, chosen journal.Remov
 }
 
 func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen journal.Removal) error {
-	conversation, err := wholeConversationID(ctx, s, chosen.Conversation, toRemove)
+	conversation, err := wholeConversationID(ctx, s, chosen.Conversation, toChange)
 	if err != nil {
 		return err
 	}
@@ -75,7 +75,7 @@ func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen jour
 	case err != nil:
 		return err
 	case len(removed) == 0 && chosen.Conversation != "" && len(chosen.Labels) == 0 && chosen.OlderThan.IsZero():
-		return misuse("no such conversation: %q", chosen.Conversation)
+		return misuse("no such conversation: %q%s", chosen.Conversation, tooShort(chosen.Conversation))
 	case o.json:
 		return printJSON(struct {
 			Runs []string `json:"runs"`
@@ -85,10 +85,11 @@ func (o *options) removeChosen(ctx context.Context, s journal.Store, chosen jour
 	return nil
 }
 
-func (o *options) removeRun(ctx context.Context, s journal.Store, id string) error {
-	id, err := wholeRunID(ctx, s, id)
-	if err != nil {
-		return err
+func (o *options) removeRun(ctx context.Context, s journal.Store, id string) (err error) {
+	if len(id) >= minToChange {
+		if id, err = wholeRunID(ctx, s, id); err != nil {
+			return err
+		}
 	}
 	// Delete goes first, since it also takes a run that is too damaged to be listed.
 	err = s.Delete(ctx, id)
@@ -96,6 +97,8 @@ func (o *options) removeRun(ctx context.Context, s journal.Store, id string) err
 		err = removeAgain(ctx, s, id)
 	}
 	switch {
+	case errors.Is(err, journal.ErrNotFound):
+		return fmt.Errorf("%w%s", err, tooShort(id))
 	case err != nil:
 		return err
 	case o.json:
@@ -106,6 +109,14 @@ func (o *options) removeRun(ctx context.Context, s journal.Store, id string) err
 	}
 	notef("Run %s is removed.", id)
 	return nil
+}
+
+// tooShort returns what to add to the error for an id that was not found, if it was not taken for a beginning.
+func tooShort(id string) string {
+	if len(id) >= minToChange {
+		return ""
+	}
+	return fmt.Sprintf("; to remove by the beginning of an id, give at least %d characters", minToChange)
 }
 
 // removeAgain removes a run whose owner turns out to be dead, and otherwise says what can be done.

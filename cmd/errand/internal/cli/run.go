@@ -140,7 +140,7 @@ func (o *runOptions) findEarlier(ctx context.Context, in *errand.Input) error {
 	}
 	defer s.Close()
 	if o.conversation != "" {
-		if in.Conversation, err = wholeConversationID(ctx, s, o.conversation, toJoin); err != nil {
+		if in.Conversation, err = wholeConversationID(ctx, s, o.conversation, toChange); err != nil {
 			return err
 		}
 		latest, err := s.List(ctx, journal.Filter{Conversation: in.Conversation, Limit: 1})
