@@ -180,8 +180,11 @@ func (c *copier) start(old *journal.RunStart, copied int) *journal.RunStart {
 	run.Previous = c.id(old.Previous)
 	run.Labels = map[string]string{}
 	maps.Copy(run.Labels, machine.InheritLabels(old.Labels, c.labels))
-	if each := old.Labels[journal.EachLabel]; each != "" { // which a later turn does not inherit, but a copy needs
-		run.Labels[journal.EachLabel] = each
+	// A later turn does not inherit these, but a copy needs them.
+	for _, key := range []string{journal.EachLabel, journal.ClientToolsLabel} {
+		if value := old.Labels[key]; value != "" {
+			run.Labels[key] = value
+		}
 	}
 	run.Fork = &journal.Fork{Run: old.ID, Copied: copied}
 	if old.Earlier != nil {

@@ -4,6 +4,8 @@ package main
 
 import (
 	"bufio"
+	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"strings"
@@ -84,5 +86,26 @@ func TestDemoInTheWebPage(t *testing.T) {
 	s := newProject(t, "", nil).serve("demo", "--web")
 	contains(t, s.ask("GET", "/", ""), "<title>errand</title>")
 	contains(t, s.ask("GET", "/api/conversations", ""), "Settle INV-17")
+	s.signal(syscall.SIGINT).exits(130)
+}
+
+func TestAForkKeepsTheToolsOfAChatClient(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, lone, errandtest.Script(errandtest.Call("colour", "{}"), errandtest.Say("done")))
+	s := p.serve("serve", "agents.yaml", "--addr", "127.0.0.1:0")
+	s.ask("POST", "/agui",
+		`{"threadId":"t","tools":[{"name":"colour"}],"messages":[{"id":"u","role":"user","content":"go"}]}`)
+	original := p.runs()[0]
+	p.run(0, "resume", original.Run, "--result", original.Pending[0].ID+`="teal"`)
+	var requests []struct{ Step int }
+	if err := json.Unmarshal(p.run(0, "show", original.Run, "--requests", "--json").stdout.Bytes(), &requests); err != nil {
+		t.Fatal(err)
+	}
+	step := fmt.Sprint(requests[0].Step)
+
+	fork := p.run(3, "fork", original.Run, "--at", step, "--json").report()
+	p.run(0, "resume", fork.Run, "--result", fork.Pending[0].ID+`="red"`)
+	s.ask("POST", "/api/fork?run="+original.Run, `{"step":`+step+`}`)
+	eventually(t, "the page's fork waits for the client's tool", func() bool { return len(p.runs()[0].Pending) == 1 })
 	s.signal(syscall.SIGINT).exits(130)
 }

@@ -99,6 +99,7 @@ func (p *Page) fork(r *request) (to destination, err error) {
 	if err != nil {
 		return to, err
 	}
+	runner = ui.WithClientTools(runner, run.Labels)
 	fork, err := replay.Fork(context.WithoutCancel(r.Context()), runner, run.Run, c.Step, opts)
 	if err != nil {
 		return to, err

@@ -11,6 +11,7 @@ import (
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/replay"
+	"github.com/errand-go/errand/ui"
 )
 
 type forkOptions struct {
@@ -84,7 +85,7 @@ func (o *forkOptions) run(ctx context.Context, s journal.Store, id string) error
 	if err != nil {
 		return err
 	}
-	d := o.newDriver(watchSignals(ctx), o.source.runner(agent, s))
+	d := o.newDriver(watchSignals(ctx), ui.WithClientTools(o.source.runner(agent, s), original.Labels))
 	d.seen = o.step - 1
 	return o.conclude(o.engine.drive(d, func(ctx context.Context) (*errand.Run, error) {
 		run, err := replay.Fork(ctx, d.runner, id, o.step, opts)
