@@ -104,6 +104,7 @@ func TestAForkKeepsTheToolsOfAChatClient(t *testing.T) {
 	step := fmt.Sprint(requests[0].Step)
 
 	fork := p.run(3, "fork", original.Run, "--at", step, "--json").report()
+	fork = p.run(3, "resume", fork.Run, "--approve", "all", "--json").report() // since the original used the tool
 	p.run(0, "resume", fork.Run, "--result", fork.Pending[0].ID+`="red"`)
 	s.ask("POST", "/api/fork?run="+original.Run, `{"step":`+step+`}`)
 	eventually(t, "the page's fork waits for the client's tool", func() bool { return len(p.runs()[0].Pending) == 1 })
