@@ -29,10 +29,14 @@ type login struct {
 	profile *config.Config
 	server  string // that issues tokens
 	client  *http.Client
-
-	turn    chan struct{} // holds a value while somebody uses current
-	current *config.Credentials
+	current *config.Credentials // guarded by turn
 }
+
+// turn holds a value while a login is in use. All of them share it, since the models of a process
+// have one profile, whose refresh token may work only once.
+var turn = make(chan struct{}, 1)
+
+const refreshTimeout = 30 * time.Second
 
 // findProfile returns the profile or workload identity that the environment names, in the
 // order of Anthropic's SDKs, or nil.
@@ -65,14 +69,14 @@ func newLogin(profile *config.Config, baseURL string, client *http.Client) *logi
 	if u, err := url.Parse(baseURL); err == nil && server == "" {
 		server = u.Scheme + "://" + u.Host
 	}
-	return &login{profile: profile, server: strings.TrimRight(server, "/"), client: client, turn: make(chan struct{}, 1)}
+	return &login{profile: profile, server: strings.TrimRight(server, "/"), client: client}
 }
 
 // authorize adds a token to a request's header, and returns it. rejected, if set, is a token not to use again.
 func (l *login) authorize(ctx context.Context, header http.Header, rejected string) (token string, err error) {
 	select {
-	case l.turn <- struct{}{}:
-		defer func() { <-l.turn }()
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
@@ -169,6 +173,9 @@ func (l *login) refresh(ctx context.Context, clientID string, c *config.Credenti
 		"grant_type": config.GrantTypeRefreshToken, "refresh_token": c.RefreshToken, "client_id": clientID,
 	}
 	body, _ := json.Marshal(grant) // strings can be encoded
+	// Once it is sent, the old token may be spent, so the answer is awaited even if the request is cancelled.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), refreshTimeout)
+	defer cancel()
 	req, err := http.NewRequestWithContext(ctx, http.MethodPost, l.server+config.TokenEndpoint, bytes.NewReader(body))
 	if err != nil {
 		return err
