@@ -29,7 +29,7 @@ func Schema() json.RawMessage {
 		reflect.TypeFor[positive](): {Type: "number", ExclusiveMinimum: new(0.0)},
 		reflect.TypeFor[duration](): {Type: "string", Pattern: `^([0-9.]+(ns|us|µs|ms|s|m|h))+$`},
 	}
-	for _, e := range []enum{mode(""), effort(""), exhausted(""), onError("")} {
+	for _, e := range []enum{mode(""), effort(""), exhausted(""), onError(""), repeats("")} {
 		types[reflect.TypeOf(e)] = &schema{Enum: anys(e.values())}
 	}
 	types[reflect.TypeFor[list[effort]]()] = either(&schema{Enum: anys(effort("").values())},

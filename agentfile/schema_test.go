@@ -39,6 +39,7 @@ func TestSchemaAgreesWithTheLoader(t *testing.T) {
 	for text, valid := range map[string]bool{
 		everything: true, "subagents: agents": true, "colour: x": false, "timeout: 30": false, "limits: {requests: 0}": false,
 		"subagents: [{mode: later}]": false, "tools: [{name: a, approve: true}]": false, "mcp: {a: {on_error: x}}": false,
+		"permissions: {repeats: allow}": false,
 	} {
 		var value map[string]any
 		if err := yaml.Unmarshal([]byte(text), &value); err != nil {
