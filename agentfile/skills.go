@@ -28,7 +28,7 @@ func (l *loader) addSkills(a *errand.Agent, spec *agentSpec, own *scope, parent 
 	}
 	own.tools = slices.DeleteFunc(own.tools, func(t errand.Tool) bool { return t.Name == "skill" })
 	if !matches(spec.denied, "skill") {
-		own.tools = append(own.tools, skills.Tool(own.skills))
+		own.tools = append(own.tools, skills.Tool(l.Root, own.skills))
 	}
 }
 

@@ -127,6 +127,34 @@ func TestASkillsFilesAreReadOutsideTheRootAndItGrantsNothing(t *testing.T) {
 	equal(t, "calls that wait for approval", len(res.Pending), 3)
 }
 
+func TestRulesNameASkillsFilesFromTheRoot(t *testing.T) {
+	links := t.TempDir()
+	p := project{files: map[string]string{
+		"agents.yaml": "model: test:m\nskills: [s, '" + links + "']\ntools: [read]\n" +
+			"permissions: {deny: [read(s/pdf/notes.md), read(private/**)]}",
+		"s/pdf/SKILL.md": skillFile("pdf"), "s/pdf/notes.md": "Secret.", "s/pdf/forms.md": "Fill in.",
+		"private/SKILL.md": skillFile("linked"), "private/notes.md": "Secret.",
+	}}
+	p.must(t)
+	linked := filepath.Join(links, "linked") // outside the root, and leading into it
+	if err := os.Symlink(filepath.Join(p.dir, "private"), linked); err != nil {
+		t.Skip(err)
+	}
+	p.model = calling(et.Call("skill", `{"name":"pdf","file":"forms.md"}`),
+		et.Call("skill", `{"name":"pdf","file":"notes.md"}`), et.Call("skill", `{"name":"linked","file":"notes.md"}`),
+		et.Call("skill", `{"name":"linked"}`), touching("read", filepath.Join(linked, "notes.md")))
+	p.opts.Root = p.dir
+	a, err := agentfile.Load(filepath.Join(p.dir, "agents.yaml"), &p.opts)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var outcomes []chat.Outcome
+	for _, r := range resultsOf(t, a) {
+		outcomes = append(outcomes, r.Outcome)
+	}
+	equal(t, "outcomes", outcomes, []chat.Outcome{chat.Success, chat.Denied, chat.Denied, chat.Success, chat.Denied})
+}
+
 func TestClaudeCodesSkillsKey(t *testing.T) {
 	t.Setenv("HOME", t.TempDir())
 	for _, written := range []string{

@@ -29,7 +29,7 @@ func TestSearchesSkillsAndProjectInstructionsReplay(t *testing.T) {
 			et.Call("skill", `{"name":"pdf"}`), et.Call("skill", `{"name":"pdf","file":"forms.md"}`), read(skill+"/forms.md"),
 			read("api/a.go"), read("api/a.go"), et.Say("done")),
 		Tools: []errand.Tool{
-			toolbox.Read(root), skills.Tool([]skills.Skill{{Name: "pdf", Instructions: "Take care.", Dir: skill}}),
+			toolbox.Read(root), skills.Tool(root, []skills.Skill{{Name: "pdf", Instructions: "Take care.", Dir: skill}}),
 		},
 		Toolsets: []errand.Toolset{set}, Context: errand.Context{ToolSearch: errand.AlwaysSearch},
 	}

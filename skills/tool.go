@@ -25,7 +25,9 @@ type args struct {
 // Tool returns the tool "skill". Its description lists the skills, and a call loads one, whose instructions
 // compaction then keeps. The model reads a skill's files with this tool or, once it is loaded, with [toolbox.Read].
 // Rules name skills, as in skill(pdf). A skill grants no permission.
-func Tool(skills []Skill) errand.Tool {
+//
+// root is that of the file tools, from which rules about "read" name a skill's files too.
+func Tool(root string, skills []Skill) errand.Tool {
 	skills = slices.Clone(skills)
 	var description strings.Builder
 	description.WriteString("Loads a skill: instructions for one kind of task. " +
@@ -41,7 +43,7 @@ func Tool(skills []Skill) errand.Tool {
 			return errand.Content{}, errand.Retry("There is no skill %.80q. The skills are: %s.",
 				in.Name, strings.Join(names, ", "))
 		}
-		return skills[i].use(ctx, in)
+		return skills[i].use(ctx, root, in)
 	})
 	t.Idempotent = true
 	t.Subject = func(ctx context.Context, data json.RawMessage) (s errand.Subject, err error) {
@@ -54,26 +56,26 @@ func Tool(skills []Skill) errand.Tool {
 	return t
 }
 
-func (s Skill) use(ctx context.Context, in args) (errand.Content, error) {
+func (s Skill) use(ctx context.Context, root string, in args) (errand.Content, error) {
 	if s.Dir != "" {
 		toolbox.Share(ctx, s.Dir)
 	}
 	files := s.files()
 	if in.File != "" && !strings.EqualFold(in.File, "SKILL.md") && files != nil {
-		return s.read(ctx, in, files)
+		return s.read(ctx, root, in, files)
 	}
 	errand.Instruct(ctx, "skill "+s.Name, s.text(files))
 	return errand.Content{Text: "The skill is loaded."}, nil // told to follow it, a small model loads it again
 }
 
-func (s Skill) read(ctx context.Context, in args, files []string) (errand.Content, error) {
+func (s Skill) read(ctx context.Context, root string, in args, files []string) (errand.Content, error) {
 	if filepath.IsLocal(in.File) {
 		if _, err := os.Stat(filepath.Join(s.Dir, in.File)); errors.Is(err, fs.ErrNotExist) {
 			return errand.Content{}, errand.Fail("The skill has no file %.200q. To load it, call skill(name=%q). Its files: %s",
 				in.File, s.Name, strings.Join(files, ", "))
 		}
 	}
-	return toolbox.ReadUnder(ctx, s.Dir, in.File, in.Offset)
+	return toolbox.ReadUnder(ctx, root, s.Dir, in.File, in.Offset)
 }
 
 // Text returns what a model is given when it loads the skill: its instructions, and where its files are.

@@ -42,7 +42,7 @@ func readSubject(root string) func(context.Context, json.RawMessage) (errand.Sub
 		if err != nil || dir == "" {
 			return subjectIn(root, reads)(ctx, args)
 		}
-		s, err := subjectIn(dir, reads)(ctx, args)
+		s, err := sharedSubject(ctx, root, dir, args)
 		if err != nil {
 			return s, err
 		}
@@ -54,12 +54,44 @@ func readSubject(root string) func(context.Context, json.RawMessage) (errand.Sub
 	}
 }
 
+// sharedSubject returns a file under dir as rules see it. If the file is under root too, as it is named or
+// through links, they also see its path from there.
+func sharedSubject(ctx context.Context, root, dir string, args json.RawMessage) (errand.Subject, error) {
+	s, err := subjectIn(dir, reads)(ctx, args)
+	if err != nil {
+		return s, err
+	}
+	for _, target := range s.Targets {
+		if !filepath.IsLocal(target.Text) { // it is the absolute one
+			continue
+		}
+		for _, from := range namesOf(root) {
+			for _, folder := range namesOf(dir) {
+				if name, err := local(from, filepath.Join(folder, target.Text)); err == nil {
+					s.Targets = append(s.Targets, errand.Target{Kind: journal.Path, Text: name, Hidden: true})
+				}
+			}
+		}
+	}
+	return s, nil
+}
+
+// namesOf returns a folder's absolute path and, if that goes through links, where it leads.
+func namesOf(dir string) []string {
+	abs, _ := filepath.Abs(dir) // if it fails, so does opening the folder
+	if real, err := filepath.EvalSymlinks(abs); err == nil && real != abs {
+		return []string{abs, real}
+	}
+	return []string{abs}
+}
+
 // ReadUnder gives a page of a file under dir as [Read] does, for a tool that has files of its own.
-// The deny and ask rules about "read" hold, and a file that usually holds secrets needs approval.
-func ReadUnder(ctx context.Context, dir, path string, offset int) (errand.Content, error) {
+// The deny and ask rules about "read" hold, for paths from dir and from root, which is that of the file tools.
+// A file that usually holds secrets needs approval.
+func ReadUnder(ctx context.Context, root, dir, path string, offset int) (errand.Content, error) {
 	in := readArgs{Path: path, lineRange: lineRange{Offset: offset}}
 	args, _ := json.Marshal(in) // a text and numbers always can be
-	s, err := subjectIn(dir, reads)(ctx, args)
+	s, err := sharedSubject(ctx, root, dir, args)
 	if err != nil {
 		return errand.Content{}, err
 	}

@@ -49,7 +49,7 @@ func init() {
 			return &errand.Agent{
 				Model: et.Script(et.Call("skill", `{"name":"go"}`),
 					et.Call("skill", `{"name":"go","file":"search_test.go"}`), done),
-				Tools: tools(skills.Tool([]skills.Skill{{Name: "go", Instructions: "Test it.", Dir: here}})),
+				Tools: tools(skills.Tool(here, []skills.Skill{{Name: "go", Instructions: "Test it.", Dir: here}})),
 			}
 		},
 		check: func(r *rig) {
