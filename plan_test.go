@@ -209,7 +209,8 @@ func TestAnAgentWhosePromptHasChangedRepeatsNoEffectUnasked(t *testing.T) {
 	prompt = "new"
 	res, err := r.Resume(t.Context(), "r", approvals(s.Pending)...)
 	s = suspended(t)(res, err)
-	has(t, s.Pending[0].Note, res.Tasks[0].ID, "has already used this tool")
+	has(t, s.Pending[0].Reasons[0].Text, res.Tasks[0].ID, "has already used this tool")
+	equal(t, s.Pending[0].Note, "")
 	mail.ran(t, 1)
 	completed(t)(r.Resume(t.Context(), "r", errand.Deny(s.Pending[0].ID, "")))
 	mail.ran(t, 1)

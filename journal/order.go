@@ -51,7 +51,7 @@ type Pending struct {
 	AddedLabels map[string]string `json:"added_labels,omitempty"`
 	// Subject is what rules and grants are matched against, if that is not just Args.
 	Subject *Subject `json:"subject,omitempty"`
-	// Note says why the question is asked again, if it is.
+	// Note says why the call is asked about again, or that it is a Repeat.
 	Note string `json:"note,omitempty"`
 	// Repeat says that the same call was interrupted earlier, with its effect unknown.
 	// If it did happen, Supply gives its result in place of an approval.

@@ -59,9 +59,8 @@ const (
 	AskedByValidator Asker = "validator"
 	AskedByHook      Asker = "hook"
 	AskedByBody      Asker = "body"
-	AskedByRepeat    Asker = "repeat" // see [Pending.Repeat]
-	AskedByFork      Asker = "fork"   // see [RunStart.Guarded]
-	AskedByPlan      Asker = "plan"   // the call's task replaces one that has used the same tool
+	AskedByFork      Asker = "fork" // see [RunStart.Guarded]
+	AskedByPlan      Asker = "plan" // the call's task replaces one that has used the same tool
 )
 
 // A Preview shows a person what a call would do.

@@ -22,7 +22,7 @@ type batch struct {
 }
 
 func (m *Machine) startBatch(s *Step, e *NestedRequest) {
-	if misfit := m.checkTwin(e); misfit != nil {
+	if misfit := m.checkOverlap(e); misfit != nil {
 		m.stopAtMisfit(e, misfit)
 		return
 	}
@@ -68,6 +68,7 @@ func (m *Machine) haltOf(b *batch) *journal.Failure {
 	return b.failure
 }
 
+// fill starts items up to the batch's limit, first those that have been decided.
 func (m *Machine) fill(b *batch) {
 	limit := b.request.Limit
 	if limit == 0 {
@@ -97,7 +98,7 @@ func (m *Machine) startItem(item *NestedRequest) {
 		item.task.mem.item = item
 	case t.mem.caller == item, t.phase == ended && !t.retryable:
 		return
-	case t.function != nil && t.function.stalled() && !t.function.mem.again:
+	case t.function != nil && t.function.stalled() && !t.function.mem.again: // it is parked
 		return
 	}
 	item.batch.working++
@@ -158,6 +159,7 @@ func (m *Machine) withdrawBatch(e *NestedRequest) {
 	}
 }
 
+// answerBatch tells the function how each item stands, and which calls it has to wait for.
 func (m *Machine) answerBatch(b *batch) {
 	r := NestedResult{Request: b.request, Failure: b.failure, Items: make([]Standing, len(b.items))}
 	var parked []*call

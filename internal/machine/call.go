@@ -174,8 +174,7 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 	if tool == nil {
 		s.Op, s.Tool, s.Args = BeforeTask, &delegation, m.withSubagent(t, s.Args)
 	}
-	s.MustAsk, s.repeats, s.waived = m.mustAsk(c, s.Tool), c.isRepeat(s.Tool), c.waived
-	s.guard = m.guard(c, s.Tool)
+	s.MustAsk, s.waived, s.guard = m.mustAsk(c, s.Tool), c.waived, m.guard(c, s.Tool)
 	if c.isFunction() {
 		s.Text, s.Nested = t.Description, t.mem.caller
 	}

@@ -180,9 +180,9 @@ func (m *Machine) ReplaceResult(now time.Time, step *journal.Event, r *chat.Resu
 	return nil
 }
 
-// guards reports whether a call needs approval because its run is a fork. One that is nested in a tool which
-// cannot start again could not wait for that. It goes by the approval of such a tool, if that named it.
-func (m *Machine) guards(c *call, tool *Tool) bool {
+// guardedByFork reports whether a call needs approval because its run is a fork. One that is nested in a tool
+// which cannot start again could not wait for that. It goes by the approval of such a tool, if that named it.
+func (m *Machine) guardedByFork(c *call, tool *Tool) bool {
 	if len(m.Run.Guarded) == 0 || tool.Idempotent || !slices.Contains(m.Run.Guarded, c.Name) {
 		return false
 	}
@@ -210,7 +210,7 @@ func (m *Machine) whyGuarded(c *call) string {
 
 // denyUnasked denies a guarded call that nobody can be asked about, and reports whether it did.
 func (m *Machine) denyUnasked(c *call, tool *Tool) bool {
-	if tool == nil || c.approved || !m.guards(c, tool) || c.unrestartableHost() == nil {
+	if tool == nil || c.approved || !m.guardedByFork(c, tool) || c.unrestartableHost() == nil {
 		return false
 	}
 	text := fmt.Sprintf(textForkedDenied, c.unrestartableHost().Name)

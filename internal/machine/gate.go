@@ -34,12 +34,13 @@ func (m *Machine) mustAsk(c *call, tool *Tool) bool {
 	return !c.approved && (tool.Approval && !c.granted && !c.waived || c.isRepeat(tool) || m.guard(c, tool) != nil)
 }
 
-// guard returns why a call needs approval since work that its task knows nothing of may have done the same, or nil.
+// guard returns a reason to ask about a call, if work that its task knows nothing of may have done the same:
+// the run that this one was forked from, or a plan's task that its own replaces.
 func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 	if tool.Idempotent {
 		return nil
 	}
-	if m.guards(c, tool) {
+	if m.guardedByFork(c, tool) {
 		return &journal.Reason{From: journal.AskedByFork, Text: m.whyGuarded(c)}
 	}
 	if old := c.replacedUser(); old != nil && tool != &delegation {
@@ -80,13 +81,10 @@ func (s *Step) Gate(checks Checks) Verdict {
 	if s.granted && encode(s.subject) == encode(checks.Subject) {
 		reasons = nil // the grant still covers it
 	}
-	if s.repeats {
-		reasons = append(reasons, journal.Reason{From: journal.AskedByRepeat, Text: textRepeat})
-	}
 	if s.guard != nil {
 		reasons = append(reasons, *s.guard)
 	}
-	edited := s.Approved && s.Agreed == nil
+	edited := s.Approved && s.Agreed == nil // edited arguments are not fixed, but go through the hooks again
 	switch {
 	case denial != "":
 		return Verdict{Signal: Denied, Denial: denial}

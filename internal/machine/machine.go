@@ -49,7 +49,7 @@ type Machine struct {
 	leaveBy time.Time // when every step is stopped, once the process is leaving
 
 	turnFailure *journal.Failure // for which the root has given up its own work
-	checked     checked
+	checked     checked          // of the call whose step is ending
 
 	steps     []*Step // in flight, in no order
 	lastStep  int

@@ -107,8 +107,9 @@ func (s *Step) checkNamesake(a *Agent, input string) *journal.Failure {
 	return nil
 }
 
-// checkTwin does the same for a batch. Functions cannot be compared, so two may follow each other, but not overlap.
-func (m *Machine) checkTwin(e *NestedRequest) *journal.Failure {
+// checkOverlap refuses a batch while one with the same name and items is open. Their functions cannot be compared,
+// so only their order would tell them apart.
+func (m *Machine) checkOverlap(e *NestedRequest) *journal.Failure {
 	for _, b := range m.batches {
 		if r := b.request; r.From == e.From && r.Agent.Name == e.Agent.Name && len(e.Items) > 0 &&
 			slices.Equal(r.Items, e.Items) {

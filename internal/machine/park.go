@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/schema"
@@ -32,6 +33,7 @@ func (c *call) unrestartableHost() *call {
 	return nil
 }
 
+// park has a call wait for the decision that an outcome asks for. note says why it does so again.
 func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	t := c.task
 	p := m.newPending(c, tool)
@@ -46,11 +48,8 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 	case NeedAnswer:
 		p.Kind, p.Question = journal.NeedsAnswer, storableQuestion(*o.Question)
 	}
-	if guard := m.guard(c, tool); guard != nil && p.Kind == journal.NeedsApproval {
-		p.Note = cmp.Or(p.Note, guard.Text)
-	}
 	if p.Repeat {
-		p.Note = cmp.Or(p.Note, textRepeat)
+		p.Note = strings.TrimSpace(textRepeat + " " + note)
 	}
 	if host := c.unrestartableHost(); host != nil && m.GrantFor(p, m.now) == nil {
 		m.failCallAndTask(c, configFailure(t,

@@ -49,7 +49,7 @@ func (w *world) gate(k *work, o *Outcome) {
 		w.fatalf("the gate says %d to %v, which is denied: %v", o.Signal, key, denied)
 	case o.Signal == OK && needsPerson && !w.book.approved[key]:
 		w.fatalf("the gate lets %v through without approval", key)
-	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !k.repeats:
+	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !k.call.isRepeat(k.Tool):
 		w.fatalf("the gate asks about %v for no reason", key)
 	}
 }

@@ -113,7 +113,7 @@ type assignment struct {
 	phase    phase
 	ending   *journal.Event // its first TaskEnding
 	force    journal.Force  // the greatest with which it is being ended
-	untaken  string         // a whole answer that it had given when it was ended
+	untaken  string         // a whole answer that it had given when it was ended, which stands if it is reopened
 	reported bool           // the parent knows of its end, or of its question
 
 	prepared       bool // its instructions and limits have been computed
@@ -142,7 +142,7 @@ type assignment struct {
 	openCalls   int     // of those, that have no result
 	activeCalls int     // of those, whose tool is running or about to be retried
 
-	retriesSpent   map[string]int // spent, by retry budget
+	retriesSpent   map[string]int // by the key of each retry budget
 	lastRetried    []*call        // the calls of its last reply that spent one
 	failureStreaks map[string]int // failures in a row, by tool
 	sameFailures   map[string]int // how often each call has failed with the same arguments and text
@@ -158,12 +158,13 @@ type callState uint8
 const (
 	unstarted callState = iota // to be started, or started again after a decision
 	running                    // or it was when its process ended
-	retrying                   // at until
+	retrying                   // at retryAt
 	waiting                    // for what wait says
 	parked
 	settled
 )
 
+// A call is the state of one use of a tool, or of a plan's function.
 type call struct {
 	*chat.Call
 	task             *Task
@@ -183,16 +184,16 @@ type call struct {
 	answer   *Answer           // to its last question
 
 	origin   *journal.Origin // if it was made in an earlier turn
-	detached bool
+	detached bool            // it is one of [Task.detached]
 
-	outer *call
-	key   string // of a nested call
-	inner []*call
+	outer *call   // whose tool made it, if it is nested
+	key   string  // by which its host finds a nested call again
+	inner []*call // that its tool has made
 	runs  []*Task // the nested agents that its tool runs
 	live  int32   // how many of those have not ended
 
-	retryable bool // as for a task
-	counted   bool // as for a task
+	retryable bool // it has failed, and is reopened when its host asks for it again
+	counted   bool // it has failed, and that counts among the run's failures
 	woken     bool // it is a function, and something in it has changed since its last attempt began
 
 	result  *chat.Result
@@ -207,7 +208,7 @@ type call struct {
 	notified bool // of pending
 	toNotify bool // there was a host to tell when it parked
 	changed  bool // a person has edited its arguments at some time
-	edited   bool
+	edited   bool // the last decision did so
 	repeats  bool // when its last attempt began, the same call had been interrupted with its effect unknown
 	load     load
 	mem      callMemory // not journaled

@@ -62,7 +62,6 @@ type Step struct {
 	preview *journal.Preview // on which its call was approved
 	granted bool
 	subject *journal.Subject // that the approval or grant covered
-	repeats bool             // a call of unknown effect
 	guard   *journal.Reason  // why the call may have been made before, under another name
 	waived  bool             // see [journal.Event.Waived]
 

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -37,8 +36,7 @@ func Pending(p journal.Pending, out *os.File) string {
 	if len(p.Metadata) > 0 && len(p.Reasons) == 0 {
 		text += "  About it: " + indented(p.Metadata) + "\n"
 	}
-	said := slices.ContainsFunc(p.Reasons, func(r journal.Reason) bool { return r.Text == p.Note })
-	if p.Note != "" && !said {
+	if p.Note != "" {
 		text += "  Note: " + Line(p.Note) + "\n"
 	}
 	if !p.Expires.IsZero() {

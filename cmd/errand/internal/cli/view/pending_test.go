@@ -26,11 +26,3 @@ func TestAPendingCallShowsItsPreviewAndEveryReasonEscaped(t *testing.T) {
 		t.Errorf("in colour it is %q", got)
 	}
 }
-
-func TestANoteThatRepeatsAReasonIsShownOnce(t *testing.T) {
-	const text = "It ran before."
-	got := Pending(journal.Pending{Args: []byte(`{}`), Note: text, Reasons: []journal.Reason{{Text: text}}}, nil)
-	if strings.Count(got, text) != 1 {
-		t.Errorf("got:\n%s", got)
-	}
-}
