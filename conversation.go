@@ -110,19 +110,18 @@ func (o *opening) follow(ctx context.Context, store journal.Store) (err error) {
 	case err != nil:
 		return err
 	case o.handOver != nil:
-		o.Carried = o.handOver.Carried()
-		return driver.Follow(ctx, store, &o.Opening, o.handOver.State())
+		return o.handOver.Follow(ctx, store, &o.Opening)
 	}
-	state, err := supersede(ctx, store, o.previous.Run)
+	state, events, err := supersede(ctx, store, o.previous.Run)
 	if err != nil {
 		return err
 	}
-	return driver.Follow(ctx, store, &o.Opening, state)
+	return driver.Follow(ctx, store, &o.Opening, state, events)
 }
 
 // copy does the same for a run that is in another store, or in none, and so has to be copied.
 func (o *opening) copy(ctx context.Context, earlier *Result) error {
-	state, err := supersede(ctx, earlier.store, earlier.Run)
+	state, _, err := supersede(ctx, earlier.store, earlier.Run)
 	if err == nil {
 		err = driver.AddTurns(ctx, earlier.store, state, true)
 	}
@@ -136,15 +135,14 @@ func (o *opening) copy(ctx context.Context, earlier *Result) error {
 	return nil
 }
 
-// supersede ends a run that could be resumed, which denies its parked calls, and returns its last state.
-func supersede(ctx context.Context, store journal.Store, run string) (*machine.State, error) {
-	state, _, err := driver.Load(ctx, store, run)
+// supersede ends a run that could be resumed, which denies its parked calls, and loads it.
+func supersede(ctx context.Context, store journal.Store, run string) (*machine.State, []Event, error) {
+	state, events, err := driver.Load(ctx, store, run)
 	if err != nil || !state.Resumable() {
-		return state, err
+		return state, events, err
 	}
 	if err := driver.Send(ctx, store, run, journal.Order{Supersede: true}); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	state, _, err = driver.Load(ctx, store, run)
-	return state, err
+	return driver.Load(ctx, store, run)
 }

@@ -57,7 +57,8 @@ type Store interface {
 	Delete(ctx context.Context, runs ...string) error
 }
 
-// A Lease is the ownership of one run. It keeps itself alive until it is released.
+// A Lease is the ownership of one run. It keeps itself alive until it is released, though
+// a store may let others claim the run as soon as an append has ended it for good.
 // Its methods are called from one goroutine at a time.
 type Lease interface {
 	// Append adds events, all or none, and returns once they are durable. The store may keep the slice,

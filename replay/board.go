@@ -165,9 +165,9 @@ func (b *board) begin(ctx context.Context) error {
 		if b.opening > 2 {
 			o.Carried = b.events[2:b.opening]
 		}
-		previous, _, err := driver.Load(ctx, b.stage.store, b.m.Run.Previous)
+		previous, events, err := driver.Load(ctx, b.stage.store, b.m.Run.Previous)
 		if err == nil {
-			err = driver.Follow(ctx, b.stage.store, &o, previous)
+			err = driver.Follow(ctx, b.stage.store, &o, previous, events)
 		}
 		if err != nil {
 			return err

@@ -35,20 +35,19 @@ func BeginHandOver(ctx context.Context, store journal.Store, run string, next *j
 			return nil, errors.Join(Refused(err), lease.Release())
 		}
 	}
-	events = slices.Concat(events, read)
 	m := machine.New(state, machine.Config{})
 	m.BeginHandOver(Now())
 	if err := Append(ctx, lease, m.Recorded()); err != nil {
 		return nil, errors.Join(err, lease.Release())
 	}
-	return &HandOver{lease, state, events}, nil
+	return &HandOver{lease, state, slices.Concat(events, read, m.Recorded())}, nil
 }
 
-// State returns the run as it was handed over.
-func (h *HandOver) State() *machine.State { return h.state }
-
-// Carried returns the events with which the next turn begins.
-func (h *HandOver) Carried() []journal.Event { return h.state.Carried(h.events) }
+// Follow makes an opening the turn that takes over the run's parked calls.
+func (h *HandOver) Follow(ctx context.Context, store journal.Store, o *machine.Opening) error {
+	o.Carried = h.state.Carried(h.events)
+	return Follow(ctx, store, o, h.state, h.events)
+}
 
 // End ends the run, once the next turn is stored, and releases it.
 func (h *HandOver) End(ctx context.Context, next string) error {
@@ -61,8 +60,10 @@ func (h *HandOver) End(ctx context.Context, next string) error {
 // Release lets go of the run. If it has not been ended, whoever comes to it next does that.
 func (h *HandOver) Release() { _ = h.lease.Release() } // at worst the lease runs out
 
-// Follow makes an opening the turn after the run with the given state.
-func Follow(ctx context.Context, store journal.Store, o *machine.Opening, previous *machine.State) (err error) {
+// Follow makes an opening the turn after the run with the given state and events.
+func Follow(
+	ctx context.Context, store journal.Store, o *machine.Opening, previous *machine.State, events []journal.Event,
+) (err error) {
 	o.Run.Conversation = previous.Run.Conversation
 	o.Run.Turn = max(previous.Run.Turn, 1) + 1
 	o.Run.Previous = previous.Run.ID
@@ -73,7 +74,7 @@ func Follow(ctx context.Context, store journal.Store, o *machine.Opening, previo
 	if o.Carried != nil && previous.NamesOldTask() {
 		turns = 0
 	}
-	o.Past, err = readNextPast(ctx, store, previous.Run, turns)
+	o.Past, err = readNextPast(ctx, store, events, turns)
 	if err == nil {
 		recent.keep(&o.Run, o.Past)
 	}
@@ -108,10 +109,10 @@ func finishHandOver(ctx context.Context, store journal.Store, run string) error 
 		return err
 	}
 	defer h.Release()
-	o := machine.Opening{Run: NewRun(), Carried: h.Carried()}
+	o := machine.Opening{Run: NewRun()}
 	o.Run.Labels = maps.Clone(h.state.Run.Labels)
 	delete(o.Run.Labels, machine.LabelMessage)
-	if err := Follow(ctx, store, &o, h.state); err != nil {
+	if err := h.Follow(ctx, store, &o); err != nil {
 		return err
 	}
 	m := machine.New(nil, machine.Config{Agent: &machine.Agent{Name: h.state.Run.Agent}})

@@ -10,8 +10,8 @@ import (
 	"github.com/errand-go/errand/journal"
 )
 
-// A turn's past is that of the turn before, and that turn. So a process that started the turn before need read
-// only that one. Turns that another builds on cannot change, so what it kept is never out of date.
+// A turn's past is that of the turn before, and that turn. So a process that started the turn before needs
+// only that one's events. Turns that another builds on cannot change, so what it kept is never out of date.
 
 // recent has the pasts of the turns that this process started last.
 var recent pasts
@@ -68,19 +68,14 @@ func (p *pasts) remove(e *list.Element) *machine.Past {
 	return kept.past
 }
 
-// readNextPast is [ReadPast], for a turn that is about to start.
-func readNextPast(
-	ctx context.Context, store journal.Store, previous *journal.RunStart, limit int,
-) (*machine.Past, error) {
+// readNextPast is [ReadPast], for a turn that is about to start after the one with these events.
+func readNextPast(ctx context.Context, store journal.Store, events []journal.Event, limit int) (*machine.Past, error) {
+	previous := events[0].Run
 	past := recent.take(previous)
 	if past == nil || !past.LacksOnlyNext(limit) {
 		return ReadPast(ctx, store, previous.ID, limit)
 	}
-	turns, err := retryRead(ctx, func() ([][]journal.Event, error) { return store.History(ctx, previous.ID, 1) })
-	if err != nil {
-		return nil, err
-	}
-	if err := past.Add(turns[0]); err != nil {
+	if err := past.Add(events); err != nil {
 		return nil, fmt.Errorf("run %s: %w", previous.ID, err)
 	}
 	return past, nil

@@ -29,7 +29,9 @@ var listTests = []test{
 			ended,
 		} {
 			w.Append(events...)
-			same(s, fmt.Sprint("list after append ", i), s.list(journal.Filter{}), []journal.Summary{summarize(w, true)})
+			if want := summarize(w, true); want.Resumable { // or else the store may have let go of it
+				same(s, fmt.Sprint("list after append ", i), s.list(journal.Filter{}), []journal.Summary{want})
+			}
 			w.Release()
 			same(s, fmt.Sprint("list after release ", i), s.list(journal.Filter{}), []journal.Summary{summarize(w, false)})
 			w = w.Claim(s.Store)

@@ -3,6 +3,7 @@ package storetest
 
 import (
 	"errors"
+	"fmt"
 	"reflect"
 	"slices"
 	"testing"
@@ -69,7 +70,7 @@ func same[T any](s *suite, what string, got, want []T) {
 	}
 	for i := range got {
 		if !reflect.DeepEqual(got[i], want[i]) {
-			s.Fatalf("%s, at %d:\n got %+.200v\nwant %+.200v", what, i, got[i], want[i])
+			s.Fatalf("%s, at %d:\n got %.2000s\nwant %.2000s", what, i, fmt.Sprintf("%+v", got[i]), fmt.Sprintf("%+v", want[i]))
 		}
 	}
 }

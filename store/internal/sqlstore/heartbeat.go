@@ -75,7 +75,10 @@ type liveness struct {
 
 // alive reports whether a run that has this owner and lease in its row is held by anyone.
 func (c *liveness) alive(ctx context.Context, owner string, lease int64) (_ bool, err error) {
-	if owner == "" || owner == c.owner {
+	if owner == "" {
+		return false, nil
+	}
+	if owner == c.owner {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		return c.leases[lease], nil

@@ -65,17 +65,17 @@ func (s *Store) readHistory(ctx context.Context, run string, limit int) (map[str
 		if err := scan(row, &id, &seq, &first, &last, &r.checksum, &r.data); err != nil {
 			return err
 		}
-		events, err := r.events()
-		if err != nil {
-			return damaged(string(id), "events %d to %d: %w", first, last, err)
-		}
 		turn := read[string(id)]
 		if turn == nil {
 			turn = &turnRead{missing: seq}
 			read[string(id)] = turn
 		}
 		turn.missing -= last - first + 1
-		turn.events = append(turn.events, events...)
+		var err error
+		turn.events, err = r.appendEvents(turn.events)
+		if err != nil {
+			return damaged(string(id), "events %d to %d: %w", first, last, err)
+		}
 		return nil
 	})
 	for _, turn := range read {

@@ -19,6 +19,7 @@ type lease struct {
 	summary  journal.Summary // without its Pending
 	watcher  watcher
 	released bool
+	disowned bool // the run's row names no owner, though it holds the token
 
 	mu     sync.Mutex
 	notify func()
@@ -114,11 +115,19 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 	if err != nil {
 		return err
 	}
+	// The append that ends a run for good also gives it up, which saves Release a commit.
+	isLast := !c.summary.Resumable && len(events) > 0 && events[len(events)-1].Kind == journal.RunEnded
+	owner := l.store.owner
+	if isLast {
+		owner = ""
+	}
+	l.disowned = false
 	// The test of seq fails if the last append went through although it reported an error.
-	c.statements[0] = statement(`UPDATE errand_runs SET seq = $4, checksum = $5, summary = $6, status = $7, updated = $8
+	c.statements[0] = statement(`UPDATE errand_runs
+		SET seq = $4, checksum = $5, summary = $6, status = $7, updated = $8, owner = $9
 		WHERE id = $1 AND lease = $2 AND seq = $3`,
 		l.id, l.token, l.summary.Seq, c.summary.Seq, c.sealed.checksum, c.sealed.data, string(c.summary.Status),
-		nanos(c.summary.Updated))
+		nanos(c.summary.Updated), owner)
 	if c.summary.Resumable != l.summary.Resumable { // apart, to spare other appends its index
 		c.add(`UPDATE errand_runs SET resumable = $2 WHERE id = $1`, l.id, c.summary.Resumable)
 	}
@@ -132,8 +141,8 @@ func (l *lease) Append(ctx context.Context, events []journal.Event) error {
 	case !ok:
 		return refusal(journal.ErrLost, l.run)
 	}
-	l.summary = c.summary
-	l.store.changed(ctx, waiters.topic(l.run), c.answers)
+	l.summary, l.disowned = c.summary, isLast
+	l.store.changed(ctx, waiters.topic(l.run), c.answers || isLast)
 	return nil
 }
 
@@ -201,6 +210,9 @@ func (l *lease) Release() error {
 	}
 	l.released = true
 	defer s.drop(l)
+	if l.disowned {
+		return nil
+	}
 	err := l.erase()
 	if err != nil {
 		s.abandon(l)

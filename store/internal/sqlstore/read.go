@@ -12,7 +12,7 @@ type head struct {
 	run     string
 	number  int64
 	version int
-	owner   string // empty, and lease 0, once released
+	owner   string // empty once the run is released or has ended for good
 	lease   int64
 	seq     int
 	posted  int64 // how many letters it has ever been sent
@@ -71,8 +71,10 @@ func (r reader) events(ctx context.Context, h *head, after int) ([]journal.Event
 		return nil, err
 	}
 	events := make([]journal.Event, 0, h.seq-after)
+	var appended []journal.Event
 	err := r.appends(ctx, h, after, func(b *batch, first, last int) error {
-		appended, err := b.events()
+		var err error
+		appended, err = b.appendEvents(appended[:0])
 		if err != nil {
 			return err
 		}

@@ -152,6 +152,49 @@ func (e Engine) failedWrites(t *testing.T) {
 	is(t, "Release", lease.Release(), nil)
 }
 
+func (e Engine) lastAppend(t *testing.T) {
+	place := e.Place(t)
+	store, db := e.open(t, place)
+	peer, _ := e.open(t, place)
+	end := []journal.Event{
+		{Kind: journal.TaskEnded, Task: journal.Root, Status: journal.Failed},
+		{Kind: journal.RunEnded, Status: journal.Failed},
+	}
+
+	w := journaltest.Start(t, store, "r", nil)
+	db.loseAnswer.Store(true)
+	is(t, "Append", w.Lease.Append(t.Context(), w.Next(end...)), errFault)
+	w.Append(end...)
+	w.Release()
+
+	w = w.Claim(store)
+	w.Append(journal.Event{Kind: journal.TaskReopened, Task: journal.Root})
+	w.Append(end...)
+	w.Append(journal.Event{Kind: journal.TaskReopened, Task: journal.Root})
+	_, err := peer.Claim(t.Context(), "r")
+	is(t, "Claim of a run that went on", err, journal.ErrOwned)
+
+	w.Append(end...)
+	db.refuse.Store(true)
+	is(t, "Release", w.Lease.Release(), nil)
+	w.Claim(peer)
+}
+
+func (e Engine) times(t *testing.T) {
+	store, _ := e.open(t, e.Place(t))
+	w := journaltest.Start(t, store, "r", nil)
+	now := time.Now().UTC()
+	var events []journal.Event
+	for i, at := range []time.Time{{}, {}, now, now, {}, now, now.Add(1), now.Add(1), now} {
+		events = append(events, journal.Event{Seq: i + 2, Time: at, Kind: journal.TaskTold, Task: journal.Root})
+	}
+	events[3].Task, events[7].Task = "other", "other"
+	is(t, "Append", w.Lease.Append(t.Context(), events), nil)
+	stored, err := store.Events(t.Context(), "r", 1)
+	is(t, "Events", err, nil)
+	equal(t, "the same events", journal.SameEvents(stored, events), true)
+}
+
 func (e Engine) closing(t *testing.T) {
 	place := e.Place(t)
 	store, _ := e.open(t, place)

@@ -27,6 +27,8 @@ func (e Engine) Run(t *testing.T) {
 		"RunsAndConversationsGoOn":        e.current,
 		"DeleteEmptiesEveryTable":         e.deletion,
 		"FailedWritesHoldNoRun":           e.failedWrites,
+		"TheLastAppendFreesItsRun":        e.lastAppend,
+		"EventsKeepTimesThatAreLeftOut":   e.times,
 		"CloseFreesRunsAndEndsWaits":      e.closing,
 		"TwentyProcessesRace":             e.twentyProcesses,
 		"KilledOwnerIsTakenOverNotBefore": e.killedOwner,
