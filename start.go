@@ -113,7 +113,7 @@ func (r *Runner) create(run *Run, o *opening, agent *machine.Agent, release func
 	m := machine.New(nil, rules)
 	m.Start(driver.Now(), o.Opening)
 	if run.ctx.Err() != nil {
-		m.ContextEnded(driver.Now())
+		m.ContextEnded(m.Now())
 	}
 	run.session, err = driver.Create(run.ctx, run.store, m, config)
 	return err

@@ -150,6 +150,16 @@ type Event struct {
 	Added []AddedTool `json:"added,omitempty"`
 	// Notes are what a call's tool noted for the later calls of its task.
 	Notes map[string]string `json:"notes,omitempty"`
+	// Causes are what happened since the event before, in order, as far as a replay could not tell that otherwise.
+	Causes []EventCause `json:"causes,omitempty"`
+}
+
+// An EventCause is something that happened in a run and has no event of its own, such as the end of a commit.
+type EventCause struct {
+	Kind string `json:"kind"`
+	Task string `json:"task,omitempty"`
+	Call string `json:"call,omitempty"`
+	Name string `json:"name,omitempty"` // of a tool, an agent or a map
 }
 
 // InHistory reports whether the later turns of a conversation need the event. They need the root

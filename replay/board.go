@@ -16,34 +16,30 @@ const (
 	load    moveKind = iota // fold the first so many events into a new machine
 	begin                   // go on from the opening
 	flush                   // work out what follows; with busy, the session goes on even if nothing is in flight
+	repeat                  // do what cause says
 	done                    // end the step of lane with outcome
 	order                   // give it order
 	late                    // give it the late result in event
-	leave                   // have the process leave
-	abandon                 // end the run's context
 	stop                    // stop the run as event did
 	give                    // take event as recorded
 	nest                    // give it the request of lane's function
-	restart                 // lose the process, and resume with the decisions of order and the steps in adopted
+	restart                 // lose the process, and resume with the decisions of order
 )
 
 // A move is one input to the machine. The moves of a replay are kept, so that a drill can make them again.
 type move struct {
-	kind     moveKind
-	at       time.Time
-	events   int
-	busy     bool
-	starved  bool
-	free     bool // of a drill, after its fault
-	admitted map[string]bool
-	asking   map[string]bool
-	lane     lane
-	op       machine.Op
-	outcome  *machine.Recorded
-	order    journal.Order
-	event    *journal.Event
-	request  *machine.NestedRequest
-	adopted  []machine.Ref
+	kind    moveKind
+	at      time.Time
+	events  int
+	busy    bool
+	free    bool // of a drill, after its fault
+	cause   journal.EventCause
+	lane    lane
+	op      machine.Op
+	outcome *machine.Recorded
+	order   journal.Order
+	event   *journal.Event
+	request *machine.NestedRequest
 
 	step    int  // of done: the number of its step
 	reached bool // of done: the step got as far as its model or its tool's body
@@ -63,7 +59,7 @@ type board struct {
 	over      bool
 	// stale says that the machine may have read more or less of earlier turns than a new process would.
 	stale bool
-	// requests has the moves' own requests by the machine's copies, and results what the last flush had for them.
+	// requests has the moves' own requests by the machine's copies, and results what the last move had for them.
 	requests map[*machine.NestedRequest]*machine.NestedRequest
 	results  []machine.NestedResult
 }
@@ -71,7 +67,7 @@ type board struct {
 func newBoard(s *script, st *stage) *board {
 	return &board{
 		script: s, stage: st, requests: map[*machine.NestedRequest]*machine.NestedRequest{},
-		guide: machine.Replay{IDs: s.ids, Recalled: s.recalled},
+		guide: machine.Replay{IDs: s.ids, Redacted: len(s.masks) > 0, Recalled: s.recalled},
 	}
 }
 
@@ -85,37 +81,24 @@ func (b *board) step(l lane) *machine.Step {
 
 // play makes a move. It returns the events that the machine came to and the steps that it started, or why it refused.
 func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started []*machine.Step, err error) {
-	b.now = mv.at
+	b.now, b.guide.Led, b.guide.Busy = mv.at, !mv.free, mv.busy || mv.kind != flush
 	switch mv.kind {
 	case load:
 		err = b.load(ctx, mv.events)
 	case begin:
 		err = b.begin(ctx)
 	case flush:
-		b.guide.Busy, b.guide.Admitted, b.guide.Asking = mv.busy, mv.admitted, mv.asking
-		b.guide.Starved, b.guide.Statuses = mv.starved, !mv.free
 		out := b.m.Flush(b.now)
-		b.wake, b.over = out.Wake, out.Over
-		b.cancelled = append(b.cancelled, out.Cancel...)
-		b.results = out.NestedResults
-		for i, r := range b.results {
-			b.results[i].Request = b.requests[r.Request]
-			delete(b.requests, r.Request)
-		}
-		for _, s := range out.Start {
-			b.steps[laneOfStep(s)] = s
-		}
+		b.note(&out)
 		return out.Events, out.Start, nil
+	case repeat:
+		err = b.m.Repeat(b.now, mv.cause)
 	case done:
 		b.end(ctx, mv)
 	case order:
 		err = b.m.Order(b.now, mv.order)
 	case late:
 		b.m.ReadLate(b.now, mv.event)
-	case leave:
-		b.m.Leave(b.now)
-	case abandon:
-		b.m.ContextEnded(b.now)
 	case stop:
 		b.m.StopAs(b.now, mv.event)
 	case nest:
@@ -130,7 +113,23 @@ func (b *board) play(ctx context.Context, mv *move) (_ []journal.Event, started 
 	if b.m == nil {
 		return nil, nil, err
 	}
-	return b.m.TakeEvents(), nil, err
+	out := b.m.TakeOutput()
+	b.note(&out)
+	return out.Events, out.Start, err
+}
+
+// note keeps what the machine has asked of its driver.
+func (b *board) note(out *machine.Output) {
+	b.wake, b.over = out.Wake, out.Over
+	b.cancelled = append(b.cancelled, out.Cancel...)
+	b.results = out.NestedResults
+	for i, r := range b.results {
+		b.results[i].Request = b.requests[r.Request]
+		delete(b.requests, r.Request)
+	}
+	for _, s := range out.Start {
+		b.steps[laneOfStep(s)] = s
+	}
 }
 
 // fold makes a machine from the first so many events.
@@ -199,19 +198,7 @@ func (b *board) restart(ctx context.Context, mv *move) error {
 	}
 	b.cancelled = nil
 	b.m, b.steps, b.over = b.m.Restart(), map[lane]*machine.Step{}, false
-	if err := b.m.Resume(b.now, mv.order.Decisions); err != nil {
-		return err
-	}
-	for _, ref := range mv.adopted {
-		s, err := b.m.Adopt(ref)
-		if err != nil {
-			return err
-		}
-		if s != nil {
-			b.steps[laneOfStep(s)] = s
-		}
-	}
-	return nil
+	return b.m.Resume(b.now, mv.order.Decisions)
 }
 
 // reads reports whether a step only reads earlier turns.

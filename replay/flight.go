@@ -37,7 +37,7 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 		return f
 	}
 	f.step = p.stepOf(p.lanes[l][max(p.heads[l]-1, 0)])
-	f.outcome = s.Recorded(&p.events[end], &p.events[min(end+1, len(p.events)-1)], p.stops[end])
+	f.outcome = s.Recorded(&p.events[end], p.stops[end])
 	switch {
 	case f.outcome.Signal == machine.Lost, s.Op == machine.AfterTask, s.IsFunction():
 		p.takeChange(f, end)
@@ -49,31 +49,40 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 	return f
 }
 
-// land ends a flight's step.
-func (p *player) land(ctx context.Context, f *flight, e *journal.Event) error {
-	if f == nil { // it was adopted, and has yet to be flushed
-		return p.flush(ctx, e, true)
-	}
-	if f.difference != nil {
+// land ends the step that is in flight in a lane, if there is one.
+func (p *player) land(ctx context.Context, l lane) error {
+	s, f := p.step(l), p.flights[l]
+	switch {
+	case s == nil:
+		return nil
+	case s.IsFunction():
+		return p.finish(ctx, f)
+	case f.difference != nil:
 		return f.difference
-	}
-	delete(p.flights, f.lane)
-	if f.lane.call == journal.Function {
-		p.functions.stop(f.lane.task)
-	}
-	if f.change != nil {
-		if err := p.make(ctx, move{kind: give, at: e.Time, event: f.change}); err != nil {
+	case f.change != nil:
+		if err := p.make(ctx, move{kind: give, at: p.now, event: f.change}); err != nil {
 			return err
 		}
 	}
-	f.at = e.Time
-	if err := p.make(ctx, f.move); err != nil || e.Kind != journal.CallParked {
-		return err
+	return p.endStep(ctx, f.move)
+}
+
+// lose ends it with no outcome.
+func (p *player) lose(ctx context.Context, l lane) error {
+	s := p.step(l)
+	if s == nil {
+		return nil
 	}
-	if next := p.head(f.lane); next >= 0 && p.events[next].Time.Equal(e.Time) && p.isDecision(&p.events[next]) {
-		return p.flush(ctx, e, true) // nobody knew of the call until its parking was committed
+	return p.endStep(ctx, move{kind: done, lane: l, op: s.Op, outcome: lost})
+}
+
+func (p *player) endStep(ctx context.Context, mv move) error {
+	delete(p.flights, mv.lane)
+	if mv.lane.call == journal.Function {
+		p.functions.stop(mv.lane.task)
 	}
-	return nil
+	mv.at = p.now
+	return p.make(ctx, mv)
 }
 
 func (p *player) prepare(ctx context.Context, s *machine.Step) *machine.Recorded {

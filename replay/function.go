@@ -1,10 +1,9 @@
 package replay
 
 import (
-	"cmp"
 	"context"
-	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -14,7 +13,7 @@ import (
 )
 
 // A plan's function runs in a replay, on a goroutine. What it asks for is held back until the recording comes to
-// an event that needs it, so the function's own pace and goroutines make no difference.
+// that request, so the function's own pace and goroutines make no difference.
 
 const (
 	// patience is how long a function may take over its next move, once all that it has asked for is answered.
@@ -27,9 +26,9 @@ const (
 type function struct {
 	step    *machine.Step
 	cancel  context.CancelFunc
-	made    map[string]int // the work of earlier attempts that it has yet to ask for, by signature
-	held    []*message     // its requests that the machine has not been given
-	waiting int            // its requests that have no answer
+	made    map[string][]lane // the work of earlier attempts that it has yet to ask for, by signature
+	held    []*message        // its requests that the machine has not been given
+	waiting int               // its requests that have no answer
 	outcome *machine.Outcome
 	// toldError says that it has been given a call's error, whose text is on record but not its Go value.
 	toldError bool
@@ -37,10 +36,11 @@ type function struct {
 
 // A message from a function is a request, or else its outcome.
 type message struct {
-	from    *function
-	request *machine.NestedRequest
-	answer  chan machine.NestedResult
-	outcome *machine.Outcome
+	from      *function
+	request   *machine.NestedRequest
+	signature string // of its request
+	answer    chan machine.NestedResult
+	outcome   *machine.Outcome
 }
 
 // functions are those that a player has started.
@@ -59,10 +59,10 @@ func newFunctions() *functions {
 
 // startFunction runs a step's function.
 func (p *player) startFunction(ctx context.Context, s *machine.Step) {
-	f := &function{step: s, made: map[string]int{}}
+	f := &function{step: s, made: map[string][]lane{}}
 	for _, i := range p.created[s.Task()] {
-		if i < p.cursor || p.matched[i] {
-			f.made[signatureOf(&p.events[i])]++
+		if e := &p.events[i]; i < p.cursor || p.matched[i] {
+			f.made[p.signature(e)] = append(f.made[p.signature(e)], lane{task: e.Task, call: e.Call})
 		}
 	}
 	ctx, f.cancel = context.WithCancel(ctx)
@@ -75,7 +75,7 @@ func (p *player) startFunction(ctx context.Context, s *machine.Step) {
 		}
 	}
 	ask := func(request *machine.NestedRequest) machine.NestedResult {
-		m := &message{from: f, request: request, answer: make(chan machine.NestedResult, 1)}
+		m := &message{from: f, request: request, signature: p.requestSignature(request), answer: make(chan machine.NestedResult, 1)}
 		send(m)
 		select {
 		case r := <-m.answer:
@@ -164,104 +164,105 @@ func signatureOf(e *journal.Event) string {
 	return text
 }
 
-func (m *message) signature() string {
-	if r := m.request; r.Tool != nil {
+// signature is the same with any key that the function gave, unless that may rest on a masked text.
+func (s *script) signature(e *journal.Event) string {
+	if e.Nested != nil && len(s.masks) == 0 && strings.HasPrefix(e.Nested.Key, machine.KeyPrefix) {
+		return signatureOf(e) + e.Nested.Key
+	}
+	return signatureOf(e)
+}
+
+// requestSignature returns that of the event which a request leads to. A batch has none, and goes by its name.
+func (s *script) requestSignature(r *machine.NestedRequest) string {
+	switch {
+	case r.Items != nil:
+		return ""
+	case r.Tool == nil:
+		return r.Agent.Name + "\n" + r.Prompt.Text()
+	case len(s.masks) > 0:
 		return r.Tool.Name + "\n" + string(r.Args)
 	}
-	return m.request.Agent.Name + "\n" + m.request.Prompt.Text()
+	return r.Tool.Name + "\n" + string(r.Args) + r.RecordedKey()
 }
 
-// leavesNoEvent reports whether a request is for a batch, or for work that is on record already.
-func (m *message) leavesNoEvent() bool {
-	return m.request.Items != nil || m.from.made[m.signature()] > 0
-}
-
-// functionOf returns the nearest function at work above an event, or nil.
-func (p *player) functionOf(e *journal.Event) *function {
-	for task := cmp.Or(e.Task, journal.Root); task != "" && len(p.functions.byTask) > 0; task = p.parents[task] {
-		if f := p.functions.byTask[task]; f != nil && f.step.InFlight() && !f.step.Cancelled() {
-			return f
-		}
+// ask gives the machine the request of a function that a cause names.
+func (p *player) ask(ctx context.Context, c journal.EventCause) error {
+	task, wanted := c.Task, func(m *message) bool { return p.guide.SameName(c.Name, m.request.Name()) }
+	if creation := p.creations[lane{task: c.Task, call: c.Call}]; creation != nil {
+		signature := p.signature(creation)
+		wanted = func(m *message) bool { return p.masks.equal(signature, m.signature) }
 	}
-	return nil
-}
-
-// asking returns the tasks whose functions have an item go on before they return, and so were not told
-// that it had parked.
-func (p *player) asking() map[string]bool {
-	tasks := nobody
-	for task, f := range p.functions.byTask {
-		starts := p.items[task]
-		next, _ := slices.BinarySearch(starts, p.cursor)
-		for next < len(starts) && p.matched[starts[next]] {
-			next++
-		}
-		if end := p.head(laneOfStep(f.step)); next < len(starts) && (end < 0 || starts[next] < end) {
-			tasks = maps.Clone(tasks)
-			tasks[task] = true
-		}
+	if c.Call == "" {
+		task = p.parents[c.Task]
 	}
-	return tasks
-}
-
-// attend makes the move of a function that an event needs, and reports whether there was one.
-func (p *player) attend(ctx context.Context, e *journal.Event) (bool, error) {
-	f := p.functionOf(e)
+	f := p.functions.byTask[task]
 	if f == nil {
-		return false, nil
+		return nil
 	}
-	ends := e.Task == f.step.Task() && e.Call == journal.Function
-	flight := p.flights[laneOfStep(f.step)]
-	if ends && flight.outcome.Signal == machine.Blocked { // it was told of a parked call, which may be decided by now
-		return true, p.land(ctx, flight, e)
+	if err := p.await(ctx, f, wanted); err != nil || len(f.held) == 0 {
+		return err
+	}
+	return p.nest(ctx, f, max(slices.IndexFunc(f.held, wanted), 0)) // if it asks for something else, the machine shows that
+}
+
+// finish ends the step of a function with what that returns today.
+func (p *player) finish(ctx context.Context, flight *flight) error {
+	if flight.outcome.CutShort() || flight.outcome.Signal == machine.Blocked { // what it returned was ignored
+		return p.endStep(ctx, flight.move)
+	}
+	f := p.functions.byTask[flight.lane.task]
+	switch err := p.await(ctx, f, func(*message) bool { return false }); {
+	case err != nil:
+		return err
+	case f.outcome == nil && len(f.held) > 0: // it asks for more, which the machine then shows
+		return p.nest(ctx, f, 0)
+	case f.outcome == nil:
+		return p.missing(&p.events[p.cursor])
+	}
+	if bothFail := f.outcome.Failure != nil && flight.outcome.Failure != nil; !bothFail || !f.toldError {
+		flight.outcome = flight.outcome.With(f.outcome)
+	}
+	return p.endStep(ctx, flight.move)
+}
+
+// await lets a function run until it has made a request that is wanted, has returned, or takes too long.
+// Meanwhile it gets the results of its finished work. Those requests change nothing, and are not on record.
+func (p *player) await(ctx context.Context, f *function, wanted func(*message) bool) error {
+	isFinished := func(m *message) bool {
+		made := f.made[m.signature]
+		return len(made) > 0 && p.m.IsFinished(made[0].task, made[0].call)
 	}
 	for {
-		i := slices.IndexFunc(f.held, (*message).leavesNoEvent)
-		if i < 0 && isCreation(e) {
-			i = slices.IndexFunc(f.held, func(m *message) bool { return p.masks.equal(signatureOf(e), m.signature()) })
-		}
 		wait := patience
 		if f.waiting > 0 {
 			wait = shortPatience
 		}
-		switch {
-		case i >= 0:
-			return true, p.nest(ctx, f, i, e)
-		case f.outcome != nil && ends:
-			if bothFail := f.outcome.Failure != nil && flight.outcome.Failure != nil; !bothFail || !f.toldError {
-				flight.outcome = flight.outcome.With(f.outcome)
+		if i := slices.IndexFunc(f.held, isFinished); i >= 0 {
+			if err := p.giveAgain(ctx, f, i); err != nil {
+				return err
 			}
-			return true, p.land(ctx, flight, e)
-		case f.outcome != nil:
-			return false, nil
-		case p.functions.receive(ctx, time.After(wait)):
-		case len(f.held) > 0 && ctx.Err() == nil: // it asks for something else, which the machine then shows
-			return true, p.nest(ctx, f, 0, e)
-		default:
-			return false, ctx.Err()
+		} else if f.outcome != nil || slices.ContainsFunc(f.held, wanted) || !p.functions.receive(ctx, time.After(wait)) {
+			return ctx.Err()
 		}
 	}
 }
 
-// reattach makes a function's request for earlier work, of which a change of status is the only sign.
-// It reports whether there was one.
-func (p *player) reattach(ctx context.Context, e *journal.Event) (bool, error) {
-	for f := p.functionOf(e); f != nil && f.outcome == nil; {
-		if i := slices.IndexFunc(f.held, (*message).leavesNoEvent); i >= 0 && f.held[i].request.Items == nil {
-			return true, p.nest(ctx, f, i, e)
-		}
-		if f.waiting > 0 || e.Task == f.step.Task() || !p.functions.receive(ctx, time.After(patience)) {
-			break
-		}
+// giveAgain answers a request for finished work. That takes a call's turn, and none of a task.
+func (p *player) giveAgain(ctx context.Context, f *function, held int) error {
+	work := f.made[f.held[held].signature][0]
+	if err := p.nest(ctx, f, held); err != nil || work.call == "" {
+		return err
 	}
-	return false, nil
+	return p.advance(ctx, work)
 }
 
 // nest gives the machine one of a function's requests.
-func (p *player) nest(ctx context.Context, f *function, held int, e *journal.Event) error {
+func (p *player) nest(ctx context.Context, f *function, held int) error {
 	m := f.held[held]
 	f.held = slices.Delete(f.held, held, held+1)
-	f.made[m.signature()]--
+	if made := f.made[m.signature]; len(made) > 0 {
+		f.made[m.signature] = made[1:]
+	}
 	p.functions.asked[m.request] = m
-	return p.make(ctx, move{kind: nest, at: e.Time, lane: laneOfStep(f.step), request: m.request})
+	return p.make(ctx, move{kind: nest, at: p.now, lane: laneOfStep(f.step), request: m.request})
 }

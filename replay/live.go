@@ -219,7 +219,7 @@ func (s *server) execute(ctx context.Context, job *driver.Job) *machine.Outcome 
 		<-ctx.Done() // the run is being cancelled
 		return &machine.Outcome{Signal: machine.Lost}
 	}
-	recorded := job.Recorded(served.settled, served.settled, false).Live(served.settled)
+	recorded := job.Recorded(served.settled, false).Live(served.settled)
 	recorded.Args, recorded.Added = o.Args, slices.Concat(o.Added, served.added)
 	return recorded
 }

@@ -4,33 +4,29 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
-// A journal does not say what the machine's inputs were, but they can be read from it. The player goes through
-// the events in order. An event that today's machine has not come to is either an input's own, and the machine
-// is then given that input, or it has to follow from a flush. Inputs that have the same time and no other
-// event between them shared a flush, and do so again. Each event that the machine comes to is compared with
-// the next of its lane.
+// The player goes through the events in order, and has today's machine do what led to each: the causes that the
+// event records, and then the usual one for its kind. So the machine is in the recorded state at each event, and
+// does nothing in an order of its own. Each event that it comes to is compared with the next of its lane. Where
+// a commit ended the machine is flushed, which shows whatever else it would have done.
 
 // A player drives a machine by a script.
 type player struct {
 	*board
-	cursor     int
-	heads      map[lane]int // how many events of each lane are matched
-	matched    []bool
-	flights    map[lane]*flight
-	inSession  bool
-	sessionEnd int                       // the index of the event that ends the session, or past the last
-	unflushed  bool                      // an input has been given since the last flush
-	setups     map[string]*journal.Setup // today's, by ID
-	alike      map[[2]string]bool        // recorded and today's setups that are known to be the same
-	tape       []move
-	functions  *functions
+	cursor    int
+	heads     map[lane]int // how many events of each lane are matched
+	matched   []bool
+	flights   map[lane]*flight
+	inSession bool
+	setups    map[string]*journal.Setup // today's, by ID
+	alike     map[[2]string]bool        // recorded and today's setups that are known to be the same
+	tape      []move
+	functions *functions
 }
 
 func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*player, error) {
@@ -62,13 +58,14 @@ func (p *player) playAll(ctx context.Context) error {
 		return p.differ(p.opening, "the root agent has another name", first.Agent, p.stage.rules.Agent.Name)
 	}
 	if p.events[p.opening-1].Kind != journal.RunForked {
-		if err := p.beginSession(ctx, move{kind: begin, at: p.now}); err != nil {
+		p.inSession = true
+		if err := p.make(ctx, move{kind: begin, at: p.now}); err != nil {
 			return err
 		}
 	}
 	for p.cursor < len(p.events) {
 		err := ctx.Err()
-		if err == nil && !p.matched[p.cursor] {
+		if err == nil && !machine.HasNoCause(&p.events[p.cursor]) {
 			err = p.reach(ctx, &p.events[p.cursor])
 		}
 		if resumed := p.mendedStop(err); resumed > 0 {
@@ -80,12 +77,12 @@ func (p *player) playAll(ctx context.Context) error {
 			return err
 		}
 	}
-	return p.settle(ctx)
+	return p.commit(ctx)
 }
 
 // skipTo takes the events before an index as recorded.
 func (p *player) skipTo(ctx context.Context, index int) error {
-	p.cursor, p.inSession, p.unflushed = index, false, false
+	p.cursor, p.inSession = index, false
 	p.heads, p.flights = map[lane]int{}, map[lane]*flight{}
 	clear(p.matched[index:])
 	for l, events := range p.lanes {
@@ -117,157 +114,41 @@ func (p *player) mendedStop(err error) int {
 
 // reach has the machine come to the event at the cursor.
 func (p *player) reach(ctx context.Context, e *journal.Event) error {
-	if endsSession(e) || !e.Time.Equal(p.now) {
-		if err := p.settle(ctx); err != nil || p.matched[p.cursor] {
+	if p.followsCommit(e) {
+		if err := p.commit(ctx); err != nil {
 			return err
 		}
 	}
-	_, compared := laneOf(e)
 	switch {
 	case e.Kind == journal.RunResumed:
 		return p.resume(ctx, e)
-	case !p.inSession || endsSession(e): // whoever recorded it had no agents, so today's make no difference
-		p.inSession = false
-		return p.give(ctx, e)
-	case e.Kind == journal.TaskChanged && e.Spent == nil && !p.isNested(e):
-		return p.changeStatus(ctx, e)
-	case e.Kind == journal.TaskPrepared && !p.isNested(e):
-		return p.reachPrepared(ctx, e)
-	case !compared:
-		_, err := p.input(ctx, e)
+	case p.inSession && !endsSession(e):
+		err := p.repeatCauses(ctx, e)
+		if err == nil && !p.matched[p.cursor] {
+			err = p.repeatUsual(ctx, e)
+		}
 		return err
-	}
-	return p.reachCompared(ctx, e)
-}
-
-// changeStatus takes a status as recorded, after the flush that led to it. A task that now waits for its turn has
-// read its history, if it was doing so, and any function that runs it has asked for it again.
-func (p *player) changeStatus(ctx context.Context, e *journal.Event) error {
-	l := lane{task: e.Task}
-	if s := p.step(l); s != nil && reads(s.Op) && e.Status == journal.Queued {
-		if err := p.land(ctx, p.flights[l], e); err != nil {
-			return err
-		}
-	}
-	for {
-		err := p.flush(ctx, e, true)
-		moved := false
-		if err == nil && e.Status == journal.Queued && !p.m.IsQueued(e.Task) {
-			moved, err = p.reattach(ctx, e)
-		}
-		if err != nil {
-			return err
-		}
-		if !moved {
-			break
-		}
-	}
-	if err := p.give(ctx, e); err != nil {
-		return err
-	}
-	return p.settle(ctx) // so that the task is not first in line at the next flush
-}
-
-// reachPrepared ends the step that computes a task's settings, if today's agent has one.
-func (p *player) reachPrepared(ctx context.Context, e *journal.Event) error {
-	l := lane{task: e.Task}
-	if s := p.step(l); s != nil && reads(s.Op) {
-		if err := p.land(ctx, p.flights[l], e); err != nil {
-			return err
-		}
-	}
-	if p.step(l) == nil {
-		if err := p.flush(ctx, e, true); err != nil {
-			return err
-		}
-	}
-	if s := p.step(l); s != nil && s.Op == machine.Prepare {
-		return p.land(ctx, p.flights[l], e)
-	}
-	return nil
-}
-
-// reachCompared tries, in turn, each thing that can have led to an event.
-func (p *player) reachCompared(ctx context.Context, e *journal.Event) error {
-	for flushed, rested := false, false; !p.matched[p.cursor]; {
-		moved, err := p.input(ctx, e)
-		if err == nil && !moved && flushed {
-			moved, err = p.endUnrecorded(ctx, e)
-		}
-		if err == nil && !moved && flushed && (rested || !p.isQueued(e)) {
-			moved, err = p.attend(ctx, e)
-		}
-		switch {
-		case err != nil:
-		case moved:
-			flushed, rested = false, false
-		case !flushed:
-			flushed, err = true, p.flush(ctx, e, true)
-		case !rested && p.nests && machine.IsStep(e):
-			mv := move{
-				kind:     flush,
-				at:       e.Time,
-				busy:     true,
-				starved:  true,
-				admitted: map[string]bool{e.Task: true},
-				asking:   p.asking(),
-			}
-			rested, err = true, p.make(ctx, mv)
-		case !rested:
-			rested, err = true, p.flush(ctx, e, false)
-		default:
-			err = p.missing(e)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	p.inSession = p.inSession && !p.over
-	return nil
-}
-
-// isQueued reports whether an event is a step of a task that waits for a slot.
-func (p *player) isQueued(e *journal.Event) bool { return machine.IsStep(e) && p.m.IsQueued(e.Task) }
-
-// settle flushes the inputs so far, at their time.
-func (p *player) settle(ctx context.Context) error {
-	if !p.unflushed || !p.inSession {
+	case p.matched[p.cursor]:
 		return nil
 	}
-	return p.make(ctx, move{kind: flush, at: p.now, busy: true, admitted: nobody, asking: p.asking()})
+	p.inSession = false // whoever recorded it had no agents, so today's make no difference
+	return p.give(ctx, e)
 }
 
-func (p *player) flush(ctx context.Context, e *journal.Event, busy bool) error {
-	mv := move{kind: flush, at: e.Time, busy: busy}
-	if busy {
-		mv.admitted, mv.asking = p.nextToWork(), p.asking()
+// followsCommit reports whether a commit ended before an event, going by its kind and time.
+func (p *player) followsCommit(e *journal.Event) bool {
+	if endsSession(e) {
+		return !p.now.Equal(p.events[0].Time) // an engine's client records a run's start, and no more
 	}
-	return p.make(ctx, mv)
+	return !e.Time.Equal(p.now)
 }
 
-var nobody = map[string]bool{}
-
-// nextToWork returns the subagents' tasks that take a step before the next one ends.
-func (p *player) nextToWork() (tasks map[string]bool) {
-	at := p.events[p.cursor].Time
-	for i := p.cursor; i < len(p.events) && p.events[i].Time.Equal(at); i++ {
-		e := &p.events[i]
-		l, compared := laneOf(e)
-		switch {
-		case p.matched[i] || e.Task == journal.Root && machine.IsStep(e):
-		case machine.IsStep(e), e.Kind == journal.TaskChanged && e.Status == journal.Running && p.m.IsQueued(e.Task):
-			if tasks == nil {
-				tasks = map[string]bool{}
-			}
-			tasks[e.Task] = true
-		case i > p.cursor && (e.Kind == journal.Replied || e.Kind == journal.CallParked || compared && p.step(l) != nil):
-			at = time.Time{}
-		}
+// commit flushes the machine, at the time of the inputs so far.
+func (p *player) commit(ctx context.Context) error {
+	if !p.inSession {
+		return nil
 	}
-	if tasks == nil {
-		return nobody
-	}
-	return tasks
+	return p.make(ctx, move{kind: flush, at: p.now, busy: true})
 }
 
 // give takes the event at the cursor as recorded. Nested work may already have been closed with its tool.
@@ -290,16 +171,13 @@ func (p *player) make(ctx context.Context, mv move) error {
 		return err
 	}
 	p.tape = append(p.tape, mv)
-	switch mv.kind {
-	case flush:
-		for _, r := range p.results {
-			p.functions.answer(r)
-		}
-	case load, restart:
+	p.inSession = p.inSession && !p.over
+	if mv.kind == load || mv.kind == restart {
 		p.functions.stopAll()
 	}
-	// A session's first flush has a time of its own.
-	p.unflushed = mv.kind != flush && mv.kind != begin && mv.kind != restart
+	for _, r := range p.results {
+		p.functions.answer(r)
+	}
 	for _, s := range started {
 		if s.Setup != nil {
 			p.setups[s.Setup.ID] = s.Setup.Setup

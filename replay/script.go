@@ -47,20 +47,18 @@ type script struct {
 	pieces map[string]*journal.Piece
 	paths  map[string]string // by task
 
-	parents  map[string]string // by task
-	created  map[string][]int  // the calls and agents that each task's function began
-	items    map[string][]int  // where each task's items start their functions, or end
-	lanes    map[lane][]int
-	nested   map[lane]bool // calls, and the request lanes of tasks
-	ids      map[machine.Ref][]string
-	recalled map[machine.Ref]*chat.Result // each that is a success, if there are masks
-	prepared map[string][]int             // by task
-	changes  map[int]int                  // what hooks made of a request, by the event that ends it
-	stops    map[int]bool                 // failed requests that stop the run, or would have if nothing else had
-	nests    bool                         // a tool or function runs an agent
-	reopens  bool                         // work that had ended goes on
-	late     map[int]bool                 // results that came from an earlier owner
-	opening  int                          // how many events the run was started with, or its fork copied
+	parents   map[string]string       // by task
+	created   map[string][]int        // the calls and agents that each task's function began
+	creations map[lane]*journal.Event // the same, by their own call or task
+	lanes     map[lane][]int
+	nested    map[lane]bool // calls, and the request lanes of tasks
+	ids       map[machine.Ref][]string
+	recalled  map[machine.Ref]*chat.Result // each that is a success, if there are masks
+	prepared  map[string][]int             // by task
+	changes   map[int]int                  // what hooks made of a request, by the event that ends it
+	stops     map[int]bool                 // failed requests that stop the run, or would have if nothing else had
+	reopens   bool                         // work that had ended goes on
+	opening   int                          // how many events the run was started with, or its fork copied
 }
 
 func newScript(rec *Recording) (*script, error) {
@@ -70,9 +68,8 @@ func newScript(rec *Recording) (*script, error) {
 		lanes: map[lane][]int{}, nested: map[lane]bool{}, ids: map[machine.Ref][]string{},
 		recalled: map[machine.Ref]*chat.Result{}, parents: map[string]string{}, created: map[string][]int{},
 		prepared: map[string][]int{}, changes: map[int]int{}, stops: map[int]bool{},
+		creations: map[lane]*journal.Event{},
 	}
-	s.items, s.late = map[string][]int{}, map[int]bool{}
-	isItem := map[string]bool{}
 	changed, stopping := map[string]int{}, false
 	for i := range events {
 		e := &events[i]
@@ -83,16 +80,17 @@ func newScript(rec *Recording) (*script, error) {
 		if compared {
 			s.lanes[l] = append(s.lanes[l], i)
 		}
-		if isCreation(e) && e.Start != nil {
-			s.created[e.Start.Parent] = append(s.created[e.Start.Parent], i)
-		} else if isCreation(e) {
-			s.created[e.Task] = append(s.created[e.Task], i)
+		if isCreation(e) {
+			function := e.Task
+			if e.Start != nil {
+				function = e.Start.Parent
+			}
+			s.created[function] = append(s.created[function], i)
+			s.creations[lane{task: e.Task, call: e.Call}] = e
 		}
 		ref := machine.Ref{Task: l.task, Call: l.call}
 		switch e.Kind {
 		case journal.TaskStarted:
-			s.nests = s.nests || e.Start.Key != ""
-			isItem[e.Task] = e.Start.Item > 0
 			byTool := e.Start.Key != "" && e.Start.Call != journal.Function
 			s.nested[lane{task: e.Task}] = byTool || s.nested[lane{task: e.Start.Parent}]
 			s.parents[e.Task], ref = e.Start.Parent, machine.Ref{Task: e.Start.Parent, Call: e.Start.Call}
@@ -101,10 +99,6 @@ func newScript(rec *Recording) (*script, error) {
 			}
 		case journal.TaskReopened, journal.CallReopened:
 			s.reopens = true
-		case journal.CallStarted, journal.TaskEnded:
-			if parent := s.parents[e.Task]; isItem[e.Task] && (e.Call == journal.Function || e.Call == "") {
-				s.items[parent] = append(s.items[parent], i)
-			}
 		case journal.CallNested:
 			s.nested[l] = e.Nested.In != journal.Function
 		case journal.CallParked:
@@ -114,13 +108,6 @@ func newScript(rec *Recording) (*script, error) {
 		case journal.CallSettled:
 			if len(s.masks) > 0 && e.Result.Outcome == chat.Success {
 				s.recalled[ref] = e.Result
-			}
-		case journal.LetterRead:
-			if ref, ok := machine.LateCall(e.Letter); ok && e.Result == nil {
-				if call := s.lanes[lane{task: ref.Task, call: ref.Call}]; call != nil &&
-					events[call[len(call)-1]].Time.Equal(e.Time) {
-					s.late[call[len(call)-1]] = true
-				}
 			}
 		case journal.TaskPrepared:
 			s.prepared[e.Task] = append(s.prepared[e.Task], i)

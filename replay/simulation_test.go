@@ -58,9 +58,10 @@ func listing(rec *replay.Recording, step int) string {
 	events := rec.Events()
 	for _, e := range events[max(step-25, 0):min(step+40, len(events))] {
 		at := e.Time.Sub(events[0].Time)
-		e.Time = time.Time{}
+		causes := e.Causes
+		e.Time, e.Causes = time.Time{}, nil
 		data, _ := journal.Encode([]journal.Event{e}) // it was just decoded
-		fmt.Fprintf(&b, "%v %.260s\n", at, strings.Replace(string(data), `"time":"0001-01-01T00:00:00Z",`, "", 1))
+		fmt.Fprintf(&b, "%v %v %.260s\n", at, causes, strings.Replace(string(data), `"time":"0001-01-01T00:00:00Z",`, "", 1))
 	}
 	return b.String()
 }
@@ -87,6 +88,11 @@ func (w *world) replaysTheSame(t *testing.T, run string, seen map[string]int) {
 		)
 	case w.called.Load() != called:
 		t.Fatal("the replay called a model, a tool, an after-hook, a preview or a notifier")
+	}
+	if d, err := replay.OutOfOrder(t.Context(), w.agent, rec); err != nil {
+		t.Fatal(err)
+	} else if d != nil {
+		t.Fatalf("%v\n%s", d, listing(rec, d.Step))
 	}
 	status := journal.Running
 	for _, e := range rec.Events() {

@@ -64,7 +64,7 @@ type input struct {
 
 // Create begins a session on a run that m has just started. Cancelling ctx cancels the run.
 func Create(ctx context.Context, store journal.Store, m *machine.Machine, config Config) (*Session, error) {
-	out := m.Flush(Now())
+	out := m.Flush(m.Now())
 	lease, err := create(ctx, store, m.Run.ID, out.Events)
 	if err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func Resume(
 ) *Session {
 	s := newSession(ctx, store, lease, m, config)
 	s.Feed.add(past)
-	out := s.flush(Now(), true)
+	out := s.flush(m.Now(), true)
 	s.begin(ctx, &out)
 	return s
 }

@@ -11,16 +11,19 @@ func (m *Machine) advance() {
 			c := m.dirtyCalls[calls]
 			calls++
 			c.mem.dirty = false
+			m.causes.act(Advanced, c.task.ID, c.ID)
 			m.advanceCall(c)
 		case tasks < len(m.dirtyTasks):
 			t := m.dirtyTasks[tasks]
 			tasks++
 			t.mem.dirty = false
+			m.causes.act(Advanced, t.ID, "")
 			m.advanceTask(t)
 		default:
 			if m.giveFreeSlot() {
 				continue // that touched a task
 			}
+			m.causes.rest()
 			m.dirtyCalls, m.dirtyTasks = m.dirtyCalls[:0], m.dirtyTasks[:0]
 			return
 		}

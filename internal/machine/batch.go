@@ -26,6 +26,7 @@ func (m *Machine) startBatch(s *Step, e *NestedRequest) {
 		m.stopAtMisfit(e, misfit)
 		return
 	}
+	m.causes.noteRequest(Asked, e)
 	b := &batch{request: e, items: make([]*NestedRequest, len(e.Items))}
 	// An item is part of its plan, so it lifts the same approvals. It has the default budget for itself.
 	e.Agent.Rules.Allow = s.Scope.Rules.Allow
@@ -47,12 +48,18 @@ func (m *Machine) startBatch(s *Step, e *NestedRequest) {
 // advanceBatches starts the items that there is room for, and answers for each batch that is done.
 // It reports whether it started any.
 func (m *Machine) advanceBatches() (started bool) {
+	m.causes.act(Filled, "", "")
+	defer m.causes.rest()
 	m.batches = slices.DeleteFunc(m.batches, func(b *batch) bool {
 		working := b.working
 		m.fill(b)
 		started = started || b.working > working
 		if b.working > 0 || m.haltOf(b) == nil && m.asksApprover(b.request.From.task) {
 			return false
+		}
+		if t := b.request.From.task; b.failure == nil && t.treeLoad.parked > 0 {
+			m.causes.tookEffect()
+			m.causes.note(Released, t.ID, "")
 		}
 		m.answerBatch(b)
 		return true
@@ -96,11 +103,12 @@ func (m *Machine) startItem(item *NestedRequest) {
 		prompt := chat.UserMessage(item.batch.request.Items[item.Index])
 		item.task = m.startRun(item, item.key, firstMessages(nil, nil, prompt))
 		item.task.mem.item = item
-	case t.mem.caller == item, t.phase == ended && !t.retryable:
+	case t.mem.caller == item, t.isFinished():
 		return
 	case t.function != nil && t.function.stalled() && !t.function.mem.again: // it is parked
 		return
 	}
+	m.causes.tookEffect()
 	item.batch.working++
 	m.attachRun(item)
 }
@@ -139,7 +147,7 @@ func (m *Machine) failsEveryItem(t *Task) bool {
 // so that its function need not start again for each.
 func (m *Machine) asksApprover(t *Task) bool {
 	if r := m.config.Replay; r != nil {
-		return r.Busy && t.treeLoad.parked > 0 && (r.Asking == nil || r.Asking[t.ID])
+		return r.Busy && t.treeLoad.parked > 0
 	}
 	return slices.ContainsFunc(m.steps, func(s *Step) bool { return s.Op == AskApprover && s.task.isUnder(t) })
 }

@@ -64,6 +64,7 @@ func (m *Machine) Adopt(ref Ref) (*Step, error) {
 		if t.phase != requesting || t.Attempts != ref.N || t.mem.step != nil {
 			return nil, nil
 		}
+		m.causes.note(StepAdopted, t.ID, "")
 		if t.summary != nil {
 			m.launchSummary(t)
 		} else {
@@ -75,6 +76,7 @@ func (m *Machine) Adopt(ref Ref) (*Step, error) {
 	case m.tool(c) == nil:
 		return nil, fmt.Errorf("agent %s has no tool %q", t.Path, c.Name)
 	}
+	m.causes.note(StepAdopted, t.ID, c.ID)
 	m.launchCall(t, c, m.tool(c))
 	return c.mem.step, nil
 }
@@ -84,7 +86,7 @@ func (m *Machine) Rebuild(ref Ref) (*Step, error) {
 	s, err := m.Adopt(ref)
 	if s != nil {
 		m.removeStep(s)
-		m.out, m.timers = Output{}, nil
+		m.out, m.timers, m.causes = Output{}, nil, causes{}
 	}
 	return s, err
 }

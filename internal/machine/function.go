@@ -61,7 +61,7 @@ func (s *State) openFunction(e *journal.Event, t *Task) {
 // What it returns after it was stopped, or was told of a parked call, rests on work that is not done, and is ignored.
 func (m *Machine) functionDone(s *Step, o *Outcome) {
 	switch c, t := s.call, s.task; {
-	case s.cancelledFor != 0 || o.Signal == Lost:
+	case s.cutShort(o):
 		m.callCutShort(s, o)
 	case t.ending != nil:
 		m.interruptCall(c, textCancelled)

@@ -38,6 +38,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 	e := journal.Event{Kind: journal.LetterRead, Letter: letter}
 	switch u := m.unknownOf(t, late.Call); {
 	case c != nil && c.state == running && c.mem.step == nil && c.attempt == late.Attempt:
+		m.causes.note(LateResult, t.ID, c.ID)
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
 	case u != nil && u.result == nil:

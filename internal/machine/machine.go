@@ -50,6 +50,7 @@ type Machine struct {
 
 	turnFailure *journal.Failure // for which the root has given up its own work
 	checked     checked          // of the call whose step is ending
+	causes      causes
 
 	steps     []*Step // in flight, in no order
 	lastStep  int
@@ -116,6 +117,9 @@ func (m *Machine) errEnded() error {
 	return fmt.Errorf("run %s has already ended (%s)", m.Run.ID, m.Root.Status)
 }
 
+// Now returns the time of the last input. The inputs that share a flush must have the time of that flush.
+func (m *Machine) Now() time.Time { return m.now }
+
 // Flush works out all that follows from the inputs so far and the time, and returns it.
 func (m *Machine) Flush(now time.Time) Output {
 	m.now = now
@@ -130,6 +134,12 @@ func (m *Machine) Flush(now time.Time) Output {
 	if m.idle() {
 		m.endSession()
 	}
+	m.causes.commit()
+	return m.TakeOutput()
+}
+
+// TakeOutput returns what there is to do so far, without working out what follows.
+func (m *Machine) TakeOutput() Output {
 	out := m.out
 	m.out = Output{Events: out.Events[len(out.Events):]} // the next events use what room is left
 	out.Events = slices.Clip(out.Events)
@@ -211,7 +221,9 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 		m.out.Events = make([]journal.Event, 0, usualEvents)
 	}
 	m.out.Events = append(m.out.Events, e)
-	m.apply(&m.out.Events[len(m.out.Events)-1], t, c)
+	recorded := &m.out.Events[len(m.out.Events)-1]
+	recorded.Causes = m.causes.take(recorded)
+	m.apply(recorded, t, c)
 }
 
 // walk visits t and the tasks below it, if they have not ended.

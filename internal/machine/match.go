@@ -23,8 +23,8 @@ const (
 	textReplaced = "Task %s, which this one replaces since its input has changed, has already used this tool."
 )
 
-// keyPrefix begins the [journal.Nested.Key] of a call whose key a plan gave.
-const keyPrefix = "key:"
+// KeyPrefix begins the [journal.Nested.Key] of a call whose key a plan gave.
+const KeyPrefix = "key:"
 
 // nesting is what one attempt of a host has asked for so far.
 type nesting struct {
@@ -65,6 +65,12 @@ func (s *Step) claimCall(key string) *call { return take(s.nested().calls, key) 
 // claimRun does the same for an agent.
 func (s *Step) claimRun(key string) *Task { return take(s.nested().runs, key) }
 
+// isFinished reports whether c, which may be nil, has a result that a host which asks again is simply given.
+func (c *call) isFinished() bool { return c != nil && c.state == settled && !c.retryable }
+
+// isFinished is the same for an agent.
+func (t *Task) isFinished() bool { return t != nil && t.phase == ended && !t.retryable }
+
 func take[V any](from map[string]V, key string) V {
 	defer delete(from, key)
 	return from[key]
@@ -79,7 +85,7 @@ func (m *Machine) keyOfCall(s *Step, e *NestedRequest, args json.RawMessage) (st
 	case e.Key == "":
 		return "", configFailure(t, textNeedsKey, e.Tool.Name)
 	}
-	key := keyPrefix + digest(e.Key)
+	key := e.RecordedKey()
 	switch c := m.keyed[callKey{t.outermostPlan(), key}]; {
 	case c == nil:
 	case c.Name != e.Tool.Name || !sameJSON(c.Args, args):
@@ -88,6 +94,14 @@ func (m *Machine) keyOfCall(s *Step, e *NestedRequest, args json.RawMessage) (st
 		return "", configFailure(t, textKeyTaken, e.Key, fmt.Sprintf("%s on %s", c.task.Path, brief(c.task.Description)))
 	}
 	return key, nil
+}
+
+// RecordedKey returns the [journal.Nested.Key] of a call whose key a plan gave, or else "".
+func (e *NestedRequest) RecordedKey() string {
+	if e.Key == "" {
+		return ""
+	}
+	return KeyPrefix + digest(e.Key)
 }
 
 // checkNamesake refuses a plan's agent that only its order would tell from one that it has asked for already.
@@ -121,7 +135,7 @@ func (m *Machine) checkOverlap(e *NestedRequest) *journal.Failure {
 
 // noteKey remembers a nested call by its key, if a plan gave that.
 func (s *State) noteKey(c *call) {
-	if strings.HasPrefix(c.key, keyPrefix) {
+	if strings.HasPrefix(c.key, KeyPrefix) {
 		setKey(&s.keyed, callKey{c.task.outermostPlan(), c.key}, c)
 	}
 }
@@ -136,6 +150,7 @@ func (t *Task) outermostPlan() *Task {
 
 // stopAtMisfit stops the run at a step that a plan may not make, so that it can go on with mended code.
 func (m *Machine) stopAtMisfit(e *NestedRequest, f *journal.Failure) {
+	m.causes.noteRequest(Asked, e)
 	if t := e.From.task; m.config.Durable {
 		m.stopRun(t, f)
 	} else {

@@ -105,6 +105,9 @@ func (m *Machine) startNestedCall(s *Step, e *NestedRequest) {
 		return
 	}
 	e.call = s.claimCall(key)
+	if !e.call.isFinished() {
+		m.causes.noteRequest(Asked, e)
+	}
 	if e.call == nil {
 		id := fmt.Sprintf("%s/%d", outer.ID, len(outer.inner)+1)
 		for m.calls[callKey{t, id}] != nil {
@@ -135,6 +138,9 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 	}
 	key := s.occurrence(e.Agent.Name, string(input))
 	e.task = s.claimRun(key)
+	if !e.task.isFinished() {
+		m.causes.noteRequest(Asked, e)
+	}
 	if e.task == nil {
 		e.task = m.startRun(e, key, messages)
 	}
@@ -199,6 +205,7 @@ func (m *Machine) dismissNested(e *NestedRequest) {
 // WithdrawNested cancels a nested call or run, whose own context has ended. Its result still follows.
 func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
 	m.now = now
+	m.causes.noteRequest(Withdrawn, e)
 	switch {
 	case e.Question != nil && e.call != nil && e.call.mem.caller == e && e.call.isOpen():
 		m.closeCall(e.call)

@@ -74,6 +74,8 @@ func (m *Machine) order(o journal.Order) error {
 	if err := m.Refusal(m.now, o); err != nil {
 		return err
 	}
+	m.causes.act(Ordered, "", "")
+	defer m.causes.rest()
 	switch t := m.tasks[o.Task]; {
 	case len(o.Decisions) > 0:
 		m.decide(o.Decisions)

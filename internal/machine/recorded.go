@@ -18,24 +18,20 @@ import (
 // A Recorded is an outcome, with what a journal shows to have happened around it.
 type Recorded struct {
 	Outcome
-	delay     time.Duration // before its retry
-	reason    cancelReason  // for which it had been cancelled
-	unadvised bool          // its reply was not sent back
-	finished  bool          // its failure is its own, even if it had been cancelled
-	blocked   bool          // on nested work
+	delay   time.Duration // before its retry
+	reason  cancelReason  // for which it had been cancelled
+	blocked bool          // on nested work
 }
 
 // Recorded returns the outcome of a step whose end a journal shows as e.
-// next is the event after it, or e again. stops says that e stopped the run.
-func (s *Step) Recorded(e, next *journal.Event, stops bool) *Recorded {
+// stops says that e stopped the run.
+func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
 	r := new(Recorded)
 	switch {
 	case e.Kind == journal.Replied:
 		r.Outcome = recordedReply(e)
-		r.unadvised = next.Task != e.Task || !next.Injected && (next.Effect == nil || !next.Effect.Retry)
 	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
 		r.Outcome = recordedFailure(e, stops)
-		r.finished = r.Signal != Lost
 	case e.Kind == journal.CallRetrying && e.Retry.Free:
 		r.Outcome = Outcome{Signal: Stop, Stage: InBody, Failure: e.Failure}
 	case e.Kind == journal.CallRetrying:
@@ -116,7 +112,7 @@ func recordedParking(p *journal.Pending) Outcome {
 		o.Signal, o.Question = NeedAnswer, p.Question
 	case journal.NeedsApproval:
 		o.Signal, o.Reasons, o.Subject, o.shown = NeedApproval, p.Reasons, p.Subject, p.Preview
-		o.Stale = p.Note == textStale
+		o.Stale = strings.HasSuffix(p.Note, textStale)
 		byBody := func(r journal.Reason) bool { return r.From == journal.AskedByBody }
 		if o.Stale || !slices.ContainsFunc(p.Reasons, byBody) { // a stale one keeps the reasons that it had before
 			o.Stage = Checked
@@ -182,23 +178,12 @@ func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 	o := r.Outcome
 	s.blocked = s.blocked || r.blocked
 	s.cancelledFor = cmp.Or(r.reason, s.cancelledFor)
-	if r.finished {
-		s.cancelledFor = 0
-	}
-	if r.unadvised && s.task.force > journal.Soft {
-		s.cancelledFor = unwanted
-	}
 	if o.Args == nil {
 		o.Args = s.FinalArgs(s.Args)
 	}
 	m.config.Replay.delay = r.delay
 	m.Done(now, s, &o)
 	m.config.Replay.delay = 0
-}
-
-// WasLost reports whether an event is how a call that was lost with its process goes on.
-func WasLost(e *journal.Event) bool {
-	return e.Kind == journal.CallStarted || e.Kind == journal.CallSettled && e.Result.Text == textLost && e.Effect != nil
 }
 
 // Live returns the outcome of the settled call e for a run with a real driver, in which its step was not cut short.
@@ -216,13 +201,6 @@ func NeverRan(r *chat.Result) bool { return r.Text == textNotRun }
 
 // GapNotice returns what a model is told if a compaction has no summary.
 func GapNotice() string { return fmt.Sprintf(textGap, toolRecall) }
-
-// LateCall returns the call whose result a letter has, if its id is one that [Step.LateLetter] gives.
-func LateCall(letter string) (ref Ref, ok bool) {
-	rest, ok := strings.CutPrefix(letter[:max(strings.LastIndex(letter, "#"), 0)], "result ")
-	ref.Task, ref.Call, _ = strings.Cut(rest, "/")
-	return ref, ok
-}
 
 // ReadLate takes in the late result that led to an event, which is a LetterRead or a CallSettled.
 func (m *Machine) ReadLate(now time.Time, e *journal.Event) {

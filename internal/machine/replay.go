@@ -22,29 +22,33 @@ type Replay struct {
 	IDs map[Ref][]string
 	// Busy says that something was at work which the machine has no step for, such as an approver.
 	Busy bool
-	// Statuses says that each change of a task's status is given, so that its clock runs just as it did.
-	Statuses bool
-	// Admitted, unless it is nil, has the tasks that may take a slot. Which came first is not always on record.
-	Admitted map[string]bool
-	// Starved has them take one even if none is free. With nested work, whether any would come free is not on record.
-	Starved bool
-	// Asking, unless it is nil, has the tasks whose batches are to wait for decisions, as they do for an approver.
-	Asking map[string]bool
+	// Led says that the journal leads: it has each change of a task's status, each slot that a task took, and the
+	// end of each step that was given up. The machine comes to none of those by itself. See [Machine.Repeat].
+	Led bool
+	// Redacted says that the journal has masks, so that its digests are not those of its texts.
+	Redacted bool
 	// Recalled has, by call, results to take as they were if they are of a search in a history, which is redacted.
 	Recalled map[Ref]*chat.Result
 
 	delay time.Duration // that the retry had of the step which is ending
+	turn  *Task         // which is being advanced, and may take a slot
 }
 
 // isBusy reports whether a replay, which may be nil, keeps the machine from counting as idle.
 func (r *Replay) isBusy() bool { return r != nil && r.Busy }
 
-func (r *Replay) givesStatuses() bool { return r != nil && r.Statuses }
+func (r *Replay) isLed() bool { return r != nil && r.Led }
 
-func (r *Replay) admits(t *Task) bool { return r == nil || r.Admitted == nil || r.Admitted[t.ID] }
+func (r *Replay) admits(t *Task) bool { return !r.isLed() || r.turn == t }
 
-// admitsStarved is the same for when no slot would come free, though work that is taken as recorded may yet free one.
-func (r *Replay) admitsStarved(t *Task) bool { return !r.isBusy() || r.Admitted[t.ID] }
+// SameName reports whether a request of today has a recorded [NestedRequest.Name].
+func (r *Replay) SameName(recorded, today string) bool {
+	if r.Redacted {
+		recorded, _, _ = strings.Cut(recorded, "#")
+		today, _, _ = strings.Cut(today, "#")
+	}
+	return recorded == today
+}
 
 // recalled returns the result that a replay, which may be nil, has for a call of "recall", or nil.
 func (r *Replay) recalled(c *call) *chat.Result {
@@ -95,7 +99,7 @@ func (m *Machine) Give(now time.Time, e journal.Event) error {
 	if err := m.Apply(&e); err != nil {
 		return err
 	}
-	if t := m.tasks[e.Task]; t != nil {
+	if t := m.tasks[e.Task]; t != nil && e.Kind != journal.TaskChanged {
 		m.touchTask(t)
 		if c := m.calls[callKey{t, e.Call}]; c != nil && c != spentID {
 			m.touchHosts(c)
@@ -103,13 +107,6 @@ func (m *Machine) Give(now time.Time, e journal.Event) error {
 		m.touchHosts(t.host)
 	}
 	return nil
-}
-
-// TakeEvents returns the events of the inputs so far, which the next flush then leaves out.
-func (m *Machine) TakeEvents() []journal.Event {
-	events := m.out.Events
-	m.out.Events = nil
-	return events
 }
 
 // Restart returns the machine that a new process would make from the events so far. m must not be used again.
@@ -234,5 +231,10 @@ func SortedJSON(data json.RawMessage) string {
 // IsUnder reports whether a task is top, or one below it.
 func (s *State) IsUnder(task, top string) bool { return s.tasks[task].isUnder(s.tasks[top]) }
 
-// IsQueued reports whether a task waits for a slot.
-func (m *Machine) IsQueued(task string) bool { return m.tasks[task] != nil && m.tasks[task].mem.queued }
+// IsFinished reports whether a nested call, or without one a task, has ended for good.
+func (s *State) IsFinished(task, call string) bool {
+	if call == "" {
+		return s.tasks[task].isFinished()
+	}
+	return s.calls[callKey{s.tasks[task], call}].isFinished()
+}

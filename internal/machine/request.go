@@ -80,7 +80,7 @@ func (m *Machine) prepareDone(s *Step, o *Outcome) {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: t.instructions, Limits: o.Limits})
 	case o.Signal == OK:
 		m.emit(t, nil, journal.Event{Kind: journal.TaskPrepared, Text: o.Text, Limits: o.Limits})
-	case s.cancelledFor == 0 && o.Signal != Lost:
+	case !s.cutShort(o):
 		m.failTask(t, metBy(t, o.Failure))
 	}
 }
@@ -99,7 +99,7 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 	case o.Reply != nil && !o.FromModel && (s.cancelledFor != runStopping || o.Signal != Error):
 		// or else its check was cut short
 		m.replyArrived(t, s, o)
-	case s.cancelledFor != 0 || o.Signal == Lost:
+	case s.cutShort(o):
 		f := newFailure(t, journal.Cancellation, errors.New("the request was given up"))
 		m.emit(t, nil, journal.Event{Kind: journal.RequestFailed, Failure: f, Reply: s.spending(o)})
 	case m.overflowed(t, o):

@@ -19,7 +19,6 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	c.mem.err = nil // a host is given the tool's own error only in the last case below
 	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer || o.Signal == NeedAnswer
-	cutShort := s.cancelledFor != 0 || o.Signal == Lost
 	parksAtGate := parks && o.Stage == Checked // its body has not begun, so this stands even if it was cancelled
 	edited := c.approved && c.edited
 	// The first case that holds wins: a success, a cancellation, a misused signal, parking, a failure.
@@ -29,7 +28,7 @@ func (m *Machine) callDone(s *Step, o *Outcome) {
 	case o.Signal == OK || o.Signal == Skip:
 		c.mem.notes = o.Notes
 		m.succeedCall(c, o.Text, o.Files)
-	case cutShort && !parksAtGate:
+	case s.cutShort(o) && !parksAtGate:
 		m.callCutShort(s, o)
 	case o.Stage == Validating && parks:
 		m.failCallAndTask(c, configFailure(t, "tool '%s' parked before its arguments were valid", c.Name))
@@ -120,9 +119,13 @@ func (m *Machine) callCutShort(s *Step, o *Outcome) {
 		m.interruptUnknown(c, textCancelled+said, o.Args)
 	case s.cancelledFor == unwanted:
 		m.interruptCall(c, textCancelled+said)
+	default: // it stays as it is, and is recovered like a call lost in a crash
+		m.causes.lostAfterAll()
 	}
-	// Otherwise it stays as it is, and is recovered like a call lost in a crash.
 }
+
+// cutShort reports whether a step was cancelled or lost.
+func (s *Step) cutShort(o *Outcome) bool { return s.cancelledFor != 0 || o.Signal == Lost }
 
 // mayHaveRun reports whether a step that did not finish can have had an effect that must not be repeated.
 func (s *Step) mayHaveRun(o *Outcome) bool {

@@ -31,26 +31,34 @@ func (m *Machine) slotFree(t *Task) bool {
 
 // giveFreeSlot gives a free slot to the task that has waited longest for one, and reports whether it did.
 func (m *Machine) giveFreeSlot() bool {
-	if len(m.slotQueue) == 0 || m.Stop != nil {
+	if len(m.slotQueue) == 0 || m.Stop != nil || m.config.Replay.isLed() {
 		return false
 	}
-	i := -1
+	i, kind := -1, Advanced
 	if !reached(m.Root.share.working, m.budget.Concurrency) {
 		i = slices.IndexFunc(m.slotQueue, m.slotFree)
 	}
-	if i < 0 && (m.starved() || m.config.Replay != nil && m.config.Replay.Starved) {
-		i = slices.IndexFunc(m.slotQueue, m.config.Replay.admitsStarved)
+	if i < 0 && m.starved() {
+		i, kind = 0, Admitted
 	}
 	if i < 0 {
 		return false
 	}
-	t := m.slotQueue[i]
-	copy(m.slotQueue[1:], m.slotQueue[:i])
-	t.mem.queued, m.slotQueue, m.admitted = false, m.slotQueue[1:], t
+	t := m.leaveQueue(i)
+	m.admitted = t
+	m.causes.act(kind, t.ID, "")
 	m.advanceTask(t)
 	m.admitted = nil
 	m.touchTask(t)
 	return true
+}
+
+// leaveQueue takes out the task that is at a place in the queue.
+func (m *Machine) leaveQueue(i int) *Task {
+	t := m.slotQueue[i]
+	copy(m.slotQueue[1:], m.slotQueue[:i])
+	t.mem.queued, m.slotQueue = false, m.slotQueue[1:]
+	return t
 }
 
 // starved reports whether no slot will come free by itself: all are held by tools that wait
@@ -64,7 +72,7 @@ func (m *Machine) starved() bool {
 			return false
 		}
 	}
-	return !slices.ContainsFunc(m.timers, timer.isRetry)
+	return !m.config.Replay.isBusy() && !slices.ContainsFunc(m.timers, timer.isRetry)
 }
 
 func (c *call) isOpen() bool { return c.state != settled }

@@ -136,6 +136,7 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	if o.TimedOut && s.cancelledFor == 0 {
 		s.cancelledFor = timedOut
 	}
+	m.noteEnd(s, o)
 	switch s.Op {
 	case Prepare:
 		m.prepareDone(s, o)
@@ -167,6 +168,9 @@ func (m *Machine) done(s *Step, o *Outcome) {
 
 // launch hands a step to the driver.
 func (m *Machine) launch(t *Task, c *call, s *Step) {
+	if s.Pending == nil {
+		m.causes.tookEffect()
+	}
 	m.lastStep++
 	s.ID, s.Scope, s.task, s.call = m.lastStep, m.scope(t), t, c
 	if c != nil {
@@ -236,7 +240,7 @@ func (m *Machine) setDeadline(s *Step, at time.Time) {
 // deadlinePassed cancels a step whose process is leaving, or gives up on one that was cancelled and has not reported.
 func (m *Machine) deadlinePassed(s *Step) {
 	switch {
-	case !s.inFlight || m.now.Before(s.deadline):
+	case !s.inFlight || m.now.Before(s.deadline), m.config.Replay.isLed():
 	case s.cancelledFor == 0:
 		m.cancelStep(s, runStopping)
 	default:

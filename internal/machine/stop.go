@@ -58,6 +58,7 @@ func (m *Machine) Leave(now time.Time) {
 	if m.over || !m.Resumable() || !m.leaveBy.IsZero() {
 		return
 	}
+	m.causes.note(Left, "", "")
 	if !m.config.Durable {
 		m.cancelTask(m.Root, journal.Hard)
 		return

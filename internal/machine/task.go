@@ -83,7 +83,7 @@ func (m *Machine) recordStatus(t *Task) {
 		return
 	}
 	status := m.currentStatus(t)
-	if status != t.Status && !m.config.Replay.givesStatuses() {
+	if status != t.Status && !m.config.Replay.isLed() {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskChanged, Status: status})
 	}
 	if status == journal.Deferred {

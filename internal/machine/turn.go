@@ -14,6 +14,8 @@ import (
 // ContextEnded cancels the run, except for what it took over from an earlier turn.
 func (m *Machine) ContextEnded(now time.Time) {
 	m.now = now
+	m.causes.act(Abandoned, "", "")
+	defer m.causes.rest()
 	switch {
 	case m.over:
 	case m.holdsCarried():
@@ -43,6 +45,7 @@ func (m *Machine) giveUpTurn(f *journal.Failure) {
 	if m.turnFailure != nil {
 		return
 	}
+	m.causes.tookEffect()
 	root := m.Root
 	m.turnFailure = f
 	m.cancelStep(root.mem.step, unwanted)
