@@ -4,6 +4,7 @@ package main
 
 import (
 	"bufio"
+	"cmp"
 	"encoding/json"
 	"flag"
 	"fmt"
@@ -19,14 +20,20 @@ import (
 )
 
 var (
-	systems   = flag.String("systems", "errand,errand+sqlite,eino,fantasy,genkit,python", "what to measure")
+	systems   = flag.String("systems", "errand,errand+sqlite,eino,fantasy,genkit,python,floor,floor+sqlite",
+		"what to measure")
 	workloads = flag.String("w", "W1,W1s,W2,W3,W4,blocked,queued,suspended", "the workloads")
 	protocols = flag.String("protocols", "h1,h2", "h1 is HTTP/1.1, and h2 TLS with HTTP/2")
 	rounds    = flag.Int("rounds", 3, "processes for each figure; the cheapest is reported")
 
 	goPeers = []string{"eino", "fantasy", "genkit"}
 	// only lists the workloads of systems that do not run all of them.
-	only = map[string][]string{"python": {"W1", "W3"}, "errand+sqlite": {"W1", "W2", "W3"}}
+	only = map[string][]string{
+		"python": {"W1", "W3"}, "errand+sqlite": {"W1", "W2", "W3"},
+		"floor": {"W1", "W1s", "W2", "W3", "W4"}, "floor+sqlite": {"W1", "W2"},
+	}
+	// folders has the systems whose folder is not their name.
+	folders = map[string]string{"errand+sqlite": "errand", "floor": "errand/floor", "floor+sqlite": "errand/floor"}
 )
 
 func main() {
@@ -82,7 +89,7 @@ func build(names []string) (err error) {
 		if err == nil && name == "python" {
 			programs[name], err = setup.Python("systems/python")
 		} else if err == nil {
-			programs[name], err = setup.Go("systems/" + strings.TrimSuffix(name, "+sqlite"))
+			programs[name], err = setup.Go("systems/" + cmp.Or(folders[name], name))
 		}
 	}
 	return err
@@ -137,7 +144,7 @@ func measure(bin, url, w, name string) (float64, error) {
 	}
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Stderr = os.Stderr
-	if name == "errand+sqlite" {
+	if strings.HasSuffix(name, "+sqlite") {
 		dir, err := os.MkdirTemp(bin, "store")
 		if err != nil {
 			return 0, err

@@ -11,6 +11,7 @@ require (
 	github.com/dbos-inc/dbos-transact-golang v1.9.0
 	github.com/errand-go/errand v0.0.0-00010101000000-000000000000
 	github.com/errand-go/errand/bench v0.0.0-00010101000000-000000000000
+	modernc.org/sqlite v1.64.0
 )
 
 require (
@@ -35,5 +36,4 @@ require (
 	modernc.org/libc v1.81.2 // indirect
 	modernc.org/mathutil v1.7.1 // indirect
 	modernc.org/memory v1.13.0 // indirect
-	modernc.org/sqlite v1.64.0 // indirect
 )
