@@ -106,3 +106,29 @@ func TestAConsumerThatFallsFarBehindStillGetsEveryEvent(t *testing.T) {
 		equal(t, next, res.Seq+1)
 	}
 }
+
+func TestAQuickCallIsRecordedWithoutWaitingForASlowOne(t *testing.T) {
+	for _, order := range []string{"quick slow", "slow quick", "quick quick slow", "quick slow quick"} {
+		subtest(t, order, func(t *testing.T) {
+			quick := tool("quick", func(context.Context, args) (string, error) { return "", nil })
+			slow := tool("slow", func(context.Context, args) (string, error) { time.Sleep(time.Hour); return "", nil })
+			var calls []chat.Model
+			for name := range strings.FieldsSeq(order) {
+				calls = append(calls, call(name))
+			}
+			runner := &errand.Runner{Agent: agent("a", thenDone(et.Together(calls...)), quick, slow), Store: new(slowStore)}
+			run, err := runner.Start(t.Context(), begin)
+			if err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(time.Minute)
+			stored, err := runner.Store.Events(t.Context(), run.ID, 0)
+			settled := slices.DeleteFunc(stored, func(e errand.Event) bool { return e.Kind != journal.CallSettled })
+			if want := len(calls) - 1; err != nil || len(settled) != want {
+				t.Errorf("%d results are stored (%v), want %d", len(settled), err, want)
+			}
+			res, _ := run.Wait()
+			valid(t, res)
+		})
+	}
+}

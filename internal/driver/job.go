@@ -107,13 +107,14 @@ func (s *Session) addJob(step *machine.Step) {
 }
 
 // unlockAndDispatch unlocks s.mu. With takeJob, it returns the next job that is ready.
-// If jobs are left, it starts a goroutine for them. So no job waits for another, yet quick ones share a goroutine.
+// If jobs or inputs are left, it starts a goroutine for them. So no job waits for another, yet quick ones share a goroutine.
 func (s *Session) unlockAndDispatch(takeJob bool) (job *Job) {
 	if takeJob && s.firstJob != nil {
 		job = s.firstJob
 		s.firstJob, job.next = job.next, nil
 	}
-	hire := s.firstJob != nil && !s.workerStarting
+	hasWork := s.firstJob != nil || len(s.inputs) > 0 && !s.busy
+	hire := hasWork && !s.workerStarting
 	s.workerStarting = s.workerStarting || hire
 	s.mu.Unlock()
 	if hire {
@@ -122,11 +123,11 @@ func (s *Session) unlockAndDispatch(takeJob bool) (job *Job) {
 	return job
 }
 
-// work does jobs for as long as one is ready.
+// work does jobs for as long as one is ready, and runs the loop when none is.
 func (s *Session) work() {
 	s.mu.Lock()
 	s.workerStarting = false
-	job := s.unlockAndDispatch(true)
+	job := s.unlockAndAdvance(true)
 	if job == nil {
 		return
 	}

@@ -10,6 +10,7 @@ import (
 // A session has no goroutine of its own. Whoever submits an input while the machine is free runs the
 // loop: it gives the machine every input that has gathered, commits the events, and acts on the rest.
 // So inputs that come together share a commit, and a lone agent goes from step to step on one goroutine.
+// Jobs that are ready start first, which lets the quick calls of one reply share a commit too.
 
 // notify has the loop read the run's letters.
 func (s *Session) notify() {
@@ -33,7 +34,12 @@ func (s *Session) submit(in *input, takeJob bool) *Job {
 		return nil
 	}
 	s.inputs = append(s.inputs, *in)
-	if s.busy {
+	return s.unlockAndAdvance(takeJob)
+}
+
+// unlockAndAdvance unlocks s.mu and runs the loop, unless another goroutine is running it or this one gets a job.
+func (s *Session) unlockAndAdvance(takeJob bool) *Job {
+	if s.busy || takeJob && s.firstJob != nil {
 		return s.unlockAndDispatch(takeJob)
 	}
 	s.busy = true
