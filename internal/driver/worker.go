@@ -43,6 +43,9 @@ type End struct {
 // first, and does nothing to a run that is not waiting for a worker. An error is the store's or ctx's.
 func (w *Worker) Drive(ctx context.Context, run string, hooks Hooks) (End, error) {
 	lease, state, past, err := w.claim(ctx, run)
+	if errors.Is(err, journal.ErrNotFound) {
+		w.Logger.ErrorContext(ctx, "this worker's store has no such run: its client must have the same store", "run", run)
+	}
 	if err != nil {
 		return End{}, err
 	}

@@ -11,9 +11,10 @@ import (
 
 // The labels in which the command keeps what a run was started with.
 const (
-	LabelFile  = "errand.file"
-	LabelRoot  = "errand.root"
-	LabelModel = "errand.model"
+	LabelFile   = "errand.file"
+	LabelRoot   = "errand.root"
+	LabelModel  = "errand.model"
+	LabelEngine = "errand.engine"
 )
 
 // The labels in which a chat's turn says who sent its prompt, and what the client calls that.

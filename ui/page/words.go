@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/errand-go/errand/chat"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/internal/tree"
 	"github.com/errand-go/errand/journal"
 )
@@ -40,9 +41,6 @@ var statusBadges = map[journal.Status]badge{
 
 func statusBadge(s journal.Status) badge { return cmp.Or(statusBadges[s], badge{string(s), idle}) }
 
-// engineLabel is that in which the command keeps a run's engine.
-const engineLabel = "errand.engine"
-
 // standing says how a run stands. One that has completed is green only without failures.
 func (p *Page) standing(run *journal.Summary) badge {
 	unowned := run.Status == journal.Running && !run.Live
@@ -51,7 +49,7 @@ func (p *Page) standing(run *journal.Summary) badge {
 		return badge{"taken over", idle}
 	case run.Status == journal.Failed && run.Resumable:
 		return badge{"stopped", bad}
-	case unowned && (p.runner.Engine != nil || run.Labels[engineLabel] != ""):
+	case unowned && (p.runner.Engine != nil || run.Labels[machine.LabelEngine] != ""):
 		return badge{"queued", idle}
 	case unowned:
 		return badge{"crashed", bad}

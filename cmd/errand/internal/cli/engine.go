@@ -38,7 +38,7 @@ var engines = map[string]struct {
 }
 
 const (
-	labelEngine = "errand.engine"
+	labelEngine = machine.LabelEngine
 	noEngine    = "none"
 )
 
@@ -105,6 +105,9 @@ func (e engineName) drive(d *driver, begin func(context.Context) (*errand.Run, e
 	defer connection.close()
 	d.runner = connection.client(d.runner)
 	res, err := d.drive(begin)
+	if errors.Is(err, errand.ErrLeft) {
+		err = fmt.Errorf("%w; if it never began, check that the workers of %s have the same store", err, e)
+	}
 	if res == nil || d.interrupted.Err() == nil || d.terminated() {
 		return res, err
 	}

@@ -93,9 +93,11 @@ func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }
 
-// Handle drops DBOS's log of an error that it also returns, and that connectDBOS retries or reports.
+// Handle drops two of DBOS's records: of an error that it also returns, and that connectDBOS retries or reports,
+// and that it keeps only the text of a failed run's error, which is all that there is.
 func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
-	if record.Message == "failed to create system database" {
+	if record.Message == "failed to create system database" ||
+		strings.HasPrefix(record.Message, "workflow error type cannot be gob-encoded") {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)
