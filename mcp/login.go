@@ -139,7 +139,8 @@ func (s *Toolset) authorize(ctx context.Context, wanted []string, visit func(str
 	}
 	err = handler.Authorize(ctx, req, refusal)
 	if err != nil && l.Resource == "" && s.OAuth.ClientID == "" && strings.Contains(err.Error(), "regist") {
-		err = fmt.Errorf("%w; if it uses OAuth, register a client with it and give that client's id", err)
+		why, _, _ := strings.Cut(err.Error(), "\n") // which can quote a whole page
+		err = fmt.Errorf("%.200s; if it uses OAuth, register a client with it and give that client's id", why)
 	}
 	return l, err
 }

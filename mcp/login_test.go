@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -198,6 +199,19 @@ func TestLoginTakesItsOwnClientAndIgnoresAForeignRedirect(t *testing.T) {
 	has(t, grant.Get("scope"), "read", "more")
 	g.Expire()
 	is(t, results(t, set, calls("do"))[0], chat.Success)
+}
+
+func TestLoginDoesNotQuoteAWholePage(t *testing.T) {
+	web := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "<html>\n"+strings.Repeat("<p>Not here</p>\n", 100), http.StatusNotFound)
+	}))
+	defer web.Close()
+	set := &mcp.Toolset{Name: "test", URL: web.URL, OAuth: mcp.OAuth{Dir: t.TempDir()}}
+	err := set.Login(t.Context(), mcptest.Visit)
+	has(t, err, "register a client")
+	if strings.Contains(err.Error(), "\n") || len(err.Error()) > 400 {
+		t.Errorf("got %q", err)
+	}
 }
 
 func TestLoginSaysWhyItFails(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"runtime"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -92,13 +93,16 @@ func serversNamed(file, name string) (servers []*mcp.Toolset, err error) {
 		if s.URL == "" {
 			continue
 		}
-		names = append(names, s.Name)
+		names = append(names, strconv.Quote(s.Name))
 		if s.Name == name && !slices.ContainsFunc(servers, same) {
 			servers = append(servers, s)
 		}
 	}
-	if servers == nil {
-		return nil, misuse("%s has no MCP server %q with a URL; those that it has are %q", file, name, names)
+	switch {
+	case names == nil:
+		return nil, misuse("%s has no MCP server with a URL", file)
+	case servers == nil:
+		return nil, misuse("%s has no MCP server %q with a URL, only %s", file, name, strings.Join(names, ", "))
 	}
 	return servers, nil
 }
