@@ -44,7 +44,7 @@ func (a *archive) add(by owner, file *os.File, size int64) (id string) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.outputs = append(a.outputs, savedOutput{id, by, file, size})
-	a.bytes = a.bytes + size
+	a.bytes += size
 	for len(a.outputs) > a.maxOutputs || a.bytes > a.maxBytes {
 		oldest := a.outputs[0]
 		oldest.file.Close()

@@ -55,7 +55,7 @@ func (r *recording) finish(by owner) string {
 		return shown
 	}
 	if r.unended {
-		shown = shown + "\n"
+		shown += "\n"
 		r.lines++
 	}
 	shown += fmt.Sprintf("[The output has %d bytes in %d lines", r.size, r.lines)

@@ -1,5 +1,5 @@
 // Package live has what the command and the servers share about runs at work: holding their
-// handles, leaving them, and telling whether one can go on.
+// handles, and leaving them.
 package live
 
 import (

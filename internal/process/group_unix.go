@@ -39,8 +39,8 @@ const guardScript = `read group mark || exit; read end; kill -s KILL -- "-$group
 
 func (g *group) start(cmd *exec.Cmd) (err error) {
 	guard := exec.Command("/bin/sh", "-c", guardScript)
-	guard.Dir, guard.Env, guard.SysProcAttr = "/", []string{"PATH=/usr/bin:/bin:" +
-		os.Getenv("PATH")}, &syscall.SysProcAttr{Setsid: true}
+	guard.Dir, guard.Env = "/", []string{"PATH=/usr/bin:/bin:" + os.Getenv("PATH")}
+	guard.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	g.input, err = guard.StdinPipe()
 	if err != nil {
 		return err

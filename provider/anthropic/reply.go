@@ -38,8 +38,8 @@ type usage struct {
 }
 
 func (u *usage) update(v usage) {
-	u.Input, u.Output, u.OutputDetails = cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output), cmp.Or(v.OutputDetails,
-		u.OutputDetails)
+	u.Input, u.Output = cmp.Or(v.Input, u.Input), cmp.Or(v.Output, u.Output)
+	u.OutputDetails = cmp.Or(v.OutputDetails, u.OutputDetails)
 	u.CacheRead, u.CacheWrite = cmp.Or(v.CacheRead, u.CacheRead), cmp.Or(v.CacheWrite, u.CacheWrite)
 	if len(v.Iterations) > 0 {
 		u.Iterations = v.Iterations

@@ -51,8 +51,8 @@ func (a *api) reply(res *response) *chat.Reply {
 		case b.Use != nil && b.Use.Type != "server_tool_use":
 			p, keep = wire.CallPart(b.Use.ID, b.Use.Name, b.Use.Input), false
 		case b.Reasoning != nil: // what is unsigned is refused
-			p, keep = chat.Part{Kind: chat.KindReasoning, Text: b.Reasoning.Plain.Text}, b.Reasoning.Plain.Signature != "" ||
-				len(b.Reasoning.Redacted) > 0
+			p = chat.Part{Kind: chat.KindReasoning, Text: b.Reasoning.Plain.Text}
+			keep = b.Reasoning.Plain.Signature != "" || len(b.Reasoning.Redacted) > 0
 		case b.Text != nil && *b.Text != "":
 			p, keep = chat.TextPart(*b.Text), false
 		case b.Use == nil && b.Other == nil:

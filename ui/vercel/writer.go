@@ -209,7 +209,7 @@ func (w *writer) ask(asks []public.Ask) {
 	}
 	for _, a := range asks {
 		t := w.tools[a.Call.ID]
-		others = others - 1
+		others--
 		inPlace = inPlace && t != nil && t.step == w.steps && !a.Earlier
 	}
 	for _, a := range asks {

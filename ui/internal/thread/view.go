@@ -153,8 +153,11 @@ func (v *view) show(e *journal.Event, t *task, node *tree.Node) {
 }
 
 func (v *view) unfinished() {
-	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(
-		journal.Departure), "the run was left unfinished, and can be resumed"
+	v.fail(string(journal.Departure), "the run was left unfinished, and can be resumed")
+}
+
+func (v *view) fail(code, message string) {
+	v.end.Status, v.end.Code, v.end.Message = public.Failed, code, message
 }
 
 func (v *view) spend(tokens chat.Usage) {
@@ -252,10 +255,10 @@ func (v *view) settled(t *task, e *journal.Event) {
 
 // broke ends the view of a run whose events cannot be had.
 func (v *view) broke(ctx context.Context, err error) {
-	v.end.Status, v.end.Code, v.end.Message = public.Failed, string(journal.Departure), "the server is shutting down"
+	v.fail(string(journal.Departure), "the server is shutting down")
 	if ctx.Err() == nil {
 		v.thread.logger().ErrorContext(ctx, "a run could not be read for a chat client", "run", v.run.Run, "error", err)
-		v.end.Code, v.end.Message = string(journal.StoreFailure), "the run's store failed"
+		v.fail(string(journal.StoreFailure), "the run's store failed")
 	}
 }
 
@@ -293,8 +296,7 @@ func (v *view) finish() public.End {
 	case v.tree.Answer() != "":
 		v.end.Status = public.Completed
 	default:
-		v.end.Status, v.end.Code, v.end.Message = public.Failed, string(
-			public.Suspended), "the run waits for a decision from somebody else"
+		v.fail(string(public.Suspended), "the run waits for a decision from somebody else")
 	}
 	return v.end
 }

@@ -106,6 +106,9 @@ func decided(d *journal.Decision) string {
 // retrying describes an event that puts off a step.
 func retrying(e *journal.Event) string {
 	text := "retrying in " + duration(e.Retry.At.Sub(e.Time))
+	if !e.Retry.At.After(e.Time) { // at once, or when a run that stops is resumed
+		text = "to be tried again"
+	}
 	if e.Failure != nil {
 		text += ": " + e.Failure.Message
 	}
