@@ -83,10 +83,36 @@ func BenchmarkReplay(b *testing.B) {
 	}
 }
 
+// compacting returns an agent that reads so many pages of 4 KB, in a window that holds some 25 of them.
+func compacting(pages int) *errand.Agent {
+	a, n := looping(0, false), 0
+	a.Context.Window = 32_000
+	a.Tools[0] = errand.NewTool("read", "Reads a page", func(context.Context, order) (string, error) {
+		return strings.Repeat("text ", 800), nil
+	})
+	a.Model = chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+		if req.Compacting || n == pages {
+			return et.Say("I have read the pages so far.").Reply(ctx, req)
+		}
+		n++
+		return et.Call("read", order{n}).Reply(ctx, req)
+	})
+	return a
+}
+
 func BenchmarkDrill(b *testing.B) {
-	for i, events := range []int{400, 750, 550} { // which make 200 steps
-		b.Run(shapes[i].name, func(b *testing.B) {
-			agent := shapes[i].agent(events)
+	for _, run := range []struct {
+		name  string
+		agent *errand.Agent
+	}{ // all but the last have about 200 steps
+		{"turns", shapes[0].agent(400)},
+		{"approvals", shapes[1].agent(750)},
+		{"subagents", shapes[2].agent(550)},
+		{"compactions", compacting(100)},
+		{"170 calls and compactions", compacting(170)},
+	} {
+		b.Run(run.name, func(b *testing.B) {
+			agent := run.agent
 			rec, steps := recordInSession(b, agent), 0
 			var findings []replay.Finding
 			for b.Loop() {

@@ -22,6 +22,7 @@ func (m *Machine) outOfTurn(c *call, tool *Tool) bool {
 
 // holdCall sets c aside until another call of its task settles.
 func (m *Machine) holdCall(c *call) {
+	m.causes.tookEffect() // its task may now count as stalled
 	c.mem.held = true
 	c.task.mem.held = append(c.task.mem.held, c)
 	m.updateLoad(c)

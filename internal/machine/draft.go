@@ -80,9 +80,10 @@ func (m *Machine) fitLatest(t *Task, p *draft, latest int) {
 	if m.sizeUnder(t, p, end)-m.sizeUnder(t, p, latest) > p.percent(unreadPercent) {
 		p.CutTo, p.CutBytes = t.position(end), max(p.percent(unreadPercent)*bytesPerToken*3/4, 1)
 	}
-	if tooLarge() {
-		m.drop(t, p, latest)
+	if !tooLarge() {
+		return
 	}
+	m.drop(t, p, latest)
 	for share := unreadPercent; share >= unreadPercent/4 && tooLarge(); share /= 2 { // for each message
 		p.CutTo, p.CutBytes = t.position(end), max(p.percent(share)*bytesPerToken, 1)
 		p.CutAll, p.Prompt = true, t.position(t.prompt())
@@ -151,18 +152,26 @@ func (m *Machine) drop(t *Task, p *draft, index int) {
 
 // viewUnder returns a new view of t's history as a draft would leave it.
 func (t *Task) viewUnder(p *draft) *view {
-	v := &view{View: t.view, cut: t.mem.view.cut}
+	own := t.mem.view
+	if own.stubbed == nil {
+		own.stubbed = map[*chat.Result]chat.Message{}
+	}
+	v := &view{View: t.view, cut: own.cut, stubbed: own.stubbed}
 	v.Compaction, v.Base, v.StaleTo = &p.Compaction, t.earlierCount, len(t.Messages)
 	return v
 }
 
 // sizeUnder estimates t's messages up to an index under a draft, without the prompt.
 func (m *Machine) sizeUnder(t *Task, p *draft, index int) int {
-	v := t.viewUnder(p)
-	v.of(t.Messages[:index])
-	if i := t.prompt(); 0 <= i && i < index {
-		prompt, _ := v.show(t.Messages, i)
-		return v.tokens - messageTokens(prompt)
+	v, history := t.viewUnder(p), t.Messages[:index]
+	size := messageTokens(v.opening(history)...)
+	for i := v.from(history); i < index; i++ {
+		shown, _ := v.show(history, i)
+		size += messageTokens(shown)
 	}
-	return v.tokens
+	if i := t.prompt(); 0 <= i && i < index {
+		prompt, _ := v.show(history, i)
+		size -= messageTokens(prompt)
+	}
+	return size
 }

@@ -24,6 +24,9 @@ func (m *Machine) mendCalls(t *Task, reply *chat.Reply) (valid []bool) {
 }
 
 func (m *Machine) mendCall(t *Task, c *chat.Call) (valid bool) {
+	if m.config.Replay != nil { // it was mended before it was recorded
+		return false
+	}
 	if c.Malformed != "" {
 		args, ok := schema.Arguments(c.Malformed)
 		if !ok {

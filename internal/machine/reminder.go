@@ -36,18 +36,18 @@ func reminder(c *journal.Compaction, recall string) (before, after string) {
 			sections = append(sections, text)
 		}
 	}
-	calls := textCallsMade
+	calls := append(make([]string, 0, 1+len(c.Calls)), textCallsMade)
 	if c.MoreCalls > 0 {
-		calls += fmt.Sprintf(textMoreCalls, c.MoreCalls, recall)
+		calls[0] += fmt.Sprintf(textMoreCalls, c.MoreCalls, recall)
 	}
 	for _, call := range c.Calls {
-		calls += "\n- " + call.Text
+		calls = append(calls, call.Text)
 	}
 	add(c.Dropped > 0, fmt.Sprintf(textDropped, recall))
 	add(older < len(c.Words), quoteWords(textLaterWords, c.Words[older:]))
 	add(c.Summary != "", textSummary+c.Summary)
 	add(c.Gap, fmt.Sprintf(textGap, recall))
-	add(len(c.Calls)+c.MoreCalls > 0, calls)
+	add(len(c.Calls)+c.MoreCalls > 0, strings.Join(calls, "\n- "))
 	add(c.Instructions != "", textInstructionsKept+c.Instructions)
 	add(c.Standing != "", textStanding+c.Standing)
 	add(c.Unread, fmt.Sprintf(textUnread, recall))
@@ -127,11 +127,11 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 			continue
 		}
 		line, outcome := journal.DroppedCall{}, string(results[i].Outcome)
-		switch id := identity(c.Name, c.Args); {
+		switch {
 		case results[i].Outcome == chat.Open:
-			line.Unknown, outcome = id, textLeftOpen
-		case results[i].Outcome == chat.Interrupted && len(m.unknownEffects[id]) > 0:
-			line.Unknown, outcome = id, textEffectUnknown
+			line.Unknown, outcome = identity(c.Name, c.Args), textLeftOpen
+		case results[i].Outcome == chat.Interrupted && len(m.unknownEffects[identity(c.Name, c.Args)]) > 0:
+			line.Unknown, outcome = identity(c.Name, c.Args), textEffectUnknown
 		}
 		args := cmp.Or(string(results[i].Args), string(c.Args))
 		line.Text = fmt.Sprintf("%s %s: %s (id %s)", c.Name, beginning(args, 120), outcome, brief(c.ID))
@@ -166,7 +166,7 @@ func (m *Machine) standing(t *Task, size int) string {
 		if i == 0 {
 			lines = append(lines, textOpenTasks)
 		}
-		status := m.currentStatus(task)
+		status := task.toldStatus()
 		line := fmt.Sprintf("- %s (%s, %s): %s", task.ID, task.Agent, status, beginning(task.Description, 100))
 		if status == journal.Asking || status == journal.Deferred {
 			line += " " + brief(m.lastLine(task, 0, 0, m.errorForModel))

@@ -76,13 +76,13 @@ func (m *Machine) statusReport(t *Task) string { return m.report(t, 0, 0, m.erro
 
 // report describes a task to its parent's model, with at most page bytes of its result, from offset on.
 func (m *Machine) report(t *Task, offset, page int, show wording) string {
-	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, m.currentStatus(t),
+	return fmt.Sprintf("Task: %s\nSubagent: %s\nStatus: %s\nDescription: %s\n%s", t.ID, t.Agent, t.toldStatus(),
 		brief(t.Description), m.lastLine(t, offset, page, show))
 }
 
 // lastLine returns the end of a report: the task's result, error or question, or what it waits for.
 func (m *Machine) lastLine(t *Task, offset, page int, show wording) (last string) {
-	switch m.currentStatus(t) {
+	switch t.toldStatus() {
 	case journal.Completed:
 		last = "Result: " + excerpt(t, offset, page)
 	case journal.Failed:

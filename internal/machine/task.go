@@ -61,7 +61,14 @@ func (m *Machine) timeoutRuns(t *Task) bool {
 }
 
 // currentStatus returns what a task is doing, going by what is going on in it and below it.
-func (m *Machine) currentStatus(t *Task) journal.Status {
+func (t *Task) currentStatus() journal.Status {
+	return t.status(t.mem.queued || t.Status == journal.Queued && t.phase == ready)
+}
+
+// toldStatus is the same for a model. It takes from the journal whether the task waits for its turn, as a replay does.
+func (t *Task) toldStatus() journal.Status { return t.status(t.Status == journal.Queued) }
+
+func (t *Task) status(queued bool) journal.Status {
 	switch {
 	case t.phase == ended:
 		return t.Status
@@ -71,7 +78,7 @@ func (m *Machine) currentStatus(t *Task) journal.Status {
 		return journal.Deferred
 	case t.phase == backingOff:
 		return journal.Retrying
-	case t.ownLoad.work == 0 && t.mem.step == nil && (t.mem.queued || t.Status == journal.Queued && t.phase == ready):
+	case t.ownLoad.work == 0 && t.mem.step == nil && queued:
 		return journal.Queued
 	}
 	return journal.Running
@@ -82,7 +89,7 @@ func (m *Machine) recordStatus(t *Task) {
 	if m.given(t, nil) {
 		return
 	}
-	status := m.currentStatus(t)
+	status := t.currentStatus()
 	if status != t.Status && !m.config.Replay.isLed() {
 		m.emit(t, nil, journal.Event{Kind: journal.TaskChanged, Status: status})
 	}

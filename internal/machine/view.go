@@ -19,15 +19,20 @@ type view struct {
 	messages []chat.Message // nil while they are the history's own
 	tokens   int            // the estimate of messages
 	wasCut   bool
+	// stubbed has messages as stubs, by their first results. It passes from view to view, and to those of drafts.
+	stubbed map[*chat.Result]chat.Message
 }
 
 // viewFor returns v, which may be nil, if it shows a history in the given way, and otherwise a new view.
 func viewFor(v *view, way journal.View, c cut) *view {
-	if v != nil && v.cut == c && v.Compaction == way.Compaction && v.Base == way.Base && v.StaleTo == way.StaleTo &&
-		slices.Equal(v.NoFiles, way.NoFiles) {
+	switch {
+	case v == nil || v.cut != c:
+		return &view{View: way, cut: c}
+	case v.Compaction == way.Compaction && v.Base == way.Base && v.StaleTo == way.StaleTo &&
+		slices.Equal(v.NoFiles, way.NoFiles):
 		return v
 	}
-	return &view{View: way, cut: c}
+	return &view{View: way, cut: c, stubbed: v.stubbed}
 }
 
 // of brings the view up to date with a history that has only grown.
@@ -103,7 +108,7 @@ func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool
 		m, changed = withoutSigned(m)
 	case m.Role != chat.Tool:
 	case c != nil && i < v.Base+c.StubsTo:
-		m, changed = stubs(m, v.cut.recall), true
+		m, changed = v.stubs(history[i]), true
 	case c != nil && c.CutBytes > 0 && i < v.Base+c.CutTo:
 		m, changed = v.cut.within(c.CutBytes).fit(m)
 	default:
@@ -114,6 +119,18 @@ func (v *view) show(history []chat.Message, i int) (m chat.Message, changed bool
 		return withoutFiles(m), true
 	}
 	return m, changed || edited
+}
+
+// stubs returns a message of results as stubs.
+func (v *view) stubs(m chat.Message) chat.Message {
+	first := m.Parts[0].Result
+	stubbed, ok := v.stubbed[first]
+	if !ok {
+		m, _ = withEdits(m)
+		stubbed = stubs(m, v.cut.recall)
+		setKey(&v.stubbed, first, stubbed)
+	}
+	return stubbed
 }
 
 // withEdits says in the text of each result which arguments ran, if a person changed them.
