@@ -49,6 +49,7 @@ func TestAConversationFromItsFirstTurnToItsRemoval(t *testing.T) {
 	p.run(2, "rm", first).says("errand rm --conversation c")
 	p.run(2, "rm").says("say what to remove")
 	p.run(2, "rm", "--conversation", "", "--older-than", "0s").says("is empty")
+	p.run(2, "rm", "--store", "", "--older-than", "0s").says("is empty")
 	p.run(2, "rm", "--conversation", "d").says("no such conversation")
 	p.run(0, "rm", "--older-than", "1h").says("removed: 0")
 	p.run(0, "rm", "--label", "user=1,2").says("removed: 2")

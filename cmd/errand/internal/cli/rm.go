@@ -31,7 +31,7 @@ its branches. A run that a process is at work on must be cancelled first.`,
 		"remove every run with the label `KEY=VALUE`, and all that continue it (repeatable)")
 	cmd.Flags().Var((*agoFlag)(&chosen.OlderThan), "older-than",
 		"remove the conversations whose last turn is older than `AGE`, such as 720h or 30d")
-	refuseEmpty(cmd, "conversation")
+	refuseEmpty(cmd, "conversation", "store")
 	return cmd
 }
 
