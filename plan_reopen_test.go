@@ -2,6 +2,8 @@ package errand_test
 
 import (
 	"context"
+	"errors"
+	"math"
 	"testing"
 
 	"github.com/errand-go/errand"
@@ -31,5 +33,53 @@ func TestACallThatSucceedsAtLastShowsNoEarlierFailure(t *testing.T) {
 		}
 		equal(t, len(shown), 1)
 		equal(t, shown[0], "")
+	})
+}
+
+func TestAToolThatHasDoneItsWorkIsNotRunAgainUnasked(t *testing.T) {
+	auditFails := errand.Hooks{AfterTool: func(context.Context, *errand.Call, *errand.Content) error {
+		return errors.New("the audit log is down")
+	}}
+	for name, c := range map[string]struct {
+		result  float64
+		hooks   errand.Hooks
+		byModel bool
+	}{
+		"a hook fails after a plan's call":  {hooks: auditFails},
+		"a hook fails after a model's call": {hooks: auditFails, byModel: true},
+		"its result cannot be encoded":      {result: math.NaN()},
+	} {
+		subtest(t, name, func(t *testing.T) {
+			paid := 0
+			pay := errand.NewTool("pay", "", func(context.Context, args) (float64, error) { paid++; return c.result, nil })
+			r := durable(planOf(func(ctx context.Context) (string, error) {
+				if c.byModel {
+					return errand.CallAgent[string](ctx, &errand.Agent{Model: thenDone(call("pay")), Tools: []errand.Tool{pay}}, "x")
+				}
+				return errand.CallTool[string](ctx, "pay", pay, args{})
+			}))
+			r.Agent.Hooks = c.hooks
+			res, _ := r.Run(t.Context(), begin)
+			equal(t, res.Status, journal.Failed)
+			s := suspended(t)(r.ResumeFailed(t.Context(), "r"))
+			equal(t, s.Pending[0].Repeat, true)
+			completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "7", nil)))
+			equal(t, paid, 1)
+		})
+	}
+}
+
+func TestATransientToolDoesNotRepeatANestedCallThatHasDoneItsWork(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		host := tool("host", func(ctx context.Context, _ args) (string, error) {
+			_, err := pay.Call(ctx, args{})
+			return "", errand.Transient(err)
+		})
+		a := agent("a", thenDone(call("host")), host)
+		a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+		res, _ := run(t, a)
+		equal(t, res.Status, journal.Failed)
+		pay.ran(t, 1)
 	})
 }

@@ -329,3 +329,17 @@ func TestAnAgentIsNotCalledWithNothing(t *testing.T) {
 	}
 	equal(t, len(model.Requests()), 0)
 }
+
+func TestAStepWhoseContextHasEndedDoesNotRun(t *testing.T) {
+	var done []string
+	plan := planOf(func(ctx context.Context) (string, error) {
+		ctx, cancel := context.WithCancel(ctx)
+		cancel()
+		for i := range 500 { // since it was a race
+			_, _ = errand.Do(ctx, fmt.Sprint(i), "x", effect(&done))
+		}
+		return "ok", nil
+	})
+	completes(t, plan)
+	equal(t, len(done), 0)
+}

@@ -81,6 +81,9 @@ func (p *pipeline) run() error {
 	}
 	p.stage = machine.InBody
 	if err := protect(func() error { return p.runBody(body) }); err != nil {
+		if _, succeeded := err.(resultError); succeeded { //nolint:errorlint // not that of a nested call
+			p.stage = machine.AfterBody
+		}
 		err = p.onError(err)
 		if isSignal(err, SignalApproval) {
 			return cmp.Or(p.hold(journal.AskedByBody, err), p.showPreview(), err)

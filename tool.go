@@ -69,8 +69,17 @@ func (b *typedBody[In, Out]) run(ctx context.Context) (Content, error) {
 	if err != nil {
 		return Content{}, err
 	}
-	return contentOf(out)
+	content, err := contentOf(out)
+	if err != nil {
+		return Content{}, resultError{err}
+	}
+	return content, nil
 }
+
+// A resultError is about the result of a body that has succeeded.
+type resultError struct{ error }
+
+func (e resultError) Unwrap() error { return e.error }
 
 // NewTool makes a tool from a function. In is a struct, from which the schema is made: a field
 // is required unless its json tag has omitempty or omitzero, and its jsonschema tag describes it.

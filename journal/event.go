@@ -72,7 +72,7 @@ const (
 	CallParked   Kind = "call_parked"   // Task, Call, Pending, Untold, Ran
 	CallNotified Kind = "call_notified" // Task, Call: the host has been told that it is parked
 	CallDecided  Kind = "call_decided"  // Task, Call, Decision
-	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported; Failure is the real cause
+	CallSettled  Kind = "call_settled"  // Task, Call, Result, Public, Effect, Notes, Reported, Ran; Failure is the real cause
 	CallReopened Kind = "call_reopened" // Task, Call, Retried: it did not succeed, and is made again
 )
 
@@ -106,7 +106,7 @@ type Event struct {
 	Answered bool `json:"answered,omitzero"`
 	// Waived marks an attempt whose body may run unasked although its tool needs approval, since a rule may allow it.
 	Waived bool `json:"waived,omitzero"`
-	// Ran marks a call whose tool has set work going that must not be repeated, and has deferred its result.
+	// Ran marks a call whose tool has done work that must not be repeated, though its result is deferred or no success.
 	Ran bool `json:"ran,omitzero"`
 	// Retried marks the reopening of a task or call whose failure had counted. It no longer does: see [Event.IsFailure].
 	Retried bool `json:"retried,omitzero"`

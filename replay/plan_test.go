@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -130,5 +131,25 @@ func TestAPlanIsDrilledAndForked(t *testing.T) {
 	if res, _ := fork.Wait(); len(res.Pending) != 1 || res.Pending[0].Tool != "do" || len(d.mailed) != 1 ||
 		res.Usage.Requests != 2 {
 		t.Errorf("%+v, with %+v", res, d)
+	}
+}
+
+func TestAPlanReplaysWithStepsThatWereCalledOffOrHadDoneTheirWork(t *testing.T) {
+	noop := func(context.Context, int) (int, error) { return 0, nil }
+	plan := errand.NewPlan("plan", func(ctx context.Context, _ string) (int, error) {
+		ended, cancel := context.WithCancel(ctx)
+		cancel()
+		_, _ = errand.Do(ended, "never", 0, noop)
+		return errand.Do(ctx, "audited", 0, noop)
+	})
+	plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+	runner := &errand.Runner{Agent: plan, Store: new(journal.Memory)}
+	res, _ := runner.Run(t.Context(), errand.Input{Prompt: "go"})
+	res, _ = runner.ResumeFailed(t.Context(), res.Run)
+	if len(res.Pending) != 1 {
+		t.Fatalf("it waits for %v", res.Pending)
+	}
+	if d := differenceOf(t, plan, export(t, runner.Store, res.Run)); d != nil {
+		t.Error(d)
 	}
 }

@@ -188,6 +188,7 @@ func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machi
 	if s.replayNested != nil {
 		return s.replayNested(e)
 	}
+	_, e.HasDeadline = ctx.Deadline()
 	answer := make(chan machine.NestedResult, 1)
 	s.submit(&input{apply: func(now time.Time) {
 		if s.nested == nil {
@@ -195,6 +196,9 @@ func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machi
 		}
 		s.nested[e] = answer
 		s.machine.StartNested(now, e)
+		if e.Tool != nil && ctx.Err() != nil { // before its body can begin
+			s.machine.WithdrawNested(now, e)
+		}
 	}}, false)
 	defer context.AfterFunc(ctx, func() {
 		s.submit(&input{apply: func(now time.Time) { s.machine.WithdrawNested(now, e) }}, false)

@@ -34,7 +34,7 @@ func (m *Machine) startBatch(s *Step, e *NestedRequest) {
 		e.Agent.Budget.Requests = defaultTreeRequests
 	}
 	for i, input := range e.Items {
-		item := &NestedRequest{From: s, Context: e.Context, Agent: e.Agent, Index: i, batch: b}
+		item := &NestedRequest{From: s, Context: e.Context, HasDeadline: e.HasDeadline, Agent: e.Agent, Index: i, batch: b}
 		item.key = s.occurrence("item", e.Agent.Name, input)
 		item.task = s.claimRun(item.key)
 		if item.task != nil {
@@ -54,7 +54,7 @@ func (m *Machine) advanceBatches() (started bool) {
 		working := b.working
 		m.fill(b)
 		started = started || b.working > working
-		if b.working > 0 || m.haltOf(b) == nil && m.asksApprover(b.request.From.task) {
+		if b.working > 0 || m.haltOf(b) == nil && m.batchWaitsForApprover(b.request) {
 			return false
 		}
 		if t := b.request.From.task; b.failure == nil && t.treeLoad.parked > 0 {
@@ -141,15 +141,6 @@ func (m *Machine) failsEveryItem(t *Task) bool {
 	}
 	spent, _ := m.overBudget(t.parent, t.Failure.Limit == "tool_calls")
 	return spent != nil || t.Failure.Limit == limitQuota
-}
-
-// asksApprover reports whether the approver is being asked about a call under t. A batch waits for that answer,
-// so that its function need not start again for each.
-func (m *Machine) asksApprover(t *Task) bool {
-	if r := m.config.Replay; r != nil {
-		return r.Busy && t.treeLoad.parked > 0
-	}
-	return slices.ContainsFunc(m.steps, func(s *Step) bool { return s.Op == AskApprover && s.task.isUnder(t) })
 }
 
 // withdrawBatch cancels the items that are at work, and starts no more.

@@ -179,6 +179,9 @@ func (m *Machine) launchCall(t *Task, c *call, tool *Tool) {
 		s.Text, s.Nested = t.Description, t.mem.caller
 	}
 	m.launch(t, c, s)
+	if e := c.mem.caller; e != nil && e.withdrawn && !e.From.blocked {
+		m.cancelStep(s, unwanted)
+	}
 	if s.Tool.Alone && c.outer == nil {
 		t.mem.alone = c
 	}

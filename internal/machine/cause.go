@@ -26,6 +26,7 @@ const (
 	// call or task, or else has the function's call and the request's Name.
 	Asked     = "asked"
 	Withdrawn = "withdrawn"
+	Returned  = "returned" // it was told that the work had parked
 
 	Advanced = "advanced"
 	Admitted = "admitted" // a task was advanced with a slot, though none was free

@@ -87,7 +87,7 @@ func (c *call) forgetFailures() {
 		return
 	}
 	for _, in := range c.inner {
-		if in.state == settled && in.result.Outcome == chat.Failed {
+		if in.state == settled && in.result.Outcome == chat.Failed && !in.ran {
 			in.key = ""
 		}
 	}
@@ -101,6 +101,7 @@ func (c *call) forgetFailures() {
 func (s *State) callSettled(e *journal.Event, c *call) {
 	t := c.task
 	c.result, c.effect, c.failure = e.Result, cmp.Or(e.Effect, &noEffect), e.Failure
+	c.ran = e.Ran
 	c.counted = e.IsFailure() && e.Result.Outcome == chat.Failed // a repeat does not undo an unknown effect
 	s.setState(c, settled)
 	if e.Notes != nil {

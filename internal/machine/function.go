@@ -67,6 +67,7 @@ func (m *Machine) functionDone(s *Step, o *Outcome) {
 		m.interruptCall(c, textCancelled)
 	case s.blocked:
 		m.emit(t, c, journal.Event{Kind: journal.CallWaiting, Wait: &journal.Wait{Nested: true}})
+		m.touchTree(t) // whatever still waits for the approver on its behalf
 	case (o.Signal == OK || o.Signal == Skip) && len(o.Text) <= maxResult:
 		m.succeedCall(c, o.Text, nil)
 	case o.Signal == Transient && !s.LastAttempt:

@@ -39,6 +39,7 @@ type callMemory struct {
 	// These are recorded with its result.
 	public string            // the result's text for end users, if that differs
 	notes  map[string]string // what its tool noted
+	ran    bool              // its body has succeeded, and is not idempotent
 
 	dirty bool // it is in Machine.dirtyCalls
 	ready bool // it is in taskMemory.ready

@@ -21,7 +21,8 @@ import (
 type NestedRequest struct {
 	From *Step
 	// Context is the caller's. The machine only hands it back.
-	Context context.Context
+	Context     context.Context
+	HasDeadline bool // of Context
 
 	Tool *Tool
 	Args json.RawMessage
@@ -43,6 +44,9 @@ type NestedRequest struct {
 	task  *Task
 	batch *batch // of an item
 	key   string // likewise
+
+	withdrawn bool // its Context has ended
+	released  bool // its function is to be told that it has parked
 }
 
 // A NestedResult answers a [NestedRequest].
@@ -204,11 +208,13 @@ func (m *Machine) dismissNested(e *NestedRequest) {
 
 // WithdrawNested cancels a nested call or run, whose own context has ended. Its result still follows.
 func (m *Machine) WithdrawNested(now time.Time, e *NestedRequest) {
-	m.now = now
+	m.now, e.withdrawn = now, true
 	m.causes.noteRequest(Withdrawn, e)
 	switch {
 	case e.Question != nil && e.call != nil && e.call.mem.caller == e && e.call.isOpen():
 		m.closeCall(e.call)
+	case e.isParked():
+		m.release(e)
 	case e.From.cancelledFor != 0: // what is nested was stopped along with it
 	case e.From.blocked && e.From.IsFunction(): // it will start again, and want the work after all
 	case e.Items != nil:
@@ -270,13 +276,17 @@ func (m *Machine) returnCall(c *call) {
 		return
 	}
 	r := NestedResult{Request: e}
-	c.mem.caller = nil
 	if c.state == settled {
 		r.Result, r.Retry, r.Failure, r.Err = c.result, c.effect.Retry, c.failure, c.mem.err
 	} else {
+		parked := c.appendParked(nil)
+		if m.waitsForApprover(e, parked) {
+			return
+		}
 		e.From.blocked = true
-		r.Parked = pendingOf(c.appendParked(nil))
+		r.Parked = pendingOf(parked)
 	}
+	c.mem.caller = nil
 	m.answer(r)
 }
 
@@ -285,9 +295,13 @@ func (m *Machine) returnRun(t *Task) { m.answerRun(t, nil) }
 
 // returnParked does the same for a task that has stalled.
 func (m *Machine) returnParked(t *Task) {
-	if e := t.mem.caller; e != nil {
+	e := t.mem.caller
+	if e == nil {
+		return
+	}
+	if parked := t.appendParked(nil); !m.waitsForApprover(e, parked) {
 		e.From.blocked = e.From.blocked || e.batch == nil // an item may be decided before its batch is done
-		m.answerRun(t, pendingOf(t.appendParked(nil)))
+		m.answerRun(t, pendingOf(parked))
 	}
 }
 

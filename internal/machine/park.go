@@ -95,18 +95,6 @@ func (m *Machine) advanceParked(c *call) {
 	}
 }
 
-// approverDone applies the decision of the approver or the answerer. Without one that fits, the call stays parked.
-func (m *Machine) approverDone(s *Step, o *Outcome) {
-	if o.Decision == nil || o.Decision.Verdict == "" || s.cancelledFor != 0 {
-		return
-	}
-	d := *o.Decision
-	d.ID = s.Pending.ID
-	if err := m.order(journal.Order{Decisions: []journal.Decision{d}}); err != nil {
-		m.out.Refused = append(m.out.Refused, err)
-	}
-}
-
 func (m *Machine) expireParked(c *call) {
 	switch p := c.pending; {
 	case c.deferredAfterEffect():

@@ -130,6 +130,9 @@ func recordedResult(e *journal.Event) *Recorded {
 	if effect.Early || r.Outcome == chat.Interrupted && effect.Unknown == "" {
 		o.Stage = Checked
 	}
+	if e.Ran {
+		o.Stage = AfterBody
+	}
 	_, said, _ := strings.Cut(r.Text, textSaid)
 	timeout, _, _ := strings.Cut(textTimedOut, "%")
 	switch {

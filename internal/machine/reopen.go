@@ -157,6 +157,9 @@ func (s *State) callReopened(c *call) {
 		t.dropLastMessage()
 		s.setPhase(t, calling)
 	}
+	if c.ran { // so that its next attempt is a repeat, which goes to a person
+		s.addUnknown(c.identity(), &unknownEffect{task: t, call: c.ID, seq: s.Seq})
+	}
 	t.openCalls += oneIf(c.outer == nil)
 	s.resetCall(c)
 	if c.child != nil {
@@ -170,7 +173,7 @@ func (s *State) resetCall(c *call) {
 		Call: c.Call, task: c.task, place: c.place, attempt: c.attempt, child: c.child, origin: c.origin,
 		outer: c.outer, key: c.key, inner: c.inner, runs: c.runs, state: settled, load: c.load, mem: c.mem,
 	}
-	c.mem.public, c.mem.notes = "", nil
+	c.mem.public, c.mem.notes, c.mem.ran = "", nil, false
 	c.markRetryable(true)
 	s.setState(c, unstarted)
 }

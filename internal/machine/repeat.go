@@ -40,6 +40,10 @@ func (m *Machine) Repeat(now time.Time, cause journal.EventCause) error {
 		if e := m.requestFor(t, c, cause.Name); e != nil {
 			m.WithdrawNested(now, e)
 		}
+	case cause.Kind == Returned:
+		if e := m.requestFor(t, c, ""); e != nil && e.isParked() {
+			m.release(e)
+		}
 	case cause.Kind == StepAdopted:
 		ref := Ref{Task: t.ID, N: t.Attempts}
 		if c != nil {

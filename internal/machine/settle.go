@@ -17,6 +17,7 @@ import (
 func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
 	c.mem.err = nil // a host is given the tool's own error only in the last case below
+	c.mem.ran = o.Stage == AfterBody && !s.Tool.Idempotent
 	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer || o.Signal == NeedAnswer
 	parksAtGate := parks && o.Stage == Checked // its body has not begun, so this stands even if it was cancelled
@@ -218,6 +219,7 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 		reported = []string{c.child.ID}
 	}
 	e := journal.Event{Kind: journal.CallSettled, Result: &r, Failure: cause, Reported: reported}
+	e.Ran = c.mem.ran && r.Outcome != chat.Success && effect.Unknown == ""
 	if c.mem.public != "" && strings.TrimSuffix(r.Text, textRepeated) != c.mem.public {
 		e.Public = toValidUTF8(c.mem.public)
 	}

@@ -193,9 +193,12 @@ func (m *Machine) removeStep(s *Step) {
 	m.steps[s.place] = m.steps[last]
 	m.steps = slices.Delete(m.steps, last, last+1)
 	*s.holder() = nil
-	if s.call != nil {
+	switch {
+	case s.Op == AskApprover: // for which a function may be waiting
+		m.touchHosts(s.call)
+	case s.call != nil:
 		m.touchCall(s.call)
-	} else {
+	default:
 		m.touchTask(s.task)
 	}
 }
