@@ -5,6 +5,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/internal/tree"
 	"github.com/errand-go/errand/journal"
 )
@@ -22,11 +23,31 @@ func (r *run) taskSpan(task *tree.Node) *operation {
 	}
 	span.label(semconv.GenAIAgentName(task.Name))
 	span.SetAttributes(agentPath.String(task.Path), taskID.String(task.ID))
+	if a := r.agentOf(task); a != nil && a.Description != "" {
+		span.SetAttributes(semconv.GenAIAgentDescription(valid(a.Description)))
+	}
 	if r.Content {
 		span.SetAttributes(semconv.GenAIInputMessagesKey.String(encodeMessages("", task.Start.Messages...)))
 	}
 	r.open[task] = span
 	return span
+}
+
+// agentOf returns a task's agent, if it is the tracer's or was delegated to from there, and otherwise nil.
+func (r *run) agentOf(task *tree.Node) *errand.Agent {
+	if task.ParentTask == nil {
+		return r.Agent
+	}
+	parent := r.agentOf(task.ParentTask)
+	if parent == nil || task.Start.Key != "" {
+		return nil
+	}
+	for _, sub := range parent.Subagents {
+		if sub.Agent != nil && sub.Agent.Name == task.Name {
+			return sub.Agent
+		}
+	}
+	return nil
 }
 
 func (r *run) taskEvent(e *journal.Event, task *tree.Node) {

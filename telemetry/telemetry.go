@@ -17,6 +17,7 @@ import (
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -46,6 +47,8 @@ const (
 // A Tracer is a [journal.Tracer] for [errand.Runner]. Its zero value uses the global providers
 // and records no content. It serves any number of runs, and must not be changed after the first.
 type Tracer struct {
+	// Agent, if set, is the runner's. The spans of it and its subagents then have their descriptions.
+	Agent          *errand.Agent
 	TracerProvider trace.TracerProvider
 	MeterProvider  metric.MeterProvider
 	// Content records prompts, replies, arguments, results and the real text of errors.

@@ -341,3 +341,26 @@ func TestTheZeroTracerWorks(t *testing.T) {
 		t.Errorf("%v, and logged %s", err, &log)
 	}
 }
+
+func TestAgentsSpansHaveTheirDescriptions(t *testing.T) {
+	namesake := &errand.Agent{Name: "helper", Description: "Is run by a tool", Model: done}
+	nest := errand.NewTool("nest", "Nests", func(ctx context.Context, _ struct{}) (string, error) {
+		res, err := namesake.Run(ctx, "go")
+		return res.Output, err
+	})
+	lead := delegating(errand.Subagent{Agent: &errand.Agent{Description: "Helps", Model: done}})
+	lead.Description, lead.Tools = "Leads", []errand.Tool{nest}
+	lead.Model = errandtest.Script(errandtest.Delegate("helper", "help"), call("nest"), done)
+	b := newBench(t, lead)
+	b.tracer.Agent = lead
+	b.run()
+	var got []string
+	for _, s := range b.spans.Ended() {
+		if strings.HasPrefix(s.Name(), "invoke_agent") {
+			got = append(got, attr(s, "gen_ai.agent.description"))
+		}
+	}
+	if want := []string{"Helps", "", "Leads"}; !slices.Equal(got, want) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}

@@ -217,8 +217,8 @@ func (m *Machine) emit(t *Task, c *call, e journal.Event) {
 	if c != nil {
 		e.Call = c.ID
 	}
-	if cap(m.out.Events) == 0 {
-		m.out.Events = make([]journal.Event, 0, usualEvents)
+	if n := len(m.out.Events); n == cap(m.out.Events) { // append would copy a wide fan-out's events five times over
+		m.out.Events = slices.Grow(m.out.Events, max(n, usualEvents))
 	}
 	m.out.Events = append(m.out.Events, e)
 	recorded := &m.out.Events[len(m.out.Events)-1]

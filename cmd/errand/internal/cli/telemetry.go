@@ -46,7 +46,9 @@ func addTelemetry(ctx context.Context, runner *errand.Runner) (flush func()) {
 		resource.WithFromEnv())
 	otel.Handle(err)
 
-	tracer := &telemetry.Tracer{Content: isTrue("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")}
+	tracer := &telemetry.Tracer{
+		Agent: runner.Agent, Content: isTrue("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"),
+	}
 	var shutdowns []func(context.Context) error
 	if exporter, err := newExporter(ctx, traces, traceExporters); exporter == nil {
 		otel.Handle(err)
