@@ -132,6 +132,7 @@ func (o *opening) copy(ctx context.Context, earlier *Result) error {
 		return err
 	}
 	o.History, o.Run.Earlier = slices.Concat(state.Root.Messages, o.History), state.Earlier()
+	o.Run.Guarded = state.GuardedNext()
 	return nil
 }
 

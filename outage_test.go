@@ -2,6 +2,7 @@ package errand_test
 
 import (
 	"context"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -153,5 +154,29 @@ func TestOrdersHonourTheirDeadlineOnASlowStore(t *testing.T) {
 		}
 		store.down.Store(false)
 		completed(t)(run.Wait()) // the cancellation was dropped with its deadline
+	})
+}
+
+func TestAResultFromAnEarlierOwnerIsCutToTheAgentsLimit(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := tool("pay", func(context.Context, args) (string, error) {
+			time.Sleep(2 * time.Second)
+			return strings.Repeat("x", 50_000), nil
+		})
+		model := thenDone(call("pay"), after(time.Minute, et.Say("it may have")))
+		a := agent("a", model, pay)
+		a.MaxResultBytes = 1000
+		store, old := paying(t, a)
+		store.down.Store(true)
+		time.Sleep(10 * time.Second)
+		equal(t, store.lease.Release(), nil)
+		run := must((&errand.Runner{Agent: a, Store: &store.Memory}).Reopen(t.Context(), "r"))
+		synctest.Wait()
+		store.down.Store(false)
+		_, _ = old.Wait()
+		completed(t)(run.Wait())
+		told := lastRequest(model).Messages[4].Text()
+		has(t, told, "did finish")
+		equal(t, len(told) < 1200, true)
 	})
 }

@@ -91,3 +91,14 @@ func TestATurnThatContinuesAnUnfinishedForkIsGuardedToo(t *testing.T) {
 		t.Errorf("the turn after a completed one: %v", err)
 	}
 }
+
+func TestARunInAnotherStoreThatContinuesAnUnfinishedForkIsGuardedToo(t *testing.T) {
+	s := newShop()
+	original := s.complete(t, errand.Input{Prompt: "Refund 7"})
+	fork := s.fork(t, original.Run, stepOf(export(t, s.Store, original.Run), journal.Requested, 1), nil)
+	s.Agent.Model = et.InOrder(et.Call("mail", order{7}), et.Say("done"))
+	res, _ := (&errand.Runner{Agent: s.Agent}).Run(t.Context(), errand.Input{Prompt: "Go on", Continue: fork})
+	if len(s.ran) != 0 || len(res.Pending) != 1 {
+		t.Fatalf("%q ran, and %+v waits", s.ran, res.Pending)
+	}
+}

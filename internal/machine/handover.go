@@ -194,20 +194,7 @@ func (t *Task) openDetached() []*call {
 
 // tellOutcome gives the model the result of a detached call.
 func (m *Machine) tellOutcome(c *call) {
-	shown, _ := withEdits(chat.Message{Parts: []chat.Part{{Result: c.result}}})
-	r := shown.Parts[0].Result
-	text, size := withDetails(r.Text, r.Details), defaultResultBytes
-	if s := m.scope(c.task); s != nil {
-		size = s.resultBytes()
-	}
-	if size > 0 {
-		text = shorten(text, size)
-	}
-	if len(r.Files) > 0 {
-		text += fmt.Sprintf(textFilesLeftOut, len(r.Files))
-	}
-	text = fmt.Sprintf(textNowSettled, c.ID, c.Name, r.Outcome, text)
-	m.emit(c.task, nil, journal.Event{Kind: journal.TaskTold, Text: text, Injected: true})
+	m.tellResult(c.task, textNowSettled, c.result)
 }
 
 // twinWaits reports whether a call of this turn is the same as one from an earlier turn that, as far as the

@@ -73,14 +73,26 @@ func (m *Machine) tellLate(t *Task, r *chat.Result) {
 	if t == nil {
 		return
 	}
-	result := withDetails(r.Text, r.Details)
-	if len(result) > defaultResultBytes {
-		result = headAndTail(result, defaultResultBytes)
-	}
-	m.emit(t, nil, journal.Event{
-		Kind: journal.TaskTold, Text: fmt.Sprintf(textLateResult, r.CallID, r.Name, r.Outcome, result), Injected: true,
-	})
+	m.tellResult(t, textLateResult, r)
 	m.touchTask(t)
+}
+
+// tellResult gives t's model a result in a message, since the history has something else in its place.
+// format takes the call's id, its tool, the outcome and the text.
+func (m *Machine) tellResult(t *Task, format string, r *chat.Result) {
+	shown, _ := withEdits(chat.Message{Parts: []chat.Part{{Result: r}}})
+	text, size := withDetails(shown.Parts[0].Result.Text, r.Details), defaultResultBytes
+	if s := m.scope(t); s != nil {
+		size = s.resultBytes()
+	}
+	if size > 0 {
+		text = shorten(text, size)
+	}
+	if len(r.Files) > 0 {
+		text += fmt.Sprintf(textFilesLeftOut, len(r.Files))
+	}
+	text = fmt.Sprintf(format, r.CallID, r.Name, r.Outcome, text)
+	m.emit(t, nil, journal.Event{Kind: journal.TaskTold, Text: text, Injected: true})
 }
 
 // supplyRepeat answers a parked repeat of a call that turned out to have succeeded.
