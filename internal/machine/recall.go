@@ -168,8 +168,11 @@ func search(entries []entry, pattern string) string {
 		re = regexp.MustCompile("(?i)" + literal)
 	}
 	var b strings.Builder
-	left := maxMatches
+	left, isPlain, words := maxMatches, literal == pattern, withoutCase(pattern)
 	for _, e := range entries {
+		if isPlain && !strings.Contains(withoutCase(e.text), words) { // many times faster than the expression
+			continue
+		}
 		shownTo := -1
 		for _, at := range re.FindAllStringIndex(e.text, maxMatches) {
 			if at[1] <= shownTo {
@@ -186,3 +189,6 @@ func search(entries []entry, pattern string) string {
 	}
 	return b.String()
 }
+
+// withoutCase gives one form to all the cases of a letter, such as Σ, σ and ς.
+func withoutCase(text string) string { return strings.ToLower(strings.ToUpper(text)) }
