@@ -83,12 +83,12 @@ func Map[In, Out any](
 	r := x.job.Session.RunNested(ctx, &machine.NestedRequest{
 		From: x.job.Step, Context: ctx, Agent: agent, Items: inputs, Limit: limit,
 	})
-	return outcomesOf[Out](&r, name)
+	return outcomesOf[Out](&r, name, len(items))
 }
 
 // outcomesOf gives the end of a batch as [Map] returns it.
-func outcomesOf[Out any](r *machine.NestedResult, name string) ([]Item[Out], error) {
-	outcomes := make([]Item[Out], len(r.Request.Items))
+func outcomesOf[Out any](r *machine.NestedResult, name string, items int) ([]Item[Out], error) {
+	outcomes := make([]Item[Out], items)
 	err := returnedError(r)
 	for i := range outcomes {
 		switch {

@@ -14,7 +14,7 @@ import (
 // repeatCauses repeats the causes that an event records. Those of earlier commits keep the time of the event before.
 func (p *player) repeatCauses(ctx context.Context, e *journal.Event) error {
 	for i, c := range e.Causes {
-		if !slices.Contains(e.Causes[i:], journal.EventCause{Kind: machine.Committed}) {
+		if !machine.HasCommit(e.Causes[i:]) {
 			p.now = e.Time
 		}
 		if err := p.repeat(ctx, c, e); err != nil {
@@ -82,12 +82,15 @@ func (p *player) repeatUsual(ctx context.Context, e *journal.Event) error {
 // that the recorded ones did not, such as hooks around a delegation.
 func (p *player) goOnTo(ctx context.Context, e *journal.Event) error {
 	l, _ := laneOf(e)
-	task := lane{task: l.task}
+	turn := journal.EventCause{Kind: machine.Admitted, Task: l.task}
+	if !slices.Contains(e.Causes, turn) {
+		turn.Kind = machine.Advanced
+	}
 	for _, try := range []func() error{
-		func() error { return p.advance(ctx, task) },
+		func() error { return p.repeat(ctx, turn, e) },
 		func() error { return p.land(ctx, l) },
 		func() error { return p.landPreparation(ctx, l.task) },
-		func() error { return p.advance(ctx, task) },
+		func() error { return p.repeat(ctx, turn, e) },
 		func() error { return p.make(ctx, move{kind: flush, at: p.now}) }, // which may end the session
 	} {
 		if p.matched[p.cursor] {
@@ -103,16 +106,19 @@ func (p *player) goOnTo(ctx context.Context, e *journal.Event) error {
 	return p.missing(e)
 }
 
-// advance gives the call or task of a lane its turn.
-func (p *player) advance(ctx context.Context, l lane) error {
-	cause := journal.EventCause{Kind: machine.Advanced, Task: l.task, Call: l.call}
-	return p.make(ctx, move{kind: repeat, at: p.now, cause: cause})
-}
-
-// landPreparation ends the step that computes a task's settings, if today's agent has one.
+// landPreparation ends the step that computes a task's settings, if today's agent has one. With no task it ends all.
 func (p *player) landPreparation(ctx context.Context, task string) error {
-	if s := p.step(lane{task: task}); s != nil && s.Op == machine.Prepare {
-		return p.land(ctx, lane{task: task})
+	steps := []*machine.Step{p.step(lane{task: task})}
+	if task == "" {
+		steps = p.m.InFlight()
+	}
+	for _, s := range steps {
+		if s == nil || s.Op != machine.Prepare {
+			continue
+		}
+		if err := p.land(ctx, laneOfStep(s)); err != nil {
+			return err
+		}
 	}
 	return nil
 }

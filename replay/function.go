@@ -253,7 +253,8 @@ func (p *player) giveAgain(ctx context.Context, f *function, held int) error {
 	if err := p.nest(ctx, f, held); err != nil || work.call == "" {
 		return err
 	}
-	return p.advance(ctx, work)
+	turn := journal.EventCause{Kind: machine.Advanced, Task: work.task, Call: work.call}
+	return p.make(ctx, move{kind: repeat, at: p.now, cause: turn})
 }
 
 // nest gives the machine one of a function's requests.

@@ -135,12 +135,12 @@ func (p *player) reach(ctx context.Context, e *journal.Event) error {
 	return p.give(ctx, e)
 }
 
-// followsCommit reports whether a commit ended before an event, going by its kind and time.
+// followsCommit reports whether a commit ended before an event that does not say so itself.
 func (p *player) followsCommit(e *journal.Event) bool {
 	if endsSession(e) {
 		return !p.now.Equal(p.events[0].Time) // an engine's client records a run's start, and no more
 	}
-	return !e.Time.Equal(p.now)
+	return !e.Time.Equal(p.now) && !machine.HasCommit(e.Causes)
 }
 
 // commit flushes the machine, at the time of the inputs so far.

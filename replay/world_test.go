@@ -40,6 +40,9 @@ type world struct {
 func newWorld(seed uint64, tick time.Duration) *world {
 	w := &world{name: "talk", rand: rand.New(rand.NewPCG(seed, 1)), tick: tick, store: &mortal{Store: new(journal.Memory)}}
 	w.agent = w.tree()
+	if seed%3 == 1 {
+		w.store.commit = tick
+	}
 	return w
 }
 
@@ -188,10 +191,19 @@ func (w *world) plan() {
 		if err != nil {
 			return "", err
 		}
-		var both sync.WaitGroup
+		var all sync.WaitGroup
 		var mailed, answer string
-		var errs [2]error
-		both.Go(func() {
+		var errs [3]error
+		all.Go(func() { _, errs[2] = errand.Map(ctx, "item", []int{3}, 1, each) })
+		all.Go(func() { // which it does not wait long for
+			hurried, cancel := context.WithCancel(ctx)
+			defer cancel()
+			if !errand.CallFrom(ctx).Replay {
+				defer time.AfterFunc(7*w.tick, cancel).Stop()
+			}
+			_, _ = errand.CallAgent[string](hurried, tree.Subagents[1].Agent, "be quick")
+		})
+		all.Go(func() {
 			mailed, errs[0] = errand.Do(
 				ctx,
 				"mail",
@@ -199,9 +211,9 @@ func (w *world) plan() {
 				func(ctx context.Context, _ int) (string, error) { return "sent", w.work(ctx) },
 			)
 		})
-		both.Go(func() { answer, errs[1] = errand.CallAgent[string](ctx, tree, "sum up") })
-		both.Wait()
-		return items[0].Value + items[2].Value + mailed + answer, cmp.Or(errs[0], errs[1])
+		all.Go(func() { answer, errs[1] = errand.CallAgent[string](ctx, tree, "sum up") })
+		all.Wait()
+		return items[0].Value + items[2].Value + mailed + answer, cmp.Or(errs[:]...)
 	})
 	w.agent.Model, w.agent.Backoff, w.agent.Budget.Concurrency = tree.Model, tree.Backoff, tree.Budget.Concurrency
 }
@@ -313,12 +325,14 @@ func (w *world) converse(t testing.TB, turns int) (runs []string) {
 			Prompt: "go", Conversation: w.name, Labels: map[string]string{"user": "ann"}, KeepWaiting: w.chance(70),
 			Compact: w.chance(10),
 		}
-		run, err := w.runner().Start(t.Context(), in)
+		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(pick(w, 20, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6))*w.tick)
+		run, err := w.runner().Start(ctx, in)
 		if err != nil {
 			t.Fatal(err)
 		}
 		runs = append(runs, run.ID)
 		w.finish(t, run, turn < turns-1)
+		cancel()
 	}
 	return runs
 }
@@ -393,7 +407,8 @@ func (w *world) disturb(t testing.TB, run *errand.Run) {
 // A mortal store takes nothing more from a process that has died.
 type mortal struct {
 	journal.Store
-	dead atomic.Bool
+	dead   atomic.Bool
+	commit time.Duration // that an append takes, so that inputs gather for the next
 }
 
 type mortalLease struct {
@@ -420,6 +435,7 @@ func (m *mortal) Post(ctx context.Context, run string, letter journal.Letter) er
 }
 
 func (l mortalLease) Append(ctx context.Context, events []journal.Event) error {
+	time.Sleep(l.store.commit)
 	if l.store.dead.Load() {
 		return journal.ErrLost
 	}

@@ -40,7 +40,9 @@ func UsualCause(e *journal.Event) journal.EventCause {
 	switch e.Kind {
 	case journal.Replied, journal.RequestFailed, journal.Summarized, journal.TaskPrepared,
 		journal.CallSettled, journal.CallRetrying, journal.CallParked, journal.CallWaiting:
-		return journal.EventCause{Kind: StepEnded, Task: e.Task, Call: e.Call}
+		if e.Reported == nil { // or else the call waited for a task
+			return journal.EventCause{Kind: StepEnded, Task: e.Task, Call: e.Call}
+		}
 	case journal.CallDecided, journal.CompactionAsked:
 		return journal.EventCause{Kind: Ordered}
 	case journal.CallNested:
@@ -70,6 +72,11 @@ func isUsual(c *journal.EventCause, e *journal.Event) bool {
 // HasNoCause reports whether an event only prepares for the next, which has the causes of both.
 func HasNoCause(e *journal.Event) bool {
 	return e.Kind == journal.PieceStored || e.Kind == journal.RequestChanged
+}
+
+// HasCommit reports whether a commit ends among some causes.
+func HasCommit(list []journal.EventCause) bool {
+	return slices.ContainsFunc(list, func(c journal.EventCause) bool { return c.Kind == Committed })
 }
 
 // causes are what a machine has done since its last event.
@@ -120,8 +127,8 @@ func (cs *causes) take(e *journal.Event) []journal.EventCause {
 	if n := len(list); n > 0 && isUsual(&list[n-1], e) {
 		list = list[:n-1]
 	}
-	if len(list) > 0 && list[0].Kind == Committed && !e.Time.Equal(cs.since) {
-		list = list[1:]
+	if len(list) > 0 && list[0].Kind == Committed && !HasCommit(list[1:]) && !e.Time.Equal(cs.since) {
+		list = list[1:] // its time says so
 	}
 	cs.list, cs.since = cs.list[:0], e.Time
 	return append([]journal.EventCause(nil), list...)

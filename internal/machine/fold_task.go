@@ -11,11 +11,12 @@ import (
 )
 
 func (t *Task) setStatus(status journal.Status, now time.Time) {
-	if !t.clockStarted.IsZero() {
+	t.Status = status
+	switch runs, ran := status == journal.Running || status == journal.Retrying, !t.clockStarted.IsZero(); {
+	case ran && !runs:
 		t.elapsed += now.Sub(t.clockStarted)
-	}
-	t.Status, t.clockStarted = status, time.Time{}
-	if status == journal.Running || status == journal.Retrying {
+		t.clockStarted = time.Time{}
+	case runs && !ran:
 		t.clockStarted = now
 		if t.Started.IsZero() {
 			t.Started = now

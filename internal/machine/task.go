@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -48,12 +49,16 @@ func (m *Machine) checkTimeout(t *Task) {
 		return
 	}
 	s := m.scope(t)
-	if m.dueOrSetTimer(timer{at: t.clockStarted.Add(s.Timeout - t.elapsed), task: t}, &t.mem.deadline) {
+	if m.dueOrSetTimer(timer{at: t.timesOut(s), task: t}, &t.mem.deadline) {
 		f := newFailure(t, journal.TimeoutFailure, fmt.Errorf("timed out after %v", s.Timeout))
 		f.Err = context.DeadlineExceeded
 		m.endWithFailure(t, journal.Hard, f)
 	}
 }
+
+// timesOut returns when t has had its time. That is never the instant at which its clock starts, so that it makes
+// no difference how often a flush advances it.
+func (t *Task) timesOut(s *Scope) time.Time { return t.clockStarted.Add(max(s.Timeout-t.elapsed, 1)) }
 
 func (m *Machine) timeoutRuns(t *Task) bool {
 	s := m.scope(t)
@@ -62,7 +67,7 @@ func (m *Machine) timeoutRuns(t *Task) bool {
 
 // currentStatus returns what a task is doing, going by what is going on in it and below it.
 func (t *Task) currentStatus() journal.Status {
-	return t.status(t.mem.queued || t.Status == journal.Queued && t.phase == ready)
+	return t.status(t.mem.step == nil && (t.mem.queued || t.Status == journal.Queued && t.phase == ready))
 }
 
 // toldStatus is the same for a model. It takes from the journal whether the task waits for its turn, as a replay does.
@@ -78,7 +83,7 @@ func (t *Task) status(queued bool) journal.Status {
 		return journal.Deferred
 	case t.phase == backingOff:
 		return journal.Retrying
-	case t.ownLoad.work == 0 && t.mem.step == nil && queued:
+	case queued && t.ownLoad.work == 0:
 		return journal.Queued
 	}
 	return journal.Running
@@ -97,7 +102,7 @@ func (m *Machine) recordStatus(t *Task) {
 		m.returnParked(t)
 	}
 	if s := m.scope(t); m.timeoutRuns(t) && t.force < journal.Hard {
-		m.dueOrSetTimer(timer{at: later(t.clockStarted.Add(s.Timeout-t.elapsed), m.now.Add(1)), task: t}, &t.mem.deadline)
+		m.dueOrSetTimer(timer{at: later(t.timesOut(s), m.now.Add(1)), task: t}, &t.mem.deadline)
 	}
 }
 
