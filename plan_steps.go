@@ -13,6 +13,7 @@ import (
 // CallAgent runs an agent and returns its answer. An input that is not a string is sent as JSON. If the agent has no
 // Output, it is asked for an Out. In a plan or a tool the agent joins that run, and is matched by its name and input.
 // So in a plan, agents that get the same input need different names if their instructions, model or output differ.
+// To tell whether an agent with WrapUp gave a partial answer, use [Agent.Run].
 func CallAgent[Out any](ctx context.Context, agent *Agent, input any) (Out, error) {
 	if text, isText := input.(string); input == nil || isText && strings.TrimSpace(text) == "" {
 		return *new(Out), errors.New("the input for an agent is empty") // no setup mistake, so it fails only its item

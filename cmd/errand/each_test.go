@@ -216,3 +216,17 @@ func TestProgressTellsOfEachFailureOnceAndInWords(t *testing.T) {
 	same(t, strings.Count(log, "HTTP 400"), 21)
 	same(t, strings.Contains(log, "level="), false)
 }
+
+func TestAnItemThatWasWrappedUpIsMarked(t *testing.T) {
+	model := errandtest.Then(func(req *chat.Request) chat.Model {
+		if req.Messages[0].Text() == "long" {
+			return errandtest.Script(errandtest.Call("read", `{"path":"items.txt"}`), errandtest.Say("so far"))
+		}
+		return errandtest.Say("whole")
+	})
+	p := newProject(t, lone+"tools: [read]\nlimits: {requests: 2}\nwrap_up: true\n", model)
+	p.write("items.txt", "long\nshort\n")
+	same(t, p.run(0, "run", "agents.yaml", "--each", "items.txt").stdout.String(),
+		`{"item":1,"status":"completed","output":"so far","error":null,"partial":true}`+"\n"+
+			`{"item":2,"status":"completed","output":"whole","error":null}`+"\n")
+}

@@ -26,10 +26,11 @@ func saveMemory() {
 
 // An itemReport is a line of a batch's output.
 type itemReport struct {
-	Item   int            `json:"item"`
-	Status journal.Status `json:"status"`
-	Output string         `json:"output"`
-	Error  *string        `json:"error"`
+	Item    int            `json:"item"`
+	Status  journal.Status `json:"status"`
+	Output  string         `json:"output"`
+	Error   *string        `json:"error"`
+	Partial bool           `json:"partial,omitzero"` // its agent was told to wrap up
 }
 
 // itemReports describes each item of a run with --each, in order. It returns nil for any other run.
@@ -41,13 +42,19 @@ func itemReports(res *errand.Result) []itemReport {
 	for i := range items {
 		items[i] = itemReport{Item: i + 1, Status: journal.Queued}
 	}
+	partial := map[string]bool{} // by the task of an item, whose child is its agent's
+	for i := range res.Tasks {
+		if t := &res.Tasks[i]; t.Partial {
+			partial[t.Parent] = true
+		}
+	}
 	for i := range res.Tasks {
 		t := &res.Tasks[i]
 		if t.Parent != journal.Root || t.Item < 1 || int(t.Item) > len(items) {
 			continue
 		}
 		item := &items[t.Item-1]
-		item.Status, item.Output = t.Status, t.Output
+		item.Status, item.Output, item.Partial = t.Status, t.Output, partial[t.ID] && t.Status == journal.Completed
 		if t.Failure != nil {
 			item.Error = &t.Failure.Message
 		}
