@@ -221,7 +221,7 @@ func TestMessagesToACrashedRunAreNoCrashes(t *testing.T) {
 }
 
 func TestWorkThatWasDeferredAndGivenUpIsNotStartedAgainUnasked(t *testing.T) {
-	for _, how := range []string{"passed over", "cancelled"} {
+	for how, outcome := range map[string]string{"passed over": "denied", "cancelled": "interrupted"} {
 		subtest(t, how, func(t *testing.T) {
 			job := returning("job", "", errand.Defer(nil))
 			r, in := durable(agent("a", call("job"), job)), errand.Input{Prompt: "go", Conversation: "c"}
@@ -231,7 +231,7 @@ func TestWorkThatWasDeferredAndGivenUpIsNotStartedAgainUnasked(t *testing.T) {
 			}
 			res, err := r.Run(t.Context(), in)
 			equal(t, suspended(t)(res, err).Pending[0].Repeat, true)
-			has(t, outcomes(t, res.Messages, "interrupted")[0].Text, "may have taken effect")
+			has(t, outcomes(t, res.Messages, outcome)[0].Text, "may have taken effect")
 			job.ran(t, 1)
 		})
 	}

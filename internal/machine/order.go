@@ -83,9 +83,7 @@ func (m *Machine) order(o journal.Order) error {
 		m.emit(nil, nil, journal.Event{Kind: journal.GrantWithdrawn, Grant: m.grant(o.Withdraw)})
 	case o.Supersede:
 		for _, p := range m.Pending() {
-			if !m.byPendingID[p.ID].deferredAfterEffect() { // or else it is interrupted, since a denial says that nothing ran
-				m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textSuperseded}})
-			}
+			m.decide([]journal.Decision{{ID: p.ID, Verdict: journal.Deny, Text: textSuperseded}})
 		}
 		m.cancelTask(m.Root, journal.Hard)
 	case o.Cancel != 0:

@@ -183,6 +183,10 @@ func (m *Machine) applyDecision(c *call) bool {
 	c.mem.err = nil
 	switch d := c.decision; d.Verdict {
 	case journal.Deny:
+		if c.ran { // only the next turn denies such a call
+			m.settle(c, chat.Result{Outcome: chat.Denied, Text: textPassedOver}, c.unknownEffect(c.pending.Args), nil)
+			break
+		}
 		text := textDenied
 		if d.Text != "" {
 			text += " Reason: " + d.Text

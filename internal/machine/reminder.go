@@ -130,7 +130,8 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 		switch {
 		case results[i].Outcome == chat.Open:
 			line.Unknown, outcome = identity(c.Name, c.Args), textLeftOpen
-		case results[i].Outcome == chat.Interrupted && len(m.unknownEffects[identity(c.Name, c.Args)]) > 0:
+		case (results[i].Outcome == chat.Interrupted || results[i].Text == textPassedOver) &&
+			len(m.unknownEffects[identity(c.Name, c.Args)]) > 0:
 			line.Unknown, outcome = identity(c.Name, c.Args), textEffectUnknown
 		}
 		args := cmp.Or(string(results[i].Args), string(c.Args))

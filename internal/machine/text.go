@@ -34,6 +34,7 @@ const (
 	textRepeatDenied   = "The call was denied, and did not run: the same call was interrupted earlier and may have taken effect. Check whether it did, and go on from there."
 	textDidHappen      = "The earlier call did take effect, so this one was not run."
 	textLateResult     = "Call %s to '%s', which was interrupted, did finish. Its outcome is %s, with this result:\n%s"
+	textPassedOver     = "The conversation went on without this call's result. " + textMayHaveRun
 	textSuperseded     = "the conversation went on without a decision."
 	textTooLarge       = "The tool ran, but its result of %d bytes is over the limit of %d and was dropped. Ask for less."
 	textCut            = "\n[… %d of %d bytes cut …]\n"

@@ -76,6 +76,11 @@ func (s *State) forgetUnknown(known func(*unknownEffect) bool) {
 // interruptUnknown interrupts a call that may have taken effect, so that it is not repeated unasked.
 // ran is the arguments that its body got, if they are known.
 func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
+	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, c.unknownEffect(ran), nil)
+}
+
+// unknownEffect returns the record that c may have taken effect. ran is as for [Machine.interruptUnknown].
+func (c *call) unknownEffect(ran json.RawMessage) journal.Effect {
 	effect := journal.Effect{Unknown: c.identity(), Cancelled: c.task.ending != nil}
 	if ran == nil && c.approved {
 		ran = c.agreed
@@ -83,7 +88,7 @@ func (m *Machine) interruptUnknown(c *call, text string, ran json.RawMessage) {
 	if as := identity(c.Name, ran); ran != nil && as != effect.Unknown {
 		effect.RanAs = as
 	}
-	m.settle(c, chat.Result{Outcome: chat.Interrupted, Text: text}, effect, nil)
+	return effect
 }
 
 // deferredAfterEffect reports whether c is parked by a body that deferred its result, and that must not be repeated.
