@@ -56,14 +56,14 @@ func (w *world) chance(percent int) bool { return w.intN(100) < percent }
 
 func pick[T any](w *world, from ...T) T { return from[w.intN(len(from))] }
 
-// work takes a while, and counts as something that a replay must not call.
+// work takes a while, and counts as something that a replay must not call. Some of it succeeds although cancelled.
 func (w *world) work(ctx context.Context) error {
 	w.called.Add(1)
 	select {
 	case <-time.After(time.Duration(pick(w, 0, 0, 1, 1, 2, 3, 7, 20)) * w.tick):
 		return nil
 	case <-ctx.Done():
-		return ctx.Err()
+		return pick(w, nil, ctx.Err(), ctx.Err())
 	}
 }
 

@@ -21,6 +21,7 @@ type Recorded struct {
 	delay   time.Duration // before its retry
 	reason  cancelReason  // for which it had been cancelled
 	blocked bool          // on nested work
+	whole   bool          // it came to its own end, even if it had been cancelled
 }
 
 // Recorded returns the outcome of a step whose end a journal shows as e.
@@ -30,8 +31,11 @@ func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
 	switch {
 	case e.Kind == journal.Replied:
 		r.Outcome = recordedReply(e)
-	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
+	case e.Kind == journal.RequestFailed:
 		r.Outcome = recordedFailure(e, stops)
+	case e.Kind == journal.Summarized:
+		r.Outcome = recordedFailure(e, stops)
+		r.whole = r.Signal != Lost
 	case e.Kind == journal.CallRetrying && e.Retry.Free:
 		r.Outcome = Outcome{Signal: Stop, Stage: InBody, Failure: e.Failure}
 	case e.Kind == journal.CallRetrying:
@@ -181,6 +185,9 @@ func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 	o := r.Outcome
 	s.blocked = s.blocked || r.blocked
 	s.cancelledFor = cmp.Or(r.reason, s.cancelledFor)
+	if r.whole {
+		s.cancelledFor = 0
+	}
 	if o.Args == nil {
 		o.Args = s.FinalArgs(s.Args)
 	}
