@@ -156,11 +156,14 @@ type Event struct {
 
 // An EventCause is something that happened in a run and has no event of its own, such as the end of a commit.
 type EventCause struct {
-	Kind string `json:"kind"`
-	Task string `json:"task,omitempty"`
-	Call string `json:"call,omitempty"`
-	Name string `json:"name,omitempty"` // of a tool, an agent or a map
+	Kind CauseKind `json:"kind"`
+	Task string    `json:"task,omitempty"`
+	Call string    `json:"call,omitempty"`
+	Name string    `json:"name,omitempty"` // of a tool, an agent or a map
 }
+
+// A CauseKind says what happened. Only a replay needs to know the kinds, which docs/journal.md lists.
+type CauseKind string
 
 // InHistory reports whether the later turns of a conversation need the event. They need the root
 // agent's, but of its subagents only how they began and ended.

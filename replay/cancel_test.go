@@ -3,6 +3,7 @@ package replay_test
 import (
 	"context"
 	"encoding/json"
+	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -139,6 +140,38 @@ func TestACallWhosePreviewTurnedOutStaleAsItsAgentTimedOutReplays(t *testing.T) 
 		agent := &errand.Agent{Tools: []errand.Tool{pay}, Model: et.Call("pay", order{7}), Timeout: 3 * time.Second}
 		if d := differenceOf(t, agent, record(t, agent)); d != nil {
 			t.Error(d)
+		}
+	})
+}
+
+func TestASummaryThatCameOutUselessAsItsProcessLeftIsAskedForAgainAndReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		summaries := et.InOrder(et.Say(""), et.Say("It was said."))
+		agent := &errand.Agent{Model: et.Then(func(req *chat.Request) chat.Model {
+			if !req.Compacting {
+				return et.Say(strings.Repeat("word ", 500))
+			}
+			time.Sleep(time.Second) // whatever its context says
+			return summaries
+		})}
+		s := &shop{Runner: &errand.Runner{Agent: agent, Store: new(journal.Memory), Logger: quiet}}
+		first := s.complete(t, errand.Input{Prompt: "go"})
+		run, err := s.Start(t.Context(), errand.Input{Prompt: "more", Conversation: first.Conversation, Compact: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		run.Leave()
+		_, _ = run.Wait() // it was left
+		if _, err := s.Resume(t.Context(), run.ID); err != nil {
+			t.Fatal(err)
+		}
+		rec := export(t, s.Store, run.ID)
+		if d := differenceOf(t, agent, rec); d != nil {
+			t.Error(d)
+		}
+		if c := rec.Events()[stepOf(rec, journal.Compacted, 0)-1].Compaction; c.Summary != "It was said." {
+			t.Errorf("%+v", c)
 		}
 	})
 }

@@ -2,6 +2,7 @@ package replay_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,6 +16,7 @@ import (
 	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/replay"
 )
 
 // taking returns a tool that takes a second.
@@ -85,36 +87,6 @@ func TestAStepThatComputesNothingNewIsNoDifference(t *testing.T) {
 	}
 }
 
-func TestABadSummaryThatArrivesAfterItsCancellationReplays(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		agent := &errand.Agent{Tools: []errand.Tool{taking("look")}, Model: et.Script(et.Call("look", order{7}), et.Say("done"))}
-		agent.Context.Summarize = func(ctx context.Context, _ []chat.Message) (string, error) {
-			<-ctx.Done()
-			return "", nil
-		}
-		runner := &errand.Runner{Agent: agent, Store: new(journal.Memory), Logger: quiet}
-		history := []chat.Message{
-			{Role: chat.User, Parts: []chat.Part{chat.TextPart(strings.Repeat("word ", 2000))}},
-			{Role: chat.Assistant, Parts: []chat.Part{chat.TextPart(strings.Repeat("word ", 2000))}},
-		}
-		run, err := runner.Start(t.Context(), errand.Input{Prompt: "go", History: history, Compact: true})
-		if err != nil {
-			t.Fatal(err)
-		}
-		synctest.Wait()
-		run.Leave()
-		_, _ = run.Wait() // it was left
-		rec := export(t, runner.Store, run.ID)
-		isEmpty := func(e journal.Event) bool { return e.Failure != nil && e.Failure.Message == "the summary was empty" }
-		if !slices.ContainsFunc(rec.Events(), isEmpty) {
-			t.Fatal(listing(rec, 1))
-		}
-		if d := differenceOf(t, agent, rec); d != nil {
-			t.Error(d)
-		}
-	})
-}
-
 func TestACallThatOutlivedItsOwnerReplays(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &mortal{Store: new(journal.Memory)}
@@ -152,4 +124,17 @@ func TestACallThatOutlivedItsOwnerReplays(t *testing.T) {
 			t.Error(d)
 		}
 	})
+}
+
+func TestAnUnknownCauseIsDamageAndNoDifference(t *testing.T) {
+	agent := newShop().Agent
+	text := strings.Replace(textOf(t, record(t, agent)), `"replied",`, `"replied", "causes": [{"kind": "fate"}],`, 1)
+	rec, err := replay.Read(strings.NewReader(text))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, err = replay.Run(t.Context(), agent, rec)
+	if !errors.Is(err, journal.ErrDamaged) || !strings.Contains(err.Error(), `"fate"`) {
+		t.Error(err)
+	}
 }

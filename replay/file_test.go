@@ -211,15 +211,13 @@ func TestChosenIDsAndMatchesOutsideAGroupAreRedacted(t *testing.T) {
 }
 
 func TestAnyRunStillReplaysOnceItIsRedacted(t *testing.T) {
+	// The last ones are also among the journal's own words.
+	secrets := regexp.MustCompile(`\bann\b|answer \d+|broken|mind this|You are|order|commit|step|left`)
 	for seed := range uint64(*worlds / 20) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(*firstSeed+seed, 100*time.Millisecond)
 			runs := w.converse(t, 1+int(seed%2))
-			rec, err := export(
-				t,
-				w.store,
-				runs[len(runs)-1],
-			).Redact(regexp.MustCompile(`\bann\b|answer \d+|broken|mind this|You are`))
+			rec, err := export(t, w.store, runs[len(runs)-1]).Redact(secrets)
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -122,7 +122,7 @@ func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end in
 		e.Kind == journal.RequestFailed && e.Failure.Kind == journal.ToolFailure
 	switch {
 	case !c.reached:
-		f.outcome.Outcome = *today
+		f.outcome.Outcome, f.outcome.Fresh = *today, true
 	case byHook && f.difference == nil:
 		f.difference = p.differ(end, "no hook answers the request", describe(e), "the model is asked")
 	case c.reply == nil, c.afterHook && today.Signal == machine.OK, p.masks.in(c.reply.Message().Text()):

@@ -75,7 +75,8 @@ func (p *player) startFunction(ctx context.Context, s *machine.Step) {
 		}
 	}
 	ask := func(request *machine.NestedRequest) machine.NestedResult {
-		m := &message{from: f, request: request, signature: p.requestSignature(request), answer: make(chan machine.NestedResult, 1)}
+		m := &message{from: f, request: request, signature: p.requestSignature(request)}
+		m.answer = make(chan machine.NestedResult, 1)
 		send(m)
 		select {
 		case r := <-m.answer:
@@ -202,7 +203,8 @@ func (p *player) ask(ctx context.Context, c journal.EventCause) error {
 	if err := p.await(ctx, f, wanted); err != nil || len(f.held) == 0 {
 		return err
 	}
-	return p.nest(ctx, f, max(slices.IndexFunc(f.held, wanted), 0)) // if it asks for something else, the machine shows that
+	// If it asks for something else, the machine shows that.
+	return p.nest(ctx, f, max(slices.IndexFunc(f.held, wanted), 0))
 }
 
 // finish ends the step of a function with what that returns today.

@@ -372,3 +372,11 @@ func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
 		}
 	}
 }
+
+func TestAHooksReplyIsMendedAsItWasInTheRun(t *testing.T) {
+	agent := newShop().Agent
+	agent.Hooks.BeforeModel = et.Script(et.Call("look", `{"order":"7"}`), et.Say("done")).Reply
+	if d := differenceOf(t, agent, record(t, agent)); d != nil {
+		t.Error(d)
+	}
+}

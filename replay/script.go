@@ -136,6 +136,11 @@ func (s *script) check(e *journal.Event) error {
 	case e.Failure == nil && (e.Kind == journal.RequestFailed || e.Kind == journal.CallRetrying):
 		return fmt.Errorf("%w: event %d has no failure", journal.ErrDamaged, e.Seq)
 	}
+	for _, c := range e.Causes {
+		if !machine.IsCause(c.Kind) {
+			return fmt.Errorf("%w: event %d has the unknown cause %.40q", journal.ErrDamaged, e.Seq, c.Kind)
+		}
+	}
 	return nil
 }
 

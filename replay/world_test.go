@@ -56,9 +56,12 @@ func (w *world) chance(percent int) bool { return w.intN(100) < percent }
 
 func pick[T any](w *world, from ...T) T { return from[w.intN(len(from))] }
 
-// work takes a while, and counts as something that a replay must not call. Some of it succeeds although cancelled.
+// work takes a while, at times whatever its context says, and counts as something that a replay must not call.
 func (w *world) work(ctx context.Context) error {
 	w.called.Add(1)
+	if w.chance(10) {
+		ctx = context.WithoutCancel(ctx)
+	}
 	select {
 	case <-time.After(time.Duration(pick(w, 0, 0, 1, 1, 2, 3, 7, 20)) * w.tick):
 		return nil
@@ -339,6 +342,7 @@ func (w *world) converse(t testing.TB, turns int) (runs []string) {
 
 // finish sees a run through its sessions. With mayWait, it may leave it suspended.
 func (w *world) finish(t testing.TB, run *errand.Run, mayWait bool) {
+	defer time.Sleep(20 * w.tick) // for work that the run has given up on
 	for session := 0; ; session++ {
 		w.disturb(t, run)
 		res, err := (&errand.Runner{Store: w.store}).Attach(t.Context(), run.ID)

@@ -24,7 +24,8 @@ func (m *Machine) approverDone(s *Step, o *Outcome) {
 // waitsForApprover reports whether a request for a call or an agent stays open, although the given calls
 // in it have parked. In an item it does not, since the item would keep its place in its batch.
 func (m *Machine) waitsForApprover(e *NestedRequest, parked []*call) bool {
-	if !e.From.IsFunction() || !e.From.takesNested() || e.withdrawn || e.released || e.batch != nil || e.From.task.isInItem() {
+	inItem := e.batch != nil || e.From.task.isInItem()
+	if !e.From.IsFunction() || !e.From.takesNested() || e.withdrawn || e.released || inItem {
 		return false
 	}
 	asked := slices.ContainsFunc(parked, func(c *call) bool { return c.mem.step != nil })

@@ -13,26 +13,36 @@ import (
 
 // The kinds of [journal.EventCause].
 const (
-	Committed = "committed" // a flush ended
+	Committed journal.CauseKind = "committed" // a flush ended
 
-	StepEnded   = "step_ended"
-	StepLost    = "step_lost" // it ended with nothing to show
-	StepAdopted = "step_adopted"
-	LateResult  = "late_result"
-	Ordered     = "ordered"
-	Left        = "left"
-	Abandoned   = "abandoned" // the run's context ended
+	StepEnded   journal.CauseKind = "step_ended"
+	StepLost    journal.CauseKind = "step_lost" // it ended with nothing to show
+	StepAdopted journal.CauseKind = "step_adopted"
+	LateResult  journal.CauseKind = "late_result"
+	Ordered     journal.CauseKind = "ordered"
+	Left        journal.CauseKind = "left"
+	Abandoned   journal.CauseKind = "abandoned" // the run's context ended
 	// A plan's function asked for work that had not ended, or withdrew that request. The cause names the work's
 	// call or task, or else has the function's call and the request's Name.
-	Asked     = "asked"
-	Withdrawn = "withdrawn"
-	Returned  = "returned" // it was told that the work had parked
+	Asked     journal.CauseKind = "asked"
+	Withdrawn journal.CauseKind = "withdrawn"
+	Returned  journal.CauseKind = "returned" // it was told that the work had parked
 
-	Advanced = "advanced"
-	Admitted = "admitted" // a task was advanced with a slot, though none was free
-	Filled   = "filled"   // the batches started what items they had room for
-	Released = "released" // a task's batches answered although calls were parked
+	Advanced journal.CauseKind = "advanced"
+	Admitted journal.CauseKind = "admitted" // a task was advanced with a slot, though none was free
+	Filled   journal.CauseKind = "filled"   // the batches started what items they had room for
+	Released journal.CauseKind = "released" // a task's batches answered although calls were parked
 )
+
+// IsCause reports whether a journal can hold a kind of cause.
+func IsCause(kind journal.CauseKind) bool {
+	switch kind {
+	case Committed, StepEnded, StepLost, StepAdopted, LateResult, Ordered, Left, Abandoned,
+		Asked, Withdrawn, Returned, Advanced, Admitted, Filled, Released:
+		return true
+	}
+	return false
+}
 
 // UsualCause returns what led to an event, unless it follows from the same as the one before, or says otherwise.
 // Where that is to advance a call, it may also have been to advance its task.
@@ -88,12 +98,12 @@ type causes struct {
 }
 
 // note adds a cause.
-func (cs *causes) note(kind, task, call string) {
+func (cs *causes) note(kind journal.CauseKind, task, call string) {
 	cs.list = append(cs.list, journal.EventCause{Kind: kind, Task: task, Call: call})
 }
 
 // act says what the machine does next, which may come to nothing.
-func (cs *causes) act(kind, task, call string) {
+func (cs *causes) act(kind journal.CauseKind, task, call string) {
 	cs.acting = journal.EventCause{Kind: kind, Task: task, Call: call}
 }
 
@@ -111,7 +121,7 @@ func (cs *causes) tookEffect() {
 // commit notes the end of a flush. What that did after its last event, a replay's flush does too.
 func (cs *causes) commit() {
 	n := len(cs.list)
-	for n > 0 && slices.Contains([]string{Advanced, Filled, Committed}, cs.list[n-1].Kind) {
+	for n > 0 && slices.Contains([]journal.CauseKind{Advanced, Filled, Committed}, cs.list[n-1].Kind) {
 		n--
 	}
 	cs.list = append(cs.list[:n], journal.EventCause{Kind: Committed})
@@ -149,7 +159,7 @@ func (m *Machine) noteEnd(s *Step, o *Outcome) {
 func (cs *causes) lostAfterAll() { cs.list[len(cs.list)-1].Kind = StepLost }
 
 // noteRequest adds a request, or its withdrawal, if it is that of a plan's function. A replay runs no tool.
-func (cs *causes) noteRequest(kind string, e *NestedRequest) {
+func (cs *causes) noteRequest(kind journal.CauseKind, e *NestedRequest) {
 	switch {
 	case !e.From.IsFunction():
 	case e.call != nil:

@@ -24,7 +24,7 @@ func (m *Machine) mendCalls(t *Task, reply *chat.Reply) (valid []bool) {
 }
 
 func (m *Machine) mendCall(t *Task, c *chat.Call) (valid bool) {
-	if m.config.Replay != nil { // it was mended before it was recorded
+	if r := m.config.Replay; r != nil && r.ending != nil && !r.ending.Fresh { // it was mended before it was recorded
 		return false
 	}
 	if c.Malformed != "" {

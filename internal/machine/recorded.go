@@ -18,10 +18,10 @@ import (
 // A Recorded is an outcome, with what a journal shows to have happened around it.
 type Recorded struct {
 	Outcome
+	Fresh   bool          // its reply is not the recorded one, but that of today's hook
 	delay   time.Duration // before its retry
 	reason  cancelReason  // for which it had been cancelled
 	blocked bool          // on nested work
-	whole   bool          // it came to its own end, even if it had been cancelled
 }
 
 // Recorded returns the outcome of a step whose end a journal shows as e.
@@ -31,11 +31,8 @@ func (s *Step) Recorded(e *journal.Event, stops bool) *Recorded {
 	switch {
 	case e.Kind == journal.Replied:
 		r.Outcome = recordedReply(e)
-	case e.Kind == journal.RequestFailed:
+	case e.Kind == journal.RequestFailed, e.Kind == journal.Summarized:
 		r.Outcome = recordedFailure(e, stops)
-	case e.Kind == journal.Summarized:
-		r.Outcome = recordedFailure(e, stops)
-		r.whole = r.Signal != Lost
 	case e.Kind == journal.CallRetrying && e.Retry.Free:
 		r.Outcome = Outcome{Signal: Stop, Stage: InBody, Failure: e.Failure}
 	case e.Kind == journal.CallRetrying:
@@ -185,15 +182,12 @@ func (m *Machine) Replayed(now time.Time, s *Step, r *Recorded) {
 	o := r.Outcome
 	s.blocked = s.blocked || r.blocked
 	s.cancelledFor = cmp.Or(r.reason, s.cancelledFor)
-	if r.whole {
-		s.cancelledFor = 0
-	}
 	if o.Args == nil {
 		o.Args = s.FinalArgs(s.Args)
 	}
-	m.config.Replay.delay = r.delay
+	m.config.Replay.ending = r
 	m.Done(now, s, &o)
-	m.config.Replay.delay = 0
+	m.config.Replay.ending = nil
 }
 
 // Live returns the outcome of the settled call e for a run with a real driver, in which its step was not cut short.

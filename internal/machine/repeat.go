@@ -9,7 +9,7 @@ import (
 
 // CaughtUp is a kind of cause that is never recorded, since it comes before each change of status:
 // all that was touched has been advanced.
-const CaughtUp = "caught_up"
+const CaughtUp journal.CauseKind = "caught_up"
 
 // Repeat has a machine that a journal leads do what a cause says, and no more. It is for the kinds that need no
 // outcome, order or request. A cause that no longer applies does nothing.

@@ -30,8 +30,8 @@ type Replay struct {
 	// Recalled has, by call, results to take as they were if they are of a search in a history, which is redacted.
 	Recalled map[Ref]*chat.Result
 
-	delay time.Duration // that the retry had of the step which is ending
-	turn  *Task         // which is being advanced, and may take a slot
+	ending *Recorded // the outcome of the step that is ending
+	turn   *Task     // which is being advanced, and may take a slot
 }
 
 // isBusy reports whether a replay, which may be nil, keeps the machine from counting as idle.

@@ -209,18 +209,17 @@ func (m *Machine) summaryDone(s *Step, o *Outcome) {
 	t := s.task
 	e := journal.Event{Kind: journal.Summarized, Reply: s.spending(o)}
 	size := setupTokens(s.Setup.Setup) + messageTokens(s.Messages...)
+	text, err := checkSummary(o, messageTokens(s.Messages...))
 	switch {
+	case o.Signal == OK && err == nil:
+		e.Text = text
+	case s.cutShort(o):
+		e.Failure = newFailure(t, journal.Cancellation, errors.New("the request was given up"))
 	case o.Signal == OK:
-		text, err := checkSummary(o, messageTokens(s.Messages...))
-		if err != nil {
-			e.Failure = newFailure(t, journal.ModelFailure, err)
-		}
+		e.Failure = newFailure(t, journal.ModelFailure, err)
 		if errors.Is(err, errSummaryCalled) {
 			e.Reply.Parts = tidy(o.Reply, 0, func(string) bool { return false }).Parts
 		}
-		e.Text = text
-	case s.cancelledFor != 0 || o.Signal == Lost:
-		e.Failure = newFailure(t, journal.Cancellation, errors.New("the request was given up"))
 	case o.Failure == nil:
 		e.Failure = newFailure(t, journal.ToolFailure, errors.New("a hook did not accept the summary"))
 	default:

@@ -92,8 +92,8 @@ func (m *Machine) backoff(policy Backoff, failed int, o *Outcome) *journal.Retry
 		delay = policy.MaxDelay
 	}
 	delay -= time.Duration(m.random(0) % uint64(delay/2+1))
-	if r := m.config.Replay; r != nil && r.delay > 0 {
-		delay = r.delay
+	if r := m.config.Replay; r != nil && r.ending != nil && r.ending.delay > 0 {
+		delay = r.ending.delay
 	}
 	return &journal.Retry{At: m.now.Add(max(delay, o.retryAfter())), Free: o.Crowded}
 }
