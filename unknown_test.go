@@ -244,3 +244,20 @@ func TestCallsThatDifferInTheLastDigitOfALongNumberAreNoRepeats(t *testing.T) {
 		outcomes(t, completes(t, agent("a", model, slowPayment())).Messages, "interrupted interrupted denied")
 	})
 }
+
+func TestAnUnknownEffectThatFormat1CarriedWithARoundedNumberIsNotRepeated(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const args, asFormat1NamedIt = `{"n":1234567890123456789}`, "d7101e14282b762ba1e8dc39"
+		r := durable(agent("a", et.Say("hello")))
+		completed(t)(r.Run(t.Context(), errand.Input{Prompt: "go", ID: "r", Conversation: "c"}))
+		events := stored(must(r.Store.Events(t.Context(), "r", 0)))
+		events[0].Run.Earlier = &journal.Earlier{UnknownEffects: []string{asFormat1NamedIt}}
+
+		pay := returning("pay", "paid", nil)
+		r = durable(agent("a", thenDone(et.Say("hello"), et.Call("pay", args)), pay))
+		equal(t, must(r.Store.Create(t.Context(), "r", events)).Release(), nil)
+		s := suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "pay", Conversation: "c"}))
+		equal(t, s.Pending[0].Repeat, true)
+		pay.ran(t, 0)
+	})
+}

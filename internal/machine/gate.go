@@ -1,10 +1,8 @@
 package machine
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"reflect"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -97,16 +95,4 @@ func (s *Step) Gate(checks Checks) Verdict {
 		return Verdict{Signal: Defer}
 	}
 	return Verdict{Signal: OK}
-}
-
-// sameJSON compares valid JSON without rounding its numbers.
-func sameJSON(a, b json.RawMessage) bool {
-	return reflect.DeepEqual(decodeExactly(a), decodeExactly(b))
-}
-
-func decodeExactly(data json.RawMessage) (value any) {
-	dec := json.NewDecoder(bytes.NewReader(data))
-	dec.UseNumber()
-	_ = dec.Decode(&value) // it is valid
-	return value
 }

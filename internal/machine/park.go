@@ -3,25 +3,13 @@ package machine
 import (
 	"bytes"
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/errand-go/errand/chat"
-	"github.com/errand-go/errand/internal/schema"
 	"github.com/errand-go/errand/journal"
 )
-
-// canonical returns JSON with its members sorted and its spelling made uniform. Long integers keep all their digits.
-func canonical(data json.RawMessage) string {
-	var v any
-	if schema.Decode(data, &v) != nil {
-		return ""
-	}
-	data, _ = json.Marshal(v) // what was just decoded can be encoded
-	return string(data)
-}
 
 // unrestartableHost returns a call that c is nested in and whose tool is not idempotent, or nil.
 func (c *call) unrestartableHost() *call {

@@ -46,15 +46,6 @@ func subjectOf(tool string, args json.RawMessage, given *journal.Subject) *journ
 	return &journal.Subject{Text: text, Targets: []journal.Target{{Text: text}}}
 }
 
-// sortedJSON returns valid JSON with its members sorted, and its numbers as they are.
-func sortedJSON(data json.RawMessage) string {
-	var b strings.Builder
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(decodeExactly(data)) // it was just decoded
-	return strings.TrimSpace(b.String())
-}
-
 // applyRules returns why a call is denied or, if it is not, why rules or its tool ask about it.
 func (s *Step) applyRules(checks Checks) (denial string, reasons []journal.Reason) {
 	tool, rules := s.Tool, s.Scope.rules

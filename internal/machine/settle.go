@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"crypto/sha256"
 	"encoding/hex"
 	"encoding/json"
@@ -293,10 +292,3 @@ func digest(texts ...string) string {
 	}
 	return hex.EncodeToString(h.Sum(nil)[:12])
 }
-
-// identity names a call by its tool and what its arguments mean, however they are spelt.
-func identity(tool string, args json.RawMessage) string {
-	return digest(tool, cmp.Or(canonical(args), string(args)))
-}
-
-func (c *call) identity() string { return identity(c.Name, c.Args) }

@@ -12,11 +12,13 @@ import (
 type unknownEffect struct {
 	task *Task
 	call string
-	seq  int // when it was interrupted
+	seq  int // when it was interrupted, or zero if that was in an earlier turn
 	// result is set once the call turns out to have succeeded. It answers a repeat that
 	// the model makes before it has been told so.
 	result *chat.Result
 }
+
+func (u *unknownEffect) isOfThisRun() bool { return u.seq > 0 }
 
 // Repeats says what becomes of a call that would repeat one whose effect is unknown.
 type Repeats string
@@ -35,6 +37,9 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 		return nil
 	}
 	effects := s.unknownEffects[c.identity()]
+	if len(effects) == 0 { // of an earlier turn's call there is only the identity, which format 1 may have made
+		effects = slices.DeleteFunc(slices.Clone(s.unknownEffects[c.roundedIdentity()]), (*unknownEffect).isOfThisRun)
+	}
 	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
 	if i < 0 {
 		i = slices.IndexFunc(effects, func(u *unknownEffect) bool {
