@@ -104,19 +104,27 @@ func (o *opening) follow(ctx context.Context, store journal.Store) (err error) {
 	if o.in.KeepWaiting && o.previous.Resumable {
 		o.handOver, err = driver.BeginHandOver(ctx, store, o.previous.Run, &o.Run)
 	}
-	switch {
-	case errors.Is(err, journal.ErrOwned):
-		return driver.Refused(fmt.Errorf("run %s is still at work", o.previous.Run))
-	case err != nil:
-		return err
-	case o.handOver != nil:
+	if err != nil {
+		return o.refuseIfOwned(err)
+	}
+	if o.handOver != nil {
 		return o.handOver.Follow(ctx, store, &o.Opening)
 	}
 	state, events, err := supersede(ctx, store, o.previous.Run)
+	if err == nil && state.MayReopen() {
+		o.held, state, events, err = driver.ClaimEnded(ctx, store, o.previous.Run)
+	}
 	if err != nil {
-		return err
+		return o.refuseIfOwned(err)
 	}
 	return driver.Follow(ctx, store, &o.Opening, state, events)
+}
+
+func (o *opening) refuseIfOwned(err error) error {
+	if errors.Is(err, journal.ErrOwned) {
+		return driver.Refused(fmt.Errorf("run %s is still at work", o.previous.Run))
+	}
+	return err
 }
 
 // copy does the same for a run that is in another store, or in none, and so has to be copied.

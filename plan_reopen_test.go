@@ -3,8 +3,11 @@ package errand_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/errand-go/errand"
 	et "github.com/errand-go/errand/errandtest"
@@ -81,5 +84,71 @@ func TestATransientToolDoesNotRepeatANestedCallThatHasDoneItsWork(t *testing.T) 
 		res, _ := run(t, a)
 		equal(t, res.Status, journal.Failed)
 		pay.ran(t, 1)
+	})
+}
+
+// slowToOpen takes its time to create a run, and to claim one.
+type slowToOpen struct {
+	journal.Memory
+	create, claim time.Duration
+}
+
+func (s *slowToOpen) Create(ctx context.Context, run string, events []errand.Event) (journal.Lease, error) {
+	time.Sleep(s.create)
+	return s.Memory.Create(ctx, run, events)
+}
+
+func (s *slowToOpen) Claim(ctx context.Context, run string) (journal.Lease, error) {
+	time.Sleep(s.claim)
+	return s.Memory.Claim(ctx, run)
+}
+
+func TestAPlanIsNotTriedAgainUnderItsNextTurn(t *testing.T) {
+	const create, claim = 4 * time.Second, 2 * time.Second
+	for lead := -7; lead <= 7; lead += 2 {
+		subtest(t, fmt.Sprint(lead), func(t *testing.T) {
+			mended, store := false, &slowToOpen{create: create, claim: claim}
+			item := agent("a", until(&mended, et.Status(400), after(time.Minute, et.Say("up"))))
+			plan := &errand.Runner{Agent: mapping(item, 0), Store: store}
+			first := completed(t)(plan.Run(t.Context(), errand.Input{Prompt: "x", ID: "r", Conversation: "c"}))
+			mended = true
+
+			var again, next error
+			var both sync.WaitGroup
+			both.Go(func() {
+				time.Sleep(time.Duration(lead) * time.Second)
+				_, again = plan.ResumeFailed(t.Context(), "r")
+			})
+			both.Go(func() {
+				time.Sleep(time.Duration(-lead) * time.Second)
+				talk := &errand.Runner{Agent: agent("next", et.Say("ok")), Store: store}
+				_, next = talk.Run(t.Context(), errand.Input{Prompt: "and?", Conversation: "c"})
+			})
+			both.Wait()
+			if (again == nil) == (next == nil) {
+				t.Fatalf("one of the two should be refused: %v, %v", again, next)
+			}
+			if next == nil {
+				equal(t, must(store.Get(t.Context(), "r")).Seq, first.Seq)
+			}
+		})
+	}
+}
+
+func TestBranchesFromAPlanWithFailedItemsCanStartTogether(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		store := &slowToOpen{create: time.Second}
+		plan := &errand.Runner{Agent: mapping(agent("a", et.Status(400)), 0), Store: store}
+		first := completed(t)(plan.Run(t.Context(), words("x")))
+		talk := &errand.Runner{Agent: agent("next", shouting()), Store: store}
+		var all sync.WaitGroup
+		for range 3 {
+			all.Go(func() {
+				if _, err := talk.Run(t.Context(), errand.Input{Prompt: "and?", Continue: first}); err != nil {
+					t.Error(err)
+				}
+			})
+		}
+		all.Wait()
 	})
 }

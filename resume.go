@@ -45,14 +45,18 @@ func (r *Runner) ReopenFailed(ctx context.Context, id string, decisions ...Decis
 	if r.Store == nil {
 		return nil, errNoStore
 	}
-	next, err := driver.List(ctx, r.Store, journal.Filter{Previous: id, Limit: 1})
-	if err != nil {
-		return nil, storeError(err)
-	}
-	if len(next) > 0 {
-		return nil, driver.Refused(fmt.Errorf("run %s has gone on from the answer of run %s", next[0].Run, id))
+	if err := refuseIfContinued(ctx, r.Store, id); err != nil {
+		return nil, err
 	}
 	return r.reopen(ctx, r.Store, id, machine.Resumption{Decisions: decisions, Failed: true})
+}
+
+func refuseIfContinued(ctx context.Context, store journal.Store, id string) error {
+	next, err := driver.List(ctx, store, journal.Filter{Previous: id, Limit: 1})
+	if err != nil || len(next) == 0 {
+		return storeError(err)
+	}
+	return driver.Refused(fmt.Errorf("run %s has gone on from the answer of run %s", next[0].Run, id))
 }
 
 var errNoStore = &ConfigError{errors.New("the runner has no Store to find the run in")}
@@ -114,6 +118,11 @@ func (r *Runner) reopenStored(
 	}
 	if err != nil {
 		return nil, storeError(err)
+	}
+	if how.Failed { // a turn may have started just before the claim
+		if err := refuseIfContinued(ctx, store, id); err != nil {
+			return nil, errors.Join(err, lease.Release())
+		}
 	}
 	if r.Engine != nil {
 		if err := run.client().Resume(ctx, lease, state, how); err != nil {

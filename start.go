@@ -17,6 +17,17 @@ type opening struct {
 	in       *Input
 	previous *journal.Summary // the turn before it, if that is in its store
 	handOver *driver.HandOver // of that turn's parked calls
+	held     journal.Lease    // on that turn, if it is a plan's whose failures could be tried again
+}
+
+// release lets go of the previous turn.
+func (o *opening) release() {
+	if o.handOver != nil {
+		o.handOver.Release()
+	}
+	if o.held != nil {
+		_ = o.held.Release() // at worst the lease runs out
+	}
 }
 
 // newOpening gives a run its id and labels. It changes nothing in the store.
@@ -52,11 +63,7 @@ func (r *Runner) start(run *Run, o *opening, agent *machine.Agent, release func(
 		}
 	}
 	var err error
-	defer func() {
-		if o.handOver != nil {
-			o.handOver.Release()
-		}
-	}()
+	defer o.release()
 	switch {
 	case in.KeepWaiting && in.continued() != nil && in.continued().Resumable && (o.previous == nil || o.branches()):
 		err = &ConfigError{errors.New("only the next turn of a stored conversation can keep its calls waiting")}

@@ -1,6 +1,7 @@
 package driver
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -160,6 +161,29 @@ func readLetters(ctx context.Context, lease journal.Lease, m *machine.Machine, n
 		}
 	}
 	return err
+}
+
+// ClaimEnded claims a run that has ended, so that it stays so. If it has gone on meanwhile, the error is
+// [journal.ErrOwned].
+func ClaimEnded(
+	ctx context.Context, store journal.Store, run string,
+) (journal.Lease, *machine.State, []journal.Event, error) {
+	for {
+		lease, state, events, err := Claim(ctx, store, run)
+		if err == nil && state.Resumable() {
+			return nil, nil, nil, errors.Join(journal.ErrOwned, lease.Release())
+		}
+		if !errors.Is(err, journal.ErrOwned) {
+			return lease, state, events, err
+		}
+		summary, err := Get(ctx, store, run)
+		if err != nil || summary.Resumable {
+			return nil, nil, nil, cmp.Or(err, journal.ErrOwned)
+		}
+		if err := Wait(ctx, store, run, summary.Seq); err != nil {
+			return nil, nil, nil, err
+		}
+	}
 }
 
 // ClaimIdle claims a run that has just been sent decisions, if nobody is going to act on them.

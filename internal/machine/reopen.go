@@ -30,7 +30,7 @@ func (m *Machine) ResumeWith(now time.Time, how Resumption) error {
 	case root.function == nil:
 		return fmt.Errorf("run %s is not that of a plan, so it has no items to run again", m.Run.ID)
 	case root.phase != ended:
-	case root.Status == journal.Completed && !root.hasFailedItem():
+	case !m.MayReopen():
 		return fmt.Errorf("run %s has no failed items", m.Run.ID)
 	default:
 		m.reopen(root)
@@ -40,6 +40,11 @@ func (m *Machine) ResumeWith(now time.Time, how Resumption) error {
 	}
 	m.emit(m.Root, nil, journal.Event{Kind: journal.RetryAsked})
 	return nil
+}
+
+// MayReopen reports whether a run that has ended could go on to try its failures again.
+func (s *State) MayReopen() bool {
+	return s.Root.function != nil && (s.Root.Status != journal.Completed || s.Root.hasFailedItem())
 }
 
 // hasFailedItem reports whether t is a plan with an item that is to be tried again.
