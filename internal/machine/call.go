@@ -1,10 +1,10 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"sort"
 	"strings"
 
 	"github.com/errand-go/errand/journal"
@@ -45,10 +45,15 @@ func (m *Machine) advanceCall(c *call) {
 	}
 }
 
-// makeReady queues a call in the order of its reply, whichever became ready first.
+// compareCalls orders a task's calls: those of earlier turns, and then those of its reply.
+func compareCalls(a, b *call) int {
+	return cmp.Or(oneIf(b.detached)-oneIf(a.detached), a.place-b.place)
+}
+
+// makeReady queues a call in that order, whichever became ready first.
 func (m *Machine) makeReady(c *call) {
 	t := c.task
-	i := sort.Search(len(t.mem.ready), func(i int) bool { return t.mem.ready[i].place > c.place })
+	i, _ := slices.BinarySearchFunc(t.mem.ready, c, compareCalls)
 	c.mem.ready = true
 	t.mem.ready = slices.Insert(t.mem.ready, i, c)
 	m.touchTask(t)

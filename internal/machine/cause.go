@@ -56,13 +56,18 @@ func UsualCause(e *journal.Event) journal.EventCause {
 	case journal.CallDecided, journal.CompactionAsked:
 		return journal.EventCause{Kind: Ordered}
 	case journal.CallNested:
+		if e.Nested.In != journal.Function { // what a tool asks for is no cause, since a replay runs none
+			return journal.EventCause{}
+		}
 		return journal.EventCause{Kind: Asked, Task: e.Task, Call: e.Call}
 	case journal.TaskStarted:
 		switch {
 		case e.Start.Item > 0:
 			return journal.EventCause{Kind: Filled}
-		case e.Start.Key != "":
+		case e.Start.Call == journal.Function:
 			return journal.EventCause{Kind: Asked, Task: e.Task}
+		case e.Start.Key != "":
+			return journal.EventCause{}
 		}
 		return journal.EventCause{Kind: StepEnded, Task: e.Start.Parent, Call: e.Start.Call}
 	case journal.RunStopping, journal.RunEnded:

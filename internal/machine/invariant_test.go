@@ -308,7 +308,7 @@ func (w *world) checkState() {
 		if c.mem.ready && !slices.Contains(c.task.mem.ready, c) {
 			w.fatalf("call %s waits in no queue, so it could never start", c.ID)
 		}
-		if c.mem.ready && !slices.IsSortedFunc(c.task.mem.ready, func(a, b *call) int { return a.place - b.place }) {
+		if c.mem.ready && !slices.IsSortedFunc(c.task.mem.ready, compareCalls) {
 			w.fatalf("call %s waits in a queue that is not in the order of its reply", c.ID)
 		}
 	}
