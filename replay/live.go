@@ -59,6 +59,8 @@ type Departure struct {
 	Agent string          `json:"agent"`
 	Tool  string          `json:"tool"`
 	Args  json.RawMessage `json:"args"`
+	// Runnable says that [LiveOptions.RunIdempotent] would have let it run.
+	Runnable bool `json:"runnable"`
 }
 
 func (d *Departure) Error() string {
@@ -101,14 +103,20 @@ func Live(ctx context.Context, agent *errand.Agent, rec *Recording, opts *LiveOp
 			s.left.Step = e.Seq
 		}
 	}
-	if was, is := recorded.describe(), live.describe(); was != is {
+	end := live.end()
+	if s.left != nil { // for which it was cancelled
+		end = "left the recording"
+	}
+	if was, is := recorded.describe(recorded.end()), live.describe(end); was != is {
 		report.Diff = diff("recorded", "live", was, is)
 	}
 	return report, nil
 }
 
-func (r *Result) describe() string {
-	return strings.Join(append(slices.Clip(r.Calls), string(r.Status)+":", r.Output), "\n")
+func (r *Result) end() string { return string(r.Status) + ":\n" + r.Output }
+
+func (r *Result) describe(end string) string {
+	return strings.Join(append(slices.Clip(r.Calls), end), "\n")
 }
 
 // tighter returns the lower of each bound.
@@ -201,12 +209,13 @@ func (s *server) execute(ctx context.Context, job *driver.Job) *machine.Outcome 
 		if step == job.Step { // or else it is a call of an agent that a hook runs
 			served = s.find(step.Path(), laneOfStep(step), step.Tool.Name, step.Args)
 		}
-		switch {
+		switch runnable := step.Tool.Idempotent && !step.Approved; {
 		case served != nil && served.settled != nil:
-		case s.opts.RunIdempotent && step.Tool.Idempotent && !step.Approved:
+		case runnable && s.opts.RunIdempotent:
 			return nil
 		default:
-			s.leave(laneOfStep(job.Step), &Departure{Agent: step.Path(), Tool: step.Tool.Name, Args: step.Args})
+			d := &Departure{Agent: step.Path(), Tool: step.Tool.Name, Args: step.Args, Runnable: runnable}
+			s.leave(laneOfStep(job.Step), d)
 		}
 		return errServed
 	})

@@ -68,7 +68,8 @@ func TestACallThatTheRecordingLacksRunsOnlyIfIdempotentAndAllowed(t *testing.T) 
 		}
 		if left := report.Left; !test.runs &&
 			(len(s.ran) > 0 || left == nil || left.Tool != test.tool || left.Agent != "shop" ||
-				left.Step != stepOf(report.Recording, journal.CallStarted, 1) || report.Same()) {
+				left.Step != stepOf(report.Recording, journal.CallStarted, 1) || left.Runnable != (test.tool == "look") ||
+				!strings.HasSuffix(report.Diff, "\n+left the recording\n")) {
 			t.Errorf("%+v: %q ran, with %+v", test, s.ran, left)
 		}
 	}

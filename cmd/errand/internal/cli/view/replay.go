@@ -67,6 +67,9 @@ func LiveTable(file *os.File, replays []LiveRow) error {
 			} else if r.Live.Failure != nil {
 				fmt.Fprintln(out, Line(r.Live.Failure.Error()))
 			}
+			if r.Left != nil && r.Left.Runnable {
+				fmt.Fprintln(out, "With --run-idempotent that call is made, and the replay goes on.")
+			}
 			fmt.Fprintln(out, diff(r.Diff, file))
 		}
 		calls := fmt.Sprint(len(r.Live.Calls), ", the same")
@@ -94,14 +97,21 @@ func spending(was, is chat.Usage) string {
 func Steps(w io.Writer, events []journal.Event) error {
 	var run tree.Tree
 	var rows []string
+	attempts := map[[2]string]int{} // the row of each call's latest
 	for i := range events {
 		e := &events[i]
 		if _, err := run.Apply(e); err != nil {
 			return err
 		}
+		key := [2]string{e.Task, e.Call}
+		if row, ok := attempts[key]; ok && e.Kind == journal.CallParked && e.Pending.Kind == journal.NeedsApproval {
+			rows[row] += " (up to its request for approval)"
+			delete(attempts, key)
+		}
 		if !machine.IsStep(e) {
 			continue
 		}
+		attempts[key] = len(rows)
 		what := "a request"
 		if call := run.Call(e.Task, e.Call); call != nil {
 			what = Brief(call.Name+" "+string(call.Args), 80)
