@@ -70,6 +70,8 @@ func (p *Page) forkable(run *journal.Summary) forkable {
 
 // A change is how a fork parts from its original.
 type change struct {
+	// ID is the fork's, so that to send it again starts no other.
+	ID   string
 	Step int
 	// With says what Text stands in for: "reply", "result" or "failure". If it is empty, the step is taken again.
 	With, Text string
@@ -79,6 +81,9 @@ type change struct {
 func (p *Page) fork(r *request) (to destination, err error) {
 	var c change
 	if err := r.decode(&c); err != nil {
+		return to, err
+	}
+	if to, err := p.destination(r.Context(), c.ID); !errors.Is(err, journal.ErrNotFound) {
 		return to, err
 	}
 	run, err := p.own(r)
@@ -94,7 +99,7 @@ func (p *Page) fork(r *request) (to destination, err error) {
 	if model := strings.TrimSpace(c.Model); model != "" {
 		own[machine.LabelModel] = model
 	}
-	opts.Labels = machine.InheritLabels(run.Labels, own)
+	opts.ID, opts.Labels = c.ID, machine.InheritLabels(run.Labels, own)
 	runner, err := p.runnerFor(opts.Labels)
 	if err != nil {
 		return to, err

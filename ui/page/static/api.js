@@ -63,12 +63,25 @@ export async function act(path, query, body) {
   } catch (error) {
     if (error.status === 0) throw failure(0, "the server did not answer, so this may or may not have gone through");
     if (error.status !== 428) throw error;
+    if (question.value) throw failure(428, "this was not done, since another question was open: try it again");
     const agreed = await new Promise((answer) => question.set({ text: error.message, answer }));
     question.set(null);
     return agreed ? await act(path, { ...query, confirmed: error.message }, body) : null;
   } finally {
     wake();
   }
+}
+
+const randomID = () =>
+  Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
+
+/** Returns a function that gives the id for a new run. That stays the same for as long as its input does. */
+export function useRunID() {
+  const tried = useRef({});
+  return (input) => {
+    if (tried.current.input !== input) tried.current = { input, id: randomID() };
+    return tried.current.id;
+  };
 }
 
 /** Returns a function that runs one action at a time, whether one is under way, and the error of the last. */
@@ -120,6 +133,7 @@ export function usePoll(step, deps) {
           pause = await latest.current({ get: fresh, signal });
           setError(null);
         } catch (problem) {
+          tag = ""; // so that the step is taken again from its start
           if (!signal.aborted && problem.status !== 0) setError(problem);
         }
         pause = Math.max(pause, 3 * (performance.now() - began), document.hidden ? 5000 : 0);

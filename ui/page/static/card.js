@@ -36,7 +36,7 @@ export function Card({ name, card, linked }) {
     const text = answerOf(card.fields, JSON.parse(entered));
     choices = [
       button(card.fields ? "Answer" : "Agree", { verdict: "supply", text }, "primary"),
-      button("Decline", { verdict: "deny" }),
+      button("Decline", { verdict: "deny", text: "" }), // and not what was typed when the call last waited
     ];
   } else if (approval) {
     choices = [
@@ -61,7 +61,8 @@ export function Card({ name, card, linked }) {
       ${question && html`<${QuestionForm} ...${card} entered=${JSON.parse(entered)}
         enter=${(next) => setEntered(JSON.stringify(next))} />`}
       ${card.preview && html`<${Preview} ...${card.preview} />`}
-      <${Arguments} ...${card} given=${given} edit=${card.over ? null : edit} setEdit=${approval && setEdit} />
+      <${Arguments} ...${card} given=${given} edit=${approval && !card.over ? edit : null}
+        setEdit=${approval && setEdit} />
     </div>
     <div class="choices">${choices}</div>
     ${first.rule && html`<${Grant} name=${name} rule=${card.rule ?? ""} off=${off || edited} decide=${decide} />`}

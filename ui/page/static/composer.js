@@ -1,5 +1,5 @@
 // The box in which a message is written.
-import { useAction } from "./api.js";
+import { useAction, useRunID } from "./api.js";
 import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } from "./view.js";
 
 /**
@@ -8,7 +8,7 @@ import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } f
  */
 export function Composer({ draft, initial, label, hint, off, focus, send, sent, children }) {
   const [text, setText] = useDraft(draft, initial), [run, busy, error] = useAction();
-  const field = useRef(null), tried = useRef({});
+  const field = useRef(null), idFor = useRunID();
   useLayoutEffect(() => {
     if (!focus) return;
     field.current.focus();
@@ -18,17 +18,16 @@ export function Composer({ draft, initial, label, hint, off, focus, send, sent, 
   const submit = () => run(async () => {
     const message = field.current.value;
     if (off || !message.trim()) return;
-    if (tried.current.message !== message) tried.current = { message, id: randomID() };
     setText("");
     field.current.focus();
     let answer = null;
     try {
-      answer = await send(message, tried.current.id);
+      answer = await send(message, idFor(message));
     } finally {
       if (answer === null) setText(message + (readDraft(draft) ?? ""));
     }
     if (answer === null) return;
-    tried.current = {};
+    idFor(null); // the same text is now a new message
     sent?.(answer);
   });
 
@@ -48,6 +47,3 @@ export function Composer({ draft, initial, label, hint, off, focus, send, sent, 
     </div>
   </div>`;
 }
-
-const randomID = () =>
-  Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");

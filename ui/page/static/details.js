@@ -18,7 +18,7 @@ export function Details({ run, row }) {
     return pace(live && end === null);
   }, [from]);
   if (!shown) return html`<${Problem} error=${error} />`;
-  return html`<${History} run=${run} row=${row} shown=${shown} showFrom=${setFrom} />`;
+  return html`<${Problem} error=${error} /><${History} run=${run} row=${row} shown=${shown} showFrom=${setFrom} />`;
 }
 
 function History({ run, row, shown, showFrom }) {

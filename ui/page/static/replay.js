@@ -1,5 +1,5 @@
 // What can be done with a run's recording: exporting it, drilling it, and forking it from a step.
-import { act, getText, post, useAction, useLoad } from "./api.js";
+import { act, getText, post, useAction, useLoad, useRunID } from "./api.js";
 import { plural } from "./format.js";
 import { go } from "./route.js";
 import { Badge, Button, Dialog, Problem, html, useDraft, useState } from "./view.js";
@@ -37,10 +37,11 @@ function Findings({ run, close }) {
 
 const fates = { ends: "bad", hangs: "bad", stops: "wait", suspends: "wait", "goes on": "good" };
 const parties = { nobody: "Nobody", person: "A person", caller: "The calling program", unknown: "Not known" };
+const partyOf = (party, listener) => parties[party] ?? `The ${party === "function" ? party : "model"} of ${listener}`;
 
 function Finding({ agent, tool, faults, steps, run, heard_by, listener, told, repeated, lost, note, setting }) {
   const facts = {
-    "Faults": faults.join(", ").replaceAll("_", " "), "Heard by": parties[heard_by] ?? `The model of ${listener}`,
+    "Faults": faults.join(", ").replaceAll("_", " "), "Heard by": partyOf(heard_by, listener),
     "Told": told && html`<pre>${told}</pre>`, "Repeated": repeated?.join(", "), "Lost": lost?.join(", "),
     "Note": note, "Setting": setting,
   };
@@ -48,7 +49,7 @@ function Finding({ agent, tool, faults, steps, run, heard_by, listener, told, re
     <h3>
       <${Badge} text=${fates[run] ? `the run ${run}` : run} tone=${fates[run] ?? "idle"} />
       <b>${agent}: ${tool || "request"}</b>
-      ${steps.length > 5 ? plural(steps.length, "step") : `step ${steps.join(", ")}`}
+      ${steps.length > 5 ? plural(steps.length, "step") : `step${steps.length > 1 ? "s" : ""} ${steps.join(", ")}`}
     </h3>
     <dl class="why">${Object.entries(facts).map(([name, fact]) => fact && html`<dt>${name}</dt><dd>${fact}</dd>`)}</dl>
   </section>`;
@@ -62,8 +63,12 @@ const standIns = {
 /** of is "request" or "call". can is what the server says of forking the run. */
 export function Fork({ run, step, of, can, close }) {
   const [how, setHow] = useState(""), [text, setText] = useDraft(`fork ${run} ${step}`);
-  const [model, setModel] = useState(""), [start, busy, error] = useAction();
-  const fork = () => start(async () => go({ run: (await act("fork", { run }, { step, with: how, text, model })).run }));
+  const [model, setModel] = useState(""), [start, busy, error] = useAction(), idFor = useRunID();
+  const fork = () => start(async () => {
+    const change = { step, with: how, text, model };
+    const to = await act("fork", { run }, { ...change, id: idFor(JSON.stringify(change)) });
+    go({ run: to.run });
+  });
   return html`<${Dialog} title="Fork from step ${step}" close=${close}>
     ${can.refusal ? html`<p>${can.refusal}</p>` : html`<div class="fork">
       <p>A new conversation goes on from here, with real models and tools. This one stays as it is.</p>

@@ -235,6 +235,37 @@ test("an empty result, and an approval with a reason typed, are asked about", as
   await streams(tab);
 });
 
+test("a message is not lost to a second action that is asked about", async ({ page, open, see, button }) => {
+  await open({ conversation: (await start("ask me")).conversation });
+  await page.getByLabel("Keep the calls waiting").uncheck();
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  await page.route("**/api/decide?*", (route) => released.then(() => route.continue()));
+  await button("Supply result").click();
+  const box = page.getByRole("textbox", { name: "Message", exact: true });
+  await box.fill("never mind");
+  await box.press("Enter");
+  await see("dialog", "A new message denies");
+  release();
+  await see(".outcome", "another question was open");
+  await button("No, go back").click();
+  await eventually(() => box.inputValue(), "never mind");
+});
+
+test("a question has no part of what was typed when its call last waited", async (tab) => {
+  const { page, open, see, button, count } = tab, { conversation } = await start("book");
+  await open({ conversation });
+  await see(".question");
+  const [{ key, basis }] = (await api("cards", {})).cards, name = JSON.stringify([key.origin, key.task, key.call]);
+  const drafts = { [`errand words ${name}`]: "Too dear", [`errand edit ${name} ${basis}`]: "{}" };
+  await page.evaluate((all) => void Object.assign(sessionStorage, all), drafts);
+  await page.reload();
+  await see(".question");
+  assert.equal(await count("textarea.arguments"), 0);
+  await button("Decline").click();
+  await see(".outcome", /by operator\.$/);
+});
+
 test("on a phone Deny stays in reach of a long reason, and the screen is not all navigation", async (tab) => {
   const { page, button, card, see } = tab;
   await scene(tab);

@@ -277,12 +277,14 @@ test("a compaction shows in the chat", async ({ open, see }) => {
   await see(".divider", /Compacted from about \d+ tokens to \d+/);
 });
 
-test("a batch shows its items, and reruns the one that failed", async ({ open, see, button }) => {
+test("a batch shows its items, and reruns the one that failed", async ({ page, open, see, button }) => {
   await open({ run: await stage("run", { each: ["hello", "flaky"], own: 1 }) });
   await see(".cause", /HTTP 400.*flaky/s);
   await see(".history", "1 of 2 items completed");
   await button("Rerun failed").click();
   await see(".history", "2 of 2 items completed");
+  await see(".troubles h2", "No failures");
+  await page.locator(".others summary", { hasText: "retr" }).click();
   await see(".cause", "and was run again");
 });
 
@@ -316,6 +318,45 @@ test("a run is exported, drilled, and forked from a call and from a request", as
     await see(".markdown", text);
   }
   assert.deepEqual(await stage("paid"), ["0 to payee 0"]);
+});
+
+test("a fork whose answer is lost is started once", async ({ page, open, see, button, link }) => {
+  await open({ run: await stage("run", { prompt: "hello", own: 1 }), row: 0 });
+  await page.route("**/api/fork?*", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  await button("Fork").click();
+  await button("Start the fork").click();
+  await see(".problem", "may or may not have gone through");
+  await button("Start the fork").click();
+  await link(/Forked from step/).waitFor();
+  assert.equal((await api("conversations")).conversations.length, 2);
+});
+
+test("a drill says when a plan's function would hear of a fault", async ({ open, see, button }) => {
+  await open({ run: await stage("run", { each: ["hello"], own: 1 }) });
+  await button("Drill").click();
+  await see("dialog .cause", "The function of");
+});
+
+test("details that can no longer be read say so", async ({ page, open, see }) => {
+  await open({ run: await stage("run", { prompt: "hello" }), row: 0 });
+  await see(".history", "1 messages");
+  await page.route("**/api/row?*", (route) => route.fulfill({ status: 500, body: "no", contentType: "text/plain" }));
+  await see(".side .problem", "No.");
+});
+
+test("a search goes on after one of its parts was lost", async ({ page, open, count }) => {
+  await stage("run", { prompt: "zanzibar, first" });
+  const before = await stage("run", { prompt: "zanzibar, second" });
+  let lost = false;
+  await page.route("**/api/conversations?*", async (route) => {
+    if (route.request().url().includes("before=")) return lost ? route.continue() : ((lost = true), route.abort());
+    const response = await route.fetch();
+    if (response.status() === 304) return route.fulfill({ response });
+    const conversations = (await response.json()).conversations.slice(0, 1);
+    return route.fulfill({ response, json: { conversations, before, partial: true } });
+  });
+  await open({ search: "zanzibar" });
+  await eventually(() => count("tbody tr"), 2);
 });
 
 test("failures and cost show over time, by agent and tool", async ({ page, open, see, button }) => {
