@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	systems   = flag.String("systems", "errand,errand+sqlite,eino,fantasy,genkit,python,floor,floor+sqlite",
+	systems = flag.String("systems", "errand,errand+sqlite,eino,fantasy,genkit,python,floor,floor+sqlite",
 		"what to measure")
 	workloads = flag.String("w", "W1,W1s,W2,W3,W4,blocked,queued,suspended", "the workloads")
 	protocols = flag.String("protocols", "h1,h2", "h1 is HTTP/1.1, and h2 TLS with HTTP/2")
