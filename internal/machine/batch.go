@@ -113,12 +113,20 @@ func (m *Machine) startItem(item *NestedRequest) {
 	m.attachRun(item)
 }
 
-// requeue gives an item that was parked another turn, if c is its function and can now go on.
+// requeue gives an item that was parked another turn, if c is its function and can now go on. The turns are in the
+// order of the items, so that it makes no difference when and how often c is advanced, which is not on record.
 func (m *Machine) requeue(c *call) {
-	if item := c.task.mem.item; item != nil && c.isFunction() && !c.stalled() {
-		item.batch.decided = append(item.batch.decided, item)
+	item := c.task.mem.item
+	if item == nil || !c.isFunction() || c.stalled() || item.Index >= item.batch.next {
+		return
+	}
+	b := item.batch
+	if i, queued := slices.BinarySearchFunc(b.decided, item, compareItems); !queued {
+		b.decided = slices.Insert(b.decided, i, item)
 	}
 }
+
+func compareItems(a, b *NestedRequest) int { return a.Index - b.Index }
 
 // itemLeft notes that an item is no longer at work: it has ended, parked or been stopped.
 func (m *Machine) itemLeft(item *NestedRequest) {

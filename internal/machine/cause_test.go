@@ -4,6 +4,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -32,5 +33,22 @@ func TestCallsStartInOneOrderWhicheverBecameReadyFirst(t *testing.T) {
 		if !slices.Equal(task.mem.ready, calls) {
 			t.Errorf("they are out of order after %v", order)
 		}
+	}
+}
+
+func TestItemsTakeTheirTurnsInOneOrderHoweverTheyAreAdvanced(t *testing.T) {
+	m, b := New(nil, Config{}), &batch{next: 2}
+	var functions []*call
+	for i := range 3 {
+		task := new(Task)
+		task.function = &call{Call: &chat.Call{ID: journal.Function}, task: task}
+		task.mem.item = &NestedRequest{Index: i, batch: b}
+		b.items, functions = append(b.items, task.mem.item), append(functions, task.function)
+	}
+	for _, i := range []int{2, 1, 0, 1} {
+		m.requeue(functions[i])
+	}
+	if !slices.Equal(b.decided, b.items[:2]) { // the last has yet to have its first turn
+		t.Errorf("%+v", b.decided)
 	}
 }
