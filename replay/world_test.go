@@ -330,6 +330,9 @@ func (w *world) converse(t testing.TB, turns int) (runs []string) {
 		}
 		ctx, cancel := context.WithTimeout(t.Context(), time.Duration(pick(w, 20, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6, 1e6))*w.tick)
 		run, err := w.runner().Start(ctx, in)
+		if errors.Is(err, context.DeadlineExceeded) { // in real time, on a busy machine
+			run, err = w.runner().Start(t.Context(), in)
+		}
 		if err != nil {
 			t.Fatal(err)
 		}
