@@ -190,7 +190,8 @@ func TestAForkEndsAsARunDoesAndAsksBeforeItPaysAgain(t *testing.T) {
 	p.errand(0, "replay", fork.Run)
 
 	steps := p.errand(2, "fork", p.run).says("--at is missing").stderr.String()
-	contains(t, steps, `pay {"to":"ann@example.com"} (up to its request for approval)`, `pay {"to":"ann@example.com"}`+"\n")
+	const paid = `pay {"to":"ann@example.com"}`
+	contains(t, steps, paid+" (up to its request for approval)\n", paid+"\n")
 	call := strings.Fields(steps[strings.LastIndex(steps[:strings.Index(steps, "pay {")], "\n"):])[0]
 	contains(
 		t,
