@@ -27,8 +27,9 @@ type card struct {
 	Key     cardKey `json:"key"`
 	Version string  `json:"version"`
 	Waits   bool    `json:"waits"`
-	Over    bool    `json:"over"`            // it will not change again
-	Edited  bool    `json:"edited,omitzero"` // as it was approved
+	Over    bool    `json:"over"`             // it will not change again
+	Edited  bool    `json:"edited,omitzero"`  // as it was approved
+	Expired bool    `json:"expired,omitzero"` // and is undecided until its run is resumed
 	// Outcome says what has become of it, or why it is asked about again.
 	Outcome badge `json:"outcome,omitzero"`
 	*ask          // nil if its run was removed
@@ -83,7 +84,8 @@ func (p *Page) card(run *journal.Summary, d *drawing, call *tree.Node) card {
 	c.Edited = !c.Waits && call.Decision != nil && call.Decision.Args != nil
 	switch {
 	case c.Waits && pending.Expired(time.Now()):
-		c.Waits, c.Outcome = false, badge{"It has expired. The run goes on without it once it is resumed.", idle}
+		c.Waits, c.Expired = false, true
+		c.Outcome = badge{"It has expired. The run goes on without it once it is resumed.", idle}
 	case c.Waits:
 		c.Outcome = badge{pending.Note, waiting}
 	default:

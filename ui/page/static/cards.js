@@ -11,6 +11,8 @@ const kept = new Map();
 
 const nameOf = ({ key }) => JSON.stringify([key.origin, key.task, key.call]);
 
+const undecided = (card) => card.waits || card.expired;
+
 /** Follows the cards of a run or a conversation, or with an empty scope all of them. */
 export function useCards(scope) {
   const name = JSON.stringify(scope);
@@ -27,7 +29,7 @@ export function useCards(scope) {
   return {
     ...state, error, waiting: cards.filter((card) => card.waits).length,
     showMore: () => setState((old) => ({ ...old, limit: old.limit + cardsAtOnce })),
-    clear: () => setState((old) => ({ ...old, cards: old.cards.filter((card) => card.waits) })),
+    clear: () => setState((old) => ({ ...old, cards: old.cards.filter(undecided) })),
   };
 }
 
@@ -35,7 +37,7 @@ function merged(old, { cards, more, unread }) {
   const byName = new Map(old.cards?.map((card) => [nameOf(card), card]));
   for (const card of cards) { // one whose run was removed has only its outcome
     const was = byName.get(nameOf(card));
-    if (card.id || was) byName.set(nameOf(card), card.id ? card : { ...was, ...card });
+    if (card.id || was) byName.set(nameOf(card), card.id ? card : { ...was, expired: false, ...card });
   }
   return { ...old, cards: [...byName.values()], more, unread };
 }
@@ -46,7 +48,7 @@ export function Cards({ cards, more, unread, waiting, error, showMore, clear, li
   return html`
     <div class="toolbar">
       <span class="note" role="status">${cards && !unread && status}</span>
-      <${Button} class="quiet" off=${total === waiting} onClick=${clear}>Clear decided<//>
+      <${Button} class="quiet" off=${!cards || cards.every(undecided)} onClick=${clear}>Clear decided<//>
     </div>
     <div class="scrolls cards">
       ${cards?.map((card) => html`<${Card} key=${nameOf(card)} name=${nameOf(card)} card=${card} linked=${linked} />`)}

@@ -51,7 +51,8 @@ function History({ run, row, shown, showFrom }) {
 function Entry({ run, row, entry, forkable }) {
   const [whole, setWhole] = useState(null), [load, , loadError] = useAction(), [dialog, open] = useState(null);
   const { kind, title, badge, step, callStep, calls, moreCalls } = entry, close = () => open(null);
-  const { text, reasoning, error, cut } = whole ?? entry;
+  const current = whole && whole.badge?.tone === badge?.tone; // what was loaded of a reply is dropped once that ends
+  const { text, reasoning, error, cut } = current ? whole : entry, grows = badge?.tone === "busy";
   const showAll = () => load(async () => setWhole(await get("entry", { run, row, index: entry.index })));
   return html`<section class="entry">
     <div class="title">
@@ -64,7 +65,7 @@ function Entry({ run, row, entry, forkable }) {
     ${reasoning && html`<${Reasoning} text=${reasoning} />`}
     ${text && kind === "request" && html`<${Markdown} text=${text} />`}
     ${text && kind !== "request" && html`<pre>${kind === "arguments" ? plain(text) : text}</pre>`}
-    ${entry.cut && html`<${Button} class="link" off=${!cut} onClick=${showAll}>Show all<//>`}
+    ${entry.cut && html`<${Button} class="link" off=${!cut && !grows} onClick=${showAll}>Show all<//>`}
     <${Problem} error=${loadError} />
     ${calls && html`<${Calls} run=${run} calls=${calls} more=${moreCalls} />`}
     ${dialog === "request" && html`<${Request} run=${run} step=${step} close=${close} />`}

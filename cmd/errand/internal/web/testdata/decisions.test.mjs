@@ -352,6 +352,7 @@ test("a question is answered in a form, and an expired call says so", async (tab
   await streams(tab);
   await open({ conversation: rushed.conversation });
   await see(".outcome", "It has expired");
+  assert.equal(await button("Clear decided").getAttribute("aria-disabled"), "true");
   await button("Resume").click();
   await see(".outcome", "nobody approved it");
 });

@@ -344,6 +344,24 @@ test("details that can no longer be read say so", async ({ page, open, see }) =>
   await see(".side .problem", "No.");
 });
 
+test("a long reply that was shown whole while it was written does not stay as it was", async (tab) => {
+  const { page, open, see, button } = tab;
+  let entry = { index: 0, kind: "request", title: "Reply", text: "begun", cut: true, badge: { text: "writing", tone: "busy" } };
+  let whole = "the first half";
+  await page.route("**/api/row?*", async (route) => {
+    const response = await route.fetch({ headers: { ...route.request().headers(), "if-none-match": "" } });
+    return route.fulfill({ json: { ...(await response.json()), history: [entry] } });
+  });
+  await page.route("**/api/entry?*", (route) => route.fulfill({ json: { ...entry, text: whole, cut: false } }));
+  await open({ run: (await start("pay")).run, row: 0 });
+  for (whole of ["the first half", "most of it"]) {
+    await button("Show all").click();
+    await see(".entry .markdown", whole);
+  }
+  entry = { ...entry, text: "finished", badge: undefined };
+  await see(".entry .markdown", "finished");
+});
+
 test("a search goes on after one of its parts was lost", async ({ page, open, count }) => {
   await stage("run", { prompt: "zanzibar, first" });
   const before = await stage("run", { prompt: "zanzibar, second" });
