@@ -2,6 +2,7 @@ package errand
 
 import (
 	"errors"
+	"reflect"
 	"slices"
 
 	"github.com/errand-go/errand/chat"
@@ -99,23 +100,44 @@ func (x *execution) request(o *machine.Outcome) {
 			return
 		}
 	}
+	given := reply
+	reply, err := x.afterModel(given)
+	overruled := err != nil || fromHook && !reflect.DeepEqual(reply, given)
 	who := "the AfterModel hook"
-	err := protect(func() (err error) {
-		for _, h := range slices.Backward(x.hooks) {
-			if h.AfterModel != nil && err == nil {
-				reply = new(*reply)
-				reply.Parts = slices.Clone(reply.Parts)
-				err = h.AfterModel(x, reply)
-			}
-		}
-		if err == nil && machine.IsAnswer(reply) && x.job.Summary == nil {
-			who = "the output validator"
+	if err == nil && machine.IsAnswer(reply) && x.job.Summary == nil {
+		who = "the output validator"
+		err = protect(func() (err error) {
 			o.Text, err = agentOf(x.job.Scope).Output.check(x, reply.Message().Text())
-		}
-		return err
-	})
+			return err
+		})
+	}
 	if err != nil {
 		*o = errorOutcome(err, who, machine.Skip, machine.Retry)
 	}
-	o.Reply, o.FromHook = reply, fromHook
+	o.Reply, o.FromHook, o.Overruled = reply, fromHook, overruled
+}
+
+// afterModel runs the AfterModel hooks on a copy of a reply, and returns it as they left it, even with an error.
+func (x *execution) afterModel(reply *chat.Reply) (*chat.Reply, error) {
+	for _, h := range slices.Backward(x.hooks) {
+		if h.AfterModel == nil {
+			continue
+		}
+		reply = copyReply(reply)
+		if err := protect(func() error { return h.AfterModel(x, reply) }); err != nil {
+			return reply, err
+		}
+	}
+	return reply, nil
+}
+
+func copyReply(reply *chat.Reply) *chat.Reply {
+	reply = new(*reply)
+	reply.Parts = slices.Clone(reply.Parts)
+	for i, p := range reply.Parts {
+		if p.Call != nil {
+			reply.Parts[i].Call = new(*p.Call)
+		}
+	}
+	return reply
 }

@@ -104,6 +104,8 @@ type Event struct {
 	Last bool `json:"last,omitzero"`
 	// Answered marks a request that failed after the model had replied, so that to ask again counts as a new one.
 	Answered bool `json:"answered,omitzero"`
+	// Overruled marks a reply that an AfterModel hook did not let pass, or that it changed when a hook had given it.
+	Overruled bool `json:"overruled,omitzero"`
 	// Waived marks an attempt whose body may run unasked although its tool needs approval, since a rule may allow it.
 	Waived bool `json:"waived,omitzero"`
 	// Ran marks a call whose tool has done work that must not be repeated, though its result is deferred or no success.

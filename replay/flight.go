@@ -120,12 +120,13 @@ func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end in
 	// Only a hook's reply costs nothing, and only a hook's failure is not the model's.
 	byHook := c.reply != nil && c.reply.Usage.InputTokens+c.reply.Usage.OutputTokens == 0 ||
 		e.Kind == journal.RequestFailed && e.Failure.Kind == journal.ToolFailure
+	overruled := e.Overruled && c.afterHook // so that today's reply and its validator would have had no say
 	switch {
-	case !c.reached:
+	case !c.reached && !overruled:
 		f.outcome.Outcome, f.outcome.Fresh = *today, true
-	case byHook && f.difference == nil:
+	case c.reached && byHook && f.difference == nil:
 		f.difference = p.differ(end, "no hook answers the request", describe(e), "the model is asked")
-	case c.reply == nil, c.afterHook && today.Signal == machine.OK, p.masks.in(c.reply.Message().Text()):
+	case overruled, c.reply == nil, c.afterHook && today.Signal == machine.OK, p.masks.in(c.reply.Message().Text()):
 		f.outcome.Change = today.Change
 	default: // today's output validator has had its say
 		f.outcome.Outcome = *today

@@ -373,6 +373,60 @@ func TestRealConcurrentRunsReplayToTheSameResult(t *testing.T) {
 	}
 }
 
+func TestWhatAnAfterHookMadeOfAReplyIsTakenAsRecorded(t *testing.T) {
+	script := func() *et.Model { return et.Script(et.Call("look", order{7}), et.Say("draft"), et.Say("final")) }
+	onDraft := func(err error) func(context.Context, *chat.Reply) error {
+		return func(_ context.Context, r *chat.Reply) error {
+			if r.Message().Text() == "draft" {
+				return err
+			}
+			return nil
+		}
+	}
+	afterHooks := map[string]func(context.Context, *chat.Reply) error{
+		"skips":      onDraft(errand.Skip("no answer today")),
+		"sends back": onDraft(errand.Retry("be brief")),
+		"fails":      onDraft(errors.New("the filter is down")),
+		"rewrites": func(_ context.Context, r *chat.Reply) error {
+			if call := r.Parts[0].Call; call != nil {
+				call.Args = []byte(`{"order":8}`)
+			}
+			return nil
+		},
+	}
+	for name, after := range afterHooks {
+		for _, fromHook := range []bool{false, true} {
+			t.Run(fmt.Sprint(name, " ", fromHook), func(t *testing.T) {
+				agent := newShop().Agent
+				agent.Model, agent.Hooks.AfterModel = script(), after
+				if fromHook {
+					agent.Hooks.BeforeModel = script().Reply
+				}
+				agent.Output = errand.OutputOf(func(_ context.Context, answer string) error {
+					if answer != "final" {
+						return errand.Retry("that is not final")
+					}
+					return nil
+				})
+				if d := differenceOf(t, agent, record(t, agent)); d != nil {
+					t.Error(d)
+				}
+			})
+		}
+	}
+}
+
+func TestAChangedReplyOfAHookIsCaughtBehindAnAfterHookThatOnlyWatches(t *testing.T) {
+	agent := newShop().Agent
+	agent.Hooks.BeforeModel = et.Say("yes").Reply
+	agent.Hooks.AfterModel = func(context.Context, *chat.Reply) error { return nil }
+	rec := record(t, agent)
+	agent.Hooks.BeforeModel = et.Say("no").Reply
+	if d := differenceOf(t, agent, rec); d == nil || !strings.Contains(d.Diff, "+no") {
+		t.Error(d)
+	}
+}
+
 func TestAHooksReplyIsMendedAsItWasInTheRun(t *testing.T) {
 	agent := newShop().Agent
 	agent.Hooks.BeforeModel = et.Script(et.Call("look", `{"order":"7"}`), et.Say("done")).Reply

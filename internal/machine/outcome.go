@@ -66,6 +66,8 @@ type Outcome struct {
 	FromModel bool `json:"from_model,omitzero"`
 	// FromHook says that a hook gave the reply, so that no model was asked.
 	FromHook bool `json:"from_hook,omitzero"`
+	// Overruled is as in [journal.Event].
+	Overruled bool `json:"overruled,omitzero"`
 	// Refusal is set if the model refused the request for its size or for a file, and Window if it named that.
 	Refusal chat.ErrorKind `json:"refusal,omitempty"`
 	Window  int            `json:"window,omitzero"`

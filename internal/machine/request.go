@@ -92,7 +92,7 @@ func (m *Machine) requestDone(s *Step, o *Outcome) {
 		if o.Reply != nil {
 			reply.Usage, reply.Model = s.usageOf(o), o.Reply.Model
 		}
-		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply})
+		m.emit(t, nil, journal.Event{Kind: journal.Replied, Reply: &reply, Overruled: o.Overruled})
 	case o.Signal == Error && s.cancelledFor == 0 && m.limitStopsRun(t, o.Failure):
 		// a reply that its hooks could not finish with is asked for again
 		m.retryOrFailRequest(t, s, o)
@@ -122,6 +122,7 @@ func (m *Machine) retryOrFailRequest(t *Task, step *Step, o *Outcome) {
 	}
 	e := journal.Event{
 		Kind: journal.RequestFailed, Failure: f, Reply: step.spending(o), Answered: o.Reply != nil && !o.FromModel,
+		Overruled: o.Overruled,
 	}
 	if retries := max(0, s.backoff.Retries); transient && t.ending == nil &&
 		(t.failedAttempts < retries || o.Crowded && retries > 0) {
@@ -151,7 +152,7 @@ func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
 	reply := new(tidy(o.Reply, t.callCount, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
 	reply.Usage, reply.Fallbacks = s.usageOf(o), nil
-	e := journal.Event{Kind: journal.Replied, Reply: reply}
+	e := journal.Event{Kind: journal.Replied, Reply: reply, Overruled: o.Overruled}
 	fault, advice := checkReply(t, reply, o)
 	e.Failure = fault
 	var valid []bool
