@@ -29,10 +29,14 @@ type world struct {
 func newWorld(t *testing.T) world {
 	dir, err := os.Getwd()
 	check(t, err)
-	if strings.HasPrefix(strings.TrimPrefix(dir, "/var"), "/tmp/") { // the repository itself is there
+	isTemporary := func(dir string) bool { return strings.HasPrefix(strings.TrimPrefix(dir, "/var"), "/tmp/") }
+	if isTemporary(dir) { // the repository itself is there
 		dir, err = os.UserCacheDir()
 		check(t, err)
 		check(t, os.MkdirAll(dir, 0o700))
+	}
+	if isTemporary(dir) {
+		t.Fatal("either the repository or XDG_CACHE_HOME must be outside /tmp, which a sandbox replaces")
 	}
 	home, err := os.MkdirTemp(dir, "home")
 	check(t, err)
