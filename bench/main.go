@@ -30,7 +30,7 @@ var (
 	// only lists the workloads of systems that do not run all of them.
 	only = map[string][]string{
 		"python": {"W1", "W3"}, "errand+sqlite": {"W1", "W2", "W3"},
-		"floor": {"W1", "W1s", "W2", "W3", "W4"}, "floor+sqlite": {"W1", "W2"},
+		"floor": {"W1", "W1s", "W2", "W3", "W4"}, "floor+sqlite": {"W1", "W2", "W3"},
 	}
 	// folders has the systems whose folder is not their name.
 	folders = map[string]string{"errand+sqlite": "errand", "floor": "errand/floor", "floor+sqlite": "errand/floor"}

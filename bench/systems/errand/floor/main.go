@@ -6,7 +6,6 @@ package main
 import (
 	"bytes"
 	"context"
-	"database/sql"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,8 +13,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-
-	_ "modernc.org/sqlite"
 
 	"github.com/errand-go/errand/bench/workload"
 )
@@ -33,13 +30,13 @@ type agent struct {
 	sizes  []int  // of the others, which begin alike
 	result []byte
 	child  *agent
-	insert *sql.Stmt // nil without a store
+	store  *store // may be nil
 }
 
-func newAgent(s *workload.Spec, insert *sql.Stmt) *agent {
-	a := &agent{Spec: s, script: workload.Scripts[s.Model], insert: insert}
+func newAgent(s *workload.Spec, steps *store) *agent {
+	a := &agent{Spec: s, script: workload.Scripts[s.Model], store: steps}
 	if s.Child != nil {
-		a.child, a.result = newAgent(s.Child, insert), []byte(a.script[len(a.script)-1].Text())
+		a.child, a.result = newAgent(s.Child, steps), []byte(a.script[len(a.script)-1].Text())
 	} else {
 		a.result = []byte(s.Tool(workload.Args{}))
 	}
@@ -66,9 +63,9 @@ func newAgent(s *workload.Spec, insert *sql.Stmt) *agent {
 
 func (a *agent) run(ctx context.Context, _ string) (string, error) {
 	for turn, reply := range a.script {
-		a.commit(a.result)
+		a.store.commit(a.result)
 		a.post(ctx, a.body[:a.sizes[turn]])
-		a.commit([]byte(reply.Text()))
+		a.store.commit([]byte(reply.Text()))
 		for i := 0; a.Stream && i < len(reply.Deltas); i++ {
 			workload.Delta(reply.Deltas[i])
 		}
@@ -113,20 +110,12 @@ func (a *agent) call(ctx context.Context, calls int) {
 	children.Wait()
 }
 
-func (a *agent) commit(data []byte) {
-	if a.insert != nil {
-		workload.Must(a.insert.Exec(data))
-	}
-}
-
 func main() {
 	workload.Main(func(s *workload.Spec) workload.Run {
-		var insert *sql.Stmt
+		var steps *store
 		if path := os.Getenv("BENCH_SQLITE"); path != "" {
-			db := workload.Must(sql.Open("sqlite", path+"?_pragma=journal_mode(WAL)&_pragma=synchronous(FULL)"))
-			workload.Must(db.Exec(`CREATE TABLE steps (data BLOB)`))
-			insert = workload.Must(db.Prepare(`INSERT INTO steps VALUES ($1)`))
+			steps = openStore(path)
 		}
-		return newAgent(s, insert).run
+		return newAgent(s, steps).run
 	})
 }
