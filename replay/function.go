@@ -62,7 +62,8 @@ func (p *player) startFunction(ctx context.Context, s *machine.Step) {
 	f := &function{step: s, made: map[string][]lane{}}
 	for _, i := range p.created[s.Task()] {
 		if e := &p.events[i]; i < p.cursor || p.matched[i] {
-			f.made[p.signature(e)] = append(f.made[p.signature(e)], lane{task: e.Task, call: e.Call})
+			signature := p.signature(e)
+			f.made[signature] = append(f.made[signature], lane{task: e.Task, call: e.Call})
 		}
 	}
 	ctx, f.cancel = context.WithCancel(ctx)

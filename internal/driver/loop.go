@@ -154,12 +154,15 @@ func (s *Session) setTimer(wake time.Time) {
 	}
 }
 
+// SubagentFailed is the message under which a failure is logged that a parent contained.
+const SubagentFailed = "subagent failed"
+
 func (s *Session) warn(t *journal.Task) {
 	attrs := []any{"run", s.machine.Run.ID, "task", t.ID, "agent", t.Path, "error", t.Failure.Message}
 	if t.Failure.Stack != "" {
 		attrs = append(attrs, "stack", t.Failure.Stack)
 	}
-	s.config.Logger.WarnContext(s.ctx, "subagent failed", attrs...)
+	s.config.Logger.WarnContext(s.ctx, SubagentFailed, attrs...)
 }
 
 func (s *Session) end() {

@@ -208,8 +208,9 @@ func (m *Machine) launchSummary(t *Task) {
 func (m *Machine) summaryDone(s *Step, o *Outcome) {
 	t := s.task
 	e := journal.Event{Kind: journal.Summarized, Reply: s.spending(o)}
-	size := setupTokens(s.Setup.Setup) + messageTokens(s.Messages...)
-	text, err := checkSummary(o, messageTokens(s.Messages...))
+	history := messageTokens(s.Messages...)
+	size := setupTokens(s.Setup.Setup) + history
+	text, err := checkSummary(o, history)
 	switch {
 	case o.Signal == OK && err == nil:
 		e.Text = text

@@ -16,6 +16,7 @@ import (
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
 	rundriver "github.com/errand-go/errand/internal/driver"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -85,7 +86,7 @@ func (o *chatOptions) chat(ctx context.Context, file string) error {
 	}
 	labels[labelChat] = "true"
 	if o.engine.chosen() {
-		labels[labelEngine] = string(o.engine)
+		labels[machine.LabelEngine] = string(o.engine)
 	}
 	store, err := o.openStore(ctx, true)
 	if err != nil {

@@ -37,10 +37,7 @@ var engines = map[string]struct {
 	"prefect":  {"PREFECT_API_URL", connectPrefect},
 }
 
-const (
-	labelEngine = machine.LabelEngine
-	noEngine    = "none"
-)
+const noEngine = "none"
 
 // An engineName is the value of --engine.
 type engineName string

@@ -9,6 +9,7 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/replay"
 	"github.com/errand-go/errand/ui"
@@ -63,7 +64,7 @@ func (o *forkOptions) run(ctx context.Context, s journal.Store, id string) error
 		return listSteps(ctx, s, id)
 	}
 	if o.engine == "" {
-		_ = o.engine.Set(original.Labels[labelEngine]) // it stays unset for a run that has none
+		_ = o.engine.Set(original.Labels[machine.LabelEngine]) // it stays unset for a run that has none
 	}
 	if err := o.engine.refuseWorkerFlags(&o.source); err != nil {
 		return err
@@ -110,7 +111,7 @@ func (o *forkOptions) changes() (opts *replay.ForkOptions, err error) {
 		opts.Result = &chat.Result{Outcome: chat.Failed, Text: o.fail}
 	}
 	if o.engine.chosen() {
-		opts.Labels[labelEngine] = string(o.engine)
+		opts.Labels[machine.LabelEngine] = string(o.engine)
 	}
 	return opts, nil
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/ui"
 )
@@ -63,7 +64,7 @@ func (o *resumeOptions) resume(signals *signals, s journal.Store, run *journal.S
 		return nil, err
 	}
 	if o.engine == "" {
-		_ = o.engine.Set(run.Labels[labelEngine]) // it stays unset for a run that has none
+		_ = o.engine.Set(run.Labels[machine.LabelEngine]) // it stays unset for a run that has none
 	}
 	if run.Labels[journal.EachLabel] != "" {
 		saveMemory()

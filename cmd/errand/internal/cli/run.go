@@ -15,6 +15,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -92,7 +93,7 @@ func (o *runOptions) run(ctx context.Context, file string, prompt []string) (err
 	}
 	maps.Copy(in.Labels, o.labels)
 	if o.engine.chosen() {
-		in.Labels[labelEngine] = string(o.engine)
+		in.Labels[machine.LabelEngine] = string(o.engine)
 	}
 	if err := o.readInput(&in, prompt); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/cmd/errand/internal/cli/view"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -110,7 +111,7 @@ func standing(run *journal.Summary) string {
 		return "taken over by " + view.Line(run.Next)
 	case run.Status == journal.Completed && run.Failures > 0:
 		return fmt.Sprintf("%s (failures: %d)", status, run.Failures)
-	case run.Status == journal.Running && !run.Live && run.Labels[labelEngine] != "":
+	case run.Status == journal.Running && !run.Live && run.Labels[machine.LabelEngine] != "":
 		return "waiting for a worker"
 	case run.Status == journal.Running && !run.Live:
 		return "crashed (resumable)"

@@ -18,6 +18,7 @@ import (
 
 	"github.com/errand-go/errand/cmd/errand/internal/web"
 	"github.com/errand-go/errand/internal/httpbody"
+	"github.com/errand-go/errand/internal/machine"
 )
 
 type serveOptions struct {
@@ -85,7 +86,7 @@ func (o *serveOptions) run(ctx context.Context, file string) error {
 	server := web.New(web.Config{
 		Runner: runner, RunnerFor: o.source.runners(runner),
 		Own:    map[string]string{labelFile: labels[labelFile], labelRoot: labels[labelRoot]},
-		Labels: labels, Engine: labelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
+		Labels: labels, Engine: machine.LabelEngine, Token: cmp.Or(given, rand.Text()), Hosts: append(o.hosts, host),
 		MCPWait: o.wait,
 	})
 	signals, place := watchSignals(ctx), url.Values{}

@@ -1,13 +1,14 @@
 package cli
 
 import (
-	"bytes"
 	"encoding/csv"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // separators are those that a table of each extension can have, the usual one first.
@@ -140,11 +141,8 @@ func (r row) object(header, names []string) string {
 }
 
 func jsonString(text string) string {
-	var b bytes.Buffer
-	enc := json.NewEncoder(&b)
-	enc.SetEscapeHTML(false)
-	_ = enc.Encode(text) // a string always can be
-	return strings.TrimSuffix(b.String(), "\n")
+	quoted, _ := json.Marshal(text, jsontext.EscapeForJS(true)) // the table is valid UTF-8
+	return string(quoted)
 }
 
 // describeColumns names a table's first columns, so that a table without a header is noticed.

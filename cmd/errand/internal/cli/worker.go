@@ -63,7 +63,7 @@ func (o *workerOptions) run(ctx context.Context, file string) error {
 	serving, stop := context.WithCancel(signals.any)
 	picked := make(chan error)
 	go func() {
-		onEngine := map[string]string{labelEngine: string(o.engine)}
+		onEngine := map[string]string{machine.LabelEngine: string(o.engine)}
 		picked <- connection.client(runner).PickUp(serving, &errand.PickUpOptions{Labels: onEngine})
 	}()
 	err = connection.serve(serving, runner)

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+
+	"github.com/errand-go/errand/internal/driver"
 )
 
 // Logger returns a logger for a server's log. Its lines have no time, and its values are quoted where they need it.
@@ -37,7 +39,7 @@ func (w warnings) WithAttrs(attrs []slog.Attr) slog.Handler {
 func (w warnings) WithGroup(string) slog.Handler { return w }
 
 func (w warnings) Handle(_ context.Context, record slog.Record) error {
-	if record.Message == "subagent failed" {
+	if record.Message == driver.SubagentFailed {
 		return nil
 	}
 	text := "warning: " + record.Message
