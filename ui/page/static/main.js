@@ -7,7 +7,7 @@ import { List } from "./list.js";
 import { go, parse, route } from "./route.js";
 import { Run } from "./run.js";
 import { Trends } from "./trends.js";
-import { Button, Dialog, Problem, html, useEffect, useLayoutEffect, useSettled, useState } from "./view.js";
+import { Button, Dialog, Problem, html, useEffect, useLayoutEffect, useRef, useSettled, useState } from "./view.js";
 
 function App() {
   const place = route.use(), lock = locked.use(), away = offline.use(), asked = question.use();
@@ -27,7 +27,8 @@ function App() {
 }
 
 function Locked({ lock, badLink }) {
-  const [run, , error] = useAction();
+  const [run, , error] = useAction(), field = useRef(null);
+  useLayoutEffect(() => field.current?.focus(), [lock]);
   if (lock === "login") {
     return html`<main class="welcome">
       <h1>You are not signed in</h1>
@@ -37,7 +38,7 @@ function Locked({ lock, badLink }) {
   }
   function submit(event) {
     event.preventDefault();
-    const given = event.target.elements.token.value.trim();
+    const given = field.current.value.trim();
     run(() => signIn(parse(URL.parse(given)?.hash ?? "").token ?? given));
   }
   const wrong = error?.status === 401 ? { message: "That is not this server's token." } : error;
@@ -45,8 +46,8 @@ function Locked({ lock, badLink }) {
     <h1>This server wants its token</h1>
     <p>Paste the value of <code>ERRAND_TOKEN</code> if the server was started with it, or else the link it printed.</p>
     <form class="box" onSubmit=${submit}>
-      <input name="token" type="password" aria-label="Token" placeholder="Token or link"
-        autocomplete="off" required autofocus />
+      <input ref=${field} name="token" type="password" aria-label="Token" placeholder="Token or link"
+        autocomplete="off" required />
       <button class="primary">Sign in</button>
     </form>
     <${Problem} error=${wrong ?? (badLink && { message: "The token in that link is not this server's." })} />

@@ -29,6 +29,18 @@ test("a link's token may have any characters, and leaves the address", async ({ 
   assert.doesNotMatch(page.url(), /token/);
 }, { signedIn: false });
 
+test("the token's field has the focus each time that it is asked for", async ({ page, open, see, count }) => {
+  await open();
+  for (const [token, next] of [[TOKEN, "new"], ["new", "newer"]]) {
+    await see("h1", "wants its token");
+    assert.equal(await count("[name=token]:focus"), 1);
+    await page.keyboard.type(token);
+    await page.keyboard.press("Enter");
+    await see("h1", "Conversations");
+    await stage("reset", { token: next });
+  }
+}, { signedIn: false });
+
 test("an old link leaves a good token in place", async ({ page, see }) => {
   await start("hello");
   await page.goto(`${SERVER}/#token=old`);
