@@ -76,6 +76,7 @@ test("a program serves the page below a path, behind its own login", async ({ pa
   await page.keyboard.press("Enter");
   await button("Approve").click();
   await see(".outcome", "Approved by ann. It ran");
-  await page.route("**/api/**", (route) => route.fulfill({ status: 302, headers: { Location: "/login" } }));
+  // Only one poll is redirected: Chromium logs an error if the page aborts another as its redirect arrives.
+  await page.route("**/api/overview*", (route) => route.fulfill({ status: 302, headers: { Location: "/login" } }));
   await see("h1", "You are not signed in");
 }, { signedIn: false });
