@@ -331,15 +331,41 @@ func TestAnAgentIsNotCalledWithNothing(t *testing.T) {
 }
 
 func TestAStepWhoseContextHasEndedDoesNotRun(t *testing.T) {
-	var done []string
-	plan := planOf(func(ctx context.Context) (string, error) {
-		ctx, cancel := context.WithCancel(ctx)
-		cancel()
-		for i := range 500 { // since it was a race
-			_, _ = errand.Do(ctx, fmt.Sprint(i), "x", effect(&done))
-		}
-		return "ok", nil
-	})
-	completes(t, plan)
-	equal(t, len(done), 0)
+	for name := range asking(gated("pay")) {
+		t.Run(name, func(t *testing.T) {
+			pay := returning("pay", "paid", nil)
+			plan := planOf(func(ctx context.Context) (string, error) {
+				ctx, cancel := context.WithCancel(ctx)
+				cancel()
+				for i := range 500 { // since it was a race
+					if asking(pay)[name](ctx, fmt.Sprint(i)) == nil {
+						return "", errors.New("a step succeeded")
+					}
+				}
+				return "ok", nil
+			})
+			equal(t, completes(t, plan).Usage.Requests, 0)
+			pay.ran(t, 0)
+		})
+	}
+}
+
+func TestAFinishedStepGivesItsResultAgainAlthoughItsContextHasEnded(t *testing.T) {
+	for name := range asking(gated("pay")) {
+		subtest(t, name, func(t *testing.T) {
+			pay, deadline := returning("pay", "paid", nil), time.Now().Add(time.Minute)
+			r := durable(planOf(func(ctx context.Context) (string, error) {
+				timed, cancel := context.WithDeadline(ctx, deadline)
+				defer cancel()
+				if err := asking(pay)[name](timed, "first"); err != nil {
+					return "", err
+				}
+				return errand.CallTool[string](ctx, "last", gated("send").Tool, args{})
+			}))
+			s := suspended(t)(r.Run(t.Context(), begin))
+			time.Sleep(time.Hour)
+			completed(t)(s.Resume(t.Context(), approvals(s.Pending)...))
+			pay.ran(t, 1)
+		})
+	}
 }

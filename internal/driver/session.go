@@ -196,7 +196,7 @@ func (s *Session) RunNested(ctx context.Context, e *machine.NestedRequest) machi
 		}
 		s.nested[e] = answer
 		s.machine.StartNested(now, e)
-		if e.Tool != nil && ctx.Err() != nil { // before its body can begin
+		if ctx.Err() != nil { // before any of its work can begin
 			s.machine.WithdrawNested(now, e)
 		}
 	}}, false)

@@ -151,14 +151,15 @@ func (m *Machine) failsEveryItem(t *Task) bool {
 	return spent != nil || t.Failure.Limit == limitQuota
 }
 
-// withdrawBatch cancels the items that are at work, and starts no more.
+// withdrawBatch cancels the items that are at work, and starts no more. If all have finished, their outcomes stand.
 func (m *Machine) withdrawBatch(e *NestedRequest) {
 	i := slices.IndexFunc(m.batches, func(b *batch) bool { return b.request == e })
 	if i < 0 {
 		return
 	}
 	b := m.batches[i]
-	if b.failure == nil {
+	unfinished := slices.ContainsFunc(b.items, func(item *NestedRequest) bool { return !item.task.isFinished() })
+	if b.failure == nil && unfinished {
 		b.failure = newFailure(e.From.task, journal.Cancellation, context.Canceled)
 	}
 	for _, item := range b.items {
