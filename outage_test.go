@@ -2,6 +2,7 @@ package errand_test
 
 import (
 	"context"
+	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -131,6 +132,34 @@ func TestAnOwnerThatLostItsRunPostsWhatItFinished(t *testing.T) {
 			}
 			got := outcomes(t, completed(t)(run.Wait()).Messages, c.want)
 			equal(t, got[len(got)-1].Text, "slept")
+			pay.ran(t, 1)
+		})
+	}
+}
+
+func TestALateFailureOfAToolThatHasDoneItsWorkIsNotRepeatedUnasked(t *testing.T) {
+	for name, resumeFirst := range map[string]bool{"before the resume": false, "while the repeat is parked": true} {
+		subtest(t, name, func(t *testing.T) {
+			pay := sleeping("pay", 2*time.Second)
+			plan := doing(func(ctx context.Context) error {
+				return onlyErr(errand.CallTool[string](ctx, "pay", pay.Tool, args{}))
+			})
+			plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+			store, old := paying(t, plan)
+			store.down.Store(true)
+			time.Sleep(10 * time.Second)
+			equal(t, store.lease.Release(), nil)
+			next := &errand.Runner{Agent: plan, Store: &store.Memory}
+			var denials []errand.Decision
+			if resumeFirst {
+				denials = append(denials, errand.Deny(suspended(t)(next.Resume(t.Context(), "r")).Pending[0].ID, ""))
+			}
+			store.down.Store(false)
+			_, err := old.Wait()
+			is(t, err, journal.ErrLost)
+			res, _ := next.Resume(t.Context(), "r", denials...)
+			equal(t, res.Status, journal.Failed)
+			equal(t, suspended(t)(next.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
 			pay.ran(t, 1)
 		})
 	}

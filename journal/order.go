@@ -131,6 +131,7 @@ type LateResult struct {
 	Call    string      `json:"call"`
 	Attempt int         `json:"attempt"`
 	Result  chat.Result `json:"result"`
+	Ran     bool        `json:"ran,omitzero"`      // as in [Event]
 	Retry   bool        `json:"retry,omitzero"`    // the model should correct the call
 	Failure *Failure    `json:"failure,omitempty"` // the error that ends its agent
 }

@@ -28,6 +28,7 @@ func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 		return journal.Letter{}, false
 	}
 	late.Result.CallID, late.Result.Name = s.Call(), s.Tool.Name
+	late.Ran = s.ran(o) && late.Result.Outcome != chat.Success
 	return journal.Letter{ID: fmt.Sprintf("result %s/%s#%d", late.Task, late.Call, late.Attempt), Late: late}, true
 }
 
@@ -42,7 +43,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
 	case u != nil && u.result == nil:
-		e.Call, e.Result = late.Call, &late.Result
+		e.Call, e.Result, e.Ran = late.Call, &late.Result, late.Ran
 		m.emit(t, nil, e)
 		m.tellLate(t, e.Result)
 		m.supplyRepeat(u)
@@ -53,6 +54,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 
 // settleLate gives its result to a call that has not been found to be lost yet.
 func (m *Machine) settleLate(c *call, late *journal.LateResult) {
+	c.mem.ran = late.Ran
 	switch r := late.Result; {
 	case r.Outcome == chat.Success:
 		m.succeedCall(c, r.Text, r.Files)
@@ -105,11 +107,12 @@ func (m *Machine) supplyRepeat(u *unknownEffect) {
 }
 
 // lateResult folds the result of a call that had been interrupted with its effect unknown.
+// If it failed after its tool had done its work, the same call again is still a repeat.
 func (s *State) lateResult(e *journal.Event, t *Task) {
 	u := s.unknownOf(t, e.Call)
 	if e.Result.Outcome == chat.Success {
 		u.result = e.Result
-	} else {
+	} else if !e.Ran {
 		s.forgetUnknown(func(other *unknownEffect) bool { return other == u })
 	}
 }

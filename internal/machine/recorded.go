@@ -209,7 +209,7 @@ func GapNotice() string { return fmt.Sprintf(textGap, toolRecall) }
 // ReadLate takes in the late result that led to an event, which is a LetterRead or a CallSettled.
 func (m *Machine) ReadLate(now time.Time, e *journal.Event) {
 	m.now = now
-	late := &journal.LateResult{Task: e.Task, Call: e.Call, Result: *e.Result, Failure: e.Failure}
+	late := &journal.LateResult{Task: e.Task, Call: e.Call, Result: *e.Result, Ran: e.Ran, Failure: e.Failure}
 	if c := m.calls[callKey{m.tasks[e.Task], e.Call}]; c != nil && e.Kind == journal.CallSettled {
 		r := recordedResult(e)
 		late.Attempt, late.Result.Text, late.Retry = c.attempt, r.Text, r.Signal == Retry

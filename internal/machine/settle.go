@@ -16,7 +16,7 @@ import (
 func (m *Machine) callDone(s *Step, o *Outcome) {
 	c, t := s.call, s.task
 	c.mem.err = nil // a host is given the tool's own error only in the last case below
-	c.mem.ran = o.Stage == AfterBody && !s.Tool.Idempotent
+	c.mem.ran = s.ran(o)
 	o.Details = storable(o.Details)
 	parks := o.Signal == NeedApproval || o.Signal == Defer || o.Signal == NeedAnswer
 	parksAtGate := parks && o.Stage == Checked // its body has not begun, so this stands even if it was cancelled
@@ -126,6 +126,9 @@ func (m *Machine) callCutShort(s *Step, o *Outcome) {
 
 // cutShort reports whether a step was cancelled or lost.
 func (s *Step) cutShort(o *Outcome) bool { return s.cancelledFor != 0 || o.Signal == Lost }
+
+// ran reports whether the body of a step has succeeded, and must not be repeated.
+func (s *Step) ran(o *Outcome) bool { return o.Stage == AfterBody && !s.Tool.Idempotent }
 
 // mayHaveRun reports whether a step that did not finish can have had an effect that must not be repeated.
 func (s *Step) mayHaveRun(o *Outcome) bool {
