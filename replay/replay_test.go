@@ -434,3 +434,28 @@ func TestAHooksReplyIsMendedAsItWasInTheRun(t *testing.T) {
 		t.Error(d)
 	}
 }
+
+func TestWhatAnAfterHookMadeOfAHooksSummaryIsTakenAsRecorded(t *testing.T) {
+	for _, verdict := range []error{nil, errand.Retry("no")} {
+		agent := &errand.Agent{Model: et.Then(func(*chat.Request) chat.Model { return et.Say(strings.Repeat("word ", 500)) })}
+		agent.Hooks.BeforeModel = func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+			if !req.Compacting {
+				return nil, nil
+			}
+			return et.Say("draft").Reply(ctx, req)
+		}
+		agent.Hooks.AfterModel = func(_ context.Context, r *chat.Reply) error {
+			if r.Parts[0].Text != "draft" {
+				return nil
+			}
+			r.Parts[0].Text = "It was said."
+			return verdict
+		}
+		s := &shop{Runner: &errand.Runner{Agent: agent, Store: new(journal.Memory), Logger: quiet}}
+		first := s.complete(t, errand.Input{Prompt: "go"})
+		res := s.complete(t, errand.Input{Prompt: "more", Conversation: first.Conversation, Compact: true})
+		if d := differenceOf(t, agent, export(t, s.Store, res.Run)); d != nil {
+			t.Error(d)
+		}
+	}
+}

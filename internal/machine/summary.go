@@ -207,7 +207,7 @@ func (m *Machine) launchSummary(t *Task) {
 // summaryDone records how a request for a summary ended. No failure of it fails the task.
 func (m *Machine) summaryDone(s *Step, o *Outcome) {
 	t := s.task
-	e := journal.Event{Kind: journal.Summarized, Reply: s.spending(o)}
+	e := journal.Event{Kind: journal.Summarized, Reply: s.spending(o), Overruled: o.Overruled}
 	history := messageTokens(s.Messages...)
 	size := setupTokens(s.Setup.Setup) + history
 	text, err := checkSummary(o, history)
