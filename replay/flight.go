@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -118,9 +119,10 @@ func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end in
 		f.difference = p.compareChange(s, today.Change, end)
 	}
 	// Only a hook's reply costs nothing, and only a hook's failure is not the model's.
-	byHook := c.reply != nil && c.reply.Usage.InputTokens+c.reply.Usage.OutputTokens == 0 ||
-		e.Kind == journal.RequestFailed && e.Failure.Kind == journal.ToolFailure
-	overruled := e.Overruled && c.afterHook // so that today's reply and its validator would have had no say
+	byHook := isFree(c.reply) || e.Kind == journal.RequestFailed && e.Failure.Kind == journal.ToolFailure
+	hookReplacesModel := !c.reached && isFree(today.Reply) && !isFree(e.Reply)
+	// Today's reply and its validator would have had no say in what an after-hook overruled.
+	overruled := e.Overruled && c.afterHook && !hookReplacesModel
 	switch {
 	case !c.reached && !overruled:
 		f.outcome.Outcome, f.outcome.Fresh = *today, true
@@ -133,6 +135,9 @@ func (p *player) request(ctx context.Context, s *machine.Step, f *flight, end in
 		f.outcome.FromHook = true
 	}
 }
+
+// isFree reports whether there is a reply, and it used no tokens.
+func isFree(r *chat.Reply) bool { return r != nil && r.Usage.InputTokens+r.Usage.OutputTokens == 0 }
 
 // maskExplains reports whether any difference between two outcomes of a call may only be what its checks
 // make of a mask in its arguments.

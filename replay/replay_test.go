@@ -459,3 +459,22 @@ func TestWhatAnAfterHookMadeOfAHooksSummaryIsTakenAsRecorded(t *testing.T) {
 		}
 	}
 }
+
+func TestAHookThatNowAnswersForAModelThatWasOverruledIsADifference(t *testing.T) {
+	agent := &errand.Agent{Model: et.Say("draft")}
+	agent.Hooks.AfterModel = func(context.Context, *chat.Reply) error { return errand.Skip("final") }
+	rec := record(t, agent)
+	agent.Hooks.BeforeModel = et.Say("canned").Reply
+	if d := differenceOf(t, agent, rec); d == nil || !strings.Contains(d.Diff, "+canned") {
+		t.Error(d)
+	}
+}
+
+func TestAnOverruledReplyOfAHookReplaysWithTheUsageThatItClaims(t *testing.T) {
+	agent := newShop().Agent
+	agent.Hooks.BeforeModel = et.Together(et.Say("cached"), et.Give(chat.Reply{Usage: chat.Usage{InputTokens: 9}})).Reply
+	agent.Hooks.AfterModel = func(context.Context, *chat.Reply) error { return errand.Skip("final") }
+	if d := differenceOf(t, agent, record(t, agent)); d != nil {
+		t.Error(d)
+	}
+}
