@@ -478,3 +478,13 @@ func TestAnOverruledReplyOfAHookReplaysWithTheUsageThatItClaims(t *testing.T) {
 		t.Error(d)
 	}
 }
+
+func TestAModelsCallThatHasTheIDOfAFunctionReplays(t *testing.T) {
+	agent := newShop().Agent
+	agent.Tools = append(agent.Tools, hosting("host", &agent.Tools[0]))
+	call := &chat.Call{ID: journal.Function, Name: "host", Args: []byte(`{"order":7}`)}
+	agent.Model = et.Script(et.Give(chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: call}}}), et.Say("done"))
+	if d := differenceOf(t, agent, record(t, agent)); d != nil {
+		t.Error(d)
+	}
+}

@@ -150,7 +150,8 @@ func quotaFailure(f *journal.Failure, wait time.Duration) *journal.Failure {
 
 // replyArrived records a reply, and sends it back if it cannot be used.
 func (m *Machine) replyArrived(t *Task, s *Step, o *Outcome) {
-	reply := new(tidy(o.Reply, t.callCount, func(id string) bool { return m.calls[callKey{t, id}] != nil }))
+	used := func(id string) bool { return id == journal.Function || m.calls[callKey{t, id}] != nil }
+	reply := new(tidy(o.Reply, t.callCount, used))
 	reply.Usage, reply.Fallbacks = s.usageOf(o), nil
 	e := journal.Event{Kind: journal.Replied, Reply: reply, Overruled: o.Overruled}
 	fault, advice := checkReply(t, reply, o)
