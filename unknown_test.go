@@ -2,6 +2,7 @@ package errand_test
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -245,19 +246,57 @@ func TestCallsThatDifferInTheLastDigitOfALongNumberAreNoRepeats(t *testing.T) {
 	})
 }
 
+const longNumber = `{"n":1234567890123456789}`
+
+// afterFormat1 returns a store whose conversation "c" has carried an unknown effect of paying longNumber from format 1.
+func afterFormat1(t *testing.T, history []chat.Message) journal.Store {
+	r := durable(agent("a", et.InOrder(et.Say("hello"))))
+	completed(t)(r.Run(t.Context(), errand.Input{Prompt: "go", ID: "r", Conversation: "c", History: history}))
+	events := stored(must(r.Store.Events(t.Context(), "r", 0)))
+	events[0].Run.Earlier = &journal.Earlier{UnknownEffects: []string{"d7101e14282b762ba1e8dc39"}}
+	store := new(disk)
+	equal(t, must(store.Create(t.Context(), "r", events)).Release(), nil)
+	return store
+}
+
 func TestAnUnknownEffectThatFormat1CarriedWithARoundedNumberIsNotRepeated(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		const args, asFormat1NamedIt = `{"n":1234567890123456789}`, "d7101e14282b762ba1e8dc39"
-		r := durable(agent("a", et.Say("hello")))
-		completed(t)(r.Run(t.Context(), errand.Input{Prompt: "go", ID: "r", Conversation: "c"}))
-		events := stored(must(r.Store.Events(t.Context(), "r", 0)))
-		events[0].Run.Earlier = &journal.Earlier{UnknownEffects: []string{asFormat1NamedIt}}
-
 		pay := returning("pay", "paid", nil)
-		r = durable(agent("a", thenDone(et.Say("hello"), et.Call("pay", args)), pay))
-		equal(t, must(r.Store.Create(t.Context(), "r", events)).Release(), nil)
+		r := &errand.Runner{Agent: agent("a", et.InOrder(et.Call("pay", longNumber)), pay), Store: afterFormat1(t, nil)}
 		s := suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "pay", Conversation: "c"}))
 		equal(t, s.Pending[0].Repeat, true)
 		pay.ran(t, 0)
+	})
+}
+
+func TestALongNumbersNeighbourInALaterTurnDoesNotSettleItsUnknownEffect(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		const round, next = `{"n":1000000000000000000}`, `{"n":1000000000000000001}`
+		store, pay := new(disk), returning("pay", "paid", nil)
+		turn(t, &errand.Runner{Agent: agent("a", thenDone(et.Call("pay", round)), slowPayment()), Store: store}, "c", "pay")
+
+		model := et.InOrder(et.Call("pay", next), et.Call("pay", round))
+		r := &errand.Runner{Agent: agent("a", model, pay), Store: store}
+		s := suspended(t)(r.Run(t.Context(), errand.Input{Prompt: "pay both", Conversation: "c"}))
+		equal(t, string(s.Pending[0].Args), round)
+		pay.ran(t, 1)
+	})
+}
+
+func TestACompactionRemindsOfAnUnknownEffectThatFormat1NamedWithARoundedNumber(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := &chat.Call{ID: "1", Name: "pay", Args: []byte(longNumber)}
+		result := &chat.Result{CallID: "1", Name: "pay", Outcome: chat.Interrupted, Text: "lost"}
+		store := afterFormat1(t, []chat.Message{
+			chat.UserMessage("pay"),
+			{Role: chat.Assistant, Parts: []chat.Part{{Kind: chat.KindCall, Call: pay}}},
+			{Role: chat.Tool, Parts: []chat.Part{{Kind: chat.KindResult, Result: result}}},
+			{Role: chat.Assistant, Parts: []chat.Part{chat.TextPart(strings.Repeat("word ", 2000))}},
+		})
+		model := et.Script(et.Say("done"))
+		r := &errand.Runner{Agent: agent("a", model, slowPayment()), Store: store}
+		r.Agent.Context.Model = et.Say("A summary.")
+		completed(t)(r.Run(t.Context(), errand.Input{Prompt: "and?", Conversation: "c", Compact: true}))
+		has(t, textOf(lastRequest(model)), "pay "+longNumber+": interrupted, and may have taken effect")
 	})
 }

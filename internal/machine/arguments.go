@@ -30,20 +30,21 @@ func sortedJSON(data json.RawMessage) string {
 }
 
 // identity names a call by its tool and what its arguments mean, however they are spelt.
+// It is never a [roundedIdentity], which may be that of another call.
 func identity(tool string, args json.RawMessage) string {
-	return digest(tool, cmp.Or(canonical(args), string(args)))
+	return digest("exact", tool, cmp.Or(canonical(args), string(args)))
 }
 
 func (c *call) identity() string { return identity(c.Name, c.Args) }
 
-// roundedIdentity is the identity that format 1 recorded for c, in which every number is a float64.
-func (c *call) roundedIdentity() string {
+// roundedIdentity is the identity that format 1 recorded for a call, in which every number is a float64.
+func roundedIdentity(tool string, args json.RawMessage) string {
 	var value any
-	if json.Unmarshal(c.Args, &value) != nil {
-		return c.identity()
+	if json.Unmarshal(args, &value) != nil {
+		return digest(tool, string(args))
 	}
 	rounded, _ := json.Marshal(value) // it was just decoded
-	return digest(c.Name, string(rounded))
+	return digest(tool, string(rounded))
 }
 
 // canonical returns JSON with its members sorted and its spelling made uniform. Long integers keep all their digits.

@@ -130,9 +130,10 @@ func (m *Machine) droppedCalls(t *Task, calls []*chat.Call, results []*chat.Resu
 		switch {
 		case results[i].Outcome == chat.Open:
 			line.Unknown, outcome = identity(c.Name, c.Args), textLeftOpen
-		case (results[i].Outcome == chat.Interrupted || results[i].Text == textPassedOver) &&
-			len(m.unknownEffects[identity(c.Name, c.Args)]) > 0:
-			line.Unknown, outcome = identity(c.Name, c.Args), textEffectUnknown
+		case results[i].Outcome == chat.Interrupted || results[i].Text == textPassedOver:
+			if id := m.unknownIdentity(c.Name, c.Args); len(m.unknownEffects[id]) > 0 {
+				line.Unknown, outcome = id, textEffectUnknown
+			}
 		}
 		args := cmp.Or(string(results[i].Args), string(c.Args))
 		line.Text = fmt.Sprintf("%s %s: %s (id %s)", c.Name, beginning(args, 120), outcome, brief(c.ID))

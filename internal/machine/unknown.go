@@ -18,8 +18,6 @@ type unknownEffect struct {
 	result *chat.Result
 }
 
-func (u *unknownEffect) isOfThisRun() bool { return u.seq > 0 }
-
 // Repeats says what becomes of a call that would repeat one whose effect is unknown.
 type Repeats string
 
@@ -36,10 +34,7 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 	if len(s.unknownEffects) == 0 {
 		return nil
 	}
-	effects := s.unknownEffects[c.identity()]
-	if len(effects) == 0 { // of an earlier turn's call there is only the identity, which format 1 may have made
-		effects = slices.DeleteFunc(slices.Clone(s.unknownEffects[c.roundedIdentity()]), (*unknownEffect).isOfThisRun)
-	}
+	effects := s.unknownEffects[s.unknownIdentity(c.Name, c.Args)]
 	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
 	if i < 0 {
 		i = slices.IndexFunc(effects, func(u *unknownEffect) bool {
@@ -50,6 +45,15 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 		return nil
 	}
 	return effects[i]
+}
+
+// unknownIdentity returns the identity under which any unknown effects of a call are kept.
+// Of an earlier turn's call there is only the identity, which format 1 may have made.
+func (s *State) unknownIdentity(tool string, args json.RawMessage) string {
+	if exact := identity(tool, args); len(s.unknownEffects[exact]) > 0 {
+		return exact
+	}
+	return roundedIdentity(tool, args)
 }
 
 // unknownOf returns the unknown effect of one of t's calls, or nil.
