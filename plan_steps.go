@@ -77,7 +77,10 @@ func Do[In, Out any](
 		if err != nil {
 			return "", err
 		}
-		text, err := encodeResult(value)
+		var text string
+		if panicked := protect(func() error { text, err = encodeResult(value); return nil }); panicked != nil {
+			return "", resultError{panicked}
+		}
 		if err != nil { // not a failure, which could be tried again unasked
 			return "", &Signal{Kind: SignalInterrupted, Message: fmt.Sprintf("%s ran, but %v", what, err)}
 		}

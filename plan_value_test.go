@@ -117,6 +117,31 @@ func TestAStepWhoseResultCannotBeRecordedIsNotRepeatedUnasked(t *testing.T) {
 	equal(t, ran, 1)
 }
 
+// A receipt cannot be encoded without a panic.
+type receipt struct{ Number *int }
+
+func (r receipt) MarshalJSON() ([]byte, error) { return json.Marshal(*r.Number) }
+
+func TestAStepWhoseResultPanicsAsItIsEncodedIsNotRepeatedUnasked(t *testing.T) {
+	var paid int
+	pay := func(context.Context, args) (receipt, error) { paid++; return receipt{}, nil }
+	for name, step := range map[string]func(context.Context) error{
+		"a step": func(ctx context.Context) error { return onlyErr(errand.Do(ctx, "pay", args{}, pay)) },
+		"a tool": func(ctx context.Context) error {
+			return onlyErr(errand.CallTool[string](ctx, "pay", errand.NewTool("pay", "", pay), args{}))
+		},
+	} {
+		subtest(t, name, func(t *testing.T) {
+			paid = 0
+			r := durable(doing(step))
+			_, err := r.Run(t.Context(), begin)
+			as[*errand.PanicError](t, err)
+			equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+			equal(t, paid, 1)
+		})
+	}
+}
+
 func TestWorkThatOnlyItsOrderWouldTellApartIsRefused(t *testing.T) {
 	translator := func(name, language string) *errand.Agent {
 		return &errand.Agent{Name: name, Instructions: language, Model: after(time.Minute, et.Say(language))}

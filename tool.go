@@ -69,8 +69,8 @@ func (b *typedBody[In, Out]) run(ctx context.Context) (Content, error) {
 	if err != nil {
 		return Content{}, err
 	}
-	content, err := contentOf(out)
-	if err != nil {
+	var content Content
+	if err := protect(func() (err error) { content, err = contentOf(out); return err }); err != nil {
 		return Content{}, resultError{err}
 	}
 	return content, nil
