@@ -2,7 +2,6 @@ package errand_test
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -144,7 +143,7 @@ func TestALateFailureOfAToolThatHasDoneItsWorkIsNotRepeatedUnasked(t *testing.T)
 			plan := doing(func(ctx context.Context) error {
 				return onlyErr(errand.CallTool[string](ctx, "pay", pay.Tool, args{}))
 			})
-			plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+			plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errDisk }
 			store, old := paying(t, plan)
 			store.down.Store(true)
 			time.Sleep(10 * time.Second)

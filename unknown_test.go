@@ -273,7 +273,8 @@ func TestALongNumbersNeighbourInALaterTurnDoesNotSettleItsUnknownEffect(t *testi
 	bubble(t, func(t *testing.T) {
 		const round, next = `{"n":1000000000000000000}`, `{"n":1000000000000000001}`
 		store, pay := new(disk), returning("pay", "paid", nil)
-		turn(t, &errand.Runner{Agent: agent("a", thenDone(et.Call("pay", round)), slowPayment()), Store: store}, "c", "pay")
+		timesOut := agent("a", thenDone(et.Call("pay", round)), slowPayment())
+		turn(t, &errand.Runner{Agent: timesOut, Store: store}, "c", "pay")
 
 		model := et.InOrder(et.Call("pay", next), et.Call("pay", round))
 		r := &errand.Runner{Agent: agent("a", model, pay), Store: store}

@@ -37,7 +37,7 @@ const (
 	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
 	RunForked      Kind = "run_forked"       // the events so far are a copy of another run's: see [RunStart.Fork]
 	TurnCancelled  Kind = "turn_cancelled"   // its context ended; what it took over from an earlier turn goes on
-	LetterRead     Kind = "letter_read"      // Letter; Text if it was refused; Task, Call, Result and Ran of a late result
+	LetterRead     Kind = "letter_read"      // Letter; Text if refused; Task, Call, Result and Ran of a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued
 	TaskPrepared Kind = "task_prepared" // Task, Text (computed instructions), Limits

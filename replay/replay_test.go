@@ -437,7 +437,7 @@ func TestAHooksReplyIsMendedAsItWasInTheRun(t *testing.T) {
 
 func TestWhatAnAfterHookMadeOfAHooksSummaryIsTakenAsRecorded(t *testing.T) {
 	for _, verdict := range []error{nil, errand.Retry("no")} {
-		agent := &errand.Agent{Model: et.Then(func(*chat.Request) chat.Model { return et.Say(strings.Repeat("word ", 500)) })}
+		agent := &errand.Agent{Model: et.Say(strings.Repeat("word ", 500))}
 		agent.Hooks.BeforeModel = func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
 			if !req.Compacting {
 				return nil, nil
