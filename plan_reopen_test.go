@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -68,6 +69,35 @@ func TestAToolThatHasDoneItsWorkIsNotRunAgainUnasked(t *testing.T) {
 			equal(t, s.Pending[0].Repeat, true)
 			completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "7", nil)))
 			equal(t, paid, 1)
+		})
+	}
+}
+
+func TestAReopenedCallIsARepeatAsItRan(t *testing.T) {
+	for _, by := range []string{"a person", "a hook"} {
+		subtest(t, by, func(t *testing.T) {
+			pay := returning("pay", "paid", nil)
+			payer := agent("a", thenDone(et.Call("pay", args{N: 5000}), et.Call("pay", args{N: 2500})), pay)
+			payer.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+				if by == "a person" && strings.Contains(string(c.Args), "5000") {
+					return errand.NeedApproval(nil)
+				}
+				c.Args = []byte(`{"n":2500}`)
+				return nil
+			}
+			payer.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+			r := durable(planOf(func(ctx context.Context) (string, error) { return errand.CallAgent[string](ctx, payer, "x") }))
+			res, _ := r.Run(t.Context(), begin)
+			if by == "a person" {
+				edit := errand.Approve(res.Pending[0].ID)
+				edit.Args = []byte(`{"n":2500}`)
+				res, _ = r.Resume(t.Context(), "r", edit)
+			}
+			equal(t, res.Status, journal.Failed)
+			s := suspended(t)(r.ResumeFailed(t.Context(), "r"))
+			res, err := s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "no"))
+			pay.ran(t, 1)
+			equal(t, suspended(t)(res, err).Pending[0].Repeat, true)
 		})
 	}
 }

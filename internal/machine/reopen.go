@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -163,7 +164,11 @@ func (s *State) callReopened(c *call) {
 		s.setPhase(t, calling)
 	}
 	if c.ran { // so that its next attempt is a repeat, which goes to a person
-		s.addUnknown(c.identity(), &unknownEffect{task: t, call: c.ID, seq: s.Seq})
+		unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
+		s.addUnknown(c.identity(), unknown)
+		if ranAs := cmp.Or(c.effect.Hooked, c.unknownEffect(nil).RanAs); ranAs != "" {
+			s.addUnknown(ranAs, unknown)
+		}
 	}
 	t.openCalls += oneIf(c.outer == nil)
 	s.resetCall(c)
