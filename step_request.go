@@ -137,6 +137,7 @@ func copyReply(reply *chat.Reply) *chat.Reply {
 	for i, p := range reply.Parts {
 		if p.Call != nil {
 			reply.Parts[i].Call = new(*p.Call)
+			reply.Parts[i].Call.Args = slices.Clone(p.Call.Args)
 		}
 	}
 	return reply

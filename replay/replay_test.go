@@ -435,6 +435,30 @@ func TestAHooksReplyIsMendedAsItWasInTheRun(t *testing.T) {
 	}
 }
 
+func TestAnAfterHookThatEditsArgumentsInPlaceLeavesAHooksReplyAlone(t *testing.T) {
+	const given = `{"order":"7"}`
+	canned := &chat.Call{ID: "c", Name: "look", Args: []byte(given)}
+	agent := newShop().Agent
+	agent.Hooks.BeforeModel = func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
+		if len(req.Messages) > 1 {
+			return et.Say("done").Reply(ctx, req)
+		}
+		return &chat.Reply{Parts: []chat.Part{{Kind: chat.KindCall, Call: canned}}}, nil
+	}
+	agent.Hooks.AfterModel = func(_ context.Context, r *chat.Reply) error {
+		for _, c := range r.Message().Calls() {
+			c.Args[len(`{"order":"`)]++
+		}
+		return nil
+	}
+	if d := differenceOf(t, agent, record(t, agent)); d != nil {
+		t.Error(d)
+	}
+	if string(canned.Args) != given {
+		t.Errorf("the hook's own reply became %s", canned.Args)
+	}
+}
+
 func TestWhatAnAfterHookMadeOfAHooksSummaryIsTakenAsRecorded(t *testing.T) {
 	for _, verdict := range []error{nil, errand.Retry("no")} {
 		agent := &errand.Agent{Model: et.Say(strings.Repeat("word ", 500))}
