@@ -46,11 +46,10 @@ type completionMessage struct {
 }
 
 type completionError struct {
-	Error struct {
-		Message string `json:"message"`
-		Code    string `json:"code"`
-		Status  int    `json:"status_code"`
-	} `json:"error"`
+	Message string `json:"message"`
+	Code    string `json:"code"`
+	Status  int    `json:"status_code"`
+	Window  int    `json:"n_ctx,omitzero"`
 }
 
 func (o *completionWriter) event(v any) {
@@ -102,7 +101,7 @@ func (o *completionWriter) finish(r *chat.Reply, withUsage bool) {
 	case chat.Refused:
 		m.Refusal, finish = r.Detail, "content_filter"
 	case chat.Malformed:
-		o.report(http.StatusBadRequest, "tool_use_failed", r.Detail)
+		o.report(completionError{Status: http.StatusBadRequest, Code: "tool_use_failed", Message: r.Detail})
 		return
 	}
 	u := r.Usage
@@ -134,6 +133,7 @@ var completionErrors = map[chat.ErrorKind]struct {
 	chat.Quota:       {http.StatusTooManyRequests, "insufficient_quota"},
 	chat.Setup:       {http.StatusUnauthorized, "invalid_api_key"},
 	chat.Overflow:    {http.StatusBadRequest, "context_length_exceeded"},
+	chat.BadFile:     {http.StatusUnsupportedMediaType, "unsupported_file"},
 	chat.Invalid:     {http.StatusBadRequest, "invalid_request_error"},
 }
 
@@ -151,16 +151,17 @@ func (o *completionWriter) fail(err error) {
 		o.w.Header().Set("Retry-After-Ms", strconv.FormatFloat(e.RetryAfter.Seconds()*1000, 'f', -1, 64))
 	}
 	usual := completionErrors[e.Kind]
-	o.report(cmp.Or(e.Status, usual.status, http.StatusBadRequest), usual.code, e.Message)
+	status := cmp.Or(e.Status, usual.status, http.StatusBadRequest)
+	o.report(completionError{Status: status, Code: usual.code, Message: e.Message, Window: e.Window})
 }
 
-func (o *completionWriter) report(status int, code, message string) {
-	var body completionError
-	body.Error.Status, body.Error.Code, body.Error.Message = status, code, cmp.Or(message, http.StatusText(status))
+func (o *completionWriter) report(e completionError) {
+	e.Message = cmp.Or(e.Message, http.StatusText(e.Status))
+	body := map[string]completionError{"error": e}
 	if o.started {
 		o.event(body)
 	} else {
-		o.whole(status, body)
+		o.whole(e.Status, body)
 	}
 }
 

@@ -73,6 +73,7 @@ func TestHandlerCarriesErrors(t *testing.T) {
 		{Kind: chat.Transient},
 		{Kind: chat.Transient, Err: io.ErrUnexpectedEOF},
 		{Kind: chat.Quota}, {Kind: chat.Setup}, {Kind: chat.Overflow}, {Kind: chat.Invalid},
+		{Kind: chat.Overflow, Window: 4096}, {Kind: chat.BadFile, Message: "no"},
 	} {
 		for _, mode := range []string{"plain", "streamed", "after a delta"} {
 			model := overHTTP(t, func(_ context.Context, req *chat.Request) (*chat.Reply, error) {
@@ -82,13 +83,16 @@ func TestHandlerCarriesErrors(t *testing.T) {
 				return nil, want
 			})
 			req, text := &chat.Request{}, ""
+			if want.Kind == chat.BadFile {
+				req.Messages = []chat.Message{chat.UserMessage("Look", chat.File{MediaType: "image/png", Data: []byte{1}})}
+			}
 			if mode != "plain" {
 				req.OnDelta = func(d chat.Delta) { text += d.Text }
 			}
 			_, err := model.Reply(t.Context(), req)
 			got, ok := errors.AsType[*chat.Error](err)
 			switch {
-			case !ok || got.Kind != want.Kind || want.Err != nil && !errors.Is(got, want.Err):
+			case !ok || got.Kind != want.Kind || got.Window != want.Window || want.Err != nil && !errors.Is(got, want.Err):
 				t.Errorf("%s: got %#v, want %#v", mode, err, want)
 			case mode == "after a delta" && text != "Hel":
 				t.Errorf("%v: the delta was lost", want)
