@@ -69,7 +69,7 @@ func record(
 		t.Fatalf("%s was not recorded again: %v", file, err)
 	case live.Left != nil:
 		t.Fatalf("%s was not recorded again: %v. Export a new run in its place.", file, live.Left)
-	case live.Live.Failure != nil && live.Recorded.Failure == nil:
+	case isNewFailure(live.Live.Failure, live.Recorded.Failure):
 		t.Fatalf("%s was not recorded again, since the run now fails: %v", file, live.Live.Failure)
 	}
 	rec, err := live.Recording.Redact(redact...)
@@ -83,21 +83,26 @@ func record(
 	return rec
 }
 
+func isNewFailure(live, recorded *errand.Failure) bool {
+	return live != nil && (recorded == nil || live.Kind != recorded.Kind || live.Public != recorded.Public)
+}
+
 // An Expectation reports whether a finding of a drill is acceptable.
 type Expectation func(replay.Finding) bool
 
-// NoFaultEndsTheRun accepts a run that goes on, suspends, or stops to be resumed.
+// NoFaultEndsTheRun accepts every fate but [replay.Ends], so also a run that hangs or whose fate is unknown.
 func NoFaultEndsTheRun(f replay.Finding) bool { return f.Run != replay.Ends }
 
 // NoFaultHangsTheRun accepts a call that has a timeout, or is under an agent that has one.
 func NoFaultHangsTheRun(f replay.Finding) bool { return f.Run != replay.Hangs }
 
-// NeverRepeats accepts a finding in which none of the tools runs a second time.
+// NeverRepeats accepts a finding in which none of the tools runs a second time. With no tools given, no
+// tool at all may.
 func NeverRepeats(tools ...string) Expectation {
 	return func(f replay.Finding) bool {
 		return !slices.ContainsFunc(f.Repeated, func(call string) bool {
 			_, tool, _ := strings.Cut(call, ": ")
-			return slices.Contains(tools, tool)
+			return len(tools) == 0 || slices.Contains(tools, tool)
 		})
 	}
 }

@@ -1,7 +1,9 @@
 package errandtest_test
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"os"
@@ -52,17 +54,33 @@ func recorded(t *testing.T) (*errand.Agent, string, *int) {
 		Tools:        []errand.Tool{pay},
 		Model:        et.Script(et.Call("pay", "{}"), et.Say("done")),
 	}
+	file := export(t, agent)
+	*ran = 0
+	return agent, file, ran
+}
+
+// export runs an agent, and returns the file with its redacted run.
+func export(t *testing.T, agent *errand.Agent) string {
 	store, file := new(journal.Memory), filepath.Join(t.TempDir(), "run.json")
 	res, _ := (&errand.Runner{Agent: agent, Store: store}).Run(t.Context(), errand.Input{Prompt: "Pay"})
 	rec, err := replay.Export(t.Context(), store, res.Run)
 	if err == nil {
 		rec, err = rec.Redact(secret)
 	}
-	if err != nil || rec.WriteFile(file) != nil {
+	if err == nil {
+		err = rec.WriteFile(file)
+	}
+	if err != nil {
 		t.Fatal(err)
 	}
-	*ran = 0
-	return agent, file, ran
+	return file
+}
+
+func setRecordFlag(t *testing.T) {
+	if err := flag.Set("errand.record", "true"); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = flag.Set("errand.record", "false") }) // it was just set
 }
 
 func TestReplayFailsWithADiffUntilTheFlagRecordsAgain(t *testing.T) {
@@ -79,10 +97,7 @@ func TestReplayFailsWithADiffUntilTheFlagRecordsAgain(t *testing.T) {
 	fails("+Be brief.\n")
 	fails("record it again with -errand.record")
 
-	if err := flag.Set("errand.record", "true"); err != nil {
-		t.Fatal(err)
-	}
-	defer flag.Set("errand.record", "false") //nolint:errcheck // it was just set
+	setRecordFlag(t)
 	model := agent.Model
 	fails("is redacted")
 	agent.Model = et.Script(et.Call("pay", `{"more":1}`))
@@ -98,6 +113,27 @@ func TestReplayFailsWithADiffUntilTheFlagRecordsAgain(t *testing.T) {
 	fails("run.json.gone")
 }
 
+func TestARecordedFailureIsNotReplacedByAnother(t *testing.T) {
+	pay := errand.NewTool("pay", "", func(context.Context, struct{}) (string, error) { return "", errors.New("down") })
+	model := et.Script(et.Call("pay", "{}"))
+	agent := &errand.Agent{Tools: []errand.Tool{pay}, Model: model}
+	file := export(t, agent)
+	before, _ := os.ReadFile(file)
+	recordAgain := func() string { return failures(t, func(t testing.TB) { et.Replay(t, file, agent, secret) }) }
+	setRecordFlag(t)
+
+	agent.Instructions, agent.Model = "Be brief.", et.Script(et.Status(401))
+	got := recordAgain()
+	if after, _ := os.ReadFile(file); !strings.Contains(got, "HTTP 401") || !bytes.Equal(after, before) {
+		t.Errorf("with a rejected key, got %q and the file:\n%s", got, after)
+	}
+	agent.Model = model
+	got = recordAgain()
+	if after, _ := os.ReadFile(file); got != "" || !bytes.Contains(after, []byte("Be brief.")) {
+		t.Errorf("with the same failure, got %q and the file:\n%s", got, after)
+	}
+}
+
 func TestDrillFailsForWhatAnExpectationDoesNotAccept(t *testing.T) {
 	agent, file, ran := recorded(t)
 	drill := func(expect et.Expectation) string {
@@ -111,7 +147,12 @@ func TestDrillFailsForWhatAnExpectationDoesNotAccept(t *testing.T) {
 		t.Error(got)
 	}
 	agent.Tools[0].Idempotent = true
-	if got := drill(et.NeverRepeats("pay")); !strings.Contains(got, "repeats: agent: pay") {
+	for _, tools := range [][]string{{"pay"}, nil} {
+		if got := drill(et.NeverRepeats(tools...)); !strings.Contains(got, "repeats: agent: pay") {
+			t.Errorf("NeverRepeats(%q) gave %q", tools, got)
+		}
+	}
+	if got := drill(et.NeverRepeats("other")); got != "" {
 		t.Error(got)
 	}
 
