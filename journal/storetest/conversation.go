@@ -37,8 +37,8 @@ func (s *suite) turn(run, conversation string, turn int, previous string) error 
 func (s *suite) family() {
 	s.Helper()
 	s.is("Create", errors.Join(
-		s.turn("a", "1", 1, ""), s.turn("b", "1", 2, "a"), s.turn("c", "1", 3, "b"), s.turn("d", "2", 2, "a"), s.turn("e",
-			"3", 1, "")), nil)
+		s.turn("a", "1", 1, ""), s.turn("b", "1", 2, "a"), s.turn("c", "1", 3, "b"),
+		s.turn("d", "2", 2, "a"), s.turn("e", "3", 1, "")), nil)
 }
 
 // lists checks the ids that a filter selects.
@@ -50,6 +50,20 @@ func (s *suite) lists(filter journal.Filter, want string) {
 	}
 	if got != want {
 		s.Errorf("List(%+.20v) = %q, want %q", filter, got, want)
+	}
+}
+
+// hasHistory checks that a run's history has what it needs of the given journals.
+func (s *suite) hasHistory(run string, journals ...[]journal.Event) {
+	s.Helper()
+	needed := func(events []journal.Event) []journal.Event {
+		return slices.DeleteFunc(slices.Clone(events), func(e journal.Event) bool { return !e.InHistory() })
+	}
+	turns, err := s.Peer.History(s.Context(), run, 0)
+	s.is("History", err, nil)
+	same(s, "the number of turns", []int{len(turns)}, []int{len(journals)})
+	for i := range turns {
+		same(s, fmt.Sprint("history of turn ", i+1), needed(turns[i]), needed(journals[i]))
 	}
 }
 
@@ -75,17 +89,7 @@ var conversationTests = []test{
 	}},
 	{"HistoryFollowsPrevious", func(s *suite) {
 		s.family()
-		turns, err := s.Peer.History(s.Context(), "d", 0)
-		s.is("History", err, nil)
-		needed := func(events []journal.Event) []journal.Event {
-			return slices.DeleteFunc(slices.Clone(events), func(e journal.Event) bool { return !e.InHistory() })
-		}
-		for i := range turns {
-			turns[i] = needed(turns[i])
-		}
-		same(s, "history", turns, [][]journal.Event{
-			needed(turnEvents("a", "1", 1, "")), needed(turnEvents("d", "2", 2, "a")),
-		})
+		s.hasHistory("d", turnEvents("a", "1", 1, ""), turnEvents("d", "2", 2, "a"))
 		events, err := s.Peer.Events(s.Context(), "d", 0)
 		s.is("Events", err, nil)
 		same(s, "events", events, turnEvents("d", "2", 2, "a"))
@@ -100,6 +104,21 @@ var conversationTests = []test{
 		}
 		_, err = s.Peer.History(s.Context(), "gone", 0)
 		s.is("History", err, journal.ErrNotFound)
+	}},
+	{"HistoryAndSearchHaveWhatWasAppended", func(s *suite) {
+		replied := func(task, text string) journal.Event {
+			return journal.Event{Kind: journal.Replied, Task: task, Reply: &chat.Reply{Parts: []chat.Part{chat.TextPart(text)}}}
+		}
+		w := s.start("r")
+		w.Append(journal.Event{Kind: journal.PieceStored, Piece: &journal.Piece{ID: "p"}})
+		w.Append(
+			journal.Event{Kind: journal.TaskStarted, Task: "sub", Start: &journal.TaskStart{Parent: journal.Root}},
+			replied("sub", "aside"))
+		w.Append(journal.Event{Kind: journal.TaskEnded, Task: "sub", Status: journal.Failed})
+		w.Append(journal.Event{Kind: journal.TaskReopened, Task: "sub"}, replied(journal.Root, "Refunded."))
+		s.hasHistory("r", w.Events)
+		s.lists(journal.Filter{Text: "refunded"}, "r")
+		s.lists(journal.Filter{Text: "aside"}, "")
 	}},
 	{"GetFindsOneRun", func(s *suite) {
 		w := s.start("r", jt.Parked("p"), jt.Parked("q"))

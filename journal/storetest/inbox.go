@@ -1,6 +1,7 @@
 package storetest
 
 import (
+	"github.com/errand-go/errand/chat"
 	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
 )
@@ -19,6 +20,28 @@ var inboxTests = []test{
 		s.inbox(other, "a")
 		w.Release()
 		s.inbox(w.Claim(s.Peer), "c", "b")
+	}},
+	{"EveryKindOfLetterSurvives", func(s *suite) {
+		w := s.start("r")
+		want := []journal.Letter{
+			{ID: "message", Order: journal.Order{Task: "sub", Message: awkward}},
+			{ID: "cancel", Order: journal.Order{Task: "sub", Cancel: journal.Hard}},
+			{ID: "compact", Order: journal.Order{Task: "sub", Compact: true}},
+			{ID: "withdraw", Order: journal.Order{Withdraw: "g"}},
+			{ID: "supersede", Order: journal.Order{Supersede: true}},
+			{ID: "report", Report: []byte{0, 0xff}},
+			{ID: "late", Late: &journal.LateResult{
+				Task: "sub", Call: "c", Attempt: 2, Ran: true, Retry: true,
+				Result:  chat.Result{CallID: "c", Name: "pay", Outcome: chat.Failed, Text: awkward},
+				Failure: &journal.Failure{Kind: journal.ToolFailure, Message: awkward, Public: "it failed"},
+			}},
+		}
+		for _, letter := range want {
+			s.is("Post", s.Peer.Post(s.Context(), "r", letter), nil)
+		}
+		got, err := w.Lease.Letters(s.Context())
+		s.is("Letters", err, nil)
+		same(s, "letters", got, want)
 	}},
 	{"OwnerHearsOfEveryLetter", func(s *suite) {
 		s.both(func(s *suite, through journal.Store, run string) {

@@ -51,9 +51,10 @@ var journalTests = []test{
 	}},
 	{"MisnumberedAppendAddsNothing", func(s *suite) {
 		w := s.start("r", jt.Told("a"))
-		for _, shift := range []int{-1, 1} {
+		for _, shifts := range [][2]int{{0, -1}, {0, 1}, {-1, -1}, {1, 1}} {
 			events := w.Next(jt.Parked("p"), jt.Told("b"))
-			events[1].Seq += shift
+			events[0].Seq += shifts[0]
+			events[1].Seq += shifts[1]
 			if w.Lease.Append(s.Context(), events) == nil {
 				s.Fatal("Append took events that are out of order")
 			}

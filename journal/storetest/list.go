@@ -80,8 +80,20 @@ var listTests = []test{
 		s.holds(w)
 		s.holds(kept)
 		s.inbox(w)
+		s.is("Post", s.Store.Post(s.Context(), "r", letter("l")), nil)
+		s.inbox(w, "l") // which is no repeat of the deleted run's
 		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(w, true), summarize(kept, true)})
 		same(s, "list by label", s.list(journal.Filter{Labels: labels}), []journal.Summary{summarize(kept, true)})
+	}},
+	{"DeleteRemovesAllThatItIsGivenOrNone", func(s *suite) {
+		for _, run := range []string{"a", "b", "c"} {
+			s.start(run).Release()
+		}
+		s.is("Delete of no runs", s.Peer.Delete(s.Context()), nil)
+		s.is("Delete", s.Peer.Delete(s.Context(), "a", "gone"), journal.ErrNotFound)
+		s.lists(journal.Filter{}, "cba")
+		s.is("Delete", s.Peer.Delete(s.Context(), "a", "c"), nil)
+		s.lists(journal.Filter{}, "b")
 	}},
 }
 

@@ -41,6 +41,19 @@ var ownerTests = []test{
 		s.start("r").Release()
 		s.race(journal.ErrOwned, func(store journal.Store) (journal.Lease, error) { return store.Claim(s.Context(), "r") })
 	}},
+	{"EndedRunCanBeReopened", func(s *suite) {
+		w := s.start("r")
+		w.Append(ended...)
+		w.Release()
+		s.lists(journal.Filter{Status: journal.Completed}, "r")
+		w = w.Claim(s.Store)
+		_, err := s.Peer.Claim(s.Context(), "r")
+		s.is("a second Claim", err, journal.ErrOwned)
+		w.Append(journal.Event{Kind: journal.TaskReopened, Task: journal.Root}, journal.Event{Kind: journal.RunResumed})
+		s.holds(w)
+		s.lists(journal.Filter{Status: journal.Completed}, "")
+		s.lists(journal.Filter{Status: journal.Running, Resumable: true}, "r")
+	}},
 	{"DeadOwnerIsTakenOverAndFenced", func(s *suite) {
 		s.needFreeze()
 		old := s.start("r", jt.Parked("p"))
@@ -54,7 +67,11 @@ var ownerTests = []test{
 		}
 		s.Freeze()
 		s.is("Wait for a death", receive(s, "Wait", done), nil)
-		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(old, false)})
+		list := s.list(journal.Filter{})
+		for i := range list {
+			list[i].Silent = 0 // which depends on how the owner was frozen
+		}
+		same(s, "list", list, []journal.Summary{summarize(old, false)})
 
 		next := old.Claim(s.Peer)
 		receive(s, "notify of the loss", notified)

@@ -19,6 +19,17 @@ var repeatTests = []test{
 		_, err := s.Store.Create(s.Context(), "r", first.Events)
 		s.is("Create of a run that has gone on", err, journal.ErrExists)
 	}},
+	{"RepeatedCreateTakesOnlyARunThatIsFree", func(s *suite) {
+		first := s.start("r", jt.Parked("p"))
+		if s.hasPeer {
+			_, err := s.Peer.Create(s.Context(), "r", first.Events)
+			s.is("Create of a run that another store owns", err, journal.ErrExists)
+		}
+		first.Release()
+		again := jt.Start(s.T, s.Peer, "r", nil, jt.Parked("p"))
+		again.Append(jt.Told("mine"))
+		s.holds(again)
+	}},
 	{"RepeatedAppendStoresNothing", func(s *suite) {
 		w := s.start("r")
 		events := w.Next(jt.Told("once"), jt.Parked("p"))
@@ -31,6 +42,13 @@ var repeatTests = []test{
 		w.Append(jt.Told("next"))
 		s.holds(w)
 		same(s, "list", s.list(journal.Filter{}), []journal.Summary{summarize(w, true)})
+	}},
+	{"RepeatedLastAppendStoresNothing", func(s *suite) {
+		w := s.start("r")
+		events := w.Next(ended...)
+		w.Append(events...)
+		s.is("Append again", w.Lease.Append(s.Context(), events), nil)
+		s.holds(w)
 	}},
 	{"RepeatedLetterStoresNothing", func(s *suite) {
 		w := s.start("r")

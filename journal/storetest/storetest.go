@@ -28,7 +28,8 @@ func Run(t *testing.T, open func(t *testing.T) Subject) {
 	for _, test := range slices.Concat(journalTests, ownerTests, inboxTests, repeatTests, listTests, conversationTests) {
 		t.Run(test.name, func(t *testing.T) {
 			s := &suite{T: t, Subject: open(t)}
-			if s.Peer == nil {
+			s.hasPeer = s.Peer != nil
+			if !s.hasPeer {
 				s.Peer = s.Store
 			}
 			test.run(s)
@@ -44,6 +45,7 @@ type test struct {
 type suite struct {
 	*testing.T
 	Subject
+	hasPeer bool // Store does not stand in for it
 }
 
 const (
@@ -92,8 +94,8 @@ func (s *suite) list(filter journal.Filter) []journal.Summary {
 
 // both runs f as a subtest through Store, and again through Peer, each time with another run id.
 func (s *suite) both(f func(s *suite, through journal.Store, run string)) {
-	s.Run("Own", func(t *testing.T) { f(&suite{t, s.Subject}, s.Store, "own") })
-	s.Run("Peer", func(t *testing.T) { f(&suite{t, s.Subject}, s.Peer, "peer") })
+	s.Run("Own", func(t *testing.T) { f(&suite{t, s.Subject, s.hasPeer}, s.Store, "own") })
+	s.Run("Peer", func(t *testing.T) { f(&suite{t, s.Subject, s.hasPeer}, s.Peer, "peer") })
 }
 
 func receive[T any](s *suite, what string, c <-chan T) (v T) {
