@@ -2,12 +2,15 @@
 package storetest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/go-json-experiment/json"
 
 	jt "github.com/errand-go/errand/internal/journaltest"
 	"github.com/errand-go/errand/journal"
@@ -72,9 +75,19 @@ func same[T any](s *suite, what string, got, want []T) {
 	}
 	for i := range got {
 		if !reflect.DeepEqual(got[i], want[i]) {
-			s.Fatalf("%s, at %d:\n got %.2000s\nwant %.2000s", what, i, fmt.Sprintf("%+v", got[i]), fmt.Sprintf("%+v", want[i]))
+			s.Fatalf("%s, at %d:\n%s", what, i, contrast(got[i], want[i]))
 		}
 	}
+}
+
+// contrast shows two values as JSON, which follows pointers, unless that hides how they differ.
+func contrast[T any](got, want T) string {
+	first, _ := json.Marshal(got, journal.Format()) // if it fails, they are shown in Go's way
+	second, _ := json.Marshal(want, journal.Format())
+	if len(first) == 0 || bytes.Equal(first, second) {
+		first, second = fmt.Appendf(nil, "%#v", got), fmt.Appendf(nil, "%#v", want)
+	}
+	return fmt.Sprintf(" got %.2000s\nwant %.2000s", first, second)
 }
 
 // holds checks that the journal is what w has appended.

@@ -38,12 +38,24 @@ var caughtBy = map[mistake]string{
 
 const mistakeVariable = "ERRAND_TEST_MISTAKE"
 
+// try runs the test that must catch the mistake in a process of its own, and returns what that prints.
+func (m mistake) try(t *testing.T) string {
+	cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestTheStore$/^"+caughtBy[m]+"$")
+	cmd.Env = append(os.Environ(), mistakeVariable+"="+string(m))
+	out, _ := cmd.CombinedOutput() // it is meant to fail
+	return string(out)
+}
+
+func TestAFailureShowsValuesAndNotTheirAddresses(t *testing.T) {
+	if out := mistake("drops a letter's late result").try(t); !strings.Contains(out, "it failed") {
+		t.Error(out)
+	}
+}
+
 func TestAWrongStoreFails(t *testing.T) {
 	for mistake, test := range caughtBy {
 		t.Run(string(mistake), func(t *testing.T) {
-			cmd := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^TestTheStore$/^"+test+"$")
-			cmd.Env = append(os.Environ(), mistakeVariable+"="+string(mistake))
-			if out, _ := cmd.CombinedOutput(); !strings.Contains(string(out), "--- FAIL: TestTheStore/"+test) {
+			if out := mistake.try(t); !strings.Contains(out, "--- FAIL: TestTheStore/"+test) {
 				t.Errorf("%s did not fail:\n%s", test, out)
 			}
 		})
