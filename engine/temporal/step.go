@@ -3,6 +3,7 @@ package temporal
 import (
 	"context"
 	"fmt"
+	"time"
 
 	"go.temporal.io/sdk/activity"
 	sdk "go.temporal.io/sdk/temporal"
@@ -16,6 +17,7 @@ import (
 // the outcome, the activity succeeds, with one word for it.
 func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	defer heartbeat(ctx)()
+	began := time.Now()
 	execution := activity.GetInfo(ctx).WorkflowExecution.RunID
 	run := a.copies.borrow(execution)
 	defer a.copies.giveBack(execution, run)
@@ -36,6 +38,9 @@ func (a *activities) step(ctx context.Context, t ticket) (string, error) {
 	}
 	for failures := 1; ; failures++ {
 		err := a.report(context.WithoutCancel(ctx), t, *o)
+		if err == nil && time.Since(began) >= silence { // so Temporal may have given this worker up
+			err = a.reportLate(context.WithoutCancel(ctx), t, step, o)
+		}
 		if err == nil || failures == driver.Tries || !driver.Sleep(ctx, driver.Pause(failures)) {
 			return driver.Summary(o), err
 		}
