@@ -140,9 +140,7 @@ func TestALateFailureOfAToolThatHasDoneItsWorkIsNotRepeatedUnasked(t *testing.T)
 	for name, resumeFirst := range map[string]bool{"before the resume": false, "while the repeat is parked": true} {
 		subtest(t, name, func(t *testing.T) {
 			pay := sleeping("pay", 2*time.Second)
-			plan := doing(func(ctx context.Context) error {
-				return onlyErr(errand.CallTool[string](ctx, "pay", pay.Tool, args{}))
-			})
+			plan := payingPlan(pay)
 			plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errDisk }
 			store, old := paying(t, plan)
 			store.down.Store(true)

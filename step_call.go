@@ -31,7 +31,10 @@ type pipeline struct {
 func (x *execution) tool(o *machine.Outcome) {
 	p := pipeline{execution: x}
 	p.tool, _ = x.job.Tool.Code.(*Tool)
-	p.report(o, protect(p.run))
+	err := protect(p.run)
+	if panicked := protect(func() error { p.report(o, err); return nil }); panicked != nil {
+		p.report(o, panicked) // the error's own methods did that, and how far the call got still counts
+	}
 }
 
 func (p *pipeline) report(o *machine.Outcome, err error) {

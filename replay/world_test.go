@@ -141,12 +141,20 @@ func (w *world) tools() []errand.Tool {
 		),
 		w.tool("host", idempotent, func(ctx context.Context) (string, error) {
 			if _, err := pick(w, read, read, pay).Call(ctx, number{}); err != nil {
-				return "", err
+				return "", w.maybeTransient(err)
 			}
 			res, err := helper.Run(ctx, "help")
-			return res.Output, err
+			return res.Output, w.maybeTransient(err)
 		}),
 	}
+}
+
+// maybeTransient has a tool try again, at times, after the work inside it has failed.
+func (w *world) maybeTransient(err error) error {
+	if _, waits := errors.AsType[*errand.Suspended](err); waits || w.chance(50) {
+		return err
+	}
+	return errand.Transient(err)
 }
 
 func (w *world) tree() *errand.Agent {

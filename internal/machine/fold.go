@@ -133,7 +133,7 @@ func (s *State) apply(e *journal.Event, t *Task, c *call) {
 		c.transientRetries += oneIf(!e.Retry.Free)
 		c.retryAt = e.Retry.At
 		c.forgetShown()
-		c.forgetFailures()
+		c.retryFailures()
 		s.setState(c, retrying)
 	case journal.CallWaiting:
 		s.callWaiting(e, c)

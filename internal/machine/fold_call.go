@@ -80,21 +80,17 @@ func (s *State) callDecided(d *journal.Decision, c *call) {
 	}
 }
 
-// forgetFailures keeps what failed inside a call from being replayed to its next attempt.
-func (c *call) forgetFailures() {
+// retryFailures has what failed inside a call go on in its next attempt, with the work that it had finished.
+func (c *call) retryFailures() {
 	if c.isFunction() {
 		c.markRetryable(false)
 		return
 	}
 	for _, in := range c.inner {
-		if in.state == settled && in.result.Outcome == chat.Failed && !in.ran {
-			in.key = ""
-		}
+		in.retryable = in.retryable || in.state == settled && in.result.Outcome == chat.Failed && !in.ran
 	}
 	for _, t := range c.runs {
-		if t.Status == journal.Failed {
-			t.key = ""
-		}
+		t.retryable = t.retryable || t.Status == journal.Failed
 	}
 }
 
@@ -138,12 +134,8 @@ var noEffect journal.Effect
 
 // trackUnknown notes the unknown effect that a settled call leaves, or makes good.
 func (s *State) trackUnknown(c *call) {
-	unknown := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq}
-	if c.effect.Unknown != "" {
-		s.addUnknown(c.identity(), unknown) // which format 1 recorded with long integers rounded
-	}
-	if c.effect.RanAs != "" {
-		s.addUnknown(c.effect.RanAs, unknown)
+	if c.effect.Unknown != "" || c.ran && c.failure != nil { // an error does not tell a model that the tool did its work
+		s.addUnknownOf(c)
 	}
 	if c.effect.Resolves != "" {
 		repeated := s.repeatedBy(c)

@@ -234,7 +234,7 @@ func (t *Task) deliver() {
 func (s *State) requested(e *journal.Event, t *Task) {
 	if !t.requestCounted {
 		t.deliver()
-		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.result != nil }) // it has now been told
+		s.forgetUnknown(func(u *unknownEffect) bool { return u.task == t && u.told })
 		t.count(e, chat.Usage{Requests: 1})
 	}
 	if e.Sent != nil {

@@ -28,7 +28,7 @@ func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 		return journal.Letter{}, false
 	}
 	late.Result.CallID, late.Result.Name = s.Call(), s.Tool.Name
-	late.Ran = s.ran(o) && late.Result.Outcome != chat.Success
+	late.Ran = s.ran(o)
 	return journal.Letter{ID: fmt.Sprintf("result %s/%s#%d", late.Task, late.Call, late.Attempt), Late: late}, true
 }
 
@@ -43,7 +43,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
 	case u != nil && u.result == nil:
-		e.Call, e.Result, e.Ran = late.Call, &late.Result, late.Ran
+		e.Call, e.Result, e.Ran = late.Call, &late.Result, late.Ran && late.Result.Outcome != chat.Success
 		m.emit(t, nil, e)
 		m.tellLate(t, e.Result)
 		m.supplyRepeat(u)
@@ -69,7 +69,7 @@ func (m *Machine) settleLate(c *call, late *journal.LateResult) {
 
 // tellLate tells t, or the nearest task above it that can still listen, how an interrupted call came out.
 func (m *Machine) tellLate(t *Task, r *chat.Result) {
-	for t != nil && (t.ending != nil || t.phase == ended || t.function != nil) {
+	for t != nil && !t.listens() {
 		t = t.parent
 	}
 	if t == nil {
@@ -78,6 +78,9 @@ func (m *Machine) tellLate(t *Task, r *chat.Result) {
 	m.tellResult(t, textLateResult, r)
 	m.touchTask(t)
 }
+
+// listens reports whether t has a model that can be told something.
+func (t *Task) listens() bool { return t.ending == nil && t.phase != ended && t.function == nil }
 
 // tellResult gives t's model a result in a message, since the history has something else in its place.
 // format takes the call's id, its tool, the outcome and the text.
@@ -99,9 +102,9 @@ func (m *Machine) tellResult(t *Task, format string, r *chat.Result) {
 
 // supplyRepeat answers a parked repeat of a call that turned out to have succeeded.
 func (m *Machine) supplyRepeat(u *unknownEffect) {
-	parked := m.pendingIn(func(c *call) bool { return c.repeats && m.repeatedBy(c) == u })
+	parked := m.pendingIn(func(c *call) bool { return c.repeats && m.repeatedBy(c) == u && u.answers(c) })
 	i := slices.IndexFunc(parked, func(p journal.Pending) bool { return p.Kind == journal.NeedsApproval })
-	if u.result != nil && i >= 0 {
+	if i >= 0 {
 		m.decide([]journal.Decision{{ID: parked[i].ID, Verdict: journal.Supply, Text: u.result.Text, Files: u.result.Files}})
 	}
 }
@@ -111,7 +114,7 @@ func (m *Machine) supplyRepeat(u *unknownEffect) {
 func (s *State) lateResult(e *journal.Event, t *Task) {
 	u := s.unknownOf(t, e.Call)
 	if e.Result.Outcome == chat.Success {
-		u.result = e.Result
+		u.result, u.told = e.Result, t.listens()
 	} else if !e.Ran {
 		s.forgetUnknown(func(other *unknownEffect) bool { return other == u })
 	}

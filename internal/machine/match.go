@@ -40,7 +40,7 @@ func (s *Step) nested() *nesting {
 		return s.nesting
 	}
 	n := &nesting{counts: map[string]int{}}
-	for _, c := range slices.Backward(s.call.inner) {
+	for _, c := range s.call.inner { // format 1 gave a failed call's key to the next try, so the last counts
 		if !c.wentUnanswered() {
 			setKey(&n.calls, c.key, c)
 		}
@@ -48,7 +48,7 @@ func (s *Step) nested() *nesting {
 	for _, t := range s.call.runs {
 		setKey(&n.runs, t.key, t)
 	}
-	s.nesting = n
+	s.nesting, s.call.mem.nesting = n, n
 	return n
 }
 
@@ -166,11 +166,11 @@ func (c *call) replacedUser() *Task {
 		return nil
 	}
 	for t := c.task; t != nil; t = t.parent {
-		if !t.host.isFunction() || t.host.mem.step == nil {
+		if !t.host.isFunction() || t.host.mem.nesting == nil {
 			continue
 		}
 		var first *Task
-		for _, old := range t.host.mem.step.nested().runs {
+		for _, old := range t.host.mem.nesting.runs {
 			earliest := first == nil || old.startSeq < first.startSeq
 			if earliest && old.Agent == t.Agent && old.hostAttempt < t.hostAttempt && old.hasUsed(c.Name) {
 				first = old

@@ -36,10 +36,12 @@ type callMemory struct {
 	timer  alarm
 	notice notice
 
+	nesting *nesting // of its last attempt, whose work may outlast it
+
 	// These are recorded with its result.
 	public string            // the result's text for end users, if that differs
 	notes  map[string]string // what its tool noted
-	ran    bool              // its body has succeeded, and is not idempotent
+	ran    bool              // its body has done its work, and is not idempotent
 
 	dirty bool // it is in Machine.dirtyCalls
 	ready bool // it is in taskMemory.ready

@@ -40,6 +40,7 @@ func (m *Machine) park(c *call, tool *Tool, o *Outcome, note string) {
 		p.Note = strings.TrimSpace(textRepeat + " " + note)
 	}
 	if host := c.unrestartableHost(); host != nil && m.GrantFor(p, m.now) == nil {
+		c.mem.ran = p.Kind != journal.NeedsApproval && o.Stage >= InBody && !tool.Idempotent
 		m.failCallAndTask(c, configFailure(t,
 			"tool '%s' cannot wait for a decision inside tool '%s', which would have to start again and is not idempotent",
 			c.Name, host.Name))

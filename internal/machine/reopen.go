@@ -1,7 +1,6 @@
 package machine
 
 import (
-	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -163,12 +162,8 @@ func (s *State) callReopened(c *call) {
 		t.dropLastMessage()
 		s.setPhase(t, calling)
 	}
-	if c.ran { // so that its next attempt is a repeat, which goes to a person
-		unknown := &unknownEffect{task: t, call: c.ID, seq: s.Seq}
-		s.addUnknown(c.identity(), unknown)
-		if ranAs := cmp.Or(c.effect.Hooked, c.unknownEffect(nil).RanAs); ranAs != "" {
-			s.addUnknown(ranAs, unknown)
-		}
+	if (c.ran || c.effect.Unknown != "") && !s.repeatedBy(c).isOf(c) {
+		s.addUnknownOf(c) // so that its next attempt is a repeat, which goes to a person
 	}
 	t.openCalls += oneIf(c.outer == nil)
 	s.resetCall(c)

@@ -128,11 +128,14 @@ func (m *Machine) callCutShort(s *Step, o *Outcome) {
 func (s *Step) cutShort(o *Outcome) bool { return s.cancelledFor != 0 || o.Signal == Lost }
 
 // ran reports whether the body of a step has succeeded, and must not be repeated.
-func (s *Step) ran(o *Outcome) bool { return o.Stage == AfterBody && !s.Tool.Idempotent }
+func (s *Step) ran(o *Outcome) bool {
+	return (o.Stage == AfterBody || o.Stage == InBody && o.Signal == Skip) && !s.Tool.Idempotent
+}
 
 // mayHaveRun reports whether a step that did not finish can have had an effect that must not be repeated.
+// One that has an answer got as far as its question before.
 func (s *Step) mayHaveRun(o *Outcome) bool {
-	return !s.repeatable() && (o.Signal == Lost || o.Stage >= InBody)
+	return !s.repeatable() && (o.Signal == Lost || o.Stage >= InBody || s.Answer != nil)
 }
 
 func (m *Machine) succeedCall(c *call, text string, files []chat.File) {

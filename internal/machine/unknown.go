@@ -1,22 +1,33 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
-// An unknownEffect is a call that was interrupted in flight, and so may or may not have taken effect.
+// An unknownEffect is a call that may have taken effect, though its result does not say so.
+// It was interrupted in flight, or it failed after its tool had done its work.
 type unknownEffect struct {
-	task *Task
-	call string
-	seq  int // when it was interrupted, or zero if that was in an earlier turn
+	task  *Task
+	call  string
+	seq   int  // when it got that result, or zero if that was in an earlier turn
+	keyed bool // by a plan
 	// result is set once the call turns out to have succeeded. It answers a repeat that
 	// the model makes before it has been told so.
 	result *chat.Result
+	told   bool // its task hears of result with its next request
 }
+
+// isOf reports whether u, which may be nil, is the effect of an earlier attempt at c.
+func (u *unknownEffect) isOf(c *call) bool { return u != nil && u.task == c.task && u.call == c.ID }
+
+// answers reports whether u has a result for c, which repeats it. That of a plan's step is for its own key alone.
+func (u *unknownEffect) answers(c *call) bool { return u.result != nil && (!u.keyed || u.isOf(c)) }
 
 // Repeats says what becomes of a call that would repeat one whose effect is unknown.
 type Repeats string
@@ -35,7 +46,10 @@ func (s *State) repeatedBy(c *call) *unknownEffect {
 		return nil
 	}
 	effects := s.unknownEffects[s.unknownIdentity(c.Name, c.Args)]
-	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
+	i := slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.isOf(c) })
+	if i < 0 {
+		i = slices.IndexFunc(effects, func(u *unknownEffect) bool { return u.task == c.task })
+	}
 	if i < 0 {
 		i = slices.IndexFunc(effects, func(u *unknownEffect) bool {
 			return u.task.isUnder(c.task) || c.task.startSeq > u.seq
@@ -66,6 +80,19 @@ func (s *State) unknownOf(t *Task, call string) *unknownEffect {
 		}
 	}
 	return nil
+}
+
+// addUnknownOf notes the effect of a settled call, both as it was made and as it ran.
+func (s *State) addUnknownOf(c *call) {
+	u := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq, keyed: strings.HasPrefix(c.key, KeyPrefix)}
+	s.addUnknown(c.identity(), u) // which format 1 recorded with long integers rounded
+	ranAs := c.effect.RanAs
+	if c.ran {
+		ranAs = cmp.Or(c.effect.Hooked, c.unknownEffect(nil).RanAs)
+	}
+	if ranAs != "" {
+		s.addUnknown(ranAs, u)
+	}
 }
 
 func (s *State) addUnknown(identity string, u *unknownEffect) {
@@ -119,7 +146,7 @@ func (m *Machine) settleRepeat(c *call, tool *Tool) bool {
 		return false
 	}
 	switch earlier := m.repeatedBy(c); {
-	case earlier.result != nil:
+	case earlier.answers(c):
 		m.succeedCall(c, earlier.result.Text, earlier.result.Files)
 	case !c.approved && !m.asksAboutRepeat(c):
 		m.settle(c, chat.Result{Outcome: chat.Denied, Text: textRepeatDenied}, journal.Effect{}, nil)

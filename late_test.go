@@ -1,0 +1,88 @@
+package errand_test
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+// cutOff starts a run whose owner loses its store, and then its lease, while a tool is at work.
+// It returns a runner to take over, and a function that lets the old owner post its late results.
+func cutOff(t *testing.T, a *errand.Agent) (next *errand.Runner, reconnect func()) {
+	store, old := paying(t, a)
+	store.down.Store(true)
+	time.Sleep(10 * time.Second)
+	equal(t, store.lease.Release(), nil)
+	return &errand.Runner{Agent: a, Store: &store.Memory}, func() {
+		store.down.Store(false)
+		_, _ = old.Wait()
+	}
+}
+
+func TestALateResultAnswersTheRepeatOfATaskThatHadEnded(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay, mended := sleeping("pay", 2*time.Second), false
+		payer := agent("payer", thenDone(call("pay"), until(&mended, et.Status(400), call("pay"))), pay)
+		next, reconnect := cutOff(t, doing(func(ctx context.Context) error {
+			return onlyErr(errand.CallAgent[string](ctx, payer, "x"))
+		}))
+		res, _ := next.Resume(t.Context(), "r")
+		equal(t, res.Status, journal.Failed)
+		reconnect()
+		mended = true
+		outcomes(t, completed(t)(next.ResumeFailed(t.Context(), "r")).Tasks[0].Messages, "interrupted success")
+		pay.ran(t, 1)
+	})
+}
+
+func TestALateResultGoesToItsOwnStepAmongLikeOnes(t *testing.T) {
+	for _, unfinished := range []string{"func/1", "func/2"} {
+		subtest(t, unfinished, func(t *testing.T) {
+			pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
+				if errand.CallFrom(ctx).ID == unfinished {
+					<-ctx.Done()
+					return "", ctx.Err()
+				}
+				time.Sleep(2 * time.Second)
+				return "paid", nil
+			})
+			next, reconnect := cutOff(t, doing(func(ctx context.Context) error {
+				var both sync.WaitGroup
+				var errs [2]error
+				for i, key := range []string{"march", "april"} {
+					both.Go(func() { _, errs[i] = errand.CallTool[string](ctx, key, pay.Tool, args{}) })
+					time.Sleep(time.Millisecond) // so that they are recovered one after the other
+				}
+				both.Wait()
+				return errors.Join(errs[:]...)
+			}))
+			equal(t, len(suspended(t)(next.Resume(t.Context(), "r")).Pending), 2)
+			reconnect()
+			s := suspended(t)(next.Resume(t.Context(), "r"))
+			equal(t, len(s.Pending), 1)
+			equal(t, s.Pending[0].Call, unfinished)
+		})
+	}
+}
+
+func TestALateResultThatIsTooLargeIsNotGotAgainUnasked(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := tool("pay", func(context.Context, args) (string, error) {
+			time.Sleep(2 * time.Second)
+			return strings.Repeat("x", 33<<20), nil
+		})
+		next, reconnect := cutOff(t, payingPlan(pay))
+		reconnect()
+		_, err := next.Resume(t.Context(), "r")
+		has(t, err.Error(), "over the limit")
+		equal(t, suspended(t)(next.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}

@@ -1,0 +1,179 @@
+package errand_test
+
+import (
+	"context"
+	"errors"
+	"testing"
+	"time"
+
+	"github.com/errand-go/errand"
+	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/journal"
+)
+
+func TestATransientToolKeepsWhatItsFailedWorkHadFinished(t *testing.T) {
+	for _, inside := range []string{"a tool", "an agent"} {
+		subtest(t, inside, func(t *testing.T) {
+			pay, sign, mended := returning("pay", "paid", nil), gated("sign"), false
+			order := tool("order", func(ctx context.Context, _ args) (string, error) {
+				if _, err := pay.Call(ctx, args{}); err != nil || !mended {
+					return "", errors.Join(err, errors.New("busy"))
+				}
+				return "ordered", onlyErr(sign.Call(ctx, args{}))
+			}).idempotent()
+			payer := agent("payer", thenDone(call("pay"), until(&mended, et.Status(400), call("sign"))), pay, sign)
+			host := tool("host", func(ctx context.Context, _ args) (string, error) {
+				var err error
+				if inside == "a tool" {
+					_, err = order.Call(ctx, args{})
+				} else {
+					_, err = payer.Run(ctx, "x")
+				}
+				if !mended {
+					mended, err = true, errand.Transient(err)
+				}
+				return "", err
+			}).idempotent()
+			r := durable(agent("a", thenDone(call("host")), host))
+			in := errand.Input{Prompt: "go", Conversation: "c", KeepWaiting: true}
+			_ = suspended(t)(r.Run(t.Context(), in))
+			s := suspended(t)(r.Run(t.Context(), in)) // which takes over the work that was tried again
+			completed(t)(s.Resume(t.Context(), approvals(s.Pending)...))
+			pay.ran(t, 1)
+			sign.ran(t, 1)
+		})
+	}
+}
+
+func TestAModelDoesNotRepeatUnaskedWhatRanBeforeAHookFailed(t *testing.T) {
+	payer := func(pay *counted) *errand.Agent {
+		a := agent("payer", call("pay"), pay)
+		a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+		return a
+	}
+	subtest(t, "delegated again", func(t *testing.T) {
+		pay, delegate := returning("pay", "paid", nil), et.Delegate("payer", "x")
+		r := durable(over(agent("a", thenDone(delegate, delegate)), payer(pay)))
+		equal(t, suspended(t)(r.Run(t.Context(), begin)).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+	subtest(t, "in the next turn", func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		r, in := durable(payer(pay)), errand.Input{Prompt: "go", Conversation: "c"}
+		res, _ := r.Run(t.Context(), in)
+		equal(t, res.Status, journal.Failed)
+		equal(t, suspended(t)(r.Run(t.Context(), in)).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestAHookThatSendsAResultBackLetsTheModelCallAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		draw := returning("draw", "a card", nil)
+		a := agent("a", thenDone(call("draw"), call("draw")), draw)
+		a.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errand.Retry("another") }
+		outcomes(t, completes(t, a).Messages, "failed failed")
+		draw.ran(t, 2)
+	})
+}
+
+// A brokenError panics when it is nil and is asked for its text.
+type brokenError struct{ text string }
+
+func (e *brokenError) Error() string { return e.text }
+
+func TestAnErrorThatPanicsDoesNotHideThatItsToolRan(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		r := durable(payingPlan(pay))
+		r.Agent.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return (*brokenError)(nil) }
+		_, err := r.Run(t.Context(), begin)
+		_ = as[*errand.PanicError](t, err)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+// payingPlan returns a plan whose one step is a call of pay.
+func payingPlan(pay *counted) *errand.Agent {
+	return doing(func(ctx context.Context) error { return onlyErr(errand.CallTool[string](ctx, "pay", pay.Tool, args{})) })
+}
+
+func TestWorkThatBeganWhereItCouldNotParkIsNotBegunAgain(t *testing.T) {
+	for name, signal := range map[string]error{
+		"deferred": errand.Defer(nil), "a question": errand.NeedAnswer(errand.Question{Message: "Which?"}),
+	} {
+		subtest(t, name, func(t *testing.T) {
+			job := returning("job", "", signal)
+			step := func(ctx context.Context, _ int) (int, error) { return 0, onlyErr(job.Call(ctx, args{})) }
+			r := durable(doing(func(ctx context.Context) error { return onlyErr(errand.Do(ctx, "k", 0, step)) }))
+			_, err := r.Run(t.Context(), begin)
+			_ = as[*errand.ConfigError](t, err)
+			_, err = r.Resume(t.Context(), "r")
+			has(t, err.Error(), "may have taken effect")
+			job.ran(t, 1)
+		})
+	}
+}
+
+func TestACallThatIsCancelledJustAfterItsAnswerHasAnUnknownEffect(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "", errand.NeedAnswer(errand.Question{Message: "Go on?"}))
+		r := durable(payingPlan(pay))
+		r.Agent.Hooks.BeforeTool = func(context.Context, *errand.Call) error { time.Sleep(2 * time.Second); return nil }
+		s := suspended(t)(r.Run(t.Context(), begin))
+		run := must(r.Reopen(t.Context(), "r", errand.Supply(s.Pending[0].ID, nil, nil)))
+		time.Sleep(time.Second)
+		equal(t, run.Cancel(t.Context(), journal.Root, true), nil)
+		res, _ := run.Wait()
+		equal(t, res.Status, journal.Cancelled)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestALikeStepsSuccessDoesNotClearAStepOfUnknownEffect(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
+			if errand.CallFrom(ctx).Approved {
+				return "paid", nil
+			}
+			<-ctx.Done()
+			return "", ctx.Err()
+		})
+		pay.Timeout = time.Second
+		r := durable(doing(func(ctx context.Context) error {
+			_, first := errand.CallTool[string](ctx, "march", pay.Tool, args{})
+			_, second := errand.CallTool[string](ctx, "april", pay.Tool, args{})
+			return errors.Join(first, second)
+		}))
+		s := suspended(t)(r.Run(t.Context(), begin))
+		res, _ := s.Resume(t.Context(), approvals(s.Pending)...)
+		equal(t, res.Status, journal.Failed)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 2)
+	})
+}
+
+func TestAReplacingTaskStillAsksOnceItsPlanHasReturned(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		mail, sign, changed := returning("mail", "sent", nil), gated("sign"), false
+		a := agent("a", thenDone(after(time.Minute, call("mail"))), mail)
+		r := durable(doing(func(ctx context.Context) error {
+			key := "first"
+			if changed {
+				key = "second"
+				go func() { _, _ = errand.CallAgent[string](ctx, a, "new") }()
+				time.Sleep(time.Second)
+			} else if _, err := errand.CallAgent[string](ctx, a, "old"); err != nil {
+				return err
+			}
+			return onlyErr(errand.CallTool[string](ctx, key, sign.Tool, args{}))
+		}))
+		s := suspended(t)(r.Run(t.Context(), begin))
+		changed = true
+		s = suspended(t)(s.Resume(t.Context(), approvals(s.Pending)...))
+		has(t, asJSON(s.Pending), "which this one replaces")
+		mail.ran(t, 1)
+	})
+}
