@@ -380,3 +380,16 @@ func TestACallOfAnAddedToolIsTakenOver(t *testing.T) {
 		d.pay.ran(t, 1)
 	})
 }
+
+func TestATurnThatHasGivenUpStartsNoSubagent(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		d := newDesk(t, call("pay"))
+		_ = suspended(t)(d.say("Refund."))
+		d.Agent.Model, d.Agent.Timeout = et.Delegate("payer", "Pay"), time.Second
+		d.Agent.Hooks.BeforeTool = func(context.Context, *errand.Call) error { time.Sleep(2 * time.Second); return nil }
+		res, err := d.say("Hurry.")
+		is(t, err, context.DeadlineExceeded)
+		equal(t, len(res.Tasks), 0)
+		equal(t, len(res.Pending), 1)
+	})
+}

@@ -175,3 +175,71 @@ func TestASummaryThatCameOutUselessAsItsProcessLeftIsAskedForAgainAndReplays(t *
 		}
 	})
 }
+
+// A slowPast takes longer to read earlier turns than a process that is leaving waits.
+type slowPast struct{ journal.Store }
+
+func (s slowPast) History(ctx context.Context, run string, limit int) ([][]journal.Event, error) {
+	select {
+	case <-time.After(time.Minute):
+		return s.Store.History(ctx, run, limit)
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+func TestAHookedDelegationThatWasLeftWhileItsPastWasReadReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lead, worker := office()
+		worker.Model, lead.Model = et.Say("found"), et.Say(strings.Repeat("word ", 500))
+		lead.Hooks.BeforeTool = func(context.Context, *errand.Call) error { return nil }
+		s := &shop{Runner: &errand.Runner{Agent: lead, Store: slowPast{new(journal.Memory)}, Logger: quiet}}
+		in := errand.Input{Prompt: "go", Conversation: "c"}
+		for range 6 {
+			s.complete(t, in)
+		}
+		lead.Model = et.Say("in short")
+		s.complete(t, errand.Input{Prompt: "less", Conversation: "c", Compact: true})
+		lead.Model = et.InOrder(
+			et.Call("task", `{"description":"more","subagent_type":"shop","continue_task":"last"}`), et.Say("done"),
+		)
+		run, err := s.Start(t.Context(), in)
+		if err != nil {
+			t.Fatal(err)
+		}
+		synctest.Wait()
+		run.Leave()
+		if res, _ := run.Wait(); len(res.Tasks) > 0 {
+			t.Fatal("the delegation began before the run was left")
+		}
+		if d := differenceOf(t, lead, export(t, s.Store, run.ID)); d != nil {
+			t.Error(d)
+		}
+		if _, err := s.Resume(t.Context(), run.ID); err != nil {
+			t.Fatal(err)
+		}
+		if d := differenceOf(t, lead, export(t, s.Store, run.ID)); d != nil {
+			t.Error(d)
+		}
+	})
+}
+
+func TestATurnThatTookOverCallsAndTimedOutBeforeItsReplyReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newShop()
+		first, _ := s.Run(t.Context(), errand.Input{Prompt: "Refund 7"})
+		s.Agent.Timeout = time.Second
+		s.Agent.Model = et.Then(func(*chat.Request) chat.Model {
+			time.Sleep(2 * time.Second) // whatever its context says
+			return et.Call("look", order{7})
+		})
+		s.Agent.Hooks.AfterModel = func(context.Context, *chat.Reply) error { return errand.Retry("not so") }
+		res, err := s.Run(t.Context(), errand.Input{Prompt: "When?", Conversation: first.Conversation, KeepWaiting: true})
+		if err == nil || len(res.Pending) != 1 {
+			t.Fatalf("%v: %+v", err, res)
+		}
+		if d := differenceOf(t, s.Agent, export(t, s.Store, res.Run)); d != nil {
+			t.Error(d)
+		}
+	})
+}

@@ -34,6 +34,9 @@ func (p *player) launch(ctx context.Context, s *machine.Step) *flight {
 	case s.Op == machine.Prepare:
 		f.outcome = p.prepare(ctx, s)
 		return f
+	case s.Op == machine.BeforeTask && (end < 0 || p.events[end].Kind == journal.CallStarted):
+		f.outcome = p.checkDelegation(ctx, s)
+		return f
 	case end < 0:
 		return f
 	}
@@ -95,6 +98,14 @@ func (p *player) prepare(ctx context.Context, s *machine.Step) *machine.Recorded
 		recorded.Text, recorded.Limits = p.events[events[next]].Text, p.events[events[next]].Limits
 	}
 	return recorded
+}
+
+// checkDelegation runs the hooks of a delegation whose process ended before its task began. They may have passed.
+func (p *player) checkDelegation(ctx context.Context, s *machine.Step) *machine.Recorded {
+	if today := p.stage.execute(ctx, s, new(cue)); today != nil {
+		return &machine.Recorded{Outcome: *today}
+	}
+	return &machine.Recorded{Outcome: machine.Outcome{Stage: machine.Checked}}
 }
 
 // takeChange has a request's hooks taken as recorded.

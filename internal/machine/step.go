@@ -130,6 +130,9 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	if !s.inFlight {
 		return
 	}
+	if s.task == m.Root && m.holdsCarried() {
+		m.checkTimeout(s.task) // such a turn gives up without an event, so this is where a replay comes to that
+	}
 	m.removeStep(s)
 	m.record(s.task, o.Spent)
 	m.addTools(o.Added)
