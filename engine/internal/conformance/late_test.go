@@ -33,7 +33,7 @@ func init() {
 			r.Ledger.note("woken")
 			r.must(paused.Signal(syscall.SIGCONT))
 			r.until("the late result is posted", r.hasLateResult)
-			res, err := r.client.Resume(r.ctx, r.ID)
+			res, err := r.resumeOnceFree() // the woken worker may be looking at it
 			if got := r.completed(res, err, chat.Interrupted, chat.Success); got[1].Text != "pay{}" {
 				r.Errorf("the repeat got %q", got[1].Text)
 			}

@@ -262,11 +262,15 @@ func (r *rig) startElsewhere() {
 }
 
 // recover finishes the work of a worker that has gone. An engine needs only a new worker.
-func (r *rig) recover() (res *errand.Result, err error) {
+func (r *rig) recover() (*errand.Result, error) {
 	if r.serve != nil {
 		r.spawn()
 		return r.attach().Wait()
 	}
+	return r.resumeOnceFree()
+}
+
+func (r *rig) resumeOnceFree() (res *errand.Result, err error) {
 	r.until("the run can be claimed", func() bool {
 		res, err = r.client.Resume(r.ctx, r.ID)
 		return !errors.Is(err, journal.ErrOwned)
