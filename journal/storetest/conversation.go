@@ -111,9 +111,8 @@ var conversationTests = []test{
 		}
 		w := s.start("r")
 		w.Append(journal.Event{Kind: journal.PieceStored, Piece: &journal.Piece{ID: "p"}})
-		w.Append(
-			journal.Event{Kind: journal.TaskStarted, Task: "sub", Start: &journal.TaskStart{Parent: journal.Root}},
-			replied("sub", "aside"))
+		start := &journal.TaskStart{Parent: journal.Root, Messages: []chat.Message{chat.UserMessage("Look")}}
+		w.Append(journal.Event{Kind: journal.TaskStarted, Task: "sub", Start: start}, replied("sub", "aside"))
 		w.Append(journal.Event{Kind: journal.TaskEnded, Task: "sub", Status: journal.Failed})
 		w.Append(journal.Event{Kind: journal.TaskReopened, Task: "sub"}, replied(journal.Root, "Refunded."))
 		s.hasHistory("r", w.Events)
