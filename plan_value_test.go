@@ -135,7 +135,7 @@ func TestAStepWhoseResultPanicsAsItIsEncodedIsNotRepeatedUnasked(t *testing.T) {
 			paid = 0
 			r := durable(doing(step))
 			_, err := r.Run(t.Context(), begin)
-			as[*errand.PanicError](t, err)
+			_ = as[*errand.PanicError](t, err)
 			equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
 			equal(t, paid, 1)
 		})
