@@ -77,6 +77,32 @@ func TestACrashIsContainedAndLoggedOnce(t *testing.T) {
 	})
 }
 
+func TestACrashReportNamesToolsThatMayHaveTakenEffect(t *testing.T) {
+	for _, c := range []struct {
+		name   string
+		charge *counted
+		hook   error
+		named  bool
+	}{
+		{"its hook broke", returning("charge", "paid", nil), errors.New("audit is down"), true},
+		{"its hook withheld the result", returning("charge", "paid", nil), errand.Fail("Withheld."), true},
+		{"it was in flight", sleeping("charge", time.Hour), nil, true},
+		{"it is idempotent", sleeping("charge", time.Hour).idempotent(), nil, false},
+		{"it said that it failed", returning("charge", "", errand.Fail("Declined.")), nil, false},
+	} {
+		subtest(t, c.name, func(t *testing.T) {
+			child := agent("child", et.Script(call("charge"), et.Status(400)), c.charge)
+			child.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return c.hook }
+			child.Timeout = time.Minute
+			a := over(agent("a", thenDone(et.Delegate("child", "work"))), child)
+			report := outcomes(t, completes(t, a).Messages, "failed")[0].Text
+			has(t, report, "succeeded: none.")
+			equal(t, strings.Contains(report, "may have taken effect: charge."), c.named)
+			c.charge.ran(t, 1)
+		})
+	}
+}
+
 func TestEachSubagentHasItsOwnCrashBudget(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		one, two := et.Delegate("child", "work"), et.Delegate("other", "work")

@@ -265,23 +265,33 @@ func (t *Task) progress() string {
 	if t.historyUnloaded {
 		return fmt.Sprintf(textProgressUnread, t.ID)
 	}
-	done := map[string]int{}
+	done, unsure := map[string]int{}, map[string]int{}
 	for _, m := range t.Messages {
 		for _, r := range m.Results() {
 			if r.Outcome == chat.Success {
 				done[r.Name]++
+			} else if t.unsureCalls[r.CallID] {
+				unsure[r.Name]++
 			}
 		}
 	}
-	tools := slices.Sorted(maps.Keys(done))
+	text := fmt.Sprintf(textProgress, listCounted(done))
+	if len(unsure) > 0 {
+		text += fmt.Sprintf(textProgressUnsure, listCounted(unsure))
+	}
+	if t.Failure != nil && t.Failure.BadHistory {
+		return text + fmt.Sprintf(textStartAfresh, t.ID)
+	}
+	return text + fmt.Sprintf(textContinueTask, t.ID)
+}
+
+// listCounted lists tools by name, with how often each was called if that was more than once.
+func listCounted(calls map[string]int) string {
+	tools := slices.Sorted(maps.Keys(calls))
 	for i, name := range tools {
-		if done[name] > 1 {
-			tools[i] = fmt.Sprintf("%s (%d times)", name, done[name])
+		if calls[name] > 1 {
+			tools[i] = fmt.Sprintf("%s (%d times)", name, calls[name])
 		}
 	}
-	advice := textContinueTask
-	if t.Failure != nil && t.Failure.BadHistory {
-		advice = textStartAfresh
-	}
-	return fmt.Sprintf(textProgress+advice, list(tools), t.ID)
+	return list(tools)
 }

@@ -81,8 +81,9 @@ type Task struct {
 
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
-	addedOffered  int // how many of State.added there were at its last request
-	callCount     int // in its history
+	unsureCalls   map[string]bool // by id: they may have taken effect, though their results are no success
+	addedOffered  int             // how many of State.added there were at its last request
+	callCount     int             // in its history
 	notes         Notes
 
 	liveChildren int     // that have not ended

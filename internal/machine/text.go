@@ -70,6 +70,7 @@ const (
 	textTaskCancelled   = "Subagent '%s' was interrupted: its task was cancelled."
 	textTaskUnseen      = "Subagent '%s' finished, but the call was interrupted before its answer was passed on."
 	textProgress        = " Tools that had succeeded: %s."
+	textProgressUnsure  = " Tools that may have taken effect: %s."
 	textProgressUnread  = " Some of its tools may have succeeded. Before you repeat its work, call check_task with task_id %q."
 	textContinueTask    = " To go on without repeating them, call task with continue_task %q."
 	textStartAfresh     = " Task %s cannot be continued: delegate what is left anew, in smaller pieces."
