@@ -369,6 +369,8 @@ type Effect struct {
 	RanAs string `json:"ran_as,omitempty"`
 	// Resolves identifies the call of unknown effect that this one has made good.
 	Resolves string `json:"resolves,omitempty"`
+	// TimedOut says that the call had outlasted its tool's timeout.
+	TimedOut bool `json:"timed_out,omitzero"`
 	// Early says that the call's checks, hooks or rules gave its result, and its body did not run.
 	Early bool `json:"early,omitzero"`
 	// Hooked identifies the arguments that its body got, if hooks changed them. They may hold secrets.

@@ -3,6 +3,7 @@ package replay_test
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
 	"github.com/errand-go/errand/journal"
+	"github.com/errand-go/errand/replay"
 )
 
 // after is a model that takes a while.
@@ -41,6 +43,66 @@ func TestATurnThatTookOverCallsAndWasCancelledByItsContextReplays(t *testing.T) 
 			t.Error(d)
 		}
 	})
+}
+
+func TestATurnThatTookOverCallsAndTimedOutAsACallEndedReplaysInOrder(t *testing.T) {
+	for range 50 { // since the run may hear of either first
+		synctest.Test(t, func(t *testing.T) {
+			s := newShop()
+			first, _ := s.Run(t.Context(), errand.Input{Prompt: "Refund 7"}) // it is suspended
+			s.Agent.Timeout = time.Second
+			helper := newShop().Agent
+			helper.Name, helper.Model = "helper", et.Call("refund", order{8})
+			s.Agent.Subagents = []errand.Subagent{{Agent: helper}}
+			s.Agent.Tools = append(s.Agent.Tools, errand.NewTool("slow", "Waits", func(context.Context, order) (string, error) {
+				time.Sleep(time.Second)
+				return "done", nil
+			}))
+			s.Agent.Model = et.Together(et.Background("helper", "Refund 8"), et.Call("slow", order{8}))
+			res, err := s.Run(t.Context(), errand.Input{Prompt: "And 8", Conversation: first.Conversation, KeepWaiting: true})
+			if !errors.Is(err, context.DeadlineExceeded) {
+				t.Fatal(err)
+			}
+			if d, err := replay.OutOfOrder(t.Context(), s.Agent, export(t, s.Store, res.Run)); d != nil || err != nil {
+				t.Fatal(d, err)
+			}
+		})
+	}
+}
+
+func TestACallThatTimedOutBeforeItsAgentDidReplays(t *testing.T) {
+	for name, set := range map[string]func(*errand.Tool){
+		"to be corrected": func(*errand.Tool) {},
+		"with no retries": func(tool *errand.Tool) { tool.Retries, tool.FailWhenSpent = errand.None, true },
+		"to be disabled":  func(tool *errand.Tool) { tool.DisableAfter = 1 },
+		"not idempotent":  func(tool *errand.Tool) { tool.Idempotent = false },
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				slow := errand.NewTool("slow", "Waits", func(context.Context, order) (string, error) {
+					time.Sleep(3 * time.Second) // whatever its context says
+					return "", errand.Fail("It got half way.")
+				})
+				slow.Idempotent, slow.Timeout = true, time.Second
+				set(&slow)
+				agent := &errand.Agent{Tools: []errand.Tool{slow}, Model: et.Call("slow", order{7}), Timeout: 2 * time.Second}
+				if d := differenceOf(t, agent, record(t, agent)); d != nil {
+					t.Error(d)
+				}
+			})
+		})
+	}
+}
+
+func TestAToolThatWordsItsFailureLikeATimeoutReplays(t *testing.T) {
+	const text = "The call timed out after 3 tries."
+	for _, err := range []error{errand.Retry(text), errand.Fail(text)} {
+		look := errand.NewTool("look", "Looks", func(context.Context, order) (string, error) { return "", err })
+		agent := &errand.Agent{Tools: []errand.Tool{look}, Model: et.Script(et.Call("look", order{7}), et.Say("done"))}
+		if d := differenceOf(t, agent, record(t, agent)); d != nil {
+			t.Error(d)
+		}
+	}
 }
 
 // A slowStore takes a second to read a journal.

@@ -135,7 +135,6 @@ func recordedResult(e *journal.Event) *Recorded {
 		o.Stage = AfterBody
 	}
 	_, said, _ := strings.Cut(r.Text, textSaid)
-	timeout, _, _ := strings.Cut(textTimedOut, "%")
 	switch {
 	case r.Outcome == chat.Success && effect.Early:
 		o.Signal = Skip
@@ -147,7 +146,7 @@ func recordedResult(e *journal.Event) *Recorded {
 		o.Signal, o.Failure = Error, e.Failure
 	case r.Text == textLost && effect.Unknown != "":
 		o.Outcome = Outcome{Signal: Lost}
-	case r.Outcome == chat.Interrupted && effect.Unknown != "" && strings.HasPrefix(r.Text, timeout):
+	case r.Outcome == chat.Interrupted && effect.TimedOut:
 		o.Signal, o.Text, o.reason = Fail, said, timedOut
 	case r.Outcome == chat.Interrupted && strings.HasPrefix(r.Text, textCancelled):
 		o.Signal, o.Text, o.reason = Fail, said, unwanted
@@ -163,7 +162,7 @@ func recordedResult(e *journal.Event) *Recorded {
 		if effect.Retry {
 			o.Signal, o.Text = Retry, strings.TrimSuffix(o.Text, textCorrect)
 		}
-		if effect.Retry && strings.HasPrefix(o.Text, timeout) && !effect.Early {
+		if effect.TimedOut {
 			_, o.Text, _ = strings.Cut(o.Text, textSaid)
 			o.Signal, o.Stage, o.reason = Fail, Checked, timedOut
 		}

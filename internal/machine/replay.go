@@ -146,17 +146,18 @@ func (s *Step) InFlight() bool { return s.inFlight }
 // Cancelled reports whether the step has been told to stop.
 func (s *Step) Cancelled() bool { return s.cancelledFor != 0 }
 
-// checked is what the hooks and validator did to the call whose step is ending. Its result records that, so
-// that a replay can tell a change.
+// checked is what the hooks, validator and timeout did to the call whose step is ending. Its result records that,
+// so that a replay can tell a change.
 type checked struct {
-	call   *call
-	early  bool
-	hooked string
+	call     *call
+	early    bool
+	hooked   string
+	timedOut bool
 }
 
 func (s *Step) checked(o *Outcome) checked {
 	early := o.Stage < InBody && o.Signal != OK && o.Signal != Lost && s.cancelledFor == 0
-	return checked{s.call, early, s.Hooked(o)}
+	return checked{s.call, early, s.Hooked(o), s.cancelledFor == timedOut}
 }
 
 // Hooked returns the [journal.Effect.Hooked] of a call's outcome.

@@ -233,6 +233,7 @@ func (m *Machine) settle(c *call, r chat.Result, effect journal.Effect, cause *j
 	}
 	if m.checked.call == c {
 		effect.Early, effect.Hooked = m.checked.early, m.checked.hooked
+		effect.TimedOut = m.checked.timedOut && r.Outcome != chat.Success
 	}
 	e.Notes = m.noteCalled(c, e.Notes)
 	if effect != (journal.Effect{}) {
