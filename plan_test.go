@@ -337,11 +337,17 @@ func TestAStepWhoseContextHasEndedDoesNotRun(t *testing.T) {
 			plan := planOf(func(ctx context.Context) (string, error) {
 				ctx, cancel := context.WithCancel(ctx)
 				cancel()
-				for i := range 500 { // since it was a race
-					if asking(pay)[name](ctx, fmt.Sprint(i)) == nil {
-						return "", errors.New("a step succeeded")
-					}
+				var askers sync.WaitGroup
+				for asker := range 16 { // so that goroutines look for work while the run hands it out
+					askers.Go(func() {
+						for i := range 100 {
+							if asking(pay)[name](ctx, fmt.Sprint(asker, "/", i)) == nil {
+								t.Error("a step succeeded")
+							}
+						}
+					})
 				}
+				askers.Wait()
 				return "ok", nil
 			})
 			equal(t, completes(t, plan).Usage.Requests, 0)

@@ -69,8 +69,8 @@ func (j *Job) reportTimeout(ctx context.Context) {
 	}
 }
 
-// addJob makes a step ready for a goroutine to take.
-func (s *Session) addJob(step *machine.Step) {
+// makeJob gives a step its job, as its Handle. If the store has failed, it ends the step instead.
+func (s *Session) makeJob(step *machine.Step) {
 	if s.storeErr != nil { // its start is not on record
 		outcome := &machine.Outcome{Signal: machine.Lost}
 		if step.Call() != "" { // a lost call could be started again, without end
@@ -96,14 +96,24 @@ func (s *Session) addJob(step *machine.Step) {
 			}
 		}
 	}
+}
+
+// queueJobs makes the steps' jobs ready for goroutines to take.
+func (s *Session) queueJobs(steps []*machine.Step) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.firstJob == nil {
-		s.firstJob = job
-	} else {
-		s.lastJob.next = job
+	for _, step := range steps {
+		job, ok := step.Handle.(*Job)
+		if !ok {
+			continue
+		}
+		if s.firstJob == nil {
+			s.firstJob = job
+		} else {
+			s.lastJob.next = job
+		}
+		s.lastJob = job
 	}
-	s.lastJob = job
 }
 
 // unlockAndDispatch unlocks s.mu. With takeJob, it returns the next job that is ready.

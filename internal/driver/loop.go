@@ -106,13 +106,14 @@ func (s *Session) publish(events []journal.Event) {
 // act does what the machine asked for, once its events have been dealt with.
 func (s *Session) act(out *machine.Output, batch []input) {
 	for _, step := range out.Start {
-		s.addJob(step)
+		s.makeJob(step)
 	}
 	for _, step := range out.Cancel {
 		if step.Handle != nil {
 			step.Handle.Cancel()
 		}
 	}
+	s.queueJobs(out.Start) // only now, so that one which is already cancelled cannot begin unaware
 	for _, r := range out.NestedResults {
 		s.nested[r.Request] <- r
 		delete(s.nested, r.Request)
