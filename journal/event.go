@@ -36,7 +36,7 @@ const (
 	RunHandingOver Kind = "run_handing_over" // Task; its open calls are passing to the next turn
 	RunHandedOver  Kind = "run_handed_over"  // Task, Next; that turn has them
 	RunForked      Kind = "run_forked"       // the events so far are a copy of another run's: see [RunStart.Fork]
-	TurnCancelled  Kind = "turn_cancelled"   // its context ended; what it took over from an earlier turn goes on
+	TurnGivenUp    Kind = "turn_given_up"    // it failed or was cancelled; what it took over from an earlier turn goes on
 	LetterRead     Kind = "letter_read"      // Letter; Text if refused; Task, Call, Result and Ran of a late result
 
 	TaskStarted  Kind = "task_started"  // Task, Start; again with the same id when a task is continued

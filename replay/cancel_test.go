@@ -70,6 +70,37 @@ func TestATurnThatTookOverCallsAndTimedOutAsACallEndedReplaysInOrder(t *testing.
 	}
 }
 
+func TestATurnThatTimedOutWhileItWaitedForACarriedTaskReplays(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		lead, clerk := office()
+		lead.Subagents[0].MaxQuestions = 1
+		lead.Model = et.InOrder(et.Background("shop", "Refund 7"), et.Call("wait_tasks", `{}`))
+		clerk.Model = et.InOrder(
+			et.Call("refund", order{7}), et.Say("refunded"),
+			after(2*time.Second, et.Call("ask_parent", `{"question":"Which?"}`)), et.Say("guessed"),
+		)
+		runner := &errand.Runner{Agent: lead, Store: new(journal.Memory), Logger: quiet}
+		first, _ := runner.Run(t.Context(), errand.Input{Prompt: "go"}) // it is suspended
+
+		lead.Timeout = time.Second
+		lead.Model = after(time.Millisecond,
+			et.Call("task", `{"description":"more","subagent_type":"shop","mode":"sync","continue_task":"last"}`))
+		run, err := runner.Start(t.Context(), errand.Input{Prompt: "more", Conversation: first.Conversation, KeepWaiting: true})
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := run.Decide(t.Context(), errand.Approve(first.Pending[0].ID)); err != nil {
+			t.Fatal(err)
+		}
+		if _, err := run.Wait(); !errors.Is(err, context.DeadlineExceeded) {
+			t.Fatal(err)
+		}
+		if d := differenceOf(t, lead, export(t, runner.Store, run.ID)); d != nil {
+			t.Error(d)
+		}
+	})
+}
+
 func TestACallThatTimedOutBeforeItsAgentDidReplays(t *testing.T) {
 	for name, set := range map[string]func(*errand.Tool){
 		"to be corrected": func(*errand.Tool) {},

@@ -32,7 +32,7 @@ func laneOf(e *journal.Event) (_ lane, compared bool) {
 		return lane{task: e.Task, status: true}, true
 	case journal.TaskTold, journal.TaskEnding, journal.TaskEnded, journal.TaskReopened, journal.CompactionAsked:
 		return lane{task: e.Task, status: true}, true
-	case journal.RunStopping, journal.RunEnded, journal.GrantWithdrawn, journal.TurnCancelled:
+	case journal.RunStopping, journal.RunEnded, journal.GrantWithdrawn, journal.TurnGivenUp:
 		return lane{status: true}, true
 	}
 	return lane{}, false

@@ -22,7 +22,6 @@ const (
 	Ordered     journal.CauseKind = "ordered"
 	Left        journal.CauseKind = "left"
 	Abandoned   journal.CauseKind = "abandoned" // the run's context ended
-	Overdue     journal.CauseKind = "overdue"   // a task turned out to have had its time as one of its steps ended
 	// A plan's function asked for work that had not ended, or withdrew that request. The cause names the work's
 	// call or task, or else has the function's call and the request's Name.
 	Asked     journal.CauseKind = "asked"
@@ -38,7 +37,7 @@ const (
 // IsCause reports whether a journal can hold a kind of cause.
 func IsCause(kind journal.CauseKind) bool {
 	switch kind {
-	case Committed, StepEnded, StepLost, StepAdopted, LateResult, Ordered, Left, Abandoned, Overdue,
+	case Committed, StepEnded, StepLost, StepAdopted, LateResult, Ordered, Left, Abandoned,
 		Asked, Withdrawn, Returned, Advanced, Admitted, Filled, Released:
 		return true
 	}

@@ -22,7 +22,7 @@ func (s *State) check(e *journal.Event, t *Task, c *call) error {
 		ok = s.Resumable()
 	case journal.RunForked:
 		ok = s.Resumable() && s.Run.Fork != nil
-	case journal.TurnCancelled:
+	case journal.TurnGivenUp:
 		ok = s.Resumable() && s.tookOver
 	case journal.RunHandingOver:
 		ok = alive && t == s.Root && !s.handingOver

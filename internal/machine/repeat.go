@@ -34,8 +34,6 @@ func (m *Machine) Repeat(now time.Time, cause journal.EventCause) error {
 		m.advanceCall(c)
 	case cause.Kind == Advanced, cause.Kind == Admitted:
 		m.giveTurn(t, cause.Kind == Admitted)
-	case cause.Kind == Overdue:
-		m.checkTimeout(t)
 	case cause.Kind == Released:
 		m.releaseBatches(t)
 	case cause.Kind == Withdrawn:

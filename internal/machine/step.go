@@ -130,11 +130,6 @@ func (m *Machine) done(s *Step, o *Outcome) {
 	if !s.inFlight {
 		return
 	}
-	if s.task == m.Root && m.holdsCarried() { // such a turn gives up without an event, so a replay comes to that here
-		m.causes.act(Overdue, s.task.ID, "")
-		m.checkTimeout(s.task)
-		m.causes.rest()
-	}
 	m.removeStep(s)
 	m.record(s.task, o.Spent)
 	m.addTools(o.Added)

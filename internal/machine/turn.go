@@ -19,7 +19,6 @@ func (m *Machine) ContextEnded(now time.Time) {
 	switch {
 	case m.over:
 	case m.holdsCarried():
-		m.emit(nil, nil, journal.Event{Kind: journal.TurnCancelled})
 		m.giveUpTurn(cancellation(m.Root, journal.Hard).Failure)
 	default:
 		m.cancelTask(m.Root, journal.Hard)
@@ -45,8 +44,8 @@ func (m *Machine) giveUpTurn(f *journal.Failure) {
 	if m.turnFailure != nil {
 		return
 	}
-	m.causes.tookEffect()
 	root := m.Root
+	m.emit(root, nil, journal.Event{Kind: journal.TurnGivenUp})
 	m.turnFailure = f
 	m.cancelStep(root.mem.step, unwanted)
 	eachOpen(root.replyCalls, m.touchCall)
