@@ -54,6 +54,7 @@ type script struct {
 	nested    map[lane]bool // calls, and the request lanes of tasks
 	ids       map[machine.Ref][]string
 	recalled  map[machine.Ref]*chat.Result // each that is a success, if there are masks
+	failures  map[machine.Ref]string       // the id of each, if there are masks
 	prepared  map[string][]int             // by task
 	changes   map[int]int                  // what hooks made of a request, by the event that ends it
 	stops     map[int]bool                 // failed requests that stop the run, or would have if nothing else had
@@ -68,7 +69,7 @@ func newScript(rec *Recording) (*script, error) {
 		lanes: map[lane][]int{}, nested: map[lane]bool{}, ids: map[machine.Ref][]string{},
 		recalled: map[machine.Ref]*chat.Result{}, parents: map[string]string{}, created: map[string][]int{},
 		prepared: map[string][]int{}, changes: map[int]int{}, stops: map[int]bool{},
-		creations: map[lane]*journal.Event{},
+		creations: map[lane]*journal.Event{}, failures: map[machine.Ref]string{},
 	}
 	changed, stopping := map[string]int{}, false
 	for i := range events {
@@ -108,6 +109,8 @@ func newScript(rec *Recording) (*script, error) {
 		case journal.CallSettled:
 			if len(s.masks) > 0 && e.Result.Outcome == chat.Success {
 				s.recalled[ref] = e.Result
+			} else if len(s.masks) > 0 && e.Effect != nil {
+				s.failures[ref] = e.Effect.Repeat
 			}
 		case journal.TaskPrepared:
 			s.prepared[e.Task] = append(s.prepared[e.Task], i)

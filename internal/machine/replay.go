@@ -2,6 +2,7 @@ package machine
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"regexp"
 	"slices"
@@ -29,6 +30,8 @@ type Replay struct {
 	Redacted bool
 	// Recalled has, by call, results to take as they were if they are of a search in a history, which is redacted.
 	Recalled map[Ref]*chat.Result
+	// Failures has, by call, the [journal.Effect.Repeat] that a redacted journal holds.
+	Failures map[Ref]string
 
 	ending *Recorded // the outcome of the step that is ending
 	turn   *Task     // which is being advanced, and may take a slot
@@ -56,6 +59,15 @@ func (r *Replay) recalled(c *call) *chat.Result {
 		return nil
 	}
 	return r.Recalled[Ref{Task: c.task.ID, Call: c.ID}]
+}
+
+// failureID identifies a failure of c, to count how often it recurs. With masks, that has to be as it was recorded.
+func (m *Machine) failureID(c *call, text string) string {
+	id := digest(c.Name, string(c.rawArgs()), text)
+	if r := m.config.Replay; r != nil {
+		return cmp.Or(r.Failures[Ref{Task: c.task.ID, Call: c.ID}], id)
+	}
+	return id
 }
 
 // idFor returns an id for the task that c starts, or for its parking: in a replay, the one that it had.

@@ -200,8 +200,7 @@ func (m *Machine) failCall(c *call, r chat.Result, effect journal.Effect, cause 
 		effect.Disable, effect.Retry = true, false
 		r.Text = strings.TrimSuffix(r.Text, textCorrect) + fmt.Sprintf(textNowDisabled, c.Name)
 	default:
-		// This identifies the failure, to count how often it recurs.
-		effect.Repeat = digest(c.Name, string(c.rawArgs()), r.Text)
+		effect.Repeat = m.failureID(c, r.Text)
 		if t.sameFailures[effect.Repeat] >= 2 {
 			r.Text += textRepeated
 		}
