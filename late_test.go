@@ -19,10 +19,11 @@ func cutOff(t *testing.T, a *errand.Agent) (next *errand.Runner, reconnect func(
 	store, old := paying(t, a)
 	store.down.Store(true)
 	time.Sleep(10 * time.Second)
-	equal(t, store.lease.Release(), nil)
+	equal(t, store.lease.Release(), nil) // as when its heartbeat lapses
 	return &errand.Runner{Agent: a, Store: &store.Memory}, func() {
 		store.down.Store(false)
-		_, _ = old.Wait()
+		_, err := old.Wait()
+		is(t, err, journal.ErrLost)
 	}
 }
 

@@ -113,19 +113,13 @@ func TestAnOwnerThatLostItsRunPostsWhatItFinished(t *testing.T) {
 				model = thenDone(call("pay"), after(c.thinking, call("pay")))
 			}
 			a := agent("a", model, pay)
-			store, old := paying(t, a)
-			store.down.Store(true)
-			time.Sleep(10 * time.Second)
-			equal(t, store.lease.Release(), nil) // as when its heartbeat lapses
-			next := &errand.Runner{Agent: a, Store: &store.Memory}
+			next, reconnect := cutOff(t, a)
 			var run *errand.Run
 			if c.resumeFirst {
 				run = must(next.Reopen(t.Context(), "r"))
 				synctest.Wait()
 			}
-			store.down.Store(false)
-			_, err := old.Wait()
-			is(t, err, journal.ErrLost)
+			reconnect()
 			if c.thinking == 0 {
 				run = must(next.Reopen(t.Context(), "r"))
 			}
@@ -142,18 +136,12 @@ func TestALateFailureOfAToolThatHasDoneItsWorkIsNotRepeatedUnasked(t *testing.T)
 			pay := sleeping("pay", 2*time.Second)
 			plan := payingPlan(pay)
 			plan.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errDisk }
-			store, old := paying(t, plan)
-			store.down.Store(true)
-			time.Sleep(10 * time.Second)
-			equal(t, store.lease.Release(), nil)
-			next := &errand.Runner{Agent: plan, Store: &store.Memory}
+			next, reconnect := cutOff(t, plan)
 			var denials []errand.Decision
 			if resumeFirst {
 				denials = append(denials, errand.Deny(suspended(t)(next.Resume(t.Context(), "r")).Pending[0].ID, ""))
 			}
-			store.down.Store(false)
-			_, err := old.Wait()
-			is(t, err, journal.ErrLost)
+			reconnect()
 			res, _ := next.Resume(t.Context(), "r", denials...)
 			equal(t, res.Status, journal.Failed)
 			equal(t, suspended(t)(next.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
@@ -192,14 +180,10 @@ func TestAResultFromAnEarlierOwnerIsCutToTheAgentsLimit(t *testing.T) {
 		model := thenDone(call("pay"), after(time.Minute, et.Say("it may have")))
 		a := agent("a", model, pay)
 		a.MaxResultBytes = 1000
-		store, old := paying(t, a)
-		store.down.Store(true)
-		time.Sleep(10 * time.Second)
-		equal(t, store.lease.Release(), nil)
-		run := must((&errand.Runner{Agent: a, Store: &store.Memory}).Reopen(t.Context(), "r"))
+		next, reconnect := cutOff(t, a)
+		run := must(next.Reopen(t.Context(), "r"))
 		synctest.Wait()
-		store.down.Store(false)
-		_, _ = old.Wait()
+		reconnect()
 		completed(t)(run.Wait())
 		told := lastRequest(model).Messages[4].Text()
 		has(t, told, "did finish")

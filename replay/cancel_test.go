@@ -12,6 +12,7 @@ import (
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/journal"
 	"github.com/errand-go/errand/replay"
 )
@@ -19,12 +20,10 @@ import (
 // after is a model that takes a while.
 func after(d time.Duration, then chat.Model) chat.Model {
 	return chat.ModelFunc(func(ctx context.Context, req *chat.Request) (*chat.Reply, error) {
-		select {
-		case <-time.After(d):
-			return then.Reply(ctx, req)
-		case <-ctx.Done():
+		if !driver.Sleep(ctx, d) {
 			return nil, ctx.Err()
 		}
+		return then.Reply(ctx, req)
 	})
 }
 
@@ -140,12 +139,10 @@ func TestAToolThatWordsItsFailureLikeATimeoutReplays(t *testing.T) {
 type slowStore struct{ journal.Store }
 
 func (s slowStore) Events(ctx context.Context, run string, since int) ([]journal.Event, error) {
-	select {
-	case <-time.After(time.Second):
-		return s.Store.Events(ctx, run, since)
-	case <-ctx.Done():
+	if !driver.Sleep(ctx, time.Second) {
 		return nil, ctx.Err()
 	}
+	return s.Store.Events(ctx, run, since)
 }
 
 func TestATaskThatWasCancelledWhileItsHistoryWasReadReplays(t *testing.T) {
@@ -273,12 +270,10 @@ func TestASummaryThatCameOutUselessAsItsProcessLeftIsAskedForAgainAndReplays(t *
 type slowPast struct{ journal.Store }
 
 func (s slowPast) History(ctx context.Context, run string, limit int) ([][]journal.Event, error) {
-	select {
-	case <-time.After(time.Minute):
-		return s.Store.History(ctx, run, limit)
-	case <-ctx.Done():
+	if !driver.Sleep(ctx, time.Minute) {
 		return nil, ctx.Err()
 	}
+	return s.Store.History(ctx, run, limit)
 }
 
 func TestAHookedDelegationThatWasLeftWhileItsPastWasReadReplays(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 
 // runBuiltin carries out a call of one of the machine's own tools.
 func (m *Machine) runBuiltin(c *call, args json.RawMessage) {
-	if c.task.ending != nil || m.gaveUp(c.task) && !c.detached {
+	if c.task.ending != nil || m.gaveUpOn(c) {
 		m.interruptCall(c, textNotRun)
 		return
 	}

@@ -19,7 +19,7 @@ func (m *Machine) advanceCall(c *call) {
 		m.returnCall(c)
 	case t.ending != nil && c.outer == nil:
 		m.windDownCall(c, t.force)
-	case m.gaveUp(t) && c.outer == nil && !c.detached:
+	case m.gaveUpOn(c) && c.outer == nil:
 		m.windDownCall(c, m.forceAfterTurn())
 	case c.state == parked:
 		m.advanceParked(c)
@@ -63,7 +63,7 @@ func (m *Machine) makeReady(c *call) {
 func (m *Machine) startCalls(t *Task) {
 	for len(t.mem.ready) > 0 && m.mayStart(t) {
 		c := t.mem.ready[0]
-		if c.state != settled && (c.detached || !m.gaveUp(t)) && !m.startCall(c) {
+		if c.state != settled && !m.gaveUpOn(c) && !m.startCall(c) {
 			return
 		}
 		c.mem.ready, t.mem.ready = false, t.mem.ready[1:]

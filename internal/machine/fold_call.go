@@ -100,7 +100,7 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	c.ran = e.Ran
 	c.counted = e.IsFailure() && e.Result.Outcome == chat.Failed // a repeat does not undo an unknown effect
 	s.setState(c, settled)
-	if c.ran || c.effect.Unknown != "" {
+	if c.isUnsure() {
 		setKey(&t.unsureCalls, c.ID, true)
 	}
 	if e.Notes != nil {

@@ -68,6 +68,9 @@ func (m *Machine) forceAfterTurn() journal.Force {
 // gaveUp reports whether t is a root that only waits for what it took over.
 func (m *Machine) gaveUp(t *Task) bool { return m.turnFailure != nil && t == m.Root && t.ending == nil }
 
+// gaveUpOn reports whether c is such a root's own call.
+func (m *Machine) gaveUpOn(c *call) bool { return m.gaveUp(c.task) && !c.detached }
+
 // endTurnIfDone ends a root that has given up, once nothing is left of what it took over.
 func (m *Machine) endTurnIfDone() {
 	switch f := m.turnFailure; {

@@ -82,6 +82,9 @@ func (s *State) unknownOf(t *Task, call string) *unknownEffect {
 	return nil
 }
 
+// isUnsure reports whether a settled call may have taken effect, though its result is no success.
+func (c *call) isUnsure() bool { return c.ran || c.effect.Unknown != "" }
+
 // addUnknownOf notes the effect of a settled call, both as it was made and as it ran.
 func (s *State) addUnknownOf(c *call) {
 	u := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq, keyed: strings.HasPrefix(c.key, KeyPrefix)}
