@@ -40,7 +40,7 @@ func (e *statusError) Error() string {
 	return fmt.Sprintf("Prefect answered HTTP %d: %.300q", e.code, e.text)
 }
 
-// post sends a request and decodes the answer into out, which may be nil. A busy server is
+// post sends a request and decodes the answer into out, which may be nil. A busy or failing server is
 // tried again, so each request must be harmless to repeat.
 func (c *Client) post(ctx context.Context, path string, in, out any) error {
 	// The error of a request would quote the URL, with any password.
@@ -51,16 +51,21 @@ func (c *Client) post(ctx context.Context, path string, in, out any) error {
 	if err != nil {
 		return err
 	}
-	for began, pause := time.Now(), 100*time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
+	var firstFailure time.Time
+	patience := 3 * time.Second
+	for pause := 100 * time.Millisecond; ; pause = min(2*pause, 2*time.Second) {
 		err := c.once(ctx, path, body, out)
-		patience := 3 * time.Second
-		if e, answered := errors.AsType[*statusError](err); answered &&
-			(e.code == http.StatusServiceUnavailable || e.code == http.StatusTooManyRequests) {
-			patience = time.Minute
-		} else if answered && e.code < http.StatusInternalServerError {
+		e, answered := errors.AsType[*statusError](err)
+		switch {
+		case answered && (e.code == http.StatusServiceUnavailable || e.code == http.StatusTooManyRequests):
+			patience = time.Minute // for later failures too: Prefect drops the connection after a 503
+		case err == nil, answered && e.code < http.StatusInternalServerError:
 			return err
 		}
-		if err == nil || time.Since(began) > patience || !driver.Sleep(ctx, pause/2+rand.N(pause/2)) {
+		if firstFailure.IsZero() {
+			firstFailure = time.Now()
+		}
+		if time.Since(firstFailure) > patience || !driver.Sleep(ctx, pause/2+rand.N(pause/2)) {
 			return err
 		}
 	}

@@ -2,10 +2,14 @@ package prefect_test
 
 import (
 	"errors"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"syscall"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/errand-go/errand"
 	"github.com/errand-go/errand/engine/prefect"
@@ -42,5 +46,76 @@ func TestCredentialsAreSent(t *testing.T) {
 		if err := serve(t, c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want the server to have seen %q", err, want)
 		}
+	}
+}
+
+// An answer is what a server does with one request. A status of zero drops the connection.
+type answer struct {
+	after  time.Duration
+	status int
+}
+
+// A flakyServer gives its answers to the requests for a flow run, and repeats the last one.
+type flakyServer struct {
+	answers []answer
+	bodies  []string
+}
+
+func (s *flakyServer) RoundTrip(r *http.Request) (*http.Response, error) {
+	w := httptest.NewRecorder()
+	if strings.HasSuffix(r.URL.Path, "/filter") {
+		_, err := w.WriteString("[]")
+		return w.Result(), err
+	}
+	if strings.HasSuffix(r.URL.Path, "/create_flow_run") {
+		next := s.answers[min(len(s.bodies), len(s.answers)-1)]
+		body, err := io.ReadAll(r.Body)
+		if err != nil {
+			return nil, err
+		}
+		s.bodies = append(s.bodies, string(body))
+		time.Sleep(next.after)
+		if next.status == 0 {
+			return nil, syscall.ECONNRESET
+		}
+		w.WriteHeader(next.status)
+	}
+	_, err := w.WriteString(`{"id":"1"}`)
+	return w.Result(), err
+}
+
+func TestARunIsQueuedThroughPassingFailures(t *testing.T) {
+	const slow = 5 * time.Second
+	created, dropped, busy := answer{status: 201}, answer{}, answer{status: 503}
+	for name, c := range map[string]struct {
+		answers   []answer
+		givesUpAt time.Duration // zero if the run is queued
+	}{
+		"dropped":                 {answers: []answer{dropped, created}},
+		"dropped after a while":   {answers: []answer{{slow, 0}, created}},
+		"failed after a while":    {answers: []answer{{slow, 500}, created}},
+		"busy, and then dropped":  {answers: []answer{{slow, 503}, dropped, created}},
+		"long busy, then dropped": {answers: []answer{busy, {slow, 503}, {slow, 429}, dropped, dropped, created}},
+		"down":                    {[]answer{dropped}, 3 * time.Second},
+		"always busy":             {[]answer{busy}, time.Minute},
+	} {
+		t.Run(name, func(t *testing.T) {
+			synctest.Test(t, func(t *testing.T) {
+				server := &flakyServer{answers: c.answers}
+				client := &prefect.Client{URL: "http://127.0.0.1/api", HTTPClient: &http.Client{Transport: server}}
+				began := time.Now()
+				err := prefect.NewRunner(client, new(errand.Runner)).Engine.Add(t.Context(), "lead", "run")
+				took := time.Since(began)
+				if c.givesUpAt == 0 && err != nil {
+					t.Errorf("got %v; want the run queued", err)
+				}
+				if c.givesUpAt > 0 && (err == nil || took < c.givesUpAt || took > c.givesUpAt+2*time.Second) {
+					t.Errorf("got %v after %v; want an error soon after %v", err, took, c.givesUpAt)
+				}
+				if first, last := server.bodies[0], server.bodies[len(server.bodies)-1]; first != last {
+					t.Errorf("sent %s, and then %s; want one idempotency key", first, last)
+				}
+			})
+		})
 	}
 }
