@@ -103,33 +103,52 @@ func (c Client) Follow(ctx context.Context, run string, after int) iter.Seq2[jou
 // Send gives an order to a run wherever it is, and returns once its effects are durable. If the
 // run has an owner, the order goes through its inbox. If not, it is recorded, but starts nothing.
 func Send(ctx context.Context, store journal.Store, run string, o journal.Order) error {
-	state, _, err := Load(ctx, store, run)
+	return Deliver(ctx, store, run, journal.Letter{ID: rand.Text(), Order: o})
+}
+
+// Deliver is [Send] for a letter that may have been sent before. It takes effect once, and a repeat
+// gets the same answer.
+func Deliver(ctx context.Context, store journal.Store, run string, letter journal.Letter) error {
+	state, events, err := Load(ctx, store, run)
 	if err != nil {
 		return err
 	}
-	if err := machine.New(state, machine.Config{}).Refusal(Now(), o); err != nil {
+	if read, refusal := Answer(letter.ID, events...); read {
+		return refusal
+	}
+	if err := machine.New(state, machine.Config{}).Refusal(Now(), letter.Order); err != nil {
 		return Refused(err)
 	}
-	letter := journal.Letter{ID: rand.Text(), Order: o}
 	if err := post(ctx, store, run, letter); err != nil {
 		return err
 	}
 	for after := state.Seq; ; {
 		for e, err := range (Client{Store: store}).Follow(ctx, run, after) {
-			after = e.Seq
-			switch {
-			case err != nil:
+			if err != nil {
 				return err
-			case e.Letter == letter.ID && e.Text != "":
-				return Refused(errors.New(e.Text))
-			case e.Letter == letter.ID:
-				return nil
 			}
+			if read, refusal := Answer(letter.ID, e); read {
+				return refusal
+			}
+			after = e.Seq
 		}
 		if err := readInbox(ctx, store, run); err != nil && !errors.Is(err, journal.ErrOwned) {
 			return err
 		}
 	}
+}
+
+// Answer reports whether events show that a letter was read, and why its order was refused, if it was.
+func Answer(letter string, events ...journal.Event) (read bool, refusal error) {
+	for i := range events {
+		switch e := &events[i]; {
+		case e.Letter == letter && e.Text != "":
+			return true, Refused(errors.New(e.Text))
+		case e.Letter == letter:
+			return true, nil
+		}
+	}
+	return false, nil
 }
 
 // readInbox records the letters of a run that has no owner.

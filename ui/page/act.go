@@ -1,9 +1,13 @@
 package page
 
 import (
+	"cmp"
 	"context"
+	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"strings"
 	"time"
 
@@ -112,21 +116,34 @@ func (c *choice) decision(r *request) (errand.Decision, error) {
 	return d, nil
 }
 
-type order struct{ Task, Text string }
+// A message is what the operator writes to a task. The browser keeps its ID when it sends it again.
+type message struct{ ID, Task, Text string }
+
+// letter returns m as a letter, whose ID is the same each time that m is sent.
+func (m message) letter() journal.Letter {
+	m.ID = cmp.Or(m.ID, rand.Text())
+	id := fmt.Sprintf("message %x", sha256.Sum256(encode(m)))
+	return journal.Letter{ID: id, Order: journal.Order{Task: m.Task, Message: m.Text}}
+}
 
 // message gives a task a message, or the answer to its question.
 func (p *Page) message(r *request) (done, error) {
-	var o order
-	if err := r.decode(&o); err != nil {
+	var m message
+	if err := r.decode(&m); err != nil {
 		return done{}, err
 	}
-	return done{}, p.order(r.Context(), r.query("run"), func(run *errand.Run) error {
-		return run.Send(r.Context(), o.Task, o.Text)
-	})
+	return done{}, p.deliver(r.Context(), r.query("run"), m.letter())
+}
+
+func (p *Page) deliver(ctx context.Context, run string, letter journal.Letter) error {
+	if err := driver.Deliver(ctx, p.store, run, letter); err != nil {
+		return err
+	}
+	return p.wake(ctx, run)
 }
 
 func (p *Page) cancel(r *request) (done, error) {
-	var o order
+	var o struct{ Task string }
 	if err := r.decode(&o); err != nil {
 		return done{}, err
 	}
@@ -137,20 +154,18 @@ func (p *Page) cancel(r *request) (done, error) {
 			return done{}, err
 		}
 	}
-	return done{}, p.order(r.Context(), r.query("run"), func(run *errand.Run) error {
-		return run.Cancel(r.Context(), o.Task, true)
-	})
+	run, err := p.runs.Attach(r.Context(), p.runner, r.query("run"))
+	if err != nil {
+		return done{}, err
+	}
+	if err := run.Cancel(r.Context(), o.Task, true); err != nil {
+		return done{}, err
+	}
+	return done{}, p.wake(r.Context(), run.ID)
 }
 
-// order gives a run an order. A suspended run only records it, so that is resumed if it can now go on.
-func (p *Page) order(ctx context.Context, id string, give func(*errand.Run) error) error {
-	handle, err := p.runs.Attach(ctx, p.runner, id)
-	if err != nil {
-		return err
-	}
-	if err := give(handle); err != nil {
-		return err
-	}
+// wake resumes a suspended run that an order has let go on, since such a run only records the order.
+func (p *Page) wake(ctx context.Context, id string) error {
 	run, err := p.store.Get(ctx, id)
 	if err != nil || run.Status != journal.Suspended || run.Waits(time.Now()) || !p.resumes(&run) {
 		return err

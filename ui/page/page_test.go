@@ -411,3 +411,34 @@ func TestTrendsPutEachRunInItsDay(t *testing.T) {
 		d.has(d.call(200, "GET /api/trends?days=1", ""), `"runs":1,`)
 	})
 }
+
+func TestAMessageThatIsSentAgainArrivesOnce(t *testing.T) {
+	for request, body := range map[string]string{
+		"POST /api/message?run=r": `{"id":"%s","task":"root","text":"pay it"}`,
+		"POST /api/send":          `{"id":"%s","conversation":"c","text":"pay it"}`,
+	} {
+		work := errand.NewTool("work", "", func(context.Context, struct{}) (string, error) {
+			time.Sleep(time.Minute)
+			return "done", nil
+		})
+		lead := &errand.Agent{Tools: []errand.Tool{work}, Model: et.InOrder(et.Call("work", `{}`), et.Say("paid"))}
+		atDesk(t, lead, func(d *desk) {
+			run, err := d.runner.Start(d.Context(), errand.Input{ID: "r", Conversation: "c", Prompt: "go"})
+			if err != nil {
+				d.Fatal(err)
+			}
+			synctest.Wait()
+			for _, id := range []string{"first", "first", "second"} {
+				d.call(200, request, fmt.Sprintf(body, id))
+			}
+			res, err := run.Wait()
+			if n := strings.Count(fmt.Sprint(res.Messages), "pay it"); n != 2 || err != nil {
+				d.Errorf("%s: two messages arrived %d times, with error %v", request, n, err)
+			}
+			d.call(200, request, fmt.Sprintf(body, "second"))
+			if runs, err := d.runner.Store.List(d.Context(), journal.Filter{}); len(runs) != 1 {
+				d.Errorf("%s: a message that the run had read left %d runs, with error %v", request, len(runs), err)
+			}
+		})
+	}
+}

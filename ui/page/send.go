@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/internal/driver"
 	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
@@ -54,7 +55,7 @@ func (b box) confirm(r *request) error {
 
 // A prompt is a message to a conversation, or without one the start of a new one.
 type prompt struct {
-	// ID is that of the run which it starts, so that to send it again starts no other.
+	// ID is that of the run which it starts, or else of the [message], so that to send it again does nothing.
 	ID                 string
 	Conversation, Text string
 	Keep               bool // the calls that wait
@@ -104,6 +105,7 @@ func (p *Page) send(r *request) (to destination, err error) {
 // steer returns the latest turn of a prompt's conversation, and gives the prompt to that if it is at work.
 func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bool, err error) {
 	ctx := r.Context()
+	letter := message{m.ID, journal.Root, m.Text}.letter()
 	var refused error
 	for {
 		turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
@@ -112,18 +114,26 @@ func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bo
 		}
 		latest = &turns[0]
 		if !latest.Live || !latest.Resumable {
-			return latest, false, nil
+			steered, err = p.tookLetter(ctx, latest.Run, letter.ID)
+			return latest, steered, err
 		} else if refused != nil { // and not because it had just ended
 			return nil, false, refused
 		}
 		if err := p.box(latest).confirm(r); err != nil {
 			return nil, false, err
 		}
-		refused = p.order(ctx, latest.Run, func(run *errand.Run) error { return run.Send(ctx, journal.Root, m.Text) })
+		refused = p.deliver(ctx, latest.Run, letter)
 		if !errors.Is(refused, errand.ErrRefused) {
 			return latest, true, refused
 		}
 	}
+}
+
+// tookLetter reports whether a run has carried out a letter's order.
+func (p *Page) tookLetter(ctx context.Context, run, letter string) (bool, error) {
+	events, err := p.store.Events(ctx, run, 0)
+	read, refusal := driver.Answer(letter, events...)
+	return read && refusal == nil, err
 }
 
 // continueFrom makes in the turn after latest. A chat client's thread is left as it is, and in branches off.

@@ -75,8 +75,8 @@ export async function act(path, query, body) {
 const randomID = () =>
   Array.from(crypto.getRandomValues(new Uint8Array(8)), (byte) => byte.toString(16).padStart(2, "0")).join("");
 
-/** Returns a function that gives the id for a new run. That stays the same for as long as its input does. */
-export function useRunID() {
+/** Returns a function that gives the id of a new run or message. That stays the same while its input does. */
+export function useID() {
   const tried = useRef({});
   return (input) => {
     if (tried.current.input !== input) tried.current = { input, id: randomID() };

@@ -1,5 +1,5 @@
 // The box in which a message is written.
-import { useAction, useRunID } from "./api.js";
+import { useAction, useID } from "./api.js";
 import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } from "./view.js";
 
 /**
@@ -8,7 +8,7 @@ import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } f
  */
 export function Composer({ draft, initial, label, hint, off, focus, send, sent, children }) {
   const [text, setText] = useDraft(draft, initial), [run, busy, error] = useAction();
-  const field = useRef(null), idFor = useRunID();
+  const field = useRef(null), idFor = useID();
   useLayoutEffect(() => {
     if (!focus) return;
     field.current.focus();

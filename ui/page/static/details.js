@@ -45,7 +45,8 @@ function History({ run, row, shown, showFrom }) {
         <${Entry} key=${entry.index} run=${run} row=${row} entry=${entry} forkable=${shown.fork} />`)}
     </div>
     ${wasOpen && !shown.plan && html`<${Composer} draft="task ${run} ${task}" label="Message to ${name}" off=${!open}
-      hint=${open ? hint : "The task has ended"} send=${(text) => act("message", { run }, { task, text })} />`}`;
+      hint=${open ? hint : "The task has ended"}
+      send=${(text, id) => act("message", { run }, { id, task, text })} />`}`;
 }
 
 function Entry({ run, row, entry, forkable }) {

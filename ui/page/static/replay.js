@@ -1,5 +1,5 @@
 // What can be done with a run's recording: exporting it, drilling it, and forking it from a step.
-import { act, getText, post, useAction, useLoad, useRunID } from "./api.js";
+import { act, getText, post, useAction, useLoad, useID } from "./api.js";
 import { plural } from "./format.js";
 import { go } from "./route.js";
 import { Badge, Button, Dialog, Problem, html, useDraft, useState } from "./view.js";
@@ -63,7 +63,7 @@ const standIns = {
 /** of is "request" or "call". can is what the server says of forking the run. */
 export function Fork({ run, step, of, can, close }) {
   const [how, setHow] = useState(""), [text, setText] = useDraft(`fork ${run} ${step}`);
-  const [model, setModel] = useState(""), [start, busy, error] = useAction(), idFor = useRunID();
+  const [model, setModel] = useState(""), [start, busy, error] = useAction(), idFor = useID();
   const fork = () => start(async () => {
     const change = { step, with: how, text, model };
     const to = await act("fork", { run }, { ...change, id: idFor(JSON.stringify(change)) });

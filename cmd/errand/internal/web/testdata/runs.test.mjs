@@ -262,6 +262,22 @@ test("a message whose answer is lost is kept, and sending it again starts no sec
   assert.equal((await api("conversations")).conversations.length, 1);
 });
 
+test("a message to a task whose answer is lost arrives once", async ({ page, open, see, count }) => {
+  await open({ run: (await start("many 2")).run, row: 0 });
+  await see(".heading .badge", "waiting");
+  await page.route("**/api/message?*", (route) => route.fetch().then(() => route.abort()), { times: 1 });
+  const field = page.getByLabel("Message to lead");
+  await field.fill("Hurry up");
+  await field.press("Enter");
+  await see(".problem", "may or may not have gone through");
+  await Promise.all([page.waitForResponse("**/api/message?*"), field.press("Enter")]);
+  await page.locator(".problem").waitFor({ state: "detached" });
+  await field.fill("Thanks");
+  await field.press("Enter");
+  await see(".entry", "Thanks");
+  assert.equal(await count(".entry:has-text('Hurry up')"), 1);
+});
+
 test("an answer that is not the server's own is put in words", async ({ page, open, see }) => {
   for (const [status, body] of [[403, ""], [413, "<h1>Too large"], [200, "<p>Sign in"]]) {
     await page.route("**/api/run?*", (route) => route.fulfill({ status, body, contentType: "text/html" }));
