@@ -132,23 +132,41 @@ func TestACallThatIsCancelledJustAfterItsAnswerHasAnUnknownEffect(t *testing.T) 
 	})
 }
 
+// likeSteps returns a plan of two steps that differ only in their keys. Their tool times out unless it is approved.
+func likeSteps() (*errand.Runner, *counted) {
+	pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
+		if errand.CallFrom(ctx).Approved {
+			return "paid", nil
+		}
+		<-ctx.Done()
+		return "", ctx.Err()
+	})
+	pay.Timeout = time.Second
+	return durable(doing(func(ctx context.Context) error {
+		_, first := errand.CallTool[string](ctx, "march", pay.Tool, args{})
+		_, second := errand.CallTool[string](ctx, "april", pay.Tool, args{})
+		return errors.Join(first, second)
+	})), pay
+}
+
 func TestALikeStepsSuccessDoesNotClearAStepOfUnknownEffect(t *testing.T) {
 	bubble(t, func(t *testing.T) {
-		pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
-			if errand.CallFrom(ctx).Approved {
-				return "paid", nil
-			}
-			<-ctx.Done()
-			return "", ctx.Err()
-		})
-		pay.Timeout = time.Second
-		r := durable(doing(func(ctx context.Context) error {
-			_, first := errand.CallTool[string](ctx, "march", pay.Tool, args{})
-			_, second := errand.CallTool[string](ctx, "april", pay.Tool, args{})
-			return errors.Join(first, second)
-		}))
+		r, pay := likeSteps()
 		s := suspended(t)(r.Run(t.Context(), begin))
 		res, _ := s.Resume(t.Context(), approvals(s.Pending)...)
+		equal(t, res.Status, journal.Failed)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 2)
+	})
+}
+
+func TestAStepOfUnknownEffectStillAsksAfterItsRepeatWasDenied(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		r, pay := likeSteps()
+		s := suspended(t)(r.Run(t.Context(), begin))
+		_, _ = s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "not yet"))
+		s = suspended(t)(r.ResumeFailed(t.Context(), "r"))
+		res, _ := s.Resume(t.Context(), errand.Deny(s.Pending[0].ID, "March was paid"), errand.Approve(s.Pending[1].ID))
 		equal(t, res.Status, journal.Failed)
 		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
 		pay.ran(t, 2)

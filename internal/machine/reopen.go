@@ -162,7 +162,7 @@ func (s *State) callReopened(c *call) {
 		t.dropLastMessage()
 		s.setPhase(t, calling)
 	}
-	if c.isUnsure() && !s.repeatedBy(c).isOf(c) {
+	if t.unsureCalls[c.ID] && !s.repeatedBy(c).isOf(c) {
 		s.addUnknownOf(c) // so that its next attempt is a repeat, which goes to a person
 	}
 	t.openCalls += oneIf(c.outer == nil)

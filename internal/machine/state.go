@@ -81,7 +81,7 @@ type Task struct {
 
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
-	unsureCalls   map[string]bool // by id: they may have taken effect, though their results are no success
+	unsureCalls   map[string]bool // by id: an attempt at each may have taken effect without succeeding
 	addedOffered  int             // how many of State.added there were at its last request
 	callCount     int             // in its history
 	notes         Notes
