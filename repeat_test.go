@@ -3,6 +3,7 @@ package errand_test
 import (
 	"context"
 	"errors"
+	"math"
 	"testing"
 	"time"
 
@@ -127,6 +128,35 @@ func TestACallThatIsCancelledJustAfterItsAnswerHasAnUnknownEffect(t *testing.T) 
 		equal(t, run.Cancel(t.Context(), journal.Root, true), nil)
 		res, _ := run.Wait()
 		equal(t, res.Status, journal.Cancelled)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestACallThatAHookFailsJustAfterItsAnswerIsNotBegunAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "", errand.NeedAnswer(errand.Question{Message: "Go on?"}))
+		r := durable(payingPlan(pay))
+		r.Agent.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+			if c.Answer != nil {
+				return errors.New("down")
+			}
+			return nil
+		}
+		s := suspended(t)(r.Run(t.Context(), begin))
+		res, _ := s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, nil, nil))
+		equal(t, res.Status, journal.Failed)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestABodyWhoseSkipCannotBeEncodedIsNotRunAgain(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "", errand.Skip(math.NaN()))
+		r := durable(payingPlan(pay))
+		_, err := r.Run(t.Context(), begin)
+		has(t, err.Error(), "encoding its result")
 		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
 		pay.ran(t, 1)
 	})

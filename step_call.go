@@ -84,7 +84,8 @@ func (p *pipeline) run() error {
 	}
 	p.stage = machine.InBody
 	if err := protect(func() error { return p.runBody(body) }); err != nil {
-		if _, succeeded := err.(resultError); succeeded { //nolint:errorlint // not that of a nested call
+		_, badResult := err.(resultError) //nolint:errorlint // not that of a nested call
+		if badResult || isSignal(err, SignalSkip) {
 			p.stage = machine.AfterBody
 		}
 		err = p.onError(err)

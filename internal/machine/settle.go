@@ -73,6 +73,9 @@ func (m *Machine) stopAtCall(c *call, f *journal.Failure) {
 
 // callFailed settles or retries a call whose tool or hooks returned a failure.
 func (m *Machine) callFailed(s *Step, o *Outcome) {
+	if s.Answer != nil && o.Stage < InBody && !s.Tool.Idempotent {
+		s.call.mem.ran = true // as far as its question, and it has not got to go on
+	}
 	switch c, t := s.call, s.task; {
 	case o.Signal == Retry:
 		m.askForRetry(c, withDetails(o.Text, o.Details), m.retryKeyOf(c), nil)
@@ -128,9 +131,7 @@ func (m *Machine) callCutShort(s *Step, o *Outcome) {
 func (s *Step) cutShort(o *Outcome) bool { return s.cancelledFor != 0 || o.Signal == Lost }
 
 // ran reports whether the body of a step has succeeded, and must not be repeated.
-func (s *Step) ran(o *Outcome) bool {
-	return (o.Stage == AfterBody || o.Stage == InBody && o.Signal == Skip) && !s.Tool.Idempotent
-}
+func (s *Step) ran(o *Outcome) bool { return o.Stage == AfterBody && !s.Tool.Idempotent }
 
 // mayHaveRun reports whether a step that did not finish can have had an effect that must not be repeated.
 // One that has an answer got as far as its question before.
