@@ -46,6 +46,31 @@ func TestATransientToolKeepsWhatItsFailedWorkHadFinished(t *testing.T) {
 	}
 }
 
+func TestATransientToolTriesAgainWhatItsOwnDeadlineCutShort(t *testing.T) {
+	for _, inside := range []string{"a tool", "an agent"} {
+		subtest(t, inside, func(t *testing.T) {
+			pay, fetch := returning("pay", "paid", nil), sleeping("fetch", 3*time.Second).idempotent()
+			payer := agent("payer", thenDone(call("pay"), call("fetch")), pay, fetch)
+			host := tool("host", func(ctx context.Context, _ args) (_ string, err error) {
+				ctx, cancel := context.WithTimeout(ctx, time.Duration(errand.CallFrom(ctx).Attempt)*2*time.Second)
+				defer cancel()
+				if inside == "a tool" {
+					err = errors.Join(onlyErr(pay.Call(ctx, args{})), onlyErr(fetch.Call(ctx, args{})))
+				} else {
+					_, err = payer.Run(ctx, "x")
+				}
+				if err != nil {
+					return "", errand.Transient(err)
+				}
+				return "fetched", nil
+			})
+			outcomes(t, completes(t, agent("a", thenDone(call("host")), host)).Messages, "success")
+			pay.ran(t, 1)
+			fetch.ran(t, 2)
+		})
+	}
+}
+
 func TestAModelDoesNotRepeatUnaskedWhatRanBeforeAHookFailed(t *testing.T) {
 	payer := func(pay *counted) *errand.Agent {
 		a := agent("payer", call("pay"), pay)

@@ -80,17 +80,19 @@ func (s *State) callDecided(d *journal.Decision, c *call) {
 	}
 }
 
-// retryFailures has what failed inside a call go on in its next attempt, with the work that it had finished.
+// retryFailures has what failed or was cut short inside a call go on in its next attempt, from where it had got to.
 func (c *call) retryFailures() {
 	if c.isFunction() {
 		c.markRetryable(false)
 		return
 	}
 	for _, in := range c.inner {
-		in.retryable = in.retryable || in.state == settled && in.result.Outcome == chat.Failed && !in.ran
+		if in.state == settled && (in.result.Outcome == chat.Failed || in.result.Outcome == chat.Interrupted) {
+			in.retryable = in.retryable || !in.isUnsure()
+		}
 	}
 	for _, t := range c.runs {
-		t.retryable = t.retryable || t.Status == journal.Failed
+		t.retryable = t.retryable || t.unfinished() && t.Status != journal.Completed
 	}
 }
 
