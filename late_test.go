@@ -87,3 +87,17 @@ func TestALateResultThatIsTooLargeIsNotGotAgainUnasked(t *testing.T) {
 		pay.ran(t, 1)
 	})
 }
+
+func TestALateResultThatIsOnRecordIsNoNews(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		payer := agent("payer", call("pay"), returning("pay", "paid", nil))
+		payer.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return errors.New("down") }
+		r := durable(over(agent("a", thenDone(et.Delegate("payer", "x"), call("sign")), gated("sign")), payer))
+		res, err := r.Run(t.Context(), begin)
+		s, task := suspended(t)(res, err), res.Tasks[0]
+		result := results(task.Messages)[0]
+		late := &journal.LateResult{Task: task.ID, Call: result.CallID, Attempt: 1, Result: *result, Ran: true}
+		equal(t, r.Store.Post(t.Context(), "r", journal.Letter{ID: "late", Late: late}), nil) // as a slow worker does
+		lacks(t, asJSON(completed(t)(s.Resume(t.Context(), approvals(s.Pending)...)).Messages), "was interrupted")
+	})
+}

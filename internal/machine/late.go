@@ -42,7 +42,7 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 		m.causes.note(LateResult, t.ID, c.ID)
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
-	case u != nil && u.result == nil:
+	case u != nil && u.result == nil && !u.ran:
 		e.Call, e.Result, e.Ran = late.Call, &late.Result, late.Ran && late.Result.Outcome != chat.Success
 		m.emit(t, nil, e)
 		m.tellLate(t, e.Result)

@@ -17,6 +17,7 @@ type unknownEffect struct {
 	call  string
 	seq   int  // when it got that result, or zero if that was in an earlier turn
 	keyed bool // by a plan
+	ran   bool // its own outcome is on record, so no late result can add to that
 	// result is set once the call turns out to have succeeded. It answers a repeat that
 	// the model makes before it has been told so.
 	result *chat.Result
@@ -87,7 +88,7 @@ func (c *call) isUnsure() bool { return c.ran || c.effect.Unknown != "" }
 
 // addUnknownOf notes the effect of a settled call, both as it was made and as it ran.
 func (s *State) addUnknownOf(c *call) {
-	u := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq, keyed: strings.HasPrefix(c.key, KeyPrefix)}
+	u := &unknownEffect{task: c.task, call: c.ID, seq: s.Seq, keyed: strings.HasPrefix(c.key, KeyPrefix), ran: c.ran}
 	s.addUnknown(c.identity(), u) // which format 1 recorded with long integers rounded
 	ranAs := c.effect.RanAs
 	if c.ran {
