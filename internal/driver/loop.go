@@ -77,7 +77,7 @@ func (s *Session) drain(takeJob bool) *Job {
 // flush reads any letters, and makes what the machine has decided durable.
 func (s *Session) flush(now time.Time, hasLetters bool) machine.Output {
 	var err error
-	if hasLetters && s.storeErr == nil {
+	if (s.machine.LeftLetter() || hasLetters) && s.storeErr == nil {
 		err = readLetters(s.ctx, s.lease, s.machine, now)
 	}
 	out := s.machine.Flush(now)

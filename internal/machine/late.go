@@ -37,8 +37,11 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 	t := m.tasks[late.Task]
 	c := m.calls[callKey{t, late.Call}]
 	e := journal.Event{Kind: journal.LetterRead, Letter: letter}
+	unsettled := c != nil && c.state == running && c.attempt == late.Attempt
 	switch u := m.unknownOf(t, late.Call); {
-	case c != nil && c.state == running && c.mem.step == nil && c.attempt == late.Attempt:
+	case unsettled && c.mem.step != nil: // which has yet to report, or to be found lost
+		m.leftLetter = true
+	case unsettled:
 		m.causes.note(LateResult, t.ID, c.ID)
 		m.settleLate(c, late)
 		m.emit(nil, nil, e)
@@ -50,6 +53,12 @@ func (m *Machine) readLate(letter string, late *journal.LateResult) {
 	default: // it is on record after all, or was run again
 		m.emit(nil, nil, e)
 	}
+}
+
+// LeftLetter reports whether a letter has been left unread since it was last called. Letters must then be read again.
+func (m *Machine) LeftLetter() (left bool) {
+	left, m.leftLetter = m.leftLetter, false
+	return left
 }
 
 // settleLate gives its result to a call that has not been found to be lost yet.

@@ -51,6 +51,7 @@ type Machine struct {
 	turnFailure *journal.Failure // for which the root has given up its own work
 	checked     checked          // of the call whose step is ending
 	causes      causes
+	leftLetter  bool // see [Machine.LeftLetter]
 
 	steps     []*Step // in flight, in no order
 	lastStep  int

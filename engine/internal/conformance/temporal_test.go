@@ -136,6 +136,9 @@ func serveTemporal(ctx context.Context, s setup, runner *errand.Runner) error {
 	if s.Scenario == "long" {
 		options.StepsPerWorkflow = 5
 	}
+	if s.Scenario == "slow inbox" {
+		runner.Store = slowInbox{runner.Store, s.Ledger}
+	}
 	w := worker.New(c, s.ID, temporal.WorkerOptions())
 	if err := temporal.Register(ctx, w, c, runner, options); err != nil {
 		return err
