@@ -53,6 +53,17 @@ func TestABackgroundTaskParksWhileItsParentWorksOn(t *testing.T) {
 	})
 }
 
+func TestABackgroundCrashReportNamesWhatItsTaskHadDone(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		book, charge := returning("book", "booked", nil), sleeping("charge", time.Hour)
+		child := agent("child", et.Script(call("book"), call("charge")), book, charge)
+		child.Timeout = time.Minute
+		res := completes(t, over(agent("a", thenDone(spawn, wait)), child))
+		has(t, results(res.Messages)[1].Text, "Status: failed", "succeeded: book.", "may have taken effect: charge.",
+			"continue_task")
+	})
+}
+
 func TestCancellationReachesEveryLevel(t *testing.T) {
 	bubble(t, func(t *testing.T) {
 		block := sleeping("block", time.Hour)

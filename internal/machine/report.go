@@ -87,8 +87,12 @@ func (m *Machine) lastLine(t *Task, offset, page int, show wording) (last string
 		last = "Result: " + excerpt(t, offset, page)
 	case journal.Failed:
 		last = "Error: " + show(t, t.Failure)
-		if s := m.scope(t); s != nil && s.Terms.OnFailure != "" && IsRecoverable(t.Failure) {
+		switch s := m.scope(t); {
+		case !IsRecoverable(t.Failure):
+		case s != nil && s.Terms.OnFailure != "":
 			last += ". " + s.Terms.OnFailure
+		default:
+			last = strings.TrimSuffix(last, ".") + "." + t.progress()
 		}
 	case journal.Cancelled:
 		last = "Error: the task was cancelled." + t.progress()
