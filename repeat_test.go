@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
 	"github.com/errand-go/errand/journal"
 )
@@ -69,6 +70,67 @@ func TestATransientToolTriesAgainWhatItsOwnDeadlineCutShort(t *testing.T) {
 			fetch.ran(t, 2)
 		})
 	}
+}
+
+func TestAFailureThatItsHostHadMadeGoodIsNotDoneAgainUnasked(t *testing.T) {
+	for _, inside := range []string{"a tool", "a tool in a tool", "an agent"} {
+		subtest(t, inside, func(t *testing.T) {
+			pay, tries := returning("pay", "paid", nil), 0
+			firstTry := func() bool { tries++; return tries == 1 }
+			payer := agent("payer", thenDone(et.Then(func(*chat.Request) chat.Model {
+				if firstTry() {
+					return et.Status(400)
+				}
+				return call("pay")
+			})), pay)
+			order := tool("order", func(ctx context.Context, _ args) (string, error) {
+				return "", onlyErr(pay.Call(ctx, args{}))
+			}).idempotent()
+			try := map[string]func(context.Context) error{
+				"a tool":           func(ctx context.Context) error { return onlyErr(pay.Call(ctx, args{})) },
+				"a tool in a tool": func(ctx context.Context) error { return onlyErr(order.Call(ctx, args{})) },
+				"an agent":         func(ctx context.Context) error { return onlyErr(payer.Run(ctx, "x")) },
+			}[inside]
+			host := tool("host", func(ctx context.Context, _ args) (string, error) {
+				err := try(ctx)
+				if _, parked := errors.AsType[*errand.Suspended](err); parked {
+					return "", err
+				} else if err != nil {
+					equal(t, try(ctx), nil)
+				}
+				return "", errand.Transient(errors.New("busy"))
+			}).idempotent()
+			r := durable(agent("a", thenDone(call("host")), host))
+			r.Agent.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+				if c.Tool == "pay" && firstTry() {
+					return errand.Fail("busy")
+				}
+				return nil
+			}
+			_, err := r.Run(t.Context(), begin)
+			pay.ran(t, 1)
+			has(t, asJSON(as[*errand.Suspended](t, err).Pending), "has already used this tool")
+		})
+	}
+}
+
+func TestResumingAPlanAsksBeforeAFailedAgentDoesWhatItsNextTryDid(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay, mended := returning("pay", "paid", nil), false
+		payer := agent("payer", thenDone(until(&mended, et.Status(400), call("pay"))), pay)
+		r := durable(doing(func(ctx context.Context) error {
+			_, err := payer.Run(ctx, "x")
+			if err != nil && !mended {
+				mended = true
+				return errors.Join(onlyErr(payer.Run(ctx, "x")), errors.New("a later step failed"))
+			}
+			return err
+		}))
+		res, _ := r.Run(t.Context(), begin)
+		equal(t, res.Status, journal.Failed)
+		has(t, asJSON(suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending), "has already used this tool")
+		pay.ran(t, 1)
+	})
 }
 
 func TestAModelDoesNotRepeatUnaskedWhatRanBeforeAHookFailed(t *testing.T) {

@@ -60,7 +60,7 @@ const (
 	AskedByHook      Asker = "hook"
 	AskedByBody      Asker = "body"
 	AskedByFork      Asker = "fork" // see [RunStart.Guarded]
-	AskedByPlan      Asker = "plan" // the call's task replaces one that has used the same tool
+	AskedByPlan      Asker = "plan" // another try at the call's work has used the same tool
 )
 
 // A Preview shows a person what a call would do.

@@ -33,7 +33,7 @@ func (m *Machine) mustAsk(c *call, tool *Tool) bool {
 }
 
 // guard returns a reason to ask about a call, if work that its task knows nothing of may have done the same:
-// the run that this one was forked from, or a plan's task that its own replaces.
+// the run that this one was forked from, a plan's task that its own replaces, or a later try at the same work.
 func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 	if tool.Idempotent {
 		return nil
@@ -43,6 +43,9 @@ func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 	}
 	if old := c.replacedUser(); old != nil && tool != &delegation {
 		return &journal.Reason{From: journal.AskedByPlan, Text: fmt.Sprintf(textReplaced, old.ID)}
+	}
+	if c.isRedone() {
+		return &journal.Reason{From: journal.AskedByPlan, Text: textRedone}
 	}
 	return nil
 }

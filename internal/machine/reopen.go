@@ -128,6 +128,7 @@ func (s *State) taskReopened(e *journal.Event, t *Task) {
 		prepared: was.prepared, instructions: was.instructions, limits: was.limits, limitsOutdated: was.limits != nil,
 	}
 	t.Output, t.Failure, t.Ended, t.retryable = "", nil, time.Time{}, false
+	t.reopened = true
 	t.setStatus(journal.Queued, e.Time)
 	s.setPhase(t, ready)
 	if t.parent != nil {
@@ -177,6 +178,7 @@ func (s *State) resetCall(c *call) {
 	*c = call{
 		Call: c.Call, task: c.task, place: c.place, attempt: c.attempt, child: c.child, origin: c.origin,
 		outer: c.outer, key: c.key, inner: c.inner, runs: c.runs, state: settled, load: c.load, mem: c.mem,
+		reopened: true,
 	}
 	c.mem.public, c.mem.notes, c.mem.ran = "", nil, false
 	c.markRetryable(true)

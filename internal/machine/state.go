@@ -76,6 +76,7 @@ type Task struct {
 	carried       bool  // its events so far are a copy of the last turn's
 	listed        bool  // it is in State.subagentTasks
 	retryable     bool  // it has ended, and is reopened when its host asks for it again
+	reopened      bool  // it has been, at some time
 	counted       bool  // it has failed, and that counts among the run's failures
 	unsentFailure bool  // its last message has the result of a call that failed or was cut short
 
@@ -194,6 +195,7 @@ type call struct {
 	live  int32   // how many of those have not ended
 
 	retryable bool // it has failed, and is reopened when its host asks for it again
+	reopened  bool // it has been, at some time
 	counted   bool // it has failed, and that counts among the run's failures
 	woken     bool // it is a function, and something in it has changed since its last attempt began
 
