@@ -3,6 +3,7 @@ package errand_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"testing"
 	"time"
@@ -83,9 +84,7 @@ func TestAFailureThatItsHostHadMadeGoodIsNotDoneAgainUnasked(t *testing.T) {
 				}
 				return call("pay")
 			})), pay)
-			order := tool("order", func(ctx context.Context, _ args) (string, error) {
-				return "", onlyErr(pay.Call(ctx, args{}))
-			}).idempotent()
+			order := ordering(pay).idempotent()
 			try := map[string]func(context.Context) error{
 				"a tool":           func(ctx context.Context) error { return onlyErr(pay.Call(ctx, args{})) },
 				"a tool in a tool": func(ctx context.Context) error { return onlyErr(order.Call(ctx, args{})) },
@@ -310,5 +309,69 @@ func TestAReplacingTaskStillAsksOnceItsPlanHasReturned(t *testing.T) {
 		s = suspended(t)(s.Resume(t.Context(), approvals(s.Pending)...))
 		has(t, asJSON(s.Pending), "which this one replaces")
 		mail.ran(t, 1)
+	})
+}
+
+// ordering returns a tool that pays with a raw call.
+func ordering(pay *counted) *counted {
+	return tool("order", func(ctx context.Context, _ args) (string, error) { return "", onlyErr(pay.Call(ctx, args{})) })
+}
+
+func TestWorkThatIsDoneAgainAsksOnceAboutWhatItsToolsHadUsed(t *testing.T) {
+	for _, again := range []string{"reopened", "replaced"} {
+		for _, idempotent := range []bool{true, false} {
+			subtest(t, fmt.Sprint(again, " idempotent=", idempotent), func(t *testing.T) {
+				pay, mended, tries := returning("pay", "paid", nil), again == "replaced", 0
+				order := ordering(pay)
+				order.Idempotent = idempotent
+				payer := agent("payer", thenDone(until(&mended, et.Status(400), call("order"))), order)
+				r := durable(doing(func(ctx context.Context) error {
+					tries++
+					input := map[string]string{"reopened": "x", "replaced": fmt.Sprint(min(tries, 2))}[again]
+					_, err := payer.Run(ctx, input)
+					if tries > 1 {
+						return err
+					}
+					mended = true
+					if err != nil {
+						equal(t, onlyErr(payer.Run(ctx, input)), nil)
+					}
+					return errors.New("a later step failed")
+				}))
+				res, _ := r.Run(t.Context(), begin)
+				equal(t, res.Status, journal.Failed)
+				s := suspended(t)(r.ResumeFailed(t.Context(), "r"))
+				pay.ran(t, 1)
+				completed(t)(s.Resume(t.Context(), approvals(s.Pending)...))
+				pay.ran(t, 2)
+			})
+		}
+	}
+}
+
+func TestAnApprovedRepeatOfAToolCoversTheCallsInIt(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay, refused := returning("pay", "paid", nil), false
+		order := ordering(pay)
+		host := tool("host", func(ctx context.Context, _ args) (string, error) {
+			_, err := order.Call(ctx, args{})
+			if errand.CallFrom(ctx).Attempt > 1 {
+				return "", err
+			}
+			equal(t, onlyErr(order.Call(ctx, args{})), nil)
+			return "", errand.Transient(errors.New("busy"))
+		}).idempotent()
+		r := durable(agent("a", thenDone(call("host")), host))
+		r.Agent.Hooks.BeforeTool = func(_ context.Context, c *errand.Call) error {
+			if c.Tool == "order" && !refused {
+				refused = true
+				return errand.Fail("busy")
+			}
+			return nil
+		}
+		s := suspended(t)(r.Run(t.Context(), begin))
+		pay.ran(t, 1)
+		completed(t)(s.Resume(t.Context(), approvals(s.Pending)...))
+		pay.ran(t, 2)
 	})
 }

@@ -105,6 +105,9 @@ func (s *State) callSettled(e *journal.Event, c *call) {
 	if c.isUnsure() {
 		setKey(&t.unsureCalls, c.ID, true)
 	}
+	if c.outer != nil && t.function == nil && c.mayHaveTakenEffect() {
+		setKey(&t.nestedTools, c.Name, true)
+	}
 	if e.Notes != nil {
 		t.notes = append(t.notes, e.Notes)
 	}

@@ -2,7 +2,6 @@ package machine
 
 import (
 	"encoding/json"
-	"fmt"
 
 	"github.com/errand-go/errand/journal"
 )
@@ -41,13 +40,7 @@ func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 	if m.guardedByFork(c, tool) {
 		return &journal.Reason{From: journal.AskedByFork, Text: m.whyGuarded(c)}
 	}
-	if old := c.replacedUser(); old != nil && tool != &delegation {
-		return &journal.Reason{From: journal.AskedByPlan, Text: fmt.Sprintf(textReplaced, old.ID)}
-	}
-	if c.isRedone() {
-		return &journal.Reason{From: journal.AskedByPlan, Text: textRedone}
-	}
-	return nil
+	return c.redoGuard()
 }
 
 // mayWaive reports whether a rule may lift the approval that a call's tool needs.

@@ -20,7 +20,6 @@ const (
 		"output: give each a name of its own, so that the plan can tell their answers apart when it starts again"
 	textSameMaps = "two maps named '%s' work on the same items at once: give each a name of its own, " +
 		"so that the plan can tell their results apart when it starts again"
-	textReplaced = "Task %s, which this one replaces since its input has changed, has already used this tool."
 )
 
 // KeyPrefix begins the [journal.Nested.Key] of a call whose key a plan gave.
@@ -157,40 +156,4 @@ func (m *Machine) stopAtMisfit(e *NestedRequest, f *journal.Failure) {
 		m.endWithFailure(t, journal.Soft, f)
 	}
 	m.answer(NestedResult{Request: e, Failure: f})
-}
-
-// replacedUser returns a task that has used c's tool, and that c's own task, or one above it, replaces. It does
-// so if a function has started again, and has asked the same agent something new and not what it asked before.
-func (c *call) replacedUser() *Task {
-	if c.outer != nil { // it has a key, or is part of a call
-		return nil
-	}
-	for t := c.task; t != nil; t = t.parent {
-		if !t.host.isFunction() || t.host.mem.nesting == nil {
-			continue
-		}
-		var first *Task
-		for _, old := range t.host.mem.nesting.runs {
-			earliest := first == nil || old.startSeq < first.startSeq
-			if earliest && old.Agent == t.Agent && old.hostAttempt < t.hostAttempt && old.hasUsed(c.Name) {
-				first = old
-			}
-		}
-		if first != nil {
-			return first
-		}
-	}
-	return nil
-}
-
-// hasUsed reports whether a model in t or below it has called a tool.
-func (t *Task) hasUsed(tool string) bool {
-	for _, message := range t.Messages {
-		for _, c := range message.Calls() {
-			if c.Name == tool {
-				return true
-			}
-		}
-	}
-	return slices.ContainsFunc(t.children, func(child *Task) bool { return child.hasUsed(tool) })
 }

@@ -83,6 +83,7 @@ type Task struct {
 	madeAgents    []*Task // the first task of each subagent that its model made
 	disabledTools map[string]bool
 	unsureCalls   map[string]bool // by id: an attempt at each may have taken effect without succeeding
+	nestedTools   map[string]bool // those that its own tools have called, with an effect
 	addedOffered  int             // how many of State.added there were at its last request
 	callCount     int             // in its history
 	notes         Notes
