@@ -18,7 +18,6 @@ import (
 const (
 	textForked       = "The run that this one was forked from may already have done this."
 	textForkedCovers = " An approval also covers the calls that this tool makes of: %s."
-	textForkedDenied = "The call was denied, and did not run. " + textForked + " Nobody can be asked from inside tool '%s'."
 )
 
 // IsStep reports whether an event begins a request or an attempt at a call, in the run that holds it.
@@ -206,16 +205,6 @@ func (m *Machine) whyGuarded(c *call) string {
 		return textForked
 	}
 	return textForked + fmt.Sprintf(textForkedCovers, list(nested))
-}
-
-// denyUnasked denies a guarded call that nobody can be asked about, and reports whether it did.
-func (m *Machine) denyUnasked(c *call, tool *Tool) bool {
-	if tool == nil || c.approved || !m.guardedByFork(c, tool) || c.unrestartableHost() == nil {
-		return false
-	}
-	text := fmt.Sprintf(textForkedDenied, c.unrestartableHost().Name)
-	m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
-	return true
 }
 
 // GuardedNext returns the tools that the next turn guards: those of this one, unless it has done its work.

@@ -2,7 +2,9 @@ package machine
 
 import (
 	"encoding/json"
+	"fmt"
 
+	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -41,6 +43,26 @@ func (m *Machine) guard(c *call, tool *Tool) *journal.Reason {
 		return &journal.Reason{From: journal.AskedByFork, Text: m.whyGuarded(c)}
 	}
 	return c.redoGuard()
+}
+
+const textDeniedUnasked = "The call was denied, and did not run. %s Nobody can be asked from inside tool '%s'."
+
+// denyUnasked denies a guarded call that nobody can be asked about, and reports whether it did.
+func (m *Machine) denyUnasked(c *call, tool *Tool) bool {
+	host := c.unrestartableHost()
+	if tool == nil || c.approved || host == nil {
+		return false
+	}
+	why := m.guard(c, tool)
+	if why == nil {
+		return false
+	}
+	if why.From == journal.AskedByFork {
+		why.Text = textForked // without what an approval would cover
+	}
+	text := fmt.Sprintf(textDeniedUnasked, why.Text, host.Name)
+	m.settle(c, chat.Result{Outcome: chat.Denied, Text: text}, journal.Effect{}, nil)
+	return true
 }
 
 // mayWaive reports whether a rule may lift the approval that a call's tool needs.
