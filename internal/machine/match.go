@@ -32,6 +32,9 @@ type nesting struct {
 	// These are the work of earlier attempts that this one has not asked for, by key.
 	calls map[string]*call
 	runs  map[string]*Task
+	// These are the work of earlier attempts whose input had been asked for before, by that input, oldest first.
+	repeatedCalls map[string][]*call
+	repeatedRuns  map[string][]*Task
 }
 
 func (s *Step) nested() *nesting {
@@ -43,9 +46,11 @@ func (s *Step) nested() *nesting {
 		if !c.wentUnanswered() {
 			setKey(&n.calls, c.key, c)
 		}
+		noteRepeated(&n.repeatedCalls, c.key, c)
 	}
 	for _, t := range s.call.runs {
 		setKey(&n.runs, t.key, t)
+		noteRepeated(&n.repeatedRuns, t.key, t)
 	}
 	s.nesting, s.call.mem.nesting = n, n
 	return n
@@ -56,6 +61,19 @@ func (s *Step) occurrence(input ...string) string {
 	key, counts := digest(input...), s.nested().counts
 	counts[key]++
 	return fmt.Sprint(key, "#", counts[key])
+}
+
+// inputOf returns a key without the number that [Step.occurrence] gave it.
+func inputOf(key string) string {
+	input, _, _ := strings.Cut(key, "#")
+	return input
+}
+
+// noteRepeated lists work under its input, unless it was the first with that.
+func noteRepeated[V any](byInput *map[string][]V, key string, work V) {
+	if input, n, numbered := strings.Cut(key, "#"); numbered && n != "1" {
+		setKey(byInput, input, append((*byInput)[input], work))
+	}
 }
 
 // claimCall returns the call that an earlier attempt made with a key, or nil.

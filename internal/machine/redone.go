@@ -3,7 +3,6 @@ package machine
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/errand-go/errand/chat"
 	"github.com/errand-go/errand/journal"
@@ -45,28 +44,48 @@ func (c *call) whyRedone() string {
 // isRedone reports whether c is, or is part of, reopened work of which a later try has used c's tool.
 func (c *call) isRedone() bool {
 	for in := c; in != nil; in = in.host() {
-		used := func(later *call) bool { return sameInput(later.key, in.key) && later.hasUsed(c.Name) }
-		if in.reopened && in.outer != nil && slices.ContainsFunc(after(in.outer.inner, in), used) {
+		if in.reopened && in.laterTryUsed(c.Name) {
 			return true
 		}
 	}
 	for t := c.task; t != nil; t = t.parent {
-		used := func(later *Task) bool { return sameInput(later.key, t.key) && later.hasUsed(c.Name) }
-		if t.reopened && t.host != nil && t.Item == 0 && slices.ContainsFunc(after(t.host.runs, t), used) {
+		if t.reopened && t.laterTryUsed(c.Name) {
 			return true
 		}
 	}
 	return false
 }
 
-// after returns what follows v in a list that has it.
-func after[T comparable](list []T, v T) []T { return list[slices.Index(list, v)+1:] }
+// laterTryUsed reports whether c's host has asked for the same again after c, and that has used a tool.
+func (c *call) laterTryUsed(tool string) bool {
+	if c.outer == nil || c.outer.mem.nesting == nil {
+		return false
+	}
+	for _, later := range slices.Backward(c.outer.mem.nesting.repeatedCalls[inputOf(c.key)]) {
+		if later == c {
+			break
+		}
+		if later.hasUsed(tool) {
+			return true
+		}
+	}
+	return false
+}
 
-// sameInput reports whether two keys differ at most in the number that [Step.occurrence] gave them.
-func sameInput(a, b string) bool {
-	a, _, _ = strings.Cut(a, "#")
-	b, _, _ = strings.Cut(b, "#")
-	return a == b
+// laterTryUsed is the same for an agent or an item.
+func (t *Task) laterTryUsed(tool string) bool {
+	if t.host == nil || t.host.mem.nesting == nil || t.Item > 0 {
+		return false
+	}
+	for _, later := range slices.Backward(t.host.mem.nesting.repeatedRuns[inputOf(t.key)]) {
+		if later == t {
+			break
+		}
+		if later.hasUsed(tool) {
+			return true
+		}
+	}
+	return false
 }
 
 // hasUsed reports whether c, or anything nested in it, is a call of a tool that may have taken effect.
@@ -87,7 +106,7 @@ func (c *call) replacedUser() *Task {
 		return nil
 	}
 	for t := c.task; t != nil; t = t.parent {
-		if !t.host.isFunction() || t.host.mem.nesting == nil {
+		if !t.host.isFunction() || t.host.mem.nesting == nil || t.hostAttempt == 1 {
 			continue
 		}
 		var first *Task
