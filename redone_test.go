@@ -3,6 +3,7 @@ package errand_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/errand-go/errand"
@@ -46,5 +47,60 @@ func TestWorkThatIsDoneAgainIsDeniedWhereNobodyCanBeAsked(t *testing.T) {
 		_, _ = r.ResumeFailed(t.Context(), "r")
 		has(t, outcomes(t, lastRequest(model).Messages, "denied")[0].Text, "has already used this tool")
 		pay.ran(t, 1)
+	})
+}
+
+func TestAFailedItemAsksBeforeItDoesWhatALaterMapDidForIt(t *testing.T) {
+	for _, oneMap := range []bool{false, true} {
+		subtest(t, fmt.Sprint("one map=", oneMap), func(t *testing.T) {
+			pay, mended := returning("pay", "paid", nil), false
+			payer := agent("payer", thenDone(until(&mended, et.Status(400), call("pay"))), pay)
+			each := func(ctx context.Context, text string) (string, error) {
+				defer func() { mended = true }()
+				return errand.CallAgent[string](ctx, payer, text)
+			}
+			r := durable(doing(func(ctx context.Context) error {
+				if oneMap {
+					return onlyErr(errand.Map(ctx, "pay", []string{"x", "x"}, 1, each))
+				}
+				items, err := errand.Map(ctx, "pay", []string{"x"}, 1, each)
+				if err == nil && items[0].Err != nil {
+					_, err = errand.Map(ctx, "pay", []string{"x"}, 1, each)
+				}
+				return err
+			}))
+			completed(t)(r.Run(t.Context(), begin))
+			res, err := r.ResumeFailed(t.Context(), "r")
+			if !oneMap {
+				pay.ran(t, 1)
+				s := suspended(t)(res, err)
+				res, err = s.Resume(t.Context(), approvals(s.Pending)...)
+			}
+			completed(t)(res, err)
+			pay.ran(t, 2)
+		})
+	}
+}
+
+func TestAFailedPlanInAToolAsksBeforeItDoesWhatItsNextTryDid(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay, mended := returning("pay", "paid", nil), false
+		plan := doing(func(ctx context.Context) error {
+			if !mended {
+				return errors.New("down")
+			}
+			return onlyErr(errand.CallTool[string](ctx, "pay", pay.Tool, args{}))
+		})
+		host := tool("host", func(ctx context.Context, _ args) (string, error) {
+			if _, err := plan.Run(ctx, "x"); mended {
+				return "", err
+			}
+			mended = true
+			equal(t, onlyErr(plan.Run(ctx, "x")), nil)
+			return "", errand.Transient(errors.New("busy"))
+		}).idempotent()
+		_, err := durable(agent("a", thenDone(call("host")), host)).Run(t.Context(), begin)
+		pay.ran(t, 1)
+		has(t, asJSON(as[*errand.Suspended](t, err).Pending), "has already used this tool")
 	})
 }

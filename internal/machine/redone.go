@@ -72,13 +72,13 @@ func (c *call) laterTryUsed(tool string) bool {
 	return false
 }
 
-// laterTryUsed is the same for an agent or an item.
+// laterTryUsed is the same for an agent or an item. Equal items of one batch are separate work.
 func (t *Task) laterTryUsed(tool string) bool {
-	if t.host == nil || t.host.mem.nesting == nil || t.Item > 0 {
+	if t.host == nil || t.host.mem.nesting == nil {
 		return false
 	}
 	for _, later := range slices.Backward(t.host.mem.nesting.repeatedRuns[inputOf(t.key)]) {
-		if later == t {
+		if later == t || t.sharesBatch(later) {
 			break
 		}
 		if later.hasUsed(tool) {
@@ -86,6 +86,10 @@ func (t *Task) laterTryUsed(tool string) bool {
 		}
 	}
 	return false
+}
+
+func (t *Task) sharesBatch(other *Task) bool {
+	return t.mem.item != nil && other.mem.item != nil && t.mem.item.batch == other.mem.item.batch
 }
 
 // hasUsed reports whether c, or anything nested in it, is a call of a tool that may have taken effect.
@@ -123,7 +127,7 @@ func (c *call) replacedUser() *Task {
 	return nil
 }
 
-// hasUsed reports whether a model in t or below it has called a tool, or one of their tools has.
+// hasUsed reports whether a model, a tool or a plan's function in t or below it has called a tool.
 func (t *Task) hasUsed(tool string) bool {
 	for _, message := range t.Messages {
 		for _, c := range message.Calls() {
@@ -133,5 +137,6 @@ func (t *Task) hasUsed(tool string) bool {
 		}
 	}
 	return t.nestedTools[tool] ||
+		t.function != nil && slices.ContainsFunc(t.function.inner, func(in *call) bool { return in.hasUsed(tool) }) ||
 		slices.ContainsFunc(t.children, func(child *Task) bool { return child.hasUsed(tool) })
 }

@@ -49,9 +49,18 @@ func (w *world) gate(k *work, o *Outcome) {
 		w.fatalf("the gate says %d to %v, which is denied: %v", o.Signal, key, denied)
 	case o.Signal == OK && needsPerson && !w.book.approved[key]:
 		w.fatalf("the gate lets %v through without approval", key)
-	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !k.call.isRepeat(k.Tool):
+	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !k.call.isRepeat(k.Tool) && !askedAgain(k.task):
 		w.fatalf("the gate asks about %v for no reason", key)
 	}
+}
+
+// askedAgain reports whether t is, or is under, reopened work whose host has since asked for the same.
+func askedAgain(t *Task) bool {
+	if t == nil {
+		return false
+	}
+	again := func(later *Task) bool { return later.startSeq > t.startSeq && inputOf(later.key) == inputOf(t.key) }
+	return t.reopened && t.host != nil && slices.ContainsFunc(t.host.runs, again) || askedAgain(t.parent)
 }
 
 // checkGrants checks that only a grant in force, which names a call, answers it.
