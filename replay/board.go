@@ -67,7 +67,9 @@ type board struct {
 func newBoard(s *script, st *stage) *board {
 	return &board{
 		script: s, stage: st, requests: map[*machine.NestedRequest]*machine.NestedRequest{},
-		guide: machine.Replay{IDs: s.ids, Redacted: len(s.masks) > 0, Recalled: s.recalled, Failures: s.failures},
+		guide: machine.Replay{
+			IDs: s.ids, Redacted: len(s.masks) > 0, Equal: s.masks.equal, Recalled: s.recalled, Failures: s.failures,
+		},
 	}
 }
 

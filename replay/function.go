@@ -27,6 +27,7 @@ type function struct {
 	step    *machine.Step
 	cancel  context.CancelFunc
 	made    map[string][]lane // the work of earlier attempts that it has yet to ask for, by signature
+	unasked []*work           // all of its recorded work that it has yet to ask for, if there are masks
 	held    []*message        // its requests that the machine has not been given
 	waiting int               // its requests that have no answer
 	outcome *machine.Outcome
@@ -59,10 +60,10 @@ func newFunctions() *functions {
 
 // startFunction runs a step's function.
 func (p *player) startFunction(ctx context.Context, s *machine.Step) {
-	f := &function{step: s, made: map[string][]lane{}}
+	f := &function{step: s, made: map[string][]lane{}, unasked: slices.Clone(p.work[s.Task()])}
 	for _, i := range p.created[s.Task()] {
 		if e := &p.events[i]; i < p.cursor || p.matched[i] {
-			signature := p.signature(e)
+			signature := signature(e)
 			f.made[signature] = append(f.made[signature], lane{task: e.Task, call: e.Call})
 		}
 	}
@@ -76,7 +77,7 @@ func (p *player) startFunction(ctx context.Context, s *machine.Step) {
 		}
 	}
 	ask := func(request *machine.NestedRequest) machine.NestedResult {
-		m := &message{from: f, request: request, signature: p.requestSignature(request)}
+		m := &message{from: f, request: request, signature: requestText(request) + request.RecordedKey()}
 		m.answer = make(chan machine.NestedResult, 1)
 		send(m)
 		select {
@@ -132,12 +133,13 @@ func (fs *functions) answer(r machine.NestedResult) {
 }
 
 // receive waits for a message from any function, and reports whether one came.
-func (fs *functions) receive(ctx context.Context, timeout <-chan time.Time) bool {
+func (p *player) receive(ctx context.Context, timeout <-chan time.Time) bool {
 	select {
-	case m := <-fs.inbox:
+	case m := <-p.functions.inbox:
 		if m.request == nil {
 			m.from.outcome = m.outcome
 		} else {
+			p.recognize(m)
 			m.from.held = append(m.from.held, m)
 			m.from.waiting++
 		}
@@ -166,33 +168,31 @@ func signatureOf(e *journal.Event) string {
 	return text
 }
 
-// signature is the same with any key that the function gave, unless that may rest on a masked text.
-func (s *script) signature(e *journal.Event) string {
-	if e.Nested != nil && len(s.masks) == 0 && strings.HasPrefix(e.Nested.Key, machine.KeyPrefix) {
+// signature is the same with any key that the function gave.
+func signature(e *journal.Event) string {
+	if e.Nested != nil && strings.HasPrefix(e.Nested.Key, machine.KeyPrefix) {
 		return signatureOf(e) + e.Nested.Key
 	}
 	return signatureOf(e)
 }
 
-// requestSignature returns that of the event which a request leads to. A batch has none, and goes by its name.
-func (s *script) requestSignature(r *machine.NestedRequest) string {
+// requestText returns what [signatureOf] says of the event which a request leads to. A batch has none.
+func requestText(r *machine.NestedRequest) string {
 	switch {
 	case r.Items != nil:
 		return ""
 	case r.Tool == nil:
 		return r.Agent.Name + "\n" + r.Prompt.Text()
-	case len(s.masks) > 0:
-		return r.Tool.Name + "\n" + string(r.Args)
 	}
-	return r.Tool.Name + "\n" + string(r.Args) + r.RecordedKey()
+	return r.Tool.Name + "\n" + string(r.Args)
 }
 
 // ask gives the machine the request of a function that a cause names.
 func (p *player) ask(ctx context.Context, c journal.EventCause) error {
 	task, wanted := c.Task, func(m *message) bool { return p.guide.SameName(c.Name, m.request.Name()) }
 	if creation := p.creations[lane{task: c.Task, call: c.Call}]; creation != nil {
-		signature := p.signature(creation)
-		wanted = func(m *message) bool { return p.masks.equal(signature, m.signature) }
+		signature := signature(creation)
+		wanted = func(m *message) bool { return m.signature == signature }
 	}
 	if c.Call == "" {
 		task = p.parents[c.Task]
@@ -244,7 +244,7 @@ func (p *player) await(ctx context.Context, f *function, wanted func(*message) b
 			if err := p.giveAgain(ctx, f, i); err != nil {
 				return err
 			}
-		} else if f.outcome != nil || slices.ContainsFunc(f.held, wanted) || !p.functions.receive(ctx, time.After(wait)) {
+		} else if f.outcome != nil || slices.ContainsFunc(f.held, wanted) || !p.receive(ctx, time.After(wait)) {
 			return ctx.Err()
 		}
 	}

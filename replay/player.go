@@ -27,6 +27,7 @@ type player struct {
 	alike     map[[2]string]bool        // recorded and today's setups that are known to be the same
 	tape      []move
 	functions *functions
+	givenKeys map[string]string // the recorded key for each that today's functions have given, if there are masks
 }
 
 func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*player, error) {
@@ -40,7 +41,7 @@ func newPlayer(ctx context.Context, agent *errand.Agent, rec *Recording) (*playe
 	}
 	return &player{
 		board: newBoard(s, st), matched: make([]bool, len(s.events)), functions: newFunctions(),
-		setups: map[string]*journal.Setup{}, alike: map[[2]string]bool{},
+		setups: map[string]*journal.Setup{}, alike: map[[2]string]bool{}, givenKeys: map[string]string{},
 	}, nil
 }
 

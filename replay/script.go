@@ -50,6 +50,7 @@ type script struct {
 	parents   map[string]string       // by task
 	created   map[string][]int        // the calls and agents that each task's function began
 	creations map[lane]*journal.Event // the same, by their own call or task
+	work      map[string][]*work      // the same with its items, by task, if there are masks
 	lanes     map[lane][]int
 	nested    map[lane]bool // calls, and the request lanes of tasks
 	ids       map[machine.Ref][]string
@@ -69,7 +70,7 @@ func newScript(rec *Recording) (*script, error) {
 		lanes: map[lane][]int{}, nested: map[lane]bool{}, ids: map[machine.Ref][]string{},
 		recalled: map[machine.Ref]*chat.Result{}, parents: map[string]string{}, created: map[string][]int{},
 		prepared: map[string][]int{}, changes: map[int]int{}, stops: map[int]bool{},
-		creations: map[lane]*journal.Event{}, failures: map[machine.Ref]string{},
+		creations: map[lane]*journal.Event{}, failures: map[machine.Ref]string{}, work: map[string][]*work{},
 	}
 	changed, stopping := map[string]int{}, false
 	for i := range events {
@@ -88,6 +89,9 @@ func newScript(rec *Recording) (*script, error) {
 			}
 			s.created[function] = append(s.created[function], i)
 			s.creations[lane{task: e.Task, call: e.Call}] = e
+		}
+		if len(s.masks) > 0 && (isCreation(e) || e.Kind == journal.TaskStarted && e.Start.Item > 0) {
+			s.noteWork(e)
 		}
 		ref := machine.Ref{Task: l.task, Call: l.call}
 		switch e.Kind {

@@ -35,7 +35,7 @@ func (m *Machine) startBatch(s *Step, e *NestedRequest) {
 	}
 	for i, input := range e.Items {
 		item := &NestedRequest{From: s, Context: e.Context, HasDeadline: e.HasDeadline, Agent: e.Agent, Index: i, batch: b}
-		item.key = s.occurrence("item", e.Agent.Name, input)
+		item.key = e.keyOr(i, s.occurrence("item", e.Agent.Name, input))
 		item.task = s.claimRun(item.key)
 		if item.task != nil {
 			item.task.mem.item = item

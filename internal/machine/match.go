@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -98,19 +99,27 @@ func (m *Machine) keyOfCall(s *Step, e *NestedRequest, args json.RawMessage) (st
 	t := s.task
 	switch {
 	case !s.IsFunction(), e.Key == "" && (e.Tool.Idempotent || e.Question != nil):
-		return s.occurrence(e.Tool.Name, string(args)), nil
+		return e.keyOr(0, s.occurrence(e.Tool.Name, string(args))), nil
 	case e.Key == "":
 		return "", configFailure(t, textNeedsKey, e.Tool.Name)
 	}
-	key := e.RecordedKey()
+	key := e.keyOr(0, e.RecordedKey())
 	switch c := m.keyed[callKey{t.outermostPlan(), key}]; {
 	case c == nil:
-	case c.Name != e.Tool.Name || !sameJSON(c.Args, args):
+	case c.Name != e.Tool.Name || !sameJSON(c.Args, args) && !m.config.Replay.masksExplain(c.Args, args):
 		return "", configFailure(t, textKeyChanged, e.Key, c.Name, brief(string(c.Args)), e.Tool.Name, brief(string(args)))
 	case s.nested().calls[key] != c:
 		return "", configFailure(t, textKeyTaken, e.Key, fmt.Sprintf("%s on %s", c.task.Path, brief(c.task.Description)))
 	}
 	return key, nil
+}
+
+// keyOr returns one of the request's Keys, or else the key that today's input has.
+func (e *NestedRequest) keyOr(i int, today string) string {
+	if e.Keys == nil {
+		return today
+	}
+	return cmp.Or(e.Keys[i], today)
 }
 
 // RecordedKey returns the [journal.Nested.Key] of a call whose key a plan gave, or else "".

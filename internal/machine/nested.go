@@ -39,6 +39,8 @@ type NestedRequest struct {
 	Limit int
 	// Index is set in the request that the machine makes for each of them.
 	Index int
+	// Keys are set in the replay of a redacted journal: the recorded key of its work, or of each item, or else "".
+	Keys []string
 
 	call  *call
 	task  *Task
@@ -140,7 +142,7 @@ func (m *Machine) startNestedRun(s *Step, e *NestedRequest) {
 		m.stopAtMisfit(e, misfit)
 		return
 	}
-	key := s.occurrence(e.Agent.Name, string(input))
+	key := e.keyOr(0, s.occurrence(e.Agent.Name, string(input)))
 	e.task = s.claimRun(key)
 	if !e.task.isFinished() {
 		m.causes.noteRequest(Asked, e)

@@ -28,6 +28,8 @@ type Replay struct {
 	Led bool
 	// Redacted says that the journal has masks, so that its digests are not those of its texts.
 	Redacted bool
+	// Equal reports whether today's text is the recorded one, but for where that is masked.
+	Equal func(recorded, today string) bool
 	// Recalled has, by call, results to take as they were if they are of a search in a history, which is redacted.
 	Recalled map[Ref]*chat.Result
 	// Failures has, by call, the [journal.Effect.Repeat] that a redacted journal holds.
@@ -51,6 +53,11 @@ func (r *Replay) SameName(recorded, today string) bool {
 		today, _, _ = strings.Cut(today, "#")
 	}
 	return recorded == today
+}
+
+// masksExplain reports whether today's arguments differ from recorded ones only by masks. r may be nil.
+func (r *Replay) masksExplain(recorded, today json.RawMessage) bool {
+	return r != nil && r.Redacted && r.Equal(string(recorded), string(today))
 }
 
 // recalled returns the result that a replay, which may be nil, has for a call of "recall", or nil.
