@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"runtime"
 	"testing"
 	"time"
 
@@ -176,6 +177,21 @@ func TestAnErrorThatPanicsDoesNotHideThatItsToolRan(t *testing.T) {
 		r.Agent.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error { return (*brokenError)(nil) }
 		_, err := r.Run(t.Context(), begin)
 		_ = as[*errand.PanicError](t, err)
+		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
+		pay.ran(t, 1)
+	})
+}
+
+func TestAHookThatEndsItsGoroutineDoesNotHideThatItsToolRan(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := returning("pay", "paid", nil)
+		r := durable(payingPlan(pay))
+		r.Agent.Hooks.AfterTool = func(context.Context, *errand.Call, *errand.Content) error {
+			runtime.Goexit()
+			return nil
+		}
+		_, err := r.Run(t.Context(), begin)
+		has(t, err.Error(), "ended its goroutine")
 		equal(t, suspended(t)(r.ResumeFailed(t.Context(), "r")).Pending[0].Repeat, true)
 		pay.ran(t, 1)
 	})

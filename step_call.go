@@ -31,6 +31,7 @@ type pipeline struct {
 func (x *execution) tool(o *machine.Outcome) {
 	p := pipeline{execution: x}
 	p.tool, _ = x.job.Tool.Code.(*Tool)
+	defer func() { x.job.Stage, x.job.HookedArgs = p.stage, p.args }()
 	err := protect(p.run)
 	if panicked := protect(func() error { p.report(o, err); return nil }); panicked != nil {
 		p.report(o, panicked) // the error's own methods did that, and how far the call got still counts

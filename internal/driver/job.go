@@ -2,6 +2,7 @@ package driver
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"sync"
 	"time"
@@ -18,6 +19,9 @@ type Job struct {
 	// OnDelta is set for a model request that should be streamed.
 	OnDelta func(chat.Delta)
 	Replay  *Replay // nil in a real run
+	// Stage and HookedArgs are how far a call got, in case its code ends the goroutine and gives no outcome.
+	Stage      machine.Stage
+	HookedArgs json.RawMessage
 
 	ctx    context.Context
 	cancel context.CancelFunc
@@ -145,7 +149,7 @@ func (s *Session) work() {
 		if job != nil { // user code called runtime.Goexit
 			const text = "a tool or hook ended its goroutine"
 			s.finish(job, &machine.Outcome{
-				Signal: machine.Error, Stage: machine.InBody,
+				Signal: machine.Error, Stage: max(job.Stage, machine.InBody), Args: job.HookedArgs,
 				Failure: &journal.Failure{Kind: journal.ToolFailure, Message: text, Public: text},
 			}, false)
 		}
