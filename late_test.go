@@ -101,3 +101,19 @@ func TestALateResultThatIsOnRecordIsNoNews(t *testing.T) {
 		lacks(t, asJSON(completed(t)(s.Resume(t.Context(), approvals(s.Pending)...)).Messages), "was interrupted")
 	})
 }
+
+func TestALateResultKeepsWhatItsToolNoted(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		pay := tool("pay", func(ctx context.Context, _ args) (string, error) {
+			time.Sleep(2 * time.Second)
+			errand.SetNote(ctx, "receipt", "7")
+			return "paid", nil
+		})
+		show := tool("show", func(ctx context.Context, _ args) (string, error) {
+			return errand.Note(ctx, "receipt"), nil
+		})
+		next, reconnect := cutOff(t, agent("a", thenDone(call("pay"), call("show")), pay, show))
+		reconnect()
+		equal(t, outcomes(t, completed(t)(next.Resume(t.Context(), "r")).Messages, "success success")[1].Text, "7")
+	})
+}

@@ -134,4 +134,6 @@ type LateResult struct {
 	Ran     bool        `json:"ran,omitzero"`      // as in [Event]
 	Retry   bool        `json:"retry,omitzero"`    // the model should correct the call
 	Failure *Failure    `json:"failure,omitempty"` // the error that ends its agent
+
+	Notes map[string]string `json:"notes,omitempty"` // of a success, as in [Event]
 }

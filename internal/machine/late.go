@@ -2,6 +2,7 @@ package machine
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/errand-go/errand/chat"
@@ -17,7 +18,7 @@ func (s *Step) LateLetter(o *Outcome) (journal.Letter, bool) {
 	case s.Op != RunTool, s.IsFunction():
 		return journal.Letter{}, false
 	case o.Signal == OK || o.Signal == Skip:
-		late.Result.Outcome, late.Result.Files = chat.Success, o.Files
+		late.Result.Outcome, late.Result.Files, late.Notes = chat.Success, o.Files, o.Notes
 	case s.cancelledFor != 0 || o.TimedOut || o.Stage < InBody:
 		return journal.Letter{}, false
 	case o.Signal == Fail || o.Signal == Retry:
@@ -66,6 +67,7 @@ func (m *Machine) settleLate(c *call, late *journal.LateResult) {
 	c.mem.ran = late.Ran
 	switch r := late.Result; {
 	case r.Outcome == chat.Success:
+		c.mem.notes = maps.Clone(late.Notes)
 		m.succeedCall(c, r.Text, r.Files)
 	case late.Failure != nil:
 		m.failCallAndTask(c, metBy(c.task, late.Failure))

@@ -212,6 +212,7 @@ func (m *Machine) ReadLate(now time.Time, e *journal.Event) {
 	if c := m.calls[callKey{m.tasks[e.Task], e.Call}]; c != nil && e.Kind == journal.CallSettled {
 		r := recordedResult(e)
 		late.Attempt, late.Result.Text, late.Retry = c.attempt, r.Text, r.Signal == Retry
+		late.Notes = e.Notes
 	}
 	m.readLate(e.Letter, late)
 }
