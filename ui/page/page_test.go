@@ -415,7 +415,7 @@ func TestTrendsPutEachRunInItsDay(t *testing.T) {
 func TestAMessageThatIsSentAgainArrivesOnce(t *testing.T) {
 	for request, body := range map[string]string{
 		"POST /api/message?run=r": `{"id":"%s","task":"root","text":"pay it"}`,
-		"POST /api/send":          `{"id":"%s","conversation":"c","text":"pay it"}`,
+		"POST /api/send":          `{"id":"%s","conversation":"c","text":"pay it","again":true}`,
 	} {
 		work := errand.NewTool("work", "", func(context.Context, struct{}) (string, error) {
 			time.Sleep(time.Minute)
@@ -435,9 +435,10 @@ func TestAMessageThatIsSentAgainArrivesOnce(t *testing.T) {
 			if n := strings.Count(fmt.Sprint(res.Messages), "pay it"); n != 2 || err != nil {
 				d.Errorf("%s: two messages arrived %d times, with error %v", request, n, err)
 			}
+			d.run(errand.Input{Conversation: "c", Prompt: "thanks"})
 			d.call(200, request, fmt.Sprintf(body, "second"))
-			if runs, err := d.runner.Store.List(d.Context(), journal.Filter{}); len(runs) != 1 {
-				d.Errorf("%s: a message that the run had read left %d runs, with error %v", request, len(runs), err)
+			if runs, err := d.runner.Store.List(d.Context(), journal.Filter{}); len(runs) != 2 {
+				d.Errorf("%s: a message that had been read left %d turns, not 2, with error %v", request, len(runs), err)
 			}
 		})
 	}

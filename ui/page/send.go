@@ -59,6 +59,7 @@ type prompt struct {
 	ID                 string
 	Conversation, Text string
 	Keep               bool // the calls that wait
+	Again              bool // it has been sent before, and any turn may have it
 }
 
 // A destination is where the page goes after an action.
@@ -106,6 +107,11 @@ func (p *Page) send(r *request) (to destination, err error) {
 func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bool, err error) {
 	ctx := r.Context()
 	letter := message{m.ID, journal.Root, m.Text}.letter()
+	if m.Again {
+		if turn, err := p.taker(ctx, m.Conversation, letter.ID); turn != nil || err != nil {
+			return turn, true, err
+		}
+	}
 	var refused error
 	for {
 		turns, err := p.turns(ctx, journal.Filter{Conversation: m.Conversation, Limit: 1})
@@ -114,8 +120,7 @@ func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bo
 		}
 		latest = &turns[0]
 		if !latest.Live || !latest.Resumable {
-			steered, err = p.tookLetter(ctx, latest.Run, letter.ID)
-			return latest, steered, err
+			return latest, false, nil
 		} else if refused != nil { // and not because it had just ended
 			return nil, false, refused
 		}
@@ -129,11 +134,19 @@ func (p *Page) steer(r *request, m *prompt) (latest *journal.Summary, steered bo
 	}
 }
 
-// tookLetter reports whether a run has carried out a letter's order.
-func (p *Page) tookLetter(ctx context.Context, run, letter string) (bool, error) {
-	events, err := p.store.Events(ctx, run, 0)
-	read, refusal := driver.Answer(letter, events...)
-	return read && refusal == nil, err
+// taker returns the turn of a conversation that has carried out a letter's order, or nil.
+func (p *Page) taker(ctx context.Context, conversation, letter string) (*journal.Summary, error) {
+	turns, err := p.turns(ctx, journal.Filter{Conversation: conversation})
+	for i := range turns {
+		events, err := p.store.Events(ctx, turns[i].Run, 0)
+		if err != nil {
+			return nil, err
+		}
+		if read, refusal := driver.Answer(letter, events...); read && refusal == nil {
+			return &turns[i], nil
+		}
+	}
+	return nil, err
 }
 
 // continueFrom makes in the turn after latest. A chat client's thread is left as it is, and in branches off.

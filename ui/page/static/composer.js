@@ -3,12 +3,12 @@ import { useAction, useID } from "./api.js";
 import { Button, Problem, html, readDraft, useDraft, useLayoutEffect, useRef } from "./view.js";
 
 /**
- * draft says what the text is for, and keeps it with that. send is given the text and an id, which is the same
- * each time that this text is tried. If it returns null or fails, the text goes back in the box.
+ * draft says what the text is for, and keeps it with that. send is given the text, an id that is the same
+ * each time that this text is tried, and whether it was before. If it returns null or fails, the text goes back.
  */
 export function Composer({ draft, initial, label, hint, off, focus, send, sent, children }) {
   const [text, setText] = useDraft(draft, initial), [run, busy, error] = useAction();
-  const field = useRef(null), idFor = useID();
+  const field = useRef(null), idFor = useID(), lastID = useRef(null);
   useLayoutEffect(() => {
     if (!focus) return;
     field.current.focus();
@@ -20,9 +20,11 @@ export function Composer({ draft, initial, label, hint, off, focus, send, sent, 
     if (off || !message.trim()) return;
     setText("");
     field.current.focus();
+    const id = idFor(message), again = id === lastID.current;
+    lastID.current = id;
     let answer = null;
     try {
-      answer = await send(message, idFor(message));
+      answer = await send(message, id, again);
     } finally {
       if (answer === null) setText(message + (readDraft(draft) ?? ""));
     }

@@ -136,7 +136,7 @@ function Box({ id, open = true, hint, warning, canKeep }) {
   writingTo = null;
   const sent = (to) => to.conversation === id || moveOn(draft, to);
   return html`<${Composer} draft=${draft} label="Message" hint=${hint} off=${!open} focus=${focus}
-    send=${(text, run) => act("send", {}, { id: run, conversation: id, text, keep })} sent=${sent}>
+    send=${(text, run, again) => act("send", {}, { id: run, conversation: id, text, keep, again })} sent=${sent}>
     <div class="caution">
       ${canKeep && html`<label>
         <input type="checkbox" checked=${keep} onChange=${(event) => setKeep(event.target.checked)} />

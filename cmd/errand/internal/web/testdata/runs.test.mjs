@@ -260,6 +260,16 @@ test("a message whose answer is lost is kept, and sending it again starts no sec
   await box(tab).press("Enter");
   await see(".markdown", "1 messages");
   assert.equal((await api("conversations")).conversations.length, 1);
+
+  const agains = [];
+  page.on("request", (r) => r.url().includes("api/send") && agains.push(r.postDataJSON().again));
+  await page.route("**/api/send?*", (route) => route.abort(), { times: 1 });
+  await box(tab).fill("hello");
+  await box(tab).press("Enter");
+  await see(".problem", "may or may not have gone through");
+  await box(tab).press("Enter");
+  await see(".markdown", "3 messages");
+  assert.deepEqual(agains, [false, true]);
 });
 
 test("a message to a task whose answer is lost arrives once", async ({ page, open, see, count }) => {
