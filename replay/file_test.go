@@ -216,8 +216,19 @@ func TestAnyRunStillReplaysOnceItIsRedacted(t *testing.T) {
 	for seed := range uint64(*worlds / 20) {
 		synctest.Test(t, func(t *testing.T) {
 			w := newWorld(*firstSeed+seed, 100*time.Millisecond)
-			runs := w.converse(t, 1+int(seed%2))
-			rec, err := export(t, w.store, runs[len(runs)-1]).Redact(secrets)
+			turns, isPlan := 1+int(seed%2), seed%5 == 4
+			if isPlan {
+				w.plan()
+				turns = 1
+			}
+			runs := w.converse(t, turns)
+			run := runs[len(runs)-1]
+			if isPlan {
+				if again, err := w.runner().ReopenFailed(t.Context(), run); err == nil {
+					w.finish(t, again, false)
+				}
+			}
+			rec, err := export(t, w.store, run).Redact(secrets)
 			if err != nil {
 				t.Fatal(err)
 			}
