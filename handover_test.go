@@ -393,3 +393,18 @@ func TestATurnThatHasGivenUpStartsNoSubagent(t *testing.T) {
 		equal(t, len(res.Pending), 1)
 	})
 }
+
+func TestARepeatThatIsTakenOverCanStillBeGivenItsResult(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		send := returning("send", "", &errand.Signal{Kind: errand.SignalInterrupted, Message: "The line dropped."})
+		d := newDesk(t, call("send"))
+		d.Agent.Tools = append(d.Agent.Tools, send.Tool)
+		d.Agent.Model = et.InOrder(call("send"), et.Together(call("send"), call("send")), et.Say("ok"))
+		s := suspended(t)(d.say("Send it."))
+		s = suspended(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "it went", nil)))
+		s = suspended(t)(d.say("Any news?"))
+		equal(t, s.Pending[0].Repeat, true)
+		completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "so did this", nil)))
+		send.ran(t, 1)
+	})
+}

@@ -120,7 +120,8 @@ func (m *Machine) checkDecisions(decisions []journal.Decision) error {
 
 func (m *Machine) checkDecision(d journal.Decision, c *call) error {
 	p := c.pending
-	approval := d.Verdict == journal.Approve || d.Verdict == journal.Deny || d.Verdict == journal.Supply && c.repeats
+	repeat := p.Repeat || c.repeats // format 1 does not say so
+	approval := d.Verdict == journal.Approve || d.Verdict == journal.Deny || d.Verdict == journal.Supply && repeat
 	result := d.Verdict == journal.Supply || d.Verdict == journal.Fail || d.Verdict == journal.Correct
 	_, isObject := object(d.Args)
 	switch {
