@@ -49,9 +49,15 @@ func (w *world) gate(k *work, o *Outcome) {
 		w.fatalf("the gate says %d to %v, which is denied: %v", o.Signal, key, denied)
 	case o.Signal == OK && needsPerson && !w.book.approved[key]:
 		w.fatalf("the gate lets %v through without approval", key)
-	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !k.call.isRepeat(k.Tool) && !askedAgain(k.task):
+	case o.Signal == NeedApproval && !needsPerson && !k.Approved && !w.mayRepeat(k):
 		w.fatalf("the gate asks about %v for no reason", key)
 	}
+}
+
+// mayRepeat reports whether a call could do what has been done. No function here changes its input, but the rest of
+// a batch that was called off cannot be told from a replacement for a later one that has run.
+func (w *world) mayRepeat(k *work) bool {
+	return k.call.isRepeat(k.Tool) || askedAgain(k.task) || w.cutBatch && k.call.replacedUser() != nil
 }
 
 // askedAgain reports whether t is, or is under, reopened work whose host has since asked for the same.

@@ -53,6 +53,8 @@ type world struct {
 	chaos int  // percent of moves that are orders, restarts and leaps of time
 	calm  bool // the run is being brought to its end
 
+	cutBatch bool // a function has called off a batch, perhaps before all of its items had begun
+
 	config  Config
 	agents  []*Agent
 	helper  *Agent
@@ -265,6 +267,7 @@ func (w *world) disturb() {
 		w.now = w.now.Add(pick(w, time.Second, 6*time.Second, 2*time.Minute))
 	case n < 6 && len(w.working) > 0:
 		if k := pick(w, w.working...); k.waiting != nil {
+			w.cutBatch = w.cutBatch || k.waiting.Items != nil
 			w.m.WithdrawNested(w.now, k.waiting)
 		}
 	case n < 8:
