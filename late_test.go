@@ -9,7 +9,9 @@ import (
 	"time"
 
 	"github.com/errand-go/errand"
+	"github.com/errand-go/errand/chat"
 	et "github.com/errand-go/errand/errandtest"
+	"github.com/errand-go/errand/internal/machine"
 	"github.com/errand-go/errand/journal"
 )
 
@@ -115,5 +117,24 @@ func TestALateResultKeepsWhatItsToolNoted(t *testing.T) {
 		next, reconnect := cutOff(t, agent("a", thenDone(call("pay"), call("show")), pay, show))
 		reconnect()
 		equal(t, outcomes(t, completed(t)(next.Resume(t.Context(), "r")).Messages, "success success")[1].Text, "7")
+	})
+}
+
+func TestLateInstructionsAreTakenInByAProcessWithoutTheAgent(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		load := tool("load", func(ctx context.Context, _ args) (string, error) {
+			errand.Instruct(ctx, "style", "Be brief.")
+			return "loaded", nil
+		})
+		next, reconnect := cutOff(t, agent("a", thenDone(call("load"), call("pay")), load, sleeping("pay", 2*time.Second)))
+		late := &journal.LateResult{
+			Task: journal.Root, Call: "call_1", Attempt: 1, Result: chat.Result{Outcome: chat.Success},
+			Notes: map[string]string{machine.InstructionNote + "style": "Be brief."},
+		}
+		equal(t, next.Store.Post(t.Context(), "r", journal.Letter{ID: "late", Late: late}), nil) // as a slow worker does
+		run := must((&errand.Runner{Store: next.Store}).Attach(t.Context(), "r"))
+		equal(t, run.Send(t.Context(), journal.Root, "Go on."), nil)
+		reconnect()
+		has(t, outcomes(t, completed(t)(next.Resume(t.Context(), "r")).Messages, "success success")[1].Text, "Be brief.")
 	})
 }

@@ -52,6 +52,9 @@ func quoteInstructions(key, text string) string {
 
 // hasBeforeIt reports whether t's next request holds some instructions already.
 func (m *Machine) hasBeforeIt(t *Task, key, text string) bool {
+	if m.scope(t) == nil { // as for a late result: its settings decide what a request holds
+		return false
+	}
 	quoted := quoteInstructions(key, text)
 	inReply := func(c *call) bool { return c.result != nil && strings.Contains(c.result.Text, quoted) }
 	return t.notes.Get(key) == text && (slices.ContainsFunc(t.replyCalls, inReply) || holdsText(m.shown(t), quoted))
