@@ -408,3 +408,23 @@ func TestARepeatThatIsTakenOverCanStillBeGivenItsResult(t *testing.T) {
 		send.ran(t, 1)
 	})
 }
+
+func TestACallThatIsTakenOverSeesTheNotesOfItsTasksEarlierTurns(t *testing.T) {
+	bubble(t, func(t *testing.T) {
+		look := tool("look", func(ctx context.Context, _ args) (string, error) {
+			errand.SetNote(ctx, "order", "7")
+			return "found", nil
+		})
+		pay := tool("pay", func(ctx context.Context, _ args) (string, error) { return errand.Note(ctx, "order"), nil })
+		pay.Approval = true
+		payer := agent("payer", et.Script(call("look"), et.Say("found"), call("pay"), et.Say("paid")), look, pay)
+		more := et.Call("task", `{"subagent_type":"payer","continue_task":"last","description":"Pay"}`)
+		model := et.InOrder(et.Delegate("payer", "Look"), et.Say("ok"), more, et.Say("ok"))
+		d := &desk{t: t, Runner: durable(over(agent("a", model), payer))}
+		completed(t)(d.say("Look."))
+		s := suspended(t)(d.say("Pay."))
+		is(t, must(d.Attach(t.Context(), s.Run)).Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
+		d.Agent.Model = after(time.Second, et.Say("ok"))
+		equal(t, outcomes(t, completed(t)(d.say("Any news?")).Tasks[0].Messages, "success success")[1].Text, "7")
+	})
+}

@@ -28,6 +28,7 @@ func (m *Machine) advanceCall(c *call) {
 		m.advanceNested(c)
 	case !m.attached(t): // it waits for the tool that runs its agent
 		m.requeue(c)
+	case t.historyUnloaded: // it was taken over, and waits for the notes of its task's earlier turns
 	case c.state == waiting && !c.wait.Nested:
 		m.advanceWait(c)
 	case m.Stop != nil: // it waits for the run to be resumed

@@ -341,7 +341,7 @@ func (m *Machine) reachesBack(c *call, data json.RawMessage) bool {
 		c.Name == toolTask && s.Improvise != nil && s.subagent(args.Subagent) == nil && c.task.madeAgent(args.Subagent) == nil
 }
 
-// readHistory has a step read the earlier history of a task, for t's next request or for its call c.
+// readHistory has a step read the earlier history of a task, for t to go on or for its call c.
 func (m *Machine) readHistory(t *Task, c *call, wanted *Task) {
 	s := &Step{Op: ReadHistory, Text: wanted.ID, Runs: wanted.earlierRuns, Attempt: 1}
 	if c != nil {
@@ -358,6 +358,7 @@ func (m *Machine) readDone(s *Step, o *Outcome) {
 			m.SetPast(o.Past)
 		} else if s.Op == ReadHistory && m.tasks[s.Text].historyUnloaded {
 			m.SetEarlier(s.Text, o.History)
+			m.tasks[s.Text].eachOpen(m.touchCall)
 		}
 		if s.call != nil {
 			m.runBuiltin(s.call, s.Args)

@@ -18,10 +18,6 @@ func (m *Machine) request(t *Task) {
 		m.startFunction(t)
 		return
 	}
-	if t.historyUnloaded {
-		m.readHistory(t, nil, t)
-		return
-	}
 	if !t.requestCounted {
 		if f := m.retryBudgetFailure(t); f != nil {
 			m.failTask(t, f)

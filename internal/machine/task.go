@@ -34,6 +34,8 @@ func (m *Machine) advanceTask(t *Task) {
 	case t.phase == answered:
 		m.acceptAnswer(t)
 	case m.Stop != nil: // it waits for the run to be resumed
+	case t.historyUnloaded:
+		m.readHistory(t, nil, t)
 	case t.limitsOutdated:
 		m.prepare(t)
 	case t.phase == calling:
