@@ -401,7 +401,7 @@ func TestARepeatThatIsTakenOverCanStillBeGivenItsResult(t *testing.T) {
 		d.Agent.Tools = append(d.Agent.Tools, send.Tool)
 		d.Agent.Model = et.InOrder(call("send"), et.Together(call("send"), call("send")), et.Say("ok"))
 		s := suspended(t)(d.say("Send it."))
-		s = suspended(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "it went", nil)))
+		_ = suspended(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "it went", nil)))
 		s = suspended(t)(d.say("Any news?"))
 		equal(t, s.Pending[0].Repeat, true)
 		completed(t)(s.Resume(t.Context(), errand.Supply(s.Pending[0].ID, "so did this", nil)))
