@@ -103,16 +103,17 @@ func compacting(pages int) *errand.Agent {
 func BenchmarkDrill(b *testing.B) {
 	for _, run := range []struct {
 		name  string
-		agent *errand.Agent
+		agent func(size int) *errand.Agent
+		size  int
 	}{ // all but the last have about 200 steps
-		{"turns", shapes[0].agent(400)},
-		{"approvals", shapes[1].agent(750)},
-		{"subagents", shapes[2].agent(550)},
-		{"compactions", compacting(100)},
-		{"170 calls and compactions", compacting(170)},
+		{"turns", shapes[0].agent, 400},
+		{"approvals", shapes[1].agent, 750},
+		{"subagents", shapes[2].agent, 550},
+		{"compactions", compacting, 100},
+		{"170 calls and compactions", compacting, 170},
 	} {
 		b.Run(run.name, func(b *testing.B) {
-			agent := run.agent
+			agent := run.agent(run.size)
 			rec, steps := recordInSession(b, agent), 0
 			var findings []replay.Finding
 			for b.Loop() {
