@@ -94,6 +94,7 @@ func (p *project) command(args ...string) *process {
 	p.t.Cleanup(cancel)
 	c := &process{Cmd: exec.CommandContext(ctx, executable, args...), t: p.t}
 	c.Dir, c.Env, c.Stdout, c.Stderr = p.dir, p.env, &c.stdout, &c.stderr
+	c.WaitDelay = 10 * time.Second // a child that outlives it can hold its output open
 	return c
 }
 
@@ -102,7 +103,15 @@ func (c *process) start() *process {
 	if err := c.Start(); err != nil {
 		c.t.Fatal(err)
 	}
+	c.t.Cleanup(c.explainFailure)
 	return c
+}
+
+// explainFailure logs what a process said, if its test failed without waiting for it.
+func (c *process) explainFailure() {
+	if c.t.Failed() && c.ProcessState == nil {
+		c.t.Logf("errand %q: exit status %d\nstderr: %.4000s", c.Args[1:], c.status(), &c.stderr)
+	}
 }
 
 func (c *process) status() int {
