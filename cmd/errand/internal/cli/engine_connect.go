@@ -6,16 +6,13 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"time"
 
-	dbossdk "github.com/dbos-inc/dbos-transact-golang/dbos"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
 	"go.temporal.io/sdk/worker"
 
 	"github.com/errand-go/errand"
-	"github.com/errand-go/errand/engine/dbos"
 	"github.com/errand-go/errand/engine/prefect"
 	"github.com/errand-go/errand/engine/temporal"
 )
@@ -45,38 +42,6 @@ func connectTemporal(ctx context.Context, _, agent string, logger *slog.Logger) 
 	}, nil
 }
 
-func connectDBOS(ctx context.Context, url, agent string, logger *slog.Logger) (*engine, error) {
-	// The version is fixed, so that a new binary recovers the workflows of an old one.
-	app := strings.ToLower(queueName(agent))
-	config := dbossdk.Config{
-		AppName: app, ApplicationVersion: app, DatabaseURL: url, Logger: logger, SystemDBStartupTimeout: 20 * time.Second,
-	}
-	c, err := dbossdk.NewContext(context.WithoutCancel(ctx), config)
-	// Processes that first use a database together race to make DBOS's tables, and the losers fail.
-	for tries := 1; tries < 10 && err != nil && strings.Contains(err.Error(), "failed to run migrations"); tries++ {
-		time.Sleep(time.Duration(tries) * 100 * time.Millisecond)
-		c, err = dbossdk.NewContext(context.WithoutCancel(ctx), config)
-	}
-	if err != nil {
-		return nil, err
-	}
-	shutdown := func() error { return dbossdk.Shutdown(c, 15*time.Second) }
-	return &engine{
-		client: func(r *errand.Runner) *errand.Runner { return dbos.NewRunner(c, r) },
-		serve: func(ctx context.Context, r *errand.Runner) error {
-			err := dbos.Register(c, r)
-			if err == nil {
-				err = dbossdk.Launch(c)
-			}
-			if err == nil {
-				<-ctx.Done()
-			}
-			return errors.Join(err, shutdown())
-		},
-		close: func() { _ = shutdown() }, // nothing is at work
-	}, nil
-}
-
 func connectPrefect(_ context.Context, url, _ string, _ *slog.Logger) (*engine, error) {
 	c := &prefect.Client{URL: url, APIKey: os.Getenv("PREFECT_API_KEY"), BasicAuth: os.Getenv("PREFECT_API_AUTH_STRING")}
 	return &engine{
@@ -93,14 +58,23 @@ func (h warningsOnly) Enabled(ctx context.Context, level slog.Level) bool {
 	return level >= slog.LevelWarn && h.Handler.Enabled(ctx, level)
 }
 
-// Handle drops two of DBOS's records: of an error that it also returns, and that connectDBOS retries or reports,
-// and that it keeps only the text of a failed run's error, which is all that there is.
+// Handle drops three kinds of record: of an error that DBOS also returns, that it keeps only the text of a
+// failed run's error, which is all that there is, and of a request that was cancelled because the command is ending.
 func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
 	if record.Message == "failed to create system database" ||
-		strings.HasPrefix(record.Message, "workflow error type cannot be gob-encoded") {
+		strings.HasPrefix(record.Message, "workflow error type cannot be gob-encoded") || ofCancellation(record) {
 		return nil
 	}
 	return h.Handler.Handle(ctx, record)
+}
+
+func ofCancellation(record slog.Record) bool {
+	for attr := range record.Attrs {
+		if err, ok := attr.Value.Any().(error); ok && errors.Is(err, context.Canceled) {
+			return true
+		}
+	}
+	return false
 }
 
 func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {
