@@ -10,7 +10,6 @@ import (
 
 	dbossdk "github.com/dbos-inc/dbos-transact-golang/dbos"
 	"github.com/jackc/pgx/v5"
-	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/errand-go/errand"
@@ -22,10 +21,13 @@ const (
 	dbosConnectTimeout = 20 * time.Second
 	dbosMigrateTimeout = 2 * time.Minute
 	dbosMigrateLock    = 0x44424f53 // "DBOS", an advisory lock
-	serverStarting     = "57P03"    // PostgreSQL's cannot_connect_now
 )
 
 func connectDBOS(ctx context.Context, url, agent string, logger *slog.Logger) (*engine, error) {
+	// pgx would take anything else for settings, and send them, with any password, to a server on this machine.
+	if !strings.HasPrefix(url, "postgres://") && !strings.HasPrefix(url, "postgresql://") {
+		return nil, errors.New("it must be a postgres:// URL")
+	}
 	// The version is fixed, so that a new binary recovers the workflows of an old one.
 	app := strings.ToLower(queueName(agent))
 	c, err := openDBOS(ctx, dbossdk.Config{AppName: app, ApplicationVersion: app, DatabaseURL: url, Logger: logger})
@@ -62,7 +64,7 @@ func openDBOS(ctx context.Context, config dbossdk.Config) (dbossdk.Context, erro
 		return nil, err
 	}
 	// The database may not exist yet, so the lock is in the one from which DBOS creates it.
-	pool.ConnConfig.Database = "postgres"
+	pool.ConnConfig.Database, pool.ConnConfig.ConnectTimeout = "postgres", dbosConnectTimeout
 	lock, err := lockMigration(ctx, pool.ConnConfig)
 	if err != nil {
 		return nil, err
@@ -79,7 +81,7 @@ func lockMigration(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, erro
 	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = %d`,
 		(dbosMigrateTimeout + dbosConnectTimeout).Milliseconds())
 	for {
-		conn, err := awaitServer(ctx, config)
+		conn, err := pgx.ConnectConfig(ctx, config)
 		if err != nil {
 			return nil, err
 		}
@@ -98,19 +100,6 @@ func lockMigration(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, erro
 		}
 		if !rundriver.Sleep(ctx, 100*time.Millisecond) {
 			return nil, ctx.Err()
-		}
-	}
-}
-
-// awaitServer connects to a server that may still be starting.
-func awaitServer(ctx context.Context, config *pgx.ConnConfig) (*pgx.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, dbosConnectTimeout)
-	defer cancel()
-	for {
-		conn, err := pgx.ConnectConfig(ctx, config)
-		answer, answered := errors.AsType[*pgconn.PgError](err)
-		if err == nil || answered && answer.Code != serverStarting || !rundriver.Sleep(ctx, time.Second) {
-			return conn, err
 		}
 	}
 }
