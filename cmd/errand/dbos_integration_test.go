@@ -95,3 +95,12 @@ func TestIntegrationDBOSReportsAWrongPassword(t *testing.T) {
 		t.Errorf("the password is in %q", text)
 	}
 }
+
+func TestIntegrationADBOSWorkerCanBeStoppedWhileItStarts(t *testing.T) {
+	t.Parallel()
+	p := newProject(t, lone+`mcp: {mute: {command: sh, args: [-c, "echo up > started; cat > /dev/null"]}}`, echo)
+	p.env = append(p.env, "DBOS_SYSTEM_DATABASE_URL="+newDBOSDatabase(t))
+	worker := p.command("worker", "agents.yaml", "--engine", "dbos").start()
+	eventually(t, "the MCP server has started", func() bool { return p.read("started") != "" })
+	worker.signal(syscall.SIGTERM).exits(143)
+}

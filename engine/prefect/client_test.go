@@ -1,6 +1,7 @@
 package prefect_test
 
 import (
+	"context"
 	"errors"
 	"io"
 	"net/http"
@@ -46,6 +47,19 @@ func TestCredentialsAreSent(t *testing.T) {
 		if err := serve(t, c); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want the server to have seen %q", err, want)
 		}
+	}
+}
+
+func TestAWorkerThatIsStoppedWhilePrefectIsBusyHasNotFailed(t *testing.T) {
+	ctx, stop := context.WithCancel(t.Context())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.WriteHeader(http.StatusServiceUnavailable)
+		stop()
+	}))
+	defer server.Close()
+	r := &errand.Runner{Agent: &errand.Agent{Model: errandtest.Say("done")}, Store: new(journal.Memory)}
+	if err := prefect.Serve(ctx, &prefect.Client{URL: server.URL}, r); err != nil {
+		t.Errorf("got %v; want no error", err)
 	}
 }
 

@@ -28,7 +28,7 @@ func Serve(ctx context.Context, c *Client, r *errand.Runner) error {
 		return err
 	}
 	w := &worker{Worker: base, queue: &queue{Client: c}}
-	if _, err := w.deployment(ctx, w.Agent); err != nil {
+	if _, err := w.deployment(ctx, w.Agent); err != nil && ctx.Err() == nil {
 		return fmt.Errorf("deploying %s to Prefect: %w", w.Agent, err)
 	}
 	var tending sync.WaitGroup

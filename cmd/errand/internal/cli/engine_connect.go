@@ -7,6 +7,7 @@ import (
 	"os"
 	"strings"
 
+	"go.temporal.io/api/serviceerror"
 	"go.temporal.io/sdk/client"
 	"go.temporal.io/sdk/contrib/envconfig"
 	"go.temporal.io/sdk/log"
@@ -70,11 +71,17 @@ func (h warningsOnly) Handle(ctx context.Context, record slog.Record) error {
 
 func ofCancellation(record slog.Record) bool {
 	for attr := range record.Attrs {
-		if err, ok := attr.Value.Any().(error); ok && errors.Is(err, context.Canceled) {
+		if err, ok := attr.Value.Any().(error); ok && isCancellation(err) {
 			return true
 		}
 	}
 	return false
+}
+
+// isCancellation also knows Temporal's two errors for it, of which one is not exported.
+func isCancellation(err error) bool {
+	_, cancelled := errors.AsType[*serviceerror.Canceled](err)
+	return cancelled || errors.Is(err, context.Canceled) || err.Error() == "worker stopping"
 }
 
 func (h warningsOnly) WithAttrs(attrs []slog.Attr) slog.Handler {

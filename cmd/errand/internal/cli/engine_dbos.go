@@ -38,7 +38,12 @@ func connectDBOS(ctx context.Context, url, agent string, logger *slog.Logger) (*
 	return &engine{
 		client: func(r *errand.Runner) *errand.Runner { return dbos.NewRunner(c, r) },
 		serve: func(ctx context.Context, r *errand.Runner) error {
+			// Register waits for the agent's MCP servers, and heeds only c.
+			disarm := context.AfterFunc(ctx, func() { _ = shutdown() }) // nothing is at work
 			err := dbos.Register(c, r)
+			if !disarm() {
+				return context.Cause(ctx)
+			}
 			if err == nil {
 				err = dbossdk.Launch(c)
 			}
