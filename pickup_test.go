@@ -3,6 +3,8 @@ package errand_test
 import (
 	"context"
 	"errors"
+	"log/slog"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -61,6 +63,32 @@ func TestPickUpActsOnADecisionAndLeavesOtherAgentsAlone(t *testing.T) {
 		equal(t, statusAfter(t, r, time.Second), journal.Completed)
 		pay.ran(t, 1)
 	})
+}
+
+func TestPickUpLogsOnlyARunThatStillNeedsResuming(t *testing.T) {
+	for name, meanwhile := range map[string]func(context.Context, *errand.Runner) error{
+		"ended": func(ctx context.Context, r *errand.Runner) error {
+			_, err := r.Resume(ctx, "r")
+			return err
+		},
+		"removed": func(ctx context.Context, r *errand.Runner) error { return r.Store.Delete(ctx, "r") },
+		"broken":  func(context.Context, *errand.Runner) error { return errors.New("no runner") },
+	} {
+		subtest(t, name, func(t *testing.T) {
+			r := durable(agent("a", thenDone(call("pay")), gated("pay")))
+			s := suspended(t)(r.Run(t.Context(), begin))
+			is(t, must(r.Attach(t.Context(), "r")).Decide(t.Context(), errand.Approve(s.Pending[0].ID)), nil)
+			var log strings.Builder
+			late := *r
+			late.Logger = slog.New(slog.NewTextHandler(&log, nil))
+			ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
+			defer cancel()
+			is(t, late.PickUp(ctx, &errand.PickUpOptions{RunnerFor: func(map[string]string) (*errand.Runner, error) {
+				return &late, meanwhile(ctx, r)
+			}}), nil)
+			equal(t, strings.Contains(log.String(), "could not be resumed"), name == "broken")
+		})
+	}
 }
 
 func TestPickUpOutwaitsAnOutageButNotABadKey(t *testing.T) {

@@ -71,7 +71,7 @@ func (s *Sweeper) Sweep(ctx context.Context) {
 		default:
 			last.pause = min(max(2*last.pause, firstPause), lastPause)
 			last.next, known = now.Add(last.pause), true
-			if err := s.Resume(ctx, &run); err != nil && !errors.Is(err, journal.ErrOwned) && ctx.Err() == nil {
+			if err := s.Resume(ctx, &run); err != nil && !s.overtaken(ctx, run.Run, err) && ctx.Err() == nil {
 				s.Logger.ErrorContext(ctx, "an unfinished run could not be resumed", "run", run.Run, "error", err)
 			}
 		}
@@ -80,6 +80,16 @@ func (s *Sweeper) Sweep(ctx context.Context) {
 		}
 	}
 	s.tried = tried
+}
+
+// overtaken reports whether a run could not be resumed because, since it was listed,
+// another process has claimed, ended or removed it.
+func (s *Sweeper) overtaken(ctx context.Context, id string, failure error) bool {
+	if errors.Is(failure, journal.ErrOwned) {
+		return true
+	}
+	run, err := s.Store.Get(ctx, id)
+	return errors.Is(err, journal.ErrNotFound) || err == nil && !run.Resumable
 }
 
 // never is the pause of a run that is left alone.
