@@ -42,7 +42,7 @@ func (s *Store) scrub(ctx context.Context) error {
 	if err != nil || unmark == nil {
 		return err
 	}
-	if err := s.db.Scrub(ctx); err != nil {
+	if err := s.whileOpen(func() error { return s.db.Scrub(ctx) }); err != nil {
 		return err
 	}
 	_, err = s.write(ctx, unmark...) // if another process was first, any mark that is left costs one more scrub

@@ -3,8 +3,6 @@ package sqlstore
 import (
 	"context"
 	"time"
-
-	"github.com/errand-go/errand/journal"
 )
 
 // repeat calls work at intervals, from each signal until work reports that it has nothing left to do.
@@ -36,7 +34,7 @@ func wakeUp(c chan<- struct{}) {
 
 func (s *Store) beat(ctx context.Context) error {
 	now := time.Now()
-	err := s.db.Beat(ctx, s.owner)
+	err := s.whileOpen(func() error { return s.db.Beat(ctx, s.owner) })
 	if err == nil {
 		s.lastBeat.Store(now.UnixNano())
 	}
@@ -45,9 +43,6 @@ func (s *Store) beat(ctx context.Context) error {
 
 // beatIfDue makes sure that the store counts as alive before it takes a run.
 func (s *Store) beatIfDue(ctx context.Context) error {
-	if s.open.Err() != nil {
-		return journal.ErrClosed
-	}
 	if time.Since(time.Unix(0, s.lastBeat.Load())).Abs() < beatEvery {
 		return nil
 	}
@@ -67,6 +62,14 @@ func (s *Store) keepAlive() bool {
 	return owns
 }
 
+func (s *Store) ownerSilences(ctx context.Context) (silences map[string]time.Duration, err error) {
+	err = s.whileOpen(func() error {
+		silences, err = s.db.Silences(ctx)
+		return err
+	})
+	return silences, err
+}
+
 // A liveness tells which owners are alive. It asks the database at most once.
 type liveness struct {
 	*Store
@@ -84,7 +87,7 @@ func (c *liveness) alive(ctx context.Context, owner string, lease int64) (_ bool
 		return c.leases[lease], nil
 	}
 	if c.silences == nil {
-		c.silences, err = c.db.Silences(ctx)
+		c.silences, err = c.ownerSilences(ctx)
 	}
 	silence, known := c.silences[owner]
 	return known && silence < Lifetime, err

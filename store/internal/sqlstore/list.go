@@ -78,11 +78,8 @@ type listed struct {
 
 // list returns the runs that match, apart from their text. Unless before is 0, their numbers are below it.
 func (s *Store) list(ctx context.Context, filter journal.Filter, before int64) ([]listed, error) {
-	if s.open.Err() != nil {
-		return nil, journal.ErrClosed
-	}
 	// Owners are looked up before and after, so that one who comes or goes meanwhile does not seem to have crashed.
-	silences, err := s.db.Silences(ctx)
+	silences, err := s.ownerSilences(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -62,18 +62,28 @@ func (s *Store) Close() (err error) {
 	return err
 }
 
-func (s *Store) query(ctx context.Context, query Statement, row func(Row) error) error {
+// whileOpen makes a call on the database, unless the store is closed. A call that Close cuts short says that.
+func (s *Store) whileOpen(call func() error) error {
 	if s.open.Err() != nil {
 		return journal.ErrClosed
 	}
-	return s.db.Query(ctx, query, row)
+	err := call()
+	if err != nil && s.open.Err() != nil {
+		return journal.ErrClosed
+	}
+	return err
 }
 
-func (s *Store) write(ctx context.Context, statements ...Statement) (bool, error) {
-	if s.open.Err() != nil {
-		return false, journal.ErrClosed
-	}
-	return s.db.Write(ctx, statements)
+func (s *Store) query(ctx context.Context, query Statement, row func(Row) error) error {
+	return s.whileOpen(func() error { return s.db.Query(ctx, query, row) })
+}
+
+func (s *Store) write(ctx context.Context, statements ...Statement) (ok bool, err error) {
+	err = s.whileOpen(func() error {
+		ok, err = s.db.Write(ctx, statements)
+		return err
+	})
+	return ok, err
 }
 
 // insertRun changes no row if the run's id or its turn is taken, or if the run before it is gone.
